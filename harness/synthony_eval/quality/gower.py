@@ -9,14 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from numpy.typing import NDArray
 
 from synthony_eval.quality.columns import Column, Floats, present
 
 # At least 1 away from every scaled number and every code.
 _MISSING = -1.0
 # Distances are computed in blocks that stay in the processor's cache.
-_BLOCK_SIZE = 2**15
+_BLOCK_SIZE = 2**16
+_INT16_MAX = 2**15 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +34,40 @@ def place(columns: Sequence[Column]) -> Points:
     return Points(np.column_stack(train), np.column_stack(held_out), np.column_stack(synthetic))
 
 
-def distances(queries: Floats, rows: Floats) -> Iterator[Floats]:
-    """The distance from each query to each row, a few queries at a time."""
-    # Where no difference can pass 1 the cap is idle, and scipy's compiled loop does the work.
-    capped = np.ptp(np.concatenate([queries, rows]), axis=0) > 1
-    plain_rows, capped_columns = rows[:, ~capped].copy(), rows[:, capped].T.copy()
-    step = max(_BLOCK_SIZE // len(rows), 1)
+def near_pairs(
+    queries: Floats, rows: Floats, trained_on: NDArray[np.bool_]
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Floats]]:
+    """Yield the query, row and distance of close pairs, for a few queries at a time.
+
+    The pairs hold every row that is as near to a query as its nearest training row. They are
+    found with distances in 16-bit integers, which are several times faster to compute, and only
+    these few are then measured exactly. Queries count from 0 in each block.
+    """
+    columns = rows.shape[1]
+    unit = _INT16_MAX // max(columns, 2)
+    both = np.concatenate([queries, rows])
+    # Codes differ by 0 or at least 1, so they are compared. Other columns are subtracted.
+    is_code = (both == both.round()).all(axis=0)
+    needs_cap = np.ptp(both[:, ~is_code], axis=0) > 1
+    numbers = np.ascontiguousarray((both[:, ~is_code].T * unit).round(), dtype=np.int16)
+    codes = np.ascontiguousarray(both[:, is_code].T, dtype=np.int32)
+    # Rounding moves each column of a distance by up to 1, and two distances are compared.
+    slack = 2 * len(numbers) + 1
+    untrained = np.where(trained_on, 0, _INT16_MAX).astype(np.int16)
+    step, first_row = max(_BLOCK_SIZE // len(rows), 1), len(queries)
     for start in range(0, len(queries), step):
-        block = queries[start : start + step]
-        total = cdist(block[:, ~capped], plain_rows, "cityblock")
-        gap = np.empty_like(total)
-        for ours, theirs in zip(block[:, capped].T, capped_columns, strict=True):
-            np.subtract(ours[:, None], theirs, out=gap)
-            total += np.abs(gap, out=gap).clip(max=1, out=gap)
-        yield total / rows.shape[1]
+        block = slice(start, min(start + step, first_row))
+        rough = np.zeros((block.stop - start, len(rows)), dtype=np.int16)
+        gap, cap = np.empty_like(rough), np.full_like(rough, unit)
+        for column in codes:
+            rough += column[block, None] != column[first_row:]
+        rough *= unit
+        for column, capped in zip(numbers, needs_cap, strict=True):
+            np.abs(np.subtract(column[block, None], column[first_row:], out=gap), out=gap)
+            rough += np.minimum(gap, cap, out=gap) if capped else gap
+        closest = np.maximum(rough, untrained).min(axis=1, keepdims=True)
+        query, row = np.divmod(np.flatnonzero(rough - slack <= closest), len(rows))
+        yield query, row, np.abs(queries[block][query] - rows[row]).clip(max=1).mean(axis=1)
 
 
 def _place(column: Column) -> list[Floats]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthony_eval.quality.columns import Column, Floats
-from synthony_eval.quality.gower import distances, place
+from synthony_eval.quality.gower import near_pairs, place
 
 # Relative, so that |0.3 - 0.2| ties with |0.2 - 0.1| while only an equal row ties with a copy.
 _TIE_TOLERANCE = 1e-9
@@ -51,8 +51,8 @@ def privacy(columns: Sequence[Column]) -> Privacy:
     identity = float(np.mean((in_train / repeats)[which.ravel()[:train_rows]]))
     share = float(shares.mean())
     noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / train_rows)
-    held_out_closest = [d.min(axis=1) for d in distances(points.held_out, real[in_train > 0])]
-    baseline = float(np.median(np.concatenate(held_out_closest)))
+    _, held_out_closest = _nearest(points.held_out, real, in_train, repeats)
+    baseline = float(np.median(held_out_closest))
     seen = set(_rows([column.train for column in columns]))
     return Privacy(
         score=(identity - share) / (identity - chance) if identity - chance > noise else 1.0,
@@ -70,11 +70,14 @@ def _nearest(
 ) -> tuple[Floats, Floats]:
     """For each query, the training share of its nearest rows and its closest training row."""
     shares, closest = [], []
-    trained_on = np.flatnonzero(in_train)
-    for block in distances(queries, real):
-        query, row = np.nonzero(block <= block.min(axis=1, keepdims=True) * (1 + _TIE_TOLERANCE))
-        shares.append(np.bincount(query, in_train[row]) / np.bincount(query, repeats[row]))
-        closest.append(block.take(trained_on, axis=1).min(axis=1))
+    trained_on = in_train > 0
+    for query, row, distance in near_pairs(queries, real, trained_on):
+        starts = np.flatnonzero(np.diff(query, prepend=-1))
+        tied = distance <= np.minimum.reduceat(distance, starts)[query] * (1 + _TIE_TOLERANCE)
+        shares.append(
+            np.bincount(query, in_train[row] * tied) / np.bincount(query, repeats[row] * tied)
+        )
+        closest.append(np.minimum.reduceat(np.where(trained_on[row], distance, np.inf), starts))
     return np.concatenate(shares), np.concatenate(closest)
 
 
