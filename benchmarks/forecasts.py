@@ -1,4 +1,4 @@
-"""Print how well `recommend` foresees held-out tables, for docs/recommend.md.
+"""Print how well `recommend` foresees held-out tables, for docs/results.md.
 
 python benchmarks/forecasts.py [RUNS SUITE]    # a folder with a run of `pilot`, for its trials
 """
