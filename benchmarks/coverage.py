@@ -16,18 +16,18 @@ import numpy as np
 from scipy.special import stdtrit
 
 from synthony_eval.benchmark.cases import Solution
-from synthony_eval.benchmark.permutation import p_values
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.benchmark.statistics import (
     ALPHA,
     SHARE,
-    Estimate,
+    Interval,
     Values,
     difference_interval,
     mean_interval,
+    p_values,
     ratio_interval,
 )
-from synthony_eval.reports.metrics import HEADLINE, METRICS
+from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
 
 SIZES = (3, 7, 20, 70)
 LEAST_COVERAGE = 0.93
@@ -89,7 +89,7 @@ class World:
         rng = np.random.default_rng(size)
         return rng.integers(among or self.tables, size=(self.trials, size))
 
-    def coverage(self, size: int, truth: float, estimate: Callable[..., Estimate]) -> float:
+    def coverage(self, size: int, truth: float, estimate: Callable[..., Interval]) -> float:
         found = (estimate(drawn).bounds for drawn in self.draws(size))
         return float(np.mean([low <= truth <= high for low, high in found]))
 
@@ -110,7 +110,7 @@ class World:
             size,
             truth,
             lambda d: (
-                ratio_interval(own[d], fixed[d], SHARE) if fixed[d].any() else Estimate(0, 0, None)
+                ratio_interval(own[d], fixed[d], SHARE) if fixed[d].any() else Interval(0, 0, None)
             ),
         )
 
@@ -134,9 +134,9 @@ class World:
         return float(np.mean([finds(gaps[:, d]) for d in self.draws(size, gaps.shape[1])]))
 
 
-def bootstrap(values: Values, _scale: object) -> Estimate:
+def bootstrap(values: Values, _scale: object) -> Interval:
     means = _resamples(len(values)) @ values
-    return Estimate(values.mean(), *np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2]))
+    return Interval(values.mean(), *np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2]))
 
 
 @cache
@@ -144,9 +144,9 @@ def _resamples(size: int) -> Values:
     return np.random.default_rng(0).multinomial(size, [1 / size] * size, 1000) / size
 
 
-def student(values: Values, _scale: object) -> Estimate:
+def student(values: Values, _scale: object) -> Interval:
     half = stdtrit(len(values) - 1, 1 - ALPHA / 2) * values.std(ddof=1) / len(values) ** 0.5
-    return Estimate(values.mean(), values.mean() - half, values.mean() + half)
+    return Interval(values.mean(), values.mean() - half, values.mean() + half)
 
 
 def _coverage_rows(world: World) -> Iterator[tuple[str, Callable[[int, Agent], float], bool]]:

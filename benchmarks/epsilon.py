@@ -17,15 +17,14 @@ from pathlib import Path
 import numpy as np
 
 from synthony_eval.errors import SynthonyError
-from synthony_eval.oracle.splitting import cut, split
-from synthony_eval.quality.columns import align
-from synthony_eval.quality.pairs import pairs
-from synthony_eval.quality.shapes import shapes
-from synthony_eval.quality.utility import utility
+from synthony_eval.oracle.holdout import cut, split
+from synthony_eval.scores.columns import align
+from synthony_eval.scores.fidelity import pairs, shapes
+from synthony_eval.scores.utility import utility
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import CONTROLS, create_synthesizer
-from synthony_eval.synthesizers.private.declared import UndeclaredDomainWarning
-from synthony_eval.tables.loading import load_table
+from synthony_eval.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
+from synthony_eval.tables.load import load_table
 from synthony_eval.tables.table import Table
 
 HEADERS = ("epsilon", "shapes", "pairs", "utility", "worst", "CPU s")

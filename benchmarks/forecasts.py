@@ -9,12 +9,11 @@ from statistics import fmean, median
 
 from printing import table
 
-from synthony_eval.advice.prospects import expected_seconds, prospects
-from synthony_eval.advice.ties import tiers
-from synthony_eval.agents.learned.forecaster import Forecaster
+from synthony_eval.agents.learned import Forecaster
 from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.oracle.cells import SCORES
-from synthony_eval.runs.reading import read_runs
+from synthony_eval.recommendation.prospects import expected_seconds, prospects, tiers
+from synthony_eval.runs.run_file import read_runs
 
 folder, suite = sys.argv[1:] or ("runs/wide", "wide")
 [pilot] = (run for run in read_runs([folder]) if run.header.agent.name == "pilot")

@@ -14,13 +14,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from synthony_eval.oracle.executor import choose_executor, choose_limits
-from synthony_eval.study.planning import plan_study
-from synthony_eval.study.running import run_jobs
+from synthony_eval.study.store import Finished
+from synthony_eval.study.study_plan import plan_study
 from synthony_eval.study.summary import summarise
 from synthony_eval.synthesizers.cart import CART, _Tree
-from synthony_eval.synthesizers.draws import Donors
-from synthony_eval.synthesizers.sequential.models import Problem, bootstrap
+from synthony_eval.synthesizers.encoding.features import Donors
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import ColumnTask, bootstrap
+from synthony_eval.workers.job import choose_limits
+from synthony_eval.workers.loop import choose_executor, run_missing_jobs
 
 
 class PrunedTree(_Tree):
@@ -52,7 +53,7 @@ def merged_nodes(tree):
 
 @dataclass(frozen=True)
 class PrunedBootstrap:
-    problem: Problem
+    problem: ColumnTask
     min_leaf: int
 
     def draw(self, inputs, rng):
@@ -90,7 +91,10 @@ def main():
     jobs, executor = plan.jobs(choose_limits(1800, 4096)), choose_executor(args.workers, None)
     with TemporaryDirectory() as folder:
         store = Path(folder, "pruned.jsonl")
-        finished, _ = run_jobs(jobs, store, executor, retry_failed=False, progress=True)
+        records, _ = run_missing_jobs(
+            jobs, store, list, executor, retry_failed=False, heading="Running {} jobs"
+        )
+    finished = [Finished(record, record.releases) for record in records]
     print("table variant pruned published")
     for table in summarise(plan, finished).tables:
         for variant in table.variants:

@@ -12,9 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from synthony_eval.errors import SynthonyError
-from synthony_eval.oracle.cells import SCORES, Cell, Phase
-from synthony_eval.oracle.measuring import measure
+from synthony_eval.oracle.cells import SCORES, Cell
+from synthony_eval.oracle.measure import measure
 from synthony_eval.synthesizers.methods import CANDIDATES
+from synthony_eval.workers.job import Phase
 
 TARGET_TABLE = "adult"
 TARGET_CPU_SECONDS = 180

@@ -37,7 +37,7 @@ def test_the_wheel_is_one_package_that_runs_the_main_job_outside_the_checkout(pr
         return subprocess.check_output([sys.executable, *args], env=variables, text=True)
 
     assert "site/synthony_eval/builtin" in call(
-        "-c", "from synthony_eval.resources.files import BUILT_IN; print(BUILT_IN.as_posix())"
+        "-c", "from synthony_eval.files.resources import BUILT_IN; print(BUILT_IN.as_posix())"
     )
     flags = ("--model", provider.model, "--api-base", provider.url, "--json")
     runs = json.loads(call("-m", "synthony_eval", "run", *flags))["runs"]

@@ -2,7 +2,30 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
+from typing import Literal
 from unicodedata import normalize
+
+# MERGED Which optional extras are installed, found out without importing them.
+
+
+Extra = Literal["cluster", "local", "synth"]
+
+_MODULES: dict[Extra, tuple[str, ...]] = {
+    "cluster": ("dask", "distributed"),
+    "local": ("torch", "transformers"),
+    "synth": ("torch", "zuko"),
+}
+
+
+def has_extra(extra: Extra) -> bool:
+    return all(find_spec(module) for module in _MODULES[extra])
+
+
+def require_extra(extra: Extra, job: str) -> None:
+    if not has_extra(extra):
+        raise MissingExtraError(job, extra)
+
 
 _MOST_CHOICES_SHOWN = 100
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import synthony_eval as api
-from synthony_eval.agents.learned.averaging import Average
-from synthony_eval.agents.learned.forecaster import Forecaster
+from synthony_eval.agents.gaussian_process import Average
+from synthony_eval.agents.learned import Forecaster
 from synthony_eval.benchmark.benchmark import load_benchmark
 from tests.tiny_suite import made_up_cells, made_up_profile
 

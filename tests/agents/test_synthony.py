@@ -3,13 +3,11 @@ import asyncio
 import pytest
 
 from synthony_eval import Case, Registry, SolvedCase
-from synthony_eval.agents.synthony.agent import Synthony
-from synthony_eval.agents.synthony.formula import required_levels
-from synthony_eval.agents.synthony.rules import Rules
+from synthony_eval.agents.synthony import Rules, Synthony, required_levels
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.registry import REGISTRIES
-from synthony_eval.resources.documents import read_document
+from synthony_eval.files.documents import read_document
 from synthony_eval.synthesizers.methods import CANDIDATES
 from synthony_eval.tables.profiles import Profile
 from tests.tiny_suite import made_up_profile

@@ -6,10 +6,10 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval import InputError
-from synthony_eval.agents.language.tools import TOOLS
-from synthony_eval.agents.loading import load_agent
+from synthony_eval.agents.spec import load_agent
+from synthony_eval.agents.tools import TOOLS
 from synthony_eval.runs.experiment import read_experiment
-from synthony_eval.runs.planning import plan
+from synthony_eval.runs.run_plan import plan
 from tests.provider.script import Call, Say, echo
 from tests.tiny_suite import made_up_cells
 

@@ -6,13 +6,12 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval.benchmark.benchmark import load_benchmark
+from synthony_eval.oracle.cell_jobs import data_version, method_version, plan_trials
 from synthony_eval.oracle.cells import read_cells, read_trials
-from synthony_eval.oracle.jobs import data_version, method_version
-from synthony_eval.oracle.splitting import cut
-from synthony_eval.oracle.trials import plan_trials
-from synthony_eval.oracle.work import Limits
-from synthony_eval.quality.version import SCORES_VERSION
-from synthony_eval.runs.reading import read_runs
+from synthony_eval.oracle.holdout import cut
+from synthony_eval.runs.run_file import read_runs
+from synthony_eval.scores.definitions import SCORES_VERSION
+from synthony_eval.workers.job import Limits
 from tests.conftest import ROOT
 
 

@@ -7,16 +7,18 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks import coverage
-from synthony_eval.benchmark.permutation import FEWEST_TABLES, p_values, smallest_p
 from synthony_eval.benchmark.statistics import (
     ALPHA,
     CORRELATION,
+    FEWEST_TABLES,
     HIT,
     SHARE,
     difference_interval,
     mean_interval,
+    p_values,
     quotient_interval,
     ratio_interval,
+    smallest_p,
 )
 
 WORLD = coverage.World(tables=400, trials=400)

@@ -6,7 +6,7 @@ from synthony_eval import InputError
 from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.benchmark.registry import REGISTRIES, Registry, calibrate
 from synthony_eval.benchmark.suites import find_suite
-from synthony_eval.resources.documents import read_document
+from synthony_eval.files.documents import read_document
 
 
 @pytest.mark.parametrize(("split", "tables"), [("test", 3), ("train", 4), ("all", 7)])

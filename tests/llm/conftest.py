@@ -3,8 +3,8 @@ import os
 
 import pytest
 
+from synthony_eval.llm.chat import Request
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.types import Request
 from tests.provider.script import CANDIDATES
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from synthony_eval.llm.cache import ReplyCache
+from synthony_eval.llm.chat import ModelSettings, Price, Tool
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.money import Budget
-from synthony_eval.llm.types import ModelSettings, Price, Tool
+from synthony_eval.llm.cost import Budget
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "reply-cache-1.json"
 
@@ -107,8 +107,8 @@ FRESH_PROCESS = """
 import asyncio, os, sys
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.money import Budget, price_of
-from synthony_eval.llm.types import ModelSettings, Request
+from synthony_eval.llm.cost import (Budget, price_of)
+from synthony_eval.llm.chat import (ModelSettings, Request)
 
 port, request = int(sys.argv[1]), Request.model_validate_json(sys.argv[2])
 models = [ModelSettings.model_validate_json(each) for each in sys.argv[3:]]

@@ -10,9 +10,9 @@ import pytest
 from synthony_eval.errors import FatalProviderError, InputError, MissingExtraError, ProviderError
 from synthony_eval.llm import embedded
 from synthony_eval.llm.cache import ReplyCache
+from synthony_eval.llm.chat import ModelSettings, Tool
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.replies import read_ranking
-from synthony_eval.llm.types import ModelSettings, Tool
+from synthony_eval.parsing.reply import read_ranking
 from tests.provider.script import CANDIDATES
 
 torch = pytest.importorskip("torch", reason="needs the [local] extra")
@@ -48,7 +48,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def ranker(folder):
-    from synthony_eval.llm.decoding import Ranker
+    from synthony_eval.llm.constrained_decoding import Ranker
 
     return Ranker.load(str(folder))
 
@@ -143,6 +143,6 @@ def test_what_is_not_a_model_is_reported_before_loading(tmp_path):
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr("synthony_eval.resources.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("synthony_eval.errors.find_spec", lambda _: None)
     with pytest.raises(MissingExtraError, match=r"\[local\]"):
         local("owner/model").check()

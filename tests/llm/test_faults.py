@@ -9,9 +9,9 @@ import pytest
 
 from synthony_eval.errors import FatalProviderError, ProviderError
 from synthony_eval.llm.cache import ReplyCache
+from synthony_eval.llm.chat import Reply
 from synthony_eval.llm.faults import judge
 from synthony_eval.llm.transport import Transport
-from synthony_eval.llm.types import Reply
 from tests.provider.script import MIXED_FAULTS, Fail, Raw, Say, ranking, together
 from tests.provider.server import WIRES, Provider
 

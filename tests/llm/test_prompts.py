@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from synthony_eval import InputError
-from synthony_eval.llm.prompts import Prompt
-from synthony_eval.llm.types import Price
-from synthony_eval.resources.files import Resource
+from synthony_eval.agents.prompts import Prompt
+from synthony_eval.files.resources import Resource
+from synthony_eval.llm.chat import Price
 
 CONTEXT = {"candidates": ["A"], "price": Price(input=1, output=2), "profile": {"rows": 9}}
 

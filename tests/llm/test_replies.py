@@ -4,9 +4,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from synthony_eval.llm.replies import CUT_OFF, TOO_LONG, read_names, read_ranking
-from synthony_eval.llm.types import Reply
-from synthony_eval.resources.limits import LONGEST_PROSE
+from synthony_eval.files.resources import LONGEST_PROSE
+from synthony_eval.llm.chat import Reply
+from synthony_eval.parsing.reply import CUT_OFF, TOO_LONG, read_names, read_ranking
 
 SHOWN = "AIM ARF AutoDiff BayesianNetwork CART DPCART NFlow SMOTE TabDDPM TVAE".split()  # noqa: SIM905
 BEST = "CART SMOTE DPCART TVAE ARF TabDDPM BayesianNetwork AIM NFlow AutoDiff".split()  # noqa: SIM905

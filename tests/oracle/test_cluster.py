@@ -17,7 +17,7 @@ import pytest
 import synthony_eval
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.oracle.cells import read_cells
-from synthony_eval.oracle.measuring import measure
+from synthony_eval.oracle.measure import measure
 from synthony_eval.synthesizers.base import Synthesizer
 from tests.oracle.loopback import loopback_cluster
 from tests.oracle.waiting import is_gone, wait_until

@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.benchmark.measuring import measure_suite
+from synthony_eval.benchmark.suite_cells import measure_suite
 from synthony_eval.errors import InputError
 from synthony_eval.oracle.cells import SCORES, read_cells, read_profiles
-from synthony_eval.oracle.measuring import measure
-from synthony_eval.oracle.planning import choose_tables, plan
-from synthony_eval.oracle.work import Limits
-from synthony_eval.oracle.workers import Worker
+from synthony_eval.oracle.measure import choose_tables, measure, plan
 from synthony_eval.synthesizers.base import Synthesizer
+from synthony_eval.workers.job import Limits
+from synthony_eval.workers.pool import Worker
 from tests.oracle.waiting import is_gone, wait_until
 
 # A worker cannot import a test module, just as it cannot import a user's script.
@@ -138,7 +137,7 @@ def test_a_worker_that_does_not_fork_gives_the_same_cell():
         worker = Worker(forks=forks)
         try:
             assert worker.run(cloudpickle.dumps(failing), failing.limits).failure
-            cells.append(job.cell(worker.run(cloudpickle.dumps(job), job.limits)))
+            cells.append(job.record(worker.run(cloudpickle.dumps(job), job.limits)))
         finally:
             worker.close()
     assert set(cells[0].scores) == set(SCORES)
@@ -201,7 +200,7 @@ SCRIPT = """
 import os, signal, time
 from pathlib import Path
 import pandas as pd
-from synthony_eval.oracle.measuring import measure
+from synthony_eval.oracle.measure import (measure)
 from synthony_eval.synthesizers.base import Synthesizer
 
 class Mine(Synthesizer):

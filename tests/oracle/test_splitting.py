@@ -4,7 +4,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthony_eval.oracle.splitting import SPLIT_VERSION, cut, split
+from synthony_eval.oracle.holdout import SPLIT_VERSION, cut, split
 from synthony_eval.tables.table import Table
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 
 import synthony_eval as api
+from synthony_eval.oracle.cell_jobs import plan_trials
 from synthony_eval.oracle.cells import read_trials
-from synthony_eval.oracle.trials import plan_trials
-from synthony_eval.oracle.work import Limits
+from synthony_eval.workers.job import Limits
 
 
 @dataclass(kw_only=True, eq=False)

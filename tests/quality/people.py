@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from synthony_eval.oracle.splitting import split
+from synthony_eval.oracle.holdout import split
 from synthony_eval.tables.kinds import as_table
 
 

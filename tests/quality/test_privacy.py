@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthony_eval.quality.columns import Column, align
-from synthony_eval.quality.privacy import privacy
+from synthony_eval.scores.columns import Column, align
+from synthony_eval.scores.privacy import privacy
 from tests.quality.people import halves, people
 
 

@@ -6,11 +6,10 @@ import pandas as pd
 import pytest
 
 from synthony_eval.errors import InputError
-from synthony_eval.quality.columns import align
-from synthony_eval.quality.pairs import pairs
-from synthony_eval.quality.scores import score_table
-from synthony_eval.quality.shapes import shapes
-from synthony_eval.quality.version import SCORES_VERSION
+from synthony_eval.scores.columns import align
+from synthony_eval.scores.definitions import SCORES_VERSION
+from synthony_eval.scores.fidelity import pairs, shapes
+from synthony_eval.scores.table_scores import score_table
 from tests.quality.people import halves, independent, people
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

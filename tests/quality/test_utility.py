@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.quality.columns import align
-from synthony_eval.quality.utility import utility
+from synthony_eval.scores.columns import align
+from synthony_eval.scores.utility import utility
 from tests.quality.people import halves
 
 X = np.random.default_rng(0).uniform(0, 3, 600)

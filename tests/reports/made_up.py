@@ -5,14 +5,14 @@ import random
 from functools import cache
 from pathlib import Path
 
-from synthony_eval.agents.files import AgentFile
+from synthony_eval.agents.spec import AgentFile
 from synthony_eval.benchmark.cases import Measurement, shuffled
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.benchmark.solutions import remeasure, solve
-from synthony_eval.llm.types import ModelSettings, Reply, Request, Usage
+from synthony_eval.files.resources import digest
+from synthony_eval.llm.chat import ModelSettings, Reply, Request, Usage
 from synthony_eval.oracle.cells import SCORES
-from synthony_eval.resources.files import digest
 from synthony_eval.runs import records
 
 CANDIDATES = ("CART", "ARF", "SMOTE", "TabDDPM", "AutoDiff")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import synthony_eval as api
-from synthony_eval.quality.scores import score_table
+from synthony_eval.scores.table_scores import score_table
 from tests.quality.analysis.survey import survey
 from tests.quality.people import halves, independent, people
 from tests.reports.browser import chromium

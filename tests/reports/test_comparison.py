@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import synthony_eval as api
-from synthony_eval.llm.types import ModelSettings
+from synthony_eval.llm.chat import ModelSettings
 from tests.reports import made_up
 from tests.reports.made_up import HOSTILE, write_run
 

@@ -1,7 +1,7 @@
 from rich.console import Console
 
 from synthony_eval.oracle.cells import Trial
-from synthony_eval.reports.tables import show_cells
+from synthony_eval.tables.profile_terminal import show_cells
 from tests.tiny_suite import made_up_trials
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from synthony_eval import InputError
-from synthony_eval.agents.files import AgentFile
+from synthony_eval.agents.spec import AgentFile
 from synthony_eval.benchmark.registry import Registry
 from synthony_eval.benchmark.suites import Suite
-from synthony_eval.resources.documents import read_document
-from synthony_eval.resources.files import read_file
+from synthony_eval.files.documents import read_document
+from synthony_eval.files.resources import read_file
 from synthony_eval.runs.experiment import Experiment
 
 SUITE = "tables: [a]\nintents: [privacy]\ncandidates: [x, y]\nmeasurements: [m]\n"

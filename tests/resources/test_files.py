@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from synthony_eval import InputError
-from synthony_eval.llm.prompts import PROMPTS
-from synthony_eval.resources.files import read_file
+from synthony_eval.agents.prompts import PROMPTS
+from synthony_eval.files.resources import read_file
 
 TEXT = "Rank these,\ns'il vous pla\xeet.\n"
 

@@ -8,7 +8,7 @@ import pytest
 import synthony_eval as api
 from synthony_eval import InputError
 from synthony_eval.benchmark.registry import REGISTRIES
-from synthony_eval.resources.journal import Journal
+from synthony_eval.files.jsonl import JsonlWriter
 from tests.agents.test_plugins import ALPHABETICAL
 from tests.provider.script import Call, Fail, Say, echo, ranking
 
@@ -153,7 +153,7 @@ def test_each_experiment_in_a_folder_keeps_its_own_limit(provider):
 
 def test_under_a_limit_two_runs_of_an_experiment_cannot_be_resumed_apart_at_once(provider):
     first, second = start(provider, ["zero-shot", "vanilla"], max_cost=0)
-    with Journal(second.path), pytest.raises(InputError, match="Another process"):
+    with JsonlWriter(second.path), pytest.raises(InputError, match="Another process"):
         api.resume(first, max_cost=1)
 
 
@@ -233,5 +233,5 @@ def test_a_run_that_is_being_written_cannot_be_resumed():
     [run] = api.run(agent="random", suite="tiny")
     cut(run, 3)
     Path("latest.jsonl").symlink_to(run.path)
-    with Journal(run.path), pytest.raises(InputError, match="Another process"):
+    with JsonlWriter(run.path), pytest.raises(InputError, match="Another process"):
         api.resume("latest.jsonl")

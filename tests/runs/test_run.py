@@ -6,7 +6,7 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval import InputError
-from synthony_eval.resources.limits import LARGEST_ANSWER
+from synthony_eval.files.resources import LARGEST_ANSWER
 from tests.provider.script import Fail, Say, echo, ranking, together
 
 pytestmark = pytest.mark.usefixtures("tiny_suite")
@@ -153,7 +153,7 @@ def test_a_run_works_inside_a_running_event_loop_and_gives_a_data_frame(provider
 
 
 def test_without_the_local_extra_the_offline_agents_are_evaluated(monkeypatch, capsys):
-    monkeypatch.setattr("synthony_eval.resources.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("synthony_eval.errors.find_spec", lambda _: None)
     results = api.run(suite="tiny", intent="privacy")
     assert {"random", "best-fixed", "synthony"} <= {run.header.agent.name for run in results}
     assert not any(run.header.model for run in results)

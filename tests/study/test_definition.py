@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from synthony_eval import InputError, run_study
-from synthony_eval.oracle.work import Limits
 from synthony_eval.study.definition import find_definition
-from synthony_eval.study.planning import is_selective, plan_study
+from synthony_eval.study.study_plan import is_selective, plan_study
+from synthony_eval.workers.job import Limits
 from tests.conftest import ROOT
 from tests.study.own import FRAME, write_study
 

@@ -7,10 +7,10 @@ import pytest
 from scipy.stats import pearsonr
 
 from synthony_eval import run_study, synthesize
-from synthony_eval.quality.analysis.overlap import Rule
-from synthony_eval.quality.analysis.regression import Regression
-from synthony_eval.quality.analysis.rows import real_rows
-from synthony_eval.study.pool import subsets
+from synthony_eval.assessment.coded_rows import real_rows
+from synthony_eval.assessment.overlap import Rule
+from synthony_eval.assessment.regression import Regression
+from synthony_eval.study.release_pool import subsets
 from synthony_eval.study.store import read_records
 from tests.conftest import ROOT
 from tests.oracle.loopback import loopback_cluster

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from synthony_eval.synthesizers.bayesian_network import BayesianNetwork
-from synthony_eval.synthesizers.structure import bdeu, learn_parents
+from synthony_eval.synthesizers.bayesian_network import BayesianNetwork, bdeu, learn_parents
 
 
 @pytest.fixture

@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from synthony_eval.errors import InputError
-from synthony_eval.resources.documents import validate
-from synthony_eval.synthesizers.encoding.domains import Dates, Domain, Levels, Numbers
+from synthony_eval.files.documents import validate
+from synthony_eval.synthesizers.encoding.domains import (
+    DateDomain,
+    Domain,
+    LevelDomain,
+    NumberDomain,
+)
 from synthony_eval.synthesizers.encoding.encoder import Encoder, read_domains
-from synthony_eval.synthesizers.encoding.features import Feature
-from synthony_eval.synthesizers.encoding.flags import add_flags, remove_flags
-from synthony_eval.synthesizers.encoding.pooling import Pooling
+from synthony_eval.synthesizers.encoding.features import Feature, Pooling, add_flags, remove_flags
 from synthony_eval.synthesizers.methods import create_synthesizer
 from synthony_eval.tables.kinds import as_table
 from synthony_eval.tables.table import Table
@@ -155,9 +158,9 @@ def test_domains_do_not_depend_on_the_order_or_frequency_of_values():
 
 
 DECLARED = {
-    "age": Numbers(low=0, high=50),
-    "town": Levels(levels=("Wem", "Rye", "Ely", "Ayr"), missing=True),
-    "joined": Dates(first=datetime(2020, 1, 1), last=datetime(2030, 1, 1)),
+    "age": NumberDomain(low=0, high=50),
+    "town": LevelDomain(levels=("Wem", "Rye", "Ely", "Ayr"), missing=True),
+    "joined": DateDomain(first=datetime(2020, 1, 1), last=datetime(2030, 1, 1)),
 }
 
 
@@ -173,10 +176,10 @@ def test_declared_domains_alone_decide_the_features_and_what_is_decoded(rng):
 @pytest.mark.parametrize(
     ("name", "domain", "message"),
     [
-        ("town", Levels(levels=("Wem", "Rye")), "holds 'Ely', which is not among"),
-        ("income", Numbers(low=0, high=1), "has missing values"),
-        ("size", Levels(levels=("small", "huge")), "cannot hold all the levels"),
-        ("town", Numbers(low=0, high=1), "typed as numeric"),
+        ("town", LevelDomain(levels=("Wem", "Rye")), "holds 'Ely', which is not among"),
+        ("income", NumberDomain(low=0, high=1), "has missing values"),
+        ("size", LevelDomain(levels=("small", "huge")), "cannot hold all the levels"),
+        ("town", NumberDomain(low=0, high=1), "typed as numeric"),
         ("town", DECLARED["joined"], "typed as dates"),
     ],
 )

@@ -109,7 +109,7 @@ def test_there_are_ten_candidates_and_two_controls_named_in_any_case():
 
 
 def test_only_the_networks_need_the_extra(monkeypatch):
-    monkeypatch.setattr("synthony_eval.resources.extras.find_spec", lambda module: None)
+    monkeypatch.setattr("synthony_eval.errors.find_spec", lambda module: None)
     for name in ("AutoDiff", "NFlow", "TabDDPM", "TVAE"):
         with pytest.raises(MissingExtraError, match=rf"{name} needs the \[synth\] extra"):
             create_synthesizer(name)

@@ -5,8 +5,8 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from synthony_eval import create_synthesizer
-from synthony_eval.synthesizers.sequential.logit import Logit
-from synthony_eval.synthesizers.sequential.models import Problem, Variable
+from synthony_eval.synthesizers.sequential.regressions import Logit
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import ColumnTask, ModelledColumn
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -16,9 +16,12 @@ def classes_by_level(classes, levels, rows):
     level, x = rng.integers(levels, size=rows), rng.integers(5, size=rows)
     logits = rng.normal(size=(levels, classes))[level] + np.outer(x, rng.normal(0, 0.3, classes))
     response = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    predictors = [Variable(np.arange(float(levels)), True), Variable(np.arange(5.0), False)]
+    predictors = [
+        ModelledColumn(np.arange(float(levels)), True),
+        ModelledColumn(np.arange(5.0), False),
+    ]
     inputs = np.column_stack([level, x])
-    return Problem(predictors, inputs, Variable(np.arange(float(classes)), True), response)
+    return ColumnTask(predictors, inputs, ModelledColumn(np.arange(float(classes)), True), response)
 
 
 def shares_drawn(model, row, classes, count, rng):
@@ -40,9 +43,9 @@ def test_a_proper_draw_has_the_sampling_error_of_the_fit(classes):
     rng = np.random.default_rng(0)
     level = np.repeat([0, 1], [900, 100])
     response = rng.permutation(1000) % classes
-    variable = Variable(np.arange(float(classes)), True)
+    variable = ModelledColumn(np.arange(float(classes)), True)
     model = Logit(
-        Problem([Variable(np.arange(2.0), True)], level[:, None], variable, response), True
+        ColumnTask([ModelledColumn(np.arange(2.0), True)], level[:, None], variable, response), True
     )
     shares = [shares_drawn(model, [1], classes, 5000, rng)[0] for _ in range(200)]
     share = (response[level == 1] == 0).mean()

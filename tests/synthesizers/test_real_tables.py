@@ -2,11 +2,11 @@ from functools import cache
 
 import pytest
 
-from synthony_eval.oracle.splitting import cut, split
-from synthony_eval.quality.columns import align
-from synthony_eval.quality.pairs import pairs
-from synthony_eval.quality.utility import utility
-from synthony_eval.tables.loading import load_table
+from synthony_eval.oracle.holdout import cut, split
+from synthony_eval.scores.columns import align
+from synthony_eval.scores.fidelity import pairs
+from synthony_eval.scores.utility import utility
+from synthony_eval.tables.load import load_table
 from tests.synthesizers.quick import quick
 
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from synthony_eval import create_synthesizer
-from synthony_eval.synthesizers.sequential.linear import MeanMatching
-from synthony_eval.synthesizers.sequential.models import Problem, Variable
+from synthony_eval.synthesizers.sequential.regressions import MeanMatching
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import ColumnTask, ModelledColumn
 from tests.synthesizers.awkward import related
 
 
@@ -37,9 +37,9 @@ def test_numbers_follow_the_categories_wherever_they_stand_in_the_table(code):
 
 @pytest.mark.parametrize("donors", [1, 3, 10, 50])
 def test_a_value_comes_evenly_from_the_rows_with_the_nearest_means(donors):
-    x = Variable(np.sort(np.random.default_rng(0).normal(size=40)), categorical=False)
+    x = ModelledColumn(np.sort(np.random.default_rng(0).normal(size=40)), categorical=False)
     real = np.arange(0, 40, 2)
-    model = MeanMatching(Problem([x], real[:, None], x, real), proper=False, donors=donors)
+    model = MeanMatching(ColumnTask([x], real[:, None], x, real), proper=False, donors=donors)
     for new in range(40):
         nearest = real[np.argsort(np.abs(x.values[real] - x.values[new]))[:donors]]
         drawn = model.draw(np.full((2000, 1), new), np.random.default_rng(new))

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from synthony_eval import InputError, create_synthesizer
 from synthony_eval.synthesizers.encoding.features import Feature
-from synthony_eval.synthesizers.sequential.visits import visit_order
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import visit_order
 from tests.synthesizers.awkward import people, related
 
 STEMS = ["P", "D", "CP", "CC"]

@@ -2,7 +2,7 @@ import platform
 
 import pytest
 
-from synthony_eval.oracle.jobs import method_version
+from synthony_eval.oracle.cell_jobs import method_version
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
 from tests.synthesizers import fingerprints
 from tests.synthesizers.fingerprints import NAMES

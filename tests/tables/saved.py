@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from synthony_eval.tables.loading import load_table
-from synthony_eval.tables.notes import ReadingWarning
+from synthony_eval.tables.load import load_table
+from synthony_eval.tables.read.options import ReadingWarning
 
 CLEAN = "age,city,bmi\n31,Zürich,22.5\n45,New York,\n28,Zürich,30.25\n52,None,19.0\n"
 EXPECTED = pd.DataFrame(

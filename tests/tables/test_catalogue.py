@@ -4,7 +4,7 @@ import pytest
 
 from synthony_eval.errors import InputError
 from synthony_eval.tables.catalogue import read_catalogue
-from synthony_eval.tables.loading import load_table
+from synthony_eval.tables.load import load_table
 from synthony_eval.tables.stress import profile
 
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.loading import load_table
+from synthony_eval.tables.load import load_table
 
 CONTENT = b"1,2020-01-01,7\n2,2020-01-02,?\n"
 

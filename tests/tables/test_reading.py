@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.loading import load_table
+from synthony_eval.tables.load import load_table
 from tests.tables.saved import CLEAN, EXPECTED, read, told, workbook
 
 pytestmark = pytest.mark.filterwarnings("error")

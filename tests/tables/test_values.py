@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.correlation import pearson
 from synthony_eval.tables.dates import to_seconds
 from synthony_eval.tables.kinds import as_table
-from synthony_eval.tables.loading import load_table
-from synthony_eval.tables.notes import ReadingWarning
+from synthony_eval.tables.load import load_table
+from synthony_eval.tables.read.options import ReadingWarning
+from synthony_eval.tables.stress import pearson
 from tests.tables.saved import read, told
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -11,16 +11,15 @@ from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, Field, create_model
 
-from synthony_eval.agents.baselines import BestFixed, Majority, Random
-from synthony_eval.agents.heuristic import Heuristic
-from synthony_eval.agents.language.agent import LanguageAgent
-from synthony_eval.agents.learned.agent import Learned
-from synthony_eval.agents.learned.pilot import Pilot
+from synthony_eval.agents.baselines import BestFixed, Heuristic, Majority, Random
+from synthony_eval.agents.learned import Learned
+from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.meta_learners import Knn, Logistic, Tree
-from synthony_eval.agents.synthony.agent import Synthony
+from synthony_eval.agents.pilot import Pilot
+from synthony_eval.agents.synthony import Synthony
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.resources.documents import Document, validate
-from synthony_eval.resources.files import Resource
+from synthony_eval.files.documents import Document, validate
+from synthony_eval.files.resources import Resource
 
 ENTRY_POINTS = "synthony_eval.agents"
 SUPPLIED = ("model", "prompt", "registry", "tools", "trial_runner")

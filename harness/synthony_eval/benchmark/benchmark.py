@@ -7,21 +7,20 @@ from functools import cached_property
 from pathlib import Path
 
 from synthony_eval.benchmark.cases import Case, Solution, SolvedCase, TableTrials, shuffled
-from synthony_eval.benchmark.grid import Grid, build_grid
 from synthony_eval.benchmark.intents import Intent, find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking
 from synthony_eval.benchmark.solutions import best_fixed, remeasure, solve
+from synthony_eval.benchmark.stored_results import Grid, build_grid, by_table
 from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Fold, Split, Suite, find_suite
-from synthony_eval.benchmark.trials import by_table
 from synthony_eval.errors import InputError, UnknownNameError
+from synthony_eval.files.documents import names_from
+from synthony_eval.files.resources import Resource, digest
 from synthony_eval.oracle.cells import profiles_path, read_cells, read_profiles, read_trials
-from synthony_eval.resources.documents import names_from
-from synthony_eval.resources.files import Resource, digest
 from synthony_eval.tables.profiles import Profile
 
 
 @dataclass(frozen=True)
-class Problem:
+class EvalCase:
     """A table and an intent under test. An agent gets its `case` and nothing else of it."""
 
     table: str
@@ -103,7 +102,7 @@ class Benchmark:
             intents = list(map(find_intent, names or self.suite.intents))
         return tuple({intent.name: intent for intent in intents}.values())
 
-    def problems(self, split: Split, intents: Sequence[Intent]) -> list[Problem]:
+    def problems(self, split: Split, intents: Sequence[Intent]) -> list[EvalCase]:
         problems = []
         for fold in self.suite.folds_of(split):
             orders = {i.name: best_fixed(self.solved(fold.training, [i]), i) for i in intents}
@@ -111,7 +110,7 @@ class Benchmark:
                 intent = test.case.intent
                 fixed = orders[intent.name]
                 problems.append(
-                    Problem(
+                    EvalCase(
                         table=test.table,
                         intent=intent,
                         profile=test.case.profile,

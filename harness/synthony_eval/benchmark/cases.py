@@ -7,10 +7,11 @@ from statistics import fmean
 from typing import Self
 
 from synthony_eval.benchmark.intents import Intent
-from synthony_eval.oracle.cells import Capability, Phase, Score, Size, Trial, Versions
-from synthony_eval.resources.documents import Document
-from synthony_eval.resources.files import digest
+from synthony_eval.files.documents import Document
+from synthony_eval.files.resources import digest
+from synthony_eval.oracle.cells import Capability, Score, Size, Trial, Versions
 from synthony_eval.tables.profiles import Profile
+from synthony_eval.workers.job import Phase
 
 Ranking = tuple[str, ...]
 """Every candidate once, best first."""

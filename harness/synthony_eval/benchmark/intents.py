@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import NonNegativeFloat, field_validator
 
 from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.files.documents import Document, read_document, validate
+from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, read_file
 from synthony_eval.oracle.cells import SCORES, Score
-from synthony_eval.resources.documents import Document, read_document, validate
-from synthony_eval.resources.files import BUILT_IN, REGISTRY_FILES, Resource, read_file
 
 
 class _Definition(Document):

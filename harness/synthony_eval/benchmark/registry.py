@@ -7,12 +7,12 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from synthony_eval.benchmark.cases import SolvedCase
+from synthony_eval.files.documents import Document, read_document
+from synthony_eval.files.resources import YAML, ResourceFolder
 from synthony_eval.oracle.cells import SCORES, Capability, Score
-from synthony_eval.resources.documents import Document, read_document
-from synthony_eval.resources.files import YAML, Shelf
 from synthony_eval.tables.profiles import Profile
 
-REGISTRIES = Shelf("registry", "registry/capabilities", YAML)
+REGISTRIES = ResourceFolder("registry", "registry/capabilities", YAML)
 PUBLISHED, CALIBRATED = "published", "calibrated"
 
 # The SYNTHONY authors' steps from a preservation score to the levels 1 to 4.
@@ -33,7 +33,7 @@ class Levels(Document):
 NO_LEVELS = Levels(skew=0, cardinality=0, zipf=0, small=0, correlation=0)
 
 
-class Entry(Document):
+class RegistryEntry(Document):
     description: str = ""
     levels: Levels
     quality: float = Field(default=0.5, ge=0, le=1)
@@ -47,7 +47,7 @@ class Entry(Document):
 class Registry(Document):
     format: Literal[1] = 1
     credit: str = ""
-    synthesizers: dict[str, Entry]
+    synthesizers: dict[str, RegistryEntry]
 
 
 def descriptions(*more: Registry) -> dict[str, str]:
@@ -64,7 +64,7 @@ def calibrate(published: Registry, solved: Sequence[SolvedCase]) -> Registry:
     candidate was measured on every table, on a CPU.
     """
     tables = list({one.table: one for one in solved}.values())
-    unknown = Entry(levels=NO_LEVELS)
+    unknown = RegistryEntry(levels=NO_LEVELS)
     entries = {
         name: _calibrated(name, published.synthesizers.get(name, unknown), tables)
         for name in tables[0].measurements
@@ -72,7 +72,7 @@ def calibrate(published: Registry, solved: Sequence[SolvedCase]) -> Registry:
     return Registry(credit=f"Measured on {len(tables)} training tables.", synthesizers=entries)
 
 
-def _calibrated(name: str, published: Entry, tables: Sequence[SolvedCase]) -> Entry:
+def _calibrated(name: str, published: RegistryEntry, tables: Sequence[SolvedCase]) -> RegistryEntry:
     levels = {}
     for capability in get_args(Capability):
         able = [one for one in tables if capability in one.measurements[name].preservation]
@@ -85,7 +85,7 @@ def _calibrated(name: str, published: Entry, tables: Sequence[SolvedCase]) -> En
     measured = [one.measurements[name].scores for one in tables]
     known = {score: [one[score] for one in measured if score in one] for score in SCORES}
     scores = {score: fmean(values) for score, values in known.items() if values}
-    return Entry(
+    return RegistryEntry(
         description=published.description,
         levels=published.levels.model_copy(update=levels),
         quality=(scores["shapes"] + scores["pairs"]) / 2,

@@ -1,11 +1,16 @@
-"""The one scorer. Every figure about a ranking, anywhere in the package, comes from here."""
+"""`--fail-under METRIC=VALUE`: a floor under a metric, for CI."""
 
-from collections.abc import Iterable, Sequence
-from math import log2
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite, log2
 from statistics import fmean
+from typing import Self
 
 from synthony_eval.benchmark.cases import Solution
-from synthony_eval.resources.documents import Document
+from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.files.documents import Document
+
+# MERGED The one scorer. Every figure about a ranking, anywhere in the package, comes from here.
 
 
 class Metrics(Document):
@@ -98,3 +103,33 @@ def summarise(
 
 
 METRIC_NAMES = (*Metrics.model_fields, "closed_gap")
+
+
+@dataclass(frozen=True)
+class MetricThreshold:
+    metric: str
+    floor: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        metric, _, value = (part.strip() for part in text.partition("="))
+        if metric == "regret":
+            raise InputError("Lower regret is better, so it has no floor. Gate on closed_gap.")
+        if metric not in METRIC_NAMES:
+            raise unknown_name("metric", metric, (n for n in METRIC_NAMES if n != "regret"))
+        try:
+            if isfinite(floor := float(value)):
+                return cls(metric, floor)
+        except ValueError:
+            pass
+        raise InputError(f"--fail-under takes METRIC=VALUE, such as {metric}=0.5, not {text!r}.")
+
+    def failure(self, metrics: Mapping[str, float | None]) -> str | None:
+        """Why these metrics do not pass, if they do not."""
+        value = metrics[self.metric]
+        if value is None:
+            return f"{self.metric} is undefined, so it does not reach {self.floor:g}"
+        # A mean of exactly the floor can round to just below it.
+        if value < self.floor - 1e-12:
+            return f"{self.metric} is {value:.4g}, under {self.floor:g}"
+        return None

@@ -1,16 +1,17 @@
-"""95% intervals from one value a table, since the cases of a table rise and fall together.
-
-A bootstrap or a plain t interval trusts the spread that it sees, and a few tables often agree by
-luck. Here the spread is topped up by a fraction of an imagined table that disagrees.
-`benchmarks/coverage.py` measures the coverage of each choice.
-"""
+"""The paired test: if two agents are alike, each table's difference could have either sign."""
 
 from dataclasses import dataclass
+from functools import cache
 from math import copysign, inf, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
+
+# MERGED 95% intervals from one value a table, since the cases of a table rise and fall together.
+# MERGED A bootstrap or a plain t interval trusts the spread that it sees, and a few tables often
+# MERGED agree by luck. Here the spread is topped up by a fraction of an imagined table that
+# MERGED disagrees. `benchmarks/coverage.py` measures the coverage of each choice.
 
 Values = NDArray[np.float64]
 
@@ -35,7 +36,7 @@ CORRELATION = Scale(-1.0, 1.0, doubt=0.125, paired_doubt=0.05)
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Interval:
     """A value and its 95% interval. A bound is `None` where the data put no limit on it."""
 
     value: float
@@ -47,11 +48,11 @@ class Estimate:
         return -inf if self.low is None else self.low, inf if self.high is None else self.high
 
 
-def mean_interval(tables: Values, scale: Scale) -> Estimate:
+def mean_interval(tables: Values, scale: Scale) -> Interval:
     """Agresti and Coull's interval, for as many coin flips as would vary as these tables do."""
     n, mean, span = len(tables), float(tables.mean()), scale.high - scale.low
     if n < 2:
-        return Estimate(mean, scale.low, scale.high)
+        return Interval(mean, scale.low, scale.high)
     share = min(max((mean - scale.low) / span, 0.0), 1.0)
     widest = share * (1 - share) * span**2
     # Tables that all sit on a bound say nothing of the spread, so assume the widest.
@@ -60,19 +61,19 @@ def mean_interval(tables: Values, scale: Scale) -> Estimate:
     centre = (share + pull / 2) / (1 + pull)
     half = sqrt(centre * (1 - centre) * pull / (1 + pull))
     low, high = scale.low + span * (centre - half), scale.low + span * (centre + half)
-    return Estimate(mean, min(max(low, scale.low), mean), max(min(high, scale.high), mean))
+    return Interval(mean, min(max(low, scale.low), mean), max(min(high, scale.high), mean))
 
 
-def difference_interval(differences: Values, scale: Scale) -> Estimate:
+def difference_interval(differences: Values, scale: Scale) -> Interval:
     """A t interval for paired differences."""
     n, mean, span = len(differences), float(differences.mean()), scale.high - scale.low
     if n < 2:
-        return Estimate(mean, -span, span)
+        return Interval(mean, -span, span)
     half = _t(n) * sqrt((_squares(differences) + scale.paired_doubt) / (n - 1) / n)
-    return Estimate(mean, max(mean - half, -span), min(mean + half, span))
+    return Interval(mean, max(mean - half, -span), min(mean + half, span))
 
 
-def ratio_interval(top: Values, bottom: Values, scale: Scale) -> Estimate:
+def ratio_interval(top: Values, bottom: Values, scale: Scale) -> Interval:
     """For the ratio of two paired means, with `bottom` above 0."""
     a, b = mean_interval(top, scale), mean_interval(bottom, scale)
     padding = scale.doubt * (b.value - scale.low) * (scale.high - b.value)
@@ -81,7 +82,7 @@ def ratio_interval(top: Values, bottom: Values, scale: Scale) -> Estimate:
     return quotient_interval(a, b, products / spreads if spreads else 0.0)
 
 
-def quotient_interval(a: Estimate, b: Estimate, correlation: float = 0.0) -> Estimate:
+def quotient_interval(a: Interval, b: Interval, correlation: float = 0.0) -> Interval:
     """For `a / b`, from the interval of each: Fieller's idea, with lopsided intervals (MOVER)."""
     (a_low, a_high), (b_low, b_high) = a.bounds, b.bounds
 
@@ -97,7 +98,7 @@ def quotient_interval(a: Estimate, b: Estimate, correlation: float = 0.0) -> Est
 
     low = limit(a_low, b_high if a_low > 0 else b_low)
     high = limit(a_high, b_low if a_high > 0 else b_high)
-    return Estimate(a.value / b.value, low, high)
+    return Interval(a.value / b.value, low, high)
 
 
 def _squares(values: Values) -> float:
@@ -106,3 +107,47 @@ def _squares(values: Values) -> float:
 
 def _t(tables: int) -> float:
     return float(stdtrit(tables - 1, 1 - ALPHA / 2))
+
+
+FEWEST_TABLES = 6
+"""With five tables or fewer, no result can reach p <= 0.05."""
+
+_EXACT_UP_TO = 14
+_DRAWS = 2**14
+_ROUNDING = 1e-9
+
+
+def smallest_p(tables: int) -> float:
+    """The p-value when every table favours the same side."""
+    return min(1.0, 2 * 0.5**tables)
+
+
+def p_values(differences: Values) -> list[float]:
+    """Two-sided, one for each row of tests x tables, and adjusted for there being many rows.
+
+    This is Westfall and Young's step-down. All rows get the same flips, so agents that rank alike
+    count as nearly one comparison. Holm's correction could find nothing among seven tables.
+    """
+    differences = np.where(abs(differences) < _ROUNDING, 0.0, differences)
+    # Scaled so, a row's sum orders as its t statistic does.
+    lengths = np.linalg.norm(differences, axis=1, keepdims=True)
+    scaled = differences / np.where(lengths > 0, lengths, 1.0)
+    flipped = abs(scaled @ _signs(differences.shape[1]))
+    weakest_first = np.argsort(flipped[:, 0], kind="stable")
+    flipped = flipped[weakest_first]
+    as_extreme = np.maximum.accumulate(flipped) >= flipped[:, :1] - _ROUNDING
+    adjusted = np.empty(len(differences))
+    adjusted[weakest_first] = np.maximum.accumulate(as_extreme.mean(axis=1)[::-1])[::-1]
+    return [float(p) for p in adjusted]
+
+
+@cache
+def _signs(tables: int) -> Values:
+    """Tables x flips. The first flips nothing, so the result in hand is always counted."""
+    if tables <= _EXACT_UP_TO:
+        bits = np.arange(2**tables) >> np.arange(tables)[:, None] & 1
+    else:
+        # A bit generator's raw stream, unlike its methods, is the same in every numpy.
+        bits = (np.random.PCG64(0).random_raw((tables, _DRAWS)) & 1).astype(np.int64)
+        bits[:, 0] = 0
+    return 1.0 - 2.0 * bits

@@ -11,12 +11,12 @@ from pydantic import Field, model_validator
 from synthony_eval.benchmark.cases import shuffled
 from synthony_eval.benchmark.intents import refuse_split_weights
 from synthony_eval.errors import InputError, nearest, unknown_name
-from synthony_eval.resources.documents import Document, read_document
-from synthony_eval.resources.files import YAML, Resource, Shelf
+from synthony_eval.files.documents import Document, read_document
+from synthony_eval.files.resources import YAML, Resource, ResourceFolder
 
-SUITES = Shelf("suite", "registry/suites", YAML)
-MEASUREMENTS = Shelf("measurements file", "registry/measurements", (".jsonl",))
-TRIALS = Shelf("trials file", "registry/trials", (".jsonl",))
+SUITES = ResourceFolder("suite", "registry/suites", YAML)
+MEASUREMENTS = ResourceFolder("measurements file", "registry/measurements", (".jsonl",))
+TRIALS = ResourceFolder("trials file", "registry/trials", (".jsonl",))
 
 Split = Literal["test", "train", "all"]
 

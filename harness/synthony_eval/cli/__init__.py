@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from synthony_eval.cli import advice, assessment, reports, runs, study, synthesis, tables, workspace
+from synthony_eval.cli import assess_command as assessment
+from synthony_eval.cli import leaderboard_commands as reports
+from synthony_eval.cli import recommend_command as advice
+from synthony_eval.cli import run_commands as runs
+from synthony_eval.cli import study_command as study
+from synthony_eval.cli import synthesize_command as synthesis
+from synthony_eval.cli import table_commands as tables
+from synthony_eval.cli import workspace_commands as workspace
 from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError, SynthonyError
 

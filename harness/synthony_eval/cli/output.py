@@ -2,13 +2,44 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 
-from synthony_eval.resources import terminal
+from synthony_eval.errors import InputError
+from synthony_eval.files.resources import write_atomically
+from synthony_eval.render import console as terminal
+
+# MERGED Writing a report to the file that the user named.
+
+
+def check_page(path: Path) -> None:
+    """In `--html releases/*.csv`, the first release would be taken for the page's name."""
+    with suppress(OSError):
+        if path.is_file() and path.suffix.lower() not in (".html", ".htm") and path.stat().st_size:
+            with path.open("rb") as file:
+                if not file.read(200).lstrip().startswith(b"<"):
+                    raise InputError(f"{path} is not a page, so it is left alone. Name the page.")
+
+
+def save(path: Path, text: str) -> None:
+    # In `leaderboard --html runs/*.jsonl`, the first run would be taken for the page's name.
+    if path.suffix == ".jsonl":
+        raise InputError(f"{path} is named like a run file, so it is left alone. Name the report.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file for the report.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        # Replacing /dev/stdout or a link would break it.
+        try:
+            path.write_bytes(text.encode())
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    else:
+        write_atomically(path, text.encode())
+
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -22,7 +53,6 @@ def print_json(document: object) -> None:
 
 
 def write_report(path: Path, text: str) -> None:
-    from synthony_eval.reports.saving import save
 
     save(path, text)
     report(f"Wrote {path}")

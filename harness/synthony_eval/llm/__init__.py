@@ -1,1 +1,1 @@
-"""The model client, prompts and reply parsing."""
+"""A request in, a reply out: LiteLLM, retries, the cache, cost and secrets."""

@@ -8,16 +8,18 @@ from typing import Any
 
 import httpx
 
-from synthony_eval.llm import bodies, embedded, json_tools, library
+from synthony_eval.files.resources import LONGEST_REPLY, is_too_deep
+from synthony_eval.llm import embedded, json_tools
+from synthony_eval.llm import litellm_import as library
+from synthony_eval.llm import response_bodies as bodies
+from synthony_eval.llm.chat import Message, Price, Reply, ToolCall, Usage
+from synthony_eval.llm.cost import cost_of
 from synthony_eval.llm.diagnosis import Diagnosis
-from synthony_eval.llm.dialect import Outgoing
+from synthony_eval.llm.fallbacks import Outgoing
 from synthony_eval.llm.faults import Fault
-from synthony_eval.llm.money import cost_of
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, Route
 from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.transport import NO_KEY, Exchange, Transport, exchange, public_part
-from synthony_eval.llm.types import Message, Price, Reply, ToolCall, Usage
-from synthony_eval.resources.limits import LONGEST_REPLY, is_too_deep
 
 _KEPT_OF_A_STUMP = 2000
 

@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+from synthony_eval.files.resources import cache_dir, digest, write_atomically
+from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import SECRET_NAME, redact_settings
-from synthony_eval.llm.types import Reply, Request
-from synthony_eval.resources.atomic import write_atomically
-from synthony_eval.resources.files import cache_dir, digest
 
 FORMAT = 1
 """Raise it when the same settings and request would be put to a model in another way."""

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Literal
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result, stop_after_attempt
 
 from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
-from synthony_eval.llm import library
+from synthony_eval.llm import litellm_import as library
 from synthony_eval.llm.cache import ReplyCache, model_key, reply_key
-from synthony_eval.llm.dialect import Dialect, Outgoing, length_advice
+from synthony_eval.llm.chat import ModelSettings, Price, Reply, Request
+from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
+from synthony_eval.llm.fallbacks import Outgoing, ParameterFallbacks, length_advice
 from synthony_eval.llm.faults import Fault
-from synthony_eval.llm.gate import Gate
-from synthony_eval.llm.money import Budget, cost_of, price_of, worst_cost
+from synthony_eval.llm.rate_limit import RateLimiter
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, missing_key, route_of
 from synthony_eval.llm.secrets import Secrets
-from synthony_eval.llm.types import ModelSettings, Price, Reply, Request
 
 if TYPE_CHECKING:
     from synthony_eval.llm.backend import Backend
@@ -30,7 +30,7 @@ _CANCELLED = Fault("passing", "The call was cancelled after it was sent", may_be
 
 
 @dataclass(frozen=True)
-class Event:
+class ClientEvent:
     """A `charge` is an attempt that gave no reply, but was billed or may have been."""
 
     kind: _Kind
@@ -50,13 +50,13 @@ class Client:
         *,
         cache: ReplyCache | None = None,
         budget: Budget | None = None,
-        on_event: Callable[[Event], None] | None = None,
+        on_event: Callable[[ClientEvent], None] | None = None,
     ) -> None:
         self.settings = settings
         self._cache, self._budget, self._on_event = cache, budget or Budget(None), on_event
         self._route = route_of(settings)
         self._model_key = model_key(self._route)
-        self._gate = Gate(settings.requests_per_minute)
+        self._gate = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
         self._backend: Backend | None = None
         self._warned: set[str] = set()
@@ -67,8 +67,8 @@ class Client:
         return price_of(self.settings)
 
     @cached_property
-    def _dialect(self) -> Dialect:
-        return Dialect(self._route)
+    def _dialect(self) -> ParameterFallbacks:
+        return ParameterFallbacks(self._route)
 
     def check(self) -> None:
         """An `InputError` if no call could succeed, found without the network."""
@@ -220,7 +220,7 @@ class Client:
         self, kind: _Kind, message: str, cost: float | None = None, at_most: float | None = None
     ) -> None:
         if self._on_event:
-            self._on_event(Event(kind, f"{self._route.title}: {message}", cost, at_most))
+            self._on_event(ClientEvent(kind, f"{self._route.title}: {message}", cost, at_most))
 
 
 def _fault_of(state: RetryCallState) -> Fault:

@@ -7,12 +7,12 @@ import aiohttp
 import httpx
 
 from synthony_eval.errors import ProviderError
-from synthony_eval.llm import bodies
+from synthony_eval.llm import response_bodies as bodies
+from synthony_eval.llm.chat import Reply
 from synthony_eval.llm.faults import Fault, judge
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.transport import Exchange
-from synthony_eval.llm.types import Reply
 
 _LONGEST_MESSAGE = 400
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from synthony_eval.errors import FatalProviderError
-from synthony_eval.llm import library
-from synthony_eval.llm.dialect import Outgoing
+from synthony_eval.llm import litellm_import as library
+from synthony_eval.llm.chat import Message
+from synthony_eval.llm.fallbacks import Outgoing
 from synthony_eval.llm.routes import Route
-from synthony_eval.llm.types import Message
 
 if TYPE_CHECKING:
-    from synthony_eval.llm.decoding import Ranked, Ranker
+    from synthony_eval.llm.constrained_decoding import Ranked, Ranker
 
 _PROVIDER = "synthony_embedded"
 # One call already uses every core.
@@ -64,7 +64,7 @@ def _stamp(route: Route) -> int:
 @lru_cache(maxsize=3)
 def _load(source: str, title: str, _stamp: int) -> "Ranker":
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from synthony_eval.llm.decoding import Ranker
+    from synthony_eval.llm.constrained_decoding import Ranker
 
     try:
         return Ranker.load(source)

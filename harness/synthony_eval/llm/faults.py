@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from synthony_eval.llm.types import Usage
+from synthony_eval.llm.chat import Usage
 
 Kind = Literal["passing", "timeout", "unreachable", "request", "unreadable", "fatal"]
 """The first three are worth another try. `request` is this call's own; `fatal` is every call's.

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from synthony_eval.llm.reading.thoughts import without_thoughts
-from synthony_eval.llm.types import Message, Request
+from synthony_eval.llm.chat import Message, Request
+from synthony_eval.parsing.reasoning import without_thoughts
 
 _HOW = (
     "You can use the tools below. To call one, reply with only this JSON, and wait for the "

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from synthony_eval.errors import InputError, nearest
-from synthony_eval.llm import catalog
+from synthony_eval.errors import InputError, nearest, require_extra
+from synthony_eval.llm import price_list as catalog
+from synthony_eval.llm.chat import ModelSettings
 from synthony_eval.llm.secrets import PLACEHOLDER, SECRET_NAME, fill_settings, redact_settings
-from synthony_eval.llm.types import ModelSettings
-from synthony_eval.resources.extras import require_extra
 
 
 @dataclass(frozen=True)

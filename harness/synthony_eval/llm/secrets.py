@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from synthony_eval.llm.types import KEY_LIKE, ModelSettings
+from synthony_eval.llm.chat import KEY_LIKE, ModelSettings
 
 HIDDEN = "[hidden]"
 PLACEHOLDER = re.compile(r"\$\{(SYNTHONY_\w+)\}")

@@ -17,8 +17,8 @@ import aiohttp
 import httpx
 from yarl import URL
 
-from synthony_eval.llm import bodies
-from synthony_eval.resources.limits import LARGEST_ANSWER
+from synthony_eval.files.resources import LARGEST_ANSWER
+from synthony_eval.llm import response_bodies as bodies
 
 NO_KEY = "synthony-eval-sends-no-key"
 """Given to LiteLLM so that it looks for no key of its own, and taken out again here."""

@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Literal, TypeVar, get_args
 
-from synthony_eval.resources.documents import Document, read_document, validate
-from synthony_eval.resources.files import read_file
-from synthony_eval.resources.journal import read_lines
+from synthony_eval.files.documents import Document, read_document, validate
+from synthony_eval.files.jsonl import read_lines
+from synthony_eval.files.resources import read_file
 from synthony_eval.tables.profiles import Profile
+from synthony_eval.workers.job import Failure, Phase
 
 Score = Literal["shapes", "pairs", "utility", "privacy"]
 SCORES: tuple[Score, ...] = get_args(Score)
 Capability = Literal["skew", "cardinality", "zipf", "small", "correlation"]
-Phase = Literal["start", "fit", "sample", "score"]
-Cause = Literal["error", "timeout", "memory", "crash"]
 Size = Literal["small", "large"]
 TRIAL_ROWS: dict[Size, int] = {"small": 1000, "large": 5000}
 """The most rows that a trial of each size sees."""
@@ -24,12 +23,6 @@ class Versions(Document):
     method: str
     scores: str
     data: str
-
-
-class Failure(Document):
-    phase: Phase
-    cause: Cause
-    message: str
 
 
 class Cell(Document):
@@ -62,6 +55,13 @@ class Cell(Document):
     def total_seconds(self) -> float:
         """CPU time, scoring included."""
         return self.cpu_seconds + self.phase_seconds.get("score", 0)
+
+    def describe(self) -> str:
+        """Return one line for the progress display."""
+        which = self.size if isinstance(self, Trial) else f"seed {self.seed}"
+        scores = ", ".join(f"{name} {value:.3f}" for name, value in self.scores.items())
+        outcome = self.failure.describe() if self.failure else scores
+        return f"{self.table}, {self.synthesizer}, {which}, {self.cpu_seconds:.1f} s: {outcome}"
 
 
 class Trial(Cell):

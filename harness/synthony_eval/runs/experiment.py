@@ -8,16 +8,15 @@ from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
-from synthony_eval.agents.files import AGENTS
-from synthony_eval.agents.loading import AgentLike
+from synthony_eval.agents.prompts import PROMPTS
+from synthony_eval.agents.spec import AGENTS, AgentLike
 from synthony_eval.benchmark.intents import refuse_split_weights
 from synthony_eval.benchmark.registry import REGISTRIES
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.llm.prompts import PROMPTS
-from synthony_eval.llm.types import ModelSettings, Price
-from synthony_eval.resources.documents import Document, names_from, read_document, validate
-from synthony_eval.resources.files import Shelf, read_file
+from synthony_eval.files.documents import Document, names_from, read_document, validate
+from synthony_eval.files.resources import ResourceFolder, read_file
+from synthony_eval.llm.chat import ModelSettings, Price
 
 T = TypeVar("T")
 ModelLike = str | ModelSettings | Mapping[str, Any]
@@ -134,7 +133,7 @@ def _from_file(path: Path) -> Experiment:
     def located(name: str) -> str:
         return str(path.parent / os.path.expanduser(name))  # noqa: PTH111 (pathlib's may raise)
 
-    def beside(shelf: Shelf, name: object) -> str:
+    def beside(shelf: ResourceFolder, name: object) -> str:
         if not isinstance(name, str):
             raise InputError(f"{path}: each {shelf.kind} is a name or a path, not {name!r}.")
         return located(name) if shelf.is_path(name) else str(name)

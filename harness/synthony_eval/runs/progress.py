@@ -9,10 +9,10 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from synthony_eval.resources.terminal import err, say
+from synthony_eval.render.console import err, say
 
 if TYPE_CHECKING:
-    from synthony_eval.runs.log import RunLog
+    from synthony_eval.runs.run_log import RunLog
 
 _REFRESH_SECONDS = 0.25
 _QUIET_SECONDS = 15

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from synthony_eval.agents.files import AgentFile
-from synthony_eval.agents.types import ReadAs, Track
+from synthony_eval.agents.protocol import ReadAs, Track
+from synthony_eval.agents.spec import AgentFile
 from synthony_eval.benchmark.cases import Ranking, Solution, TrialResult
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import Registry
 from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.suites import Split
-from synthony_eval.llm.types import ModelSettings, Reply, Request
-from synthony_eval.resources.documents import Document
-from synthony_eval.resources.files import Origin, Resource
+from synthony_eval.files.documents import Document
+from synthony_eval.files.resources import Origin, Resource
+from synthony_eval.llm.chat import ModelSettings, Reply, Request
 from synthony_eval.tables.profiles import Dimension
 
 Slot = tuple[str, int]

@@ -8,18 +8,17 @@ from pathlib import Path
 from traceback import extract_tb
 from typing import get_args
 
-from synthony_eval.agents.types import Answer, ReadAs
-from synthony_eval.benchmark.benchmark import Problem
+from synthony_eval.agents.protocol import Answer, ReadAs
+from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.benchmark.cases import Case
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.errors import FatalProviderError, ProviderError, StorageError, SynthonyError
-from synthony_eval.llm.client import Event
-from synthony_eval.llm.replies import read_names
-from synthony_eval.llm.types import Model, Reply, Request
-from synthony_eval.runs.headers import storable
-from synthony_eval.runs.jobs import case_model
-from synthony_eval.runs.log import RunLog
+from synthony_eval.llm.chat import Model, Reply, Request
+from synthony_eval.llm.client import ClientEvent
+from synthony_eval.parsing.reply import read_names
 from synthony_eval.runs.records import Call, CaseResult, Charge, Slot, Spend
+from synthony_eval.runs.run_log import RunLog
+from synthony_eval.runs.run_plan import case_model, storable
 
 # Each of these has used up its retries, so the provider is down and the rest can wait for resume.
 _UNANSWERED_IN_A_ROW = 20
@@ -57,7 +56,7 @@ class _Recorder:
         return reply
 
 
-def note(event: Event) -> None:
+def note(event: ClientEvent) -> None:
     """Puts a retry or a charge down to the case in hand."""
     recorder = case_model.get(None)
     if not isinstance(recorder, _Recorder):
@@ -90,7 +89,7 @@ class Runner:
             for _ in range(job.model.concurrency if job.model else 1):
                 workers.create_task(self._work(pending))
 
-    async def _work(self, pending: Iterator[tuple[Problem, int]]) -> None:
+    async def _work(self, pending: Iterator[tuple[EvalCase, int]]) -> None:
         """Stops between cases only: a call in flight is paid for, and its reply is wanted."""
         for problem, repeat in pending:
             if self._halted:
@@ -102,7 +101,7 @@ class Runner:
             # An offline or cached case never waits, and would keep Ctrl-C and other runs out.
             await asyncio.sleep(0)
 
-    async def _ask(self, problem: Problem, repeat: int) -> CaseResult:
+    async def _ask(self, problem: EvalCase, repeat: int) -> CaseResult:
         job = self._log.job
         case = problem.case(job.header.seed, repeat)
         recorder = _Recorder(self._model, self._log, (problem.id, repeat))

@@ -13,13 +13,12 @@ from pydantic import (
 )
 
 from synthony_eval.errors import InputError
-from synthony_eval.resources.documents import Document, read_document
-from synthony_eval.resources.files import YAML, Resource, Shelf
-from synthony_eval.synthesizers.methods import canonical_name
-from synthony_eval.synthesizers.variants import VARIANTS
-from synthony_eval.tables.options import Reading
+from synthony_eval.files.documents import Document, read_document
+from synthony_eval.files.resources import YAML, Resource, ResourceFolder
+from synthony_eval.synthesizers.methods import VARIANTS, canonical_name
+from synthony_eval.tables.read.options import ReadOptions
 
-STUDIES = Shelf("study", "registry/studies", YAML)
+STUDIES = ResourceFolder("study", "registry/studies", YAML)
 
 
 def _read_level(level: object) -> object:
@@ -75,7 +74,7 @@ class Subject(Questions):
 
     table: str | None = None
     """A name in the catalogue, or a path from the definition's folder. By default, its key."""
-    reading: Reading = Reading()
+    reading: ReadOptions = ReadOptions()
     columns: tuple[str, ...] = ()
     complete_rows: bool = False
     first_rows: PositiveInt | None = None

@@ -1,6 +1,7 @@
 """A study's store: a line a job. It holds estimates and shares, and no row of any table."""
 
 from base64 import b64decode, b64encode
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -8,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from synthony_eval.errors import InputError
-from synthony_eval.oracle.cells import Failure, Phase
-from synthony_eval.quality.columns import Floats
-from synthony_eval.resources.documents import Document, validate
-from synthony_eval.resources.journal import read_lines
+from synthony_eval.files.documents import Document, validate
+from synthony_eval.files.jsonl import read_lines
+from synthony_eval.scores.columns import Floats
+from synthony_eval.workers.job import Failure, Phase
 
 Key = tuple[str, str, str]
 Bits = Literal[32, 64]
@@ -81,6 +82,11 @@ class Record(Document):
     def key(self) -> Key:
         return self.table, self.variant, self.job
 
+    def describe(self) -> str:
+        """Return one line for the progress display."""
+        line = f"{', '.join(self.key)}, {sum(self.phase_seconds.values()):.1f} s"
+        return f"{line}: {self.failure.describe()}" if self.failure else line
+
 
 def read_records(path: Path) -> dict[tuple[Key, str], Record]:
     """By job and version, so that undoing an edit of the definition costs nothing."""
@@ -91,3 +97,11 @@ def read_records(path: Path) -> dict[tuple[Key, str], Record]:
         record = validate(line, Record, place)
         records[record.key, record.version] = record
     return records
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A job's record, and how many of its releases count. It may hold more, from a larger pool."""
+
+    record: Record
+    releases: int

@@ -27,10 +27,15 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.special import ndtr, ndtri
 from sklearn.ensemble import RandomForestClassifier
 
-from synthony_eval.synthesizers.draws import Donors
 from synthony_eval.synthesizers.encoded import EncodedSynthesizer
-from synthony_eval.synthesizers.encoding.features import Feature, Indices, Matrix, Vector
-from synthony_eval.synthesizers.encoding.ranks import Ranks
+from synthony_eval.synthesizers.encoding.features import (
+    Donors,
+    Feature,
+    Indices,
+    Matrix,
+    Ranks,
+    Vector,
+)
 
 _SPIKE_SHARE = 0.05
 

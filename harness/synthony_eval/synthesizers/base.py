@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import PydanticUserError
 
 from synthony_eval.errors import InputError
-from synthony_eval.resources.documents import validate
+from synthony_eval.files.documents import validate
 from synthony_eval.tables.kinds import as_table
 from synthony_eval.tables.table import Table
 

@@ -23,11 +23,13 @@ from pydantic import PositiveInt
 from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from synthony_eval.synthesizers.draws import Donors
-from synthony_eval.synthesizers.encoding.features import Indices, Vector
-from synthony_eval.synthesizers.encoding.pooling import pools
-from synthony_eval.synthesizers.sequential.base import SequentialSynthesizer
-from synthony_eval.synthesizers.sequential.models import Model, Problem, bootstrap
+from synthony_eval.synthesizers.encoding.features import Donors, Indices, Vector, pools
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import (
+    ColumnModel,
+    ColumnTask,
+    SequentialSynthesizer,
+    bootstrap,
+)
 
 _MAX_CLASSES = 128
 
@@ -41,7 +43,7 @@ class CART(SequentialSynthesizer):
     min_leaf: PositiveInt = 5
     """The fewest real rows in a leaf. More gives better privacy and weaker relationships."""
 
-    def _model(self, problem: Problem, rng: np.random.Generator) -> Model:
+    def _model(self, problem: ColumnTask, rng: np.random.Generator) -> ColumnModel:
         if self.proper:
             return _BootstrapTree(problem, self.min_leaf)
         return _Tree(problem, self.min_leaf, rng)
@@ -51,7 +53,7 @@ class CART(SequentialSynthesizer):
 class _BootstrapTree:
     """Grows a new tree for each draw."""
 
-    problem: Problem
+    problem: ColumnTask
     min_leaf: int
 
     def draw(self, inputs: Indices, rng: np.random.Generator) -> Indices:
@@ -62,7 +64,7 @@ class _BootstrapTree:
 class _Tree:
     """Draws the response of a real row from the same leaf."""
 
-    def __init__(self, problem: Problem, min_leaf: int, rng: np.random.Generator) -> None:
+    def __init__(self, problem: ColumnTask, min_leaf: int, rng: np.random.Generator) -> None:
         inputs, response, classify = problem.inputs, problem.response, problem.variable.categorical
         self._response = response
         if classify:

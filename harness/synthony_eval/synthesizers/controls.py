@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from synthony_eval.synthesizers.base import Synthesizer
-from synthony_eval.synthesizers.draws import deal
 from synthony_eval.synthesizers.encoded import EncodedSynthesizer
-from synthony_eval.synthesizers.encoding.domains import read_identifiers
-from synthony_eval.synthesizers.encoding.features import Feature, Matrix
-from synthony_eval.synthesizers.encoding.identifiers import new_identifiers
+from synthony_eval.synthesizers.encoding.domains import new_identifiers, read_identifiers
+from synthony_eval.synthesizers.encoding.features import Feature, Matrix, deal
 from synthony_eval.tables.table import Table
 
 

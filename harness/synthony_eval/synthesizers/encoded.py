@@ -11,9 +11,13 @@ from synthony_eval.errors import SynthonyError
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.encoding.domains import Domain
 from synthony_eval.synthesizers.encoding.encoder import Encoder, read_domains
-from synthony_eval.synthesizers.encoding.features import Feature, Matrix
-from synthony_eval.synthesizers.encoding.flags import add_flags, remove_flags
-from synthony_eval.synthesizers.encoding.pooling import Pooling
+from synthony_eval.synthesizers.encoding.features import (
+    Feature,
+    Matrix,
+    Pooling,
+    add_flags,
+    remove_flags,
+)
 from synthony_eval.tables.table import Table
 
 

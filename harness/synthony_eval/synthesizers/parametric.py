@@ -18,10 +18,13 @@ Departures from synthpop:
 
 import numpy as np
 
-from synthony_eval.synthesizers.sequential.base import SequentialSynthesizer
-from synthony_eval.synthesizers.sequential.linear import NormalRanks
-from synthony_eval.synthesizers.sequential.logit import Logit
-from synthony_eval.synthesizers.sequential.models import Model, Problem, Resampling
+from synthony_eval.synthesizers.sequential.regressions import Logit, NormalRanks
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import (
+    ColumnModel,
+    ColumnTask,
+    Resampling,
+    SequentialSynthesizer,
+)
 
 
 class Parametric(SequentialSynthesizer):
@@ -30,7 +33,7 @@ class Parametric(SequentialSynthesizer):
     version = "1"
     max_levels = 60
 
-    def _model(self, problem: Problem, rng: np.random.Generator) -> Model:
+    def _model(self, problem: ColumnTask, rng: np.random.Generator) -> ColumnModel:
         if not problem.predictors:
             return Resampling(problem.response, self.proper)
         return (Logit if problem.variable.categorical else NormalRanks)(problem, self.proper)

@@ -18,10 +18,15 @@ from pydantic import Field, PositiveInt
 
 from synthony_eval.synthesizers.cart import CART
 from synthony_eval.synthesizers.encoding.features import Feature, Indices
-from synthony_eval.synthesizers.sequential.base import SequentialSynthesizer, Step
-from synthony_eval.synthesizers.sequential.linear import MeanMatching
-from synthony_eval.synthesizers.sequential.logit import Logit
-from synthony_eval.synthesizers.sequential.models import Model, Problem, Resampling, resample
+from synthony_eval.synthesizers.sequential.regressions import Logit, MeanMatching
+from synthony_eval.synthesizers.sequential.sequential_synthesizer import (
+    ColumnModel,
+    ColumnTask,
+    Resampling,
+    SequentialSynthesizer,
+    Step,
+    resample,
+)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -51,7 +56,7 @@ class SaturatedPMM(_Saturated):
     donors: PositiveInt = 3
     """How many of the real rows with the nearest predicted means a value is drawn from."""
 
-    def _model(self, problem: Problem, rng: np.random.Generator) -> Model:
+    def _model(self, problem: ColumnTask, rng: np.random.Generator) -> ColumnModel:
         if not problem.predictors:
             return Resampling(problem.response, self.proper)
         if problem.variable.categorical:  # Whether a number is missing.

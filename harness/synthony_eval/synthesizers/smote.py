@@ -27,9 +27,8 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.spatial.distance import cdist
 
-from synthony_eval.synthesizers.draws import deal
 from synthony_eval.synthesizers.encoded import EncodedSynthesizer
-from synthony_eval.synthesizers.encoding.features import Feature, Indices, Matrix
+from synthony_eval.synthesizers.encoding.features import Feature, Indices, Matrix, deal
 
 _MAX_SEARCHED = 10_000
 _ROWS_AT_ONCE = 32

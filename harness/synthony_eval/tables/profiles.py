@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from synthony_eval.resources.documents import Document
+from synthony_eval.files.documents import Document
 
 Kind = Literal["numeric", "categorical", "date", "identifier"]
 Dimension = Literal["skew", "cardinality", "zipf", "small"]

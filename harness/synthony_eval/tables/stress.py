@@ -12,11 +12,46 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from synthony_eval.tables.correlation import pearson
-from synthony_eval.tables.loading import Source, load_table
+from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.profiles import ColumnSummary, Kind, MetaFeatures, Profile, Stress
 from synthony_eval.tables.table import Table
 from synthony_eval.tables.traits import traits
+
+# MERGED Pearson's r over the rows that each pair of columns shares.  It gives what
+# MERGED `DataFrame.corr` does, from matrix products rather than a loop over pairs and rows.
+
+Floats = NDArray[np.float64]
+
+_BLOCK_ROWS = 8192
+# A variance this small beside its sum of squares is the rounding error of a constant.
+_ROUNDING = 1e-11
+
+
+def pearson(columns: Sequence[Floats], min_rows: int) -> Floats:
+    """NaN for a pair with fewer than `min_rows` complete rows, or in which one is constant."""
+    counts, sums, squares, products = np.zeros((4, len(columns), len(columns)))
+    centres = np.array([_centre(column) for column in columns])
+    for start in range(0, len(columns[0]) if columns else 0, _BLOCK_ROWS):
+        block = np.array([column[start : start + _BLOCK_ROWS] for column in columns])
+        block -= centres[:, None]
+        gaps = np.isnan(block)
+        block[gaps] = 0
+        present = (~gaps).astype(np.float64)
+        counts += present @ present.T
+        sums += block @ present.T
+        squares += (block * block) @ present.T
+        products += block @ block.T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        spread = squares - sums * sums / counts
+        spread[(spread <= _ROUNDING * squares) | (counts < min_rows)] = np.nan
+        return np.asarray((products - sums * sums.T / counts) / np.sqrt(spread * spread.T))
+
+
+def _centre(column: Floats) -> float:
+    """Near the mean, so that the sums of squares lose no digits."""
+    some = column[~np.isnan(column)][:_BLOCK_ROWS]
+    return float(some.mean()) if len(some) else 0.0
+
 
 SKEW_LIMIT = 2.0
 CARDINALITY_LIMIT = 500
@@ -28,8 +63,6 @@ _WEAK_R_SQUARED = 0.3
 _MAX_CORRELATED_COLUMNS = 100
 _MIN_COMPLETE_ROWS = 11
 _SHARES_SHOWN = 5
-
-Floats = NDArray[np.float64]
 
 
 def profile(

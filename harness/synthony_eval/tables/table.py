@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from synthony_eval.tables.options import Reading
 from synthony_eval.tables.profiles import Kind
+from synthony_eval.tables.read.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Table:
     target: str | None = None
     group: str | None = None
     """The group of a catalogued table, such as `paper`."""
-    reading: Reading = field(default_factory=Reading, repr=False)
+    reading: ReadOptions = field(default_factory=ReadOptions, repr=False)
     """The options that it was loaded with, which also serve for files that are compared with it."""
 
     def columns(self, *kinds: Kind) -> list[str]:

@@ -1,6 +1,6 @@
 """The overlaps of some releases, summed as `assess` and `study` sum them."""
 
-from synthony_eval.quality.analysis.overlap import overlaps, sums
+from synthony_eval.assessment.overlap import overlaps, sums
 
 
 def combine(real, releases, rule):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from synthony_eval.quality.analysis.rows import real_rows
+from synthony_eval.assessment.coded_rows import real_rows
 from synthony_eval.tables.kinds import as_table
 
 

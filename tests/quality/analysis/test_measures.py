@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy.stats import entropy
 
+from synthony_eval.assessment.classification import Classification, Recipe
+from synthony_eval.assessment.distributions import Divergence, normalised
+from synthony_eval.assessment.means import Means, Share
+from synthony_eval.assessment.overlap import Rule
+from synthony_eval.assessment.propensity import logit_pmse, tree_pmse
 from synthony_eval.errors import InputError
-from synthony_eval.quality.analysis.classification import Classification, Recipe
-from synthony_eval.quality.analysis.divergence import Divergence, normalised
-from synthony_eval.quality.analysis.means import Means, Share
-from synthony_eval.quality.analysis.overlap import Rule
-from synthony_eval.quality.analysis.propensity import logit_pmse, tree_pmse
 from tests.quality.analysis.combined import combine
 from tests.quality.analysis.survey import coded, survey
 from tests.quality.people import independent

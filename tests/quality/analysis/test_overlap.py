@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthony_eval.quality.analysis.estimates import Estimates
-from synthony_eval.quality.analysis.overlap import Rule, Z, overlaps, sums
+from synthony_eval.assessment.overlap import Estimates, Rule, Z, overlaps, sums
 from tests.quality.analysis.combined import combine
 
 

@@ -7,10 +7,10 @@ import pytest
 import statsmodels.formula.api as smf
 from pydantic import TypeAdapter
 
+from synthony_eval.assessment import regression as fitting
+from synthony_eval.assessment.overlap import Estimates
+from synthony_eval.assessment.regression import Regression
 from synthony_eval.errors import InputError
-from synthony_eval.quality.analysis import fitting
-from synthony_eval.quality.analysis.estimates import Estimates
-from synthony_eval.quality.analysis.regression import Regression
 from tests.quality.analysis.survey import coded, survey
 
 REAL = coded(survey())

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.quality.analysis.overlap import Rule
-from synthony_eval.quality.analysis.propensity import logit_pmse, tree_pmse
-from synthony_eval.quality.analysis.regression import Regression
-from synthony_eval.quality.analysis.rows import real_rows
+from synthony_eval.assessment.coded_rows import real_rows
+from synthony_eval.assessment.overlap import Rule
+from synthony_eval.assessment.propensity import logit_pmse, tree_pmse
+from synthony_eval.assessment.regression import Regression
 from synthony_eval.tables.kinds import as_table
 from tests.quality.analysis.combined import combine
 

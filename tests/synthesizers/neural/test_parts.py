@@ -1,4 +1,5 @@
 """The transforms and the training loop that the networks share."""
+# ruff: noqa: E402
 
 import numpy as np
 import pytest
@@ -6,13 +7,18 @@ from scipy import stats
 
 torch = pytest.importorskip("torch", reason="needs the [synth] extra")
 
-from synthony_eval.errors import SynthonyError  # noqa: E402
-from synthony_eval.synthesizers.neural.levels import Levels  # noqa: E402
-from synthony_eval.synthesizers.neural.modes import normalise  # noqa: E402
-from synthony_eval.synthesizers.neural.normal_scores import NormalScores, Quantiles  # noqa: E402
-from synthony_eval.synthesizers.neural.point_masses import MixedNumber  # noqa: E402
-from synthony_eval.synthesizers.neural.runtime import repeatable  # noqa: E402
-from synthony_eval.synthesizers.neural.training import train  # noqa: E402
+from synthony_eval.errors import SynthonyError
+from synthony_eval.synthesizers.neural.networks import (
+    LevelSoftmax,
+    train,
+)
+from synthony_eval.synthesizers.neural.neural_synthesizer import repeatable
+from synthony_eval.synthesizers.neural.transforms import (
+    MixedNumber,
+    NormalScores,
+    Quantiles,
+)
+from synthony_eval.synthesizers.neural.tvae import normalise
 
 CPU = torch.device("cpu")
 _rng = np.random.default_rng(0)
@@ -34,7 +40,7 @@ def _seeded():
 
 def test_softmax_and_cross_entropy_match_torchs_column_by_column():
     sizes = [2, 7, 1, 30]
-    levels, logits = Levels(sizes), 4 * torch.randn(50, sum(sizes))
+    levels, logits = LevelSoftmax(sizes), 4 * torch.randn(50, sum(sizes))
     codes, parts = levels.any(50), logits.split(sizes, 1)
     shares = torch.cat([part.softmax(1) for part in parts], 1)
     losses = [
@@ -48,12 +54,12 @@ def test_softmax_and_cross_entropy_match_torchs_column_by_column():
 
 
 def test_extreme_logits_give_finite_shares():
-    shares = Levels([2, 2]).softmax(torch.tensor([[1e4, -1e4, -1e4, -1e4]]))
+    shares = LevelSoftmax([2, 2]).softmax(torch.tensor([[1e4, -1e4, -1e4, -1e4]]))
     assert shares[0].tolist() == pytest.approx([1, 0, 0.5, 0.5])
 
 
 def test_levels_are_drawn_as_often_as_their_shares():
-    levels, shares = Levels([2, 3]), torch.tensor([0.9, 0.1, 0.25, 0.0, 0.75])
+    levels, shares = LevelSoftmax([2, 3]), torch.tensor([0.9, 0.1, 0.25, 0.0, 0.75])
     drawn = levels.one_hot(levels.draw(shares.expand(20_000, -1))).mean(0)
     assert drawn.tolist() == pytest.approx(shares.tolist(), abs=0.01)
     assert drawn[3] == 0

@@ -6,8 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
 
-from synthony_eval.synthesizers.private.estimation import Estimator, Measurement
-from synthony_eval.synthesizers.private.junction import junction_tree, model_size
+from synthony_eval.synthesizers.private.graphical_model import (
+    Estimator,
+    NoisyMarginal,
+    junction_tree,
+    model_size,
+)
 
 SIZES = (2, 3, 2, 4, 3)
 ROWS = 1000
@@ -27,7 +31,7 @@ def measure(cliques, sigma):
     rng = np.random.default_rng(0)
     joint = ROWS * rng.dirichlet(np.full(np.prod(SIZES), 0.5)).reshape(SIZES)
     return [
-        Measurement(clique, rng.normal(project(joint, clique).ravel(), noise), noise**2)
+        NoisyMarginal(clique, rng.normal(project(joint, clique).ravel(), noise), noise**2)
         for clique in cliques
         for noise in [sigma * rng.uniform(0.5, 2)]
     ]

@@ -8,8 +8,8 @@ import pytest
 from synthony_eval.errors import InputError
 from synthony_eval.synthesizers.private.accounting import rho_for
 from synthony_eval.synthesizers.private.aim import AIM
-from synthony_eval.synthesizers.private.declared import UndeclaredDomainWarning
 from synthony_eval.synthesizers.private.dpcart import DPCART
+from synthony_eval.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
 from tests.synthesizers.awkward import people, related
 
 pytestmark = [

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synthony_eval.synthesizers.encoding.features import Feature
-from synthony_eval.synthesizers.private import quantiles, trees
+from synthony_eval.synthesizers.private import dpcart as trees
+from synthony_eval.synthesizers.private import quantiles
 from synthony_eval.synthesizers.private.accounting import Allowance
-from synthony_eval.synthesizers.private.bins import Binning, Bins
-from synthony_eval.synthesizers.private.estimation import Estimator, Measurement
-from synthony_eval.synthesizers.private.grid import Grid
-from synthony_eval.synthesizers.private.rounding import draw, nearest_counts
-from synthony_eval.synthesizers.private.workload import Workload
+from synthony_eval.synthesizers.private.aim import Workload
+from synthony_eval.synthesizers.private.bins import Binning, Bins, draw, nearest_counts
+from synthony_eval.synthesizers.private.graphical_model import Estimator, NoisyMarginal
+from synthony_eval.synthesizers.private.quantiles import ValueGrid
 
-GRID = Grid.of(Feature("x", low=0, high=9, decimals=0))
+GRID = ValueGrid.of(Feature("x", low=0, high=9, decimals=0))
 FLAT = Bins(np.arange(3.0), np.arange(3), np.ones(3), np.array([900.0, 90, 9]), np.ones(3), True)
 BINNING = Binning((FLAT,) * 3, rows=999, signal=100)
 ROWS = st.lists(st.tuples(*[st.integers(0, 2)] * 3), min_size=2, max_size=30).map(np.array)
@@ -60,7 +60,7 @@ def test_a_row_moves_the_scores_of_a_split_within_their_spread(codes):
 @given(ROWS, st.integers(1, 3))
 def test_a_row_moves_the_scores_of_a_marginal_within_their_spread(codes, degree):
     estimator = Estimator(BINNING.sizes, BINNING.rows)
-    estimator.add(Measurement((0,), FLAT.counts, 1.0))
+    estimator.add(NoisyMarginal((0,), FLAT.counts, 1.0))
     model = estimator.fit(steps=20)
 
     def select(rows, allowance):

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
-from synthony_eval.oracle.splitting import cut, split
-from synthony_eval.quality.columns import align
-from synthony_eval.quality.utility import utility
+from synthony_eval.oracle.holdout import cut, split
+from synthony_eval.scores.columns import align
+from synthony_eval.scores.utility import utility
 from synthony_eval.synthesizers.private.aim import AIM
 from synthony_eval.synthesizers.private.dpcart import DPCART
-from synthony_eval.tables.loading import load_table
+from synthony_eval.tables.load import load_table
 from tests.synthesizers.awkward import many_levels, related
 
 pytestmark = [

@@ -1,26 +1,111 @@
-"""The values that a column may take: declared as public knowledge, or read from its rows.
+"""New identifiers: unique, of the column's dtype, and never one of the real ones."""
 
-A domain says nothing of how often a value occurs, or of the order of the rows.
-"""
-
-from datetime import timedelta
+import re
+from dataclasses import dataclass, replace
+from datetime import timedelta, tzinfo
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import (
+    infer_dtype,
+    is_datetime64_any_dtype,
+    is_integer_dtype,
+    is_numeric_dtype,
+)
 from pydantic import Field, NaiveDatetime, field_validator, model_validator
 
 from synthony_eval.errors import InputError
-from synthony_eval.resources.documents import Document
-from synthony_eval.synthesizers.encoding.dates import DateStyle
+from synthony_eval.files.documents import Document
 from synthony_eval.synthesizers.encoding.features import Vector
+from synthony_eval.tables.dates import is_date, text_format
 from synthony_eval.tables.profiles import Kind
+
+# MERGED How a column writes its dates, so that new ones can be written the same way.
+
+_OFFSET = re.compile(r"(Z|[+-]\d\d(:?\d\d)?)$")
+_FRACTION = re.compile(r"\d\.(\d+)(Z| ?[+-][\d:]+)?$")
+_WITNESSES = 200
+# strftime has no portable way to drop digits, so fields are marked and trimmed afterwards.
+_UNPADDED, _SHORTENED = "\x01", "\x02"
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """Times are read on the column's own clock, so that midnight stays midnight in summer."""
+
+    dtype: Any
+    zone: tzinfo | None = None
+    days_only: bool = False
+    read_as: str | None = None
+    written_as: str | None = None
+    fraction_digits: int = 6
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Self:
+        present = column.dropna()
+        if is_datetime64_any_dtype(column):
+            if infer_dtype(column) == "date":
+                return cls(column.dtype, days_only=True)
+            return cls(column.dtype, column.dt.tz)
+        if present.empty:
+            return cls(column.dtype, read_as="%Y-%m-%d", written_as="%Y-%m-%d")
+        if not is_date(present):
+            raise InputError(
+                f"Column {column.name!r} is typed as dates, but no one format reads all its "
+                "values. Write them alike, or type the column as categorical."
+            )
+        first, read_as = present.iloc[0], text_format(present)
+        if read_as is None:
+            days_only = infer_dtype(present) == "date"
+            return cls(column.dtype, None if days_only else first.tzinfo, days_only)
+        offset, fraction = _OFFSET.search(first), _FRACTION.search(first)
+        written_as = read_as.replace("%z", offset[0]) if offset else read_as
+        style = cls(
+            column.dtype,
+            zone=pd.to_datetime(first, format=read_as).tzinfo,
+            read_as=read_as,
+            written_as=written_as.replace("%f", f"{_SHORTENED}%f"),
+            fraction_digits=len(fraction[1]) if fraction else 6,
+        )
+        return style._padded_like(present.head(_WITNESSES))
+
+    def read(self, column: pd.Series) -> pd.DatetimeIndex:
+        values = column if is_datetime64_any_dtype(column) else column.astype(object)
+        times = pd.DatetimeIndex(pd.to_datetime(values, format=self.read_as, utc=True))
+        return times.tz_convert(self.zone).tz_localize(None).floor("us").as_unit("us")
+
+    def write(self, times: pd.DatetimeIndex) -> pd.Series:
+        if self.zone is not None:
+            summer = pd.notna(times)
+            times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
+        if self.written_as is not None:
+            text = pd.Series(times.strftime(self.written_as), dtype=object)
+            extra = rf"{_UNPADDED}0?|{_SHORTENED}(\d{{0,{self.fraction_digits}}})\d*"
+            values = text.map(lambda date: re.sub(extra, r"\1", date), na_action="ignore")
+        else:
+            values = pd.Series(times.date if self.days_only else times)
+        # Categories are the real dates, and new dates would not be among them.
+        return values.astype("category" if self.dtype == "category" else self.dtype)
+
+    def _padded_like(self, text: pd.Series) -> Self:
+        """Drops the leading zero of each field that `text` writes without one."""
+        best, times, real = self, self.read(text), set(text)
+        for field in ("%m", "%d", "%H", "%I"):
+            trial = replace(best, written_as=str(best.written_as).replace(field, _UNPADDED + field))
+            if trial.write(times).isin(real).sum() > best.write(times).isin(real).sum():
+                best = trial
+        return best
+
+
+# MERGED The values that a column may take: declared as public knowledge, or read from its rows.
+# MERGED A domain says nothing of how often a value occurs, or of the order of the rows.
 
 _MAX_DECIMALS = 15
 _STEPS = ("1D", "1h", "1min", "1s", "1ms", "1us")
 
 
-class Levels(Document):
+class LevelDomain(Document):
     """One of a list of values."""
 
     levels: tuple[Any, ...]
@@ -38,7 +123,7 @@ class Levels(Document):
         return self
 
 
-class Numbers(Document):
+class NumberDomain(Document):
     """A number between two bounds. Values beyond them are clipped."""
 
     low: float
@@ -53,7 +138,7 @@ class Numbers(Document):
         return self
 
 
-class Dates(Document):
+class DateDomain(Document):
     """A time on the column's own clock, a whole number of steps after `first`."""
 
     first: NaiveDatetime
@@ -75,13 +160,13 @@ class Dates(Document):
         return self
 
 
-class Identifiers(Document):
+class IdentifierDomain(Document):
     """Values that name a row. New ones are made up, and numeric ones avoid the `taken` range."""
 
     taken: tuple[int, int] = (0, 0)
 
 
-Domain = Levels | Numbers | Dates | Identifiers
+Domain = LevelDomain | NumberDomain | DateDomain | IdentifierDomain
 
 
 def read_domain(column: pd.Series, kind: Kind) -> Domain:
@@ -99,19 +184,21 @@ def read_domain(column: pd.Series, kind: Kind) -> Domain:
         values = values[np.isfinite(values)]
         if len(values) and values.min() < values.max():
             decimals = _decimals(values, single=str(column.dtype).lower() == "float32")
-            return Numbers(low=values.min(), high=values.max(), decimals=decimals, missing=missing)
+            return NumberDomain(
+                low=values.min(), high=values.max(), decimals=decimals, missing=missing
+            )
     if kind == "date" and len(present):
         times = DateStyle.of(column).read(present)
         if times.min() < times.max():
             elapsed = times - times.min()
             step = next(step for step in _STEPS if (elapsed.floor(step) == elapsed).all())
-            return Dates(
+            return DateDomain(
                 first=times.min().to_pydatetime(),
                 last=times.max().to_pydatetime(),
                 step=pd.Timedelta(step).to_pytimedelta(),
                 missing=missing,
             )
-    return Levels(levels=_levels(present), missing=missing)
+    return LevelDomain(levels=_levels(present), missing=missing)
 
 
 def as_floats(column: pd.Series) -> Vector:
@@ -125,12 +212,12 @@ def as_floats(column: pd.Series) -> Vector:
         ) from None
 
 
-def read_identifiers(column: pd.Series) -> Identifiers:
+def read_identifiers(column: pd.Series) -> IdentifierDomain:
     numbers = pd.to_numeric(column.dropna().astype(object), errors="coerce").dropna()
     numbers = numbers[np.isfinite(numbers.astype(float))]
     if numbers.empty:
-        return Identifiers()
-    return Identifiers(taken=(int(numbers.min()), int(numbers.max())))
+        return IdentifierDomain()
+    return IdentifierDomain(taken=(int(numbers.min()), int(numbers.max())))
 
 
 def _decimals(values: Vector, single: bool) -> int | None:
@@ -156,3 +243,34 @@ def _levels(present: pd.Series) -> tuple[Any, ...]:
         return tuple(distinct.sort_values())
     except TypeError:
         return tuple(sorted(distinct, key=repr))
+
+
+def new_identifiers(
+    name: str, dtype: Any, domain: IdentifierDomain, rows: int, rng: np.random.Generator
+) -> pd.Series:
+    if isinstance(dtype, pd.CategoricalDtype):
+        # The real categories are the real identifiers, so they cannot be kept.
+        return new_identifiers(name, dtype.categories.dtype, domain, rows, rng).astype("category")
+    if not is_numeric_dtype(dtype):
+        # A random prefix cannot meet a real identifier, even in a table that was synthesized.
+        prefix = rng.bytes(6).hex()
+        return pd.Series([f"{prefix}-{row}" for row in range(rows)], dtype=dtype)
+    lowest, highest = _whole_range(dtype)
+    first = domain.taken[1] + 1
+    if first + rows - 1 > highest:
+        first = min(domain.taken[0], highest + 1) - rows
+    if first < lowest:
+        raise InputError(
+            f"Column {name!r} holds identifiers, and its dtype {dtype} has no room for {rows} "
+            "new ones. Cast it to int64 or to text, or drop it."
+        )
+    return pd.Series(list(range(first, first + rows)), dtype=dtype)
+
+
+def _whole_range(dtype: Any) -> tuple[int, int]:
+    """The bounds within which the dtype tells all whole numbers apart."""
+    plain = getattr(dtype, "numpy_dtype", dtype)
+    if is_integer_dtype(dtype):
+        return int(np.iinfo(plain).min), int(np.iinfo(plain).max)
+    limit = 2 ** int(np.finfo(plain).nmant)
+    return -limit, limit

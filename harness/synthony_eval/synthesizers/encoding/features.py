@@ -1,9 +1,16 @@
-"""What a method sees of a table: a matrix of floats, and a feature for each of its columns."""
+"""Bounds the levels of a category by pooling the rare ones, which come back when sampled.
 
-from dataclasses import dataclass
+This reads frequencies from the rows, so it is not for a method with a privacy guarantee.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+
+# MERGED What a method sees of a table: a matrix of floats, and a feature for each of its
+# MERGED columns.
 
 Matrix = NDArray[np.float64]
 Vector = NDArray[np.float64]
@@ -32,3 +39,120 @@ class Feature:
     @property
     def categorical(self) -> bool:
         return self.levels > 0
+
+
+# MERGED Vectorised random draws that several methods share.
+
+
+def deal(size: int, count: int, rng: np.random.Generator) -> Indices:
+    """`count` numbers below `size` in random order, each as often as the others, or once more."""
+    rounds, rest = divmod(count, size)
+    dealt = np.concatenate([np.tile(np.arange(size), rounds), rng.permutation(size)[:rest]])
+    return rng.permutation(dealt)
+
+
+class Donors:
+    """Real rows in numbered groups, such as the leaves of a tree."""
+
+    def __init__(self, groups: Indices) -> None:
+        self._rows = np.argsort(groups, kind="stable")
+        self._sizes = np.bincount(groups)
+        self._starts = self._sizes.cumsum() - self._sizes
+
+    def draw(self, groups: Indices, rng: np.random.Generator) -> Indices:
+        """A random row from each of these groups, none of which may be empty."""
+        return np.asarray(self._rows[self._starts[groups] + rng.integers(self._sizes[groups])])
+
+
+# MERGED Values as their rank among the distinct values of their feature, for methods that grow
+# MERGED trees.  scikit-learn's trees split in single precision and merge values closer than
+# MERGED 1e-7. Ranks allow the same splits whatever the scale of a column.
+
+
+class Ranks:
+    """`real` holds the ranks of the matrix. NaN ranks after every number."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        found = [np.unique(column, return_inverse=True) for column in matrix.T]
+        self.values = [distinct for distinct, _ in found]
+        self.real: Indices = np.column_stack([ranks for _, ranks in found])
+
+    def restore(self, ranks: Indices) -> Matrix:
+        return np.column_stack([v[r] for v, r in zip(self.values, ranks.T, strict=True)])
+
+
+# MERGED Missing numbers as a yes/no feature each, for methods that cannot draw NaN.  The flag is
+# MERGED modelled like any category, which keeps the pattern of what is missing.
+
+
+def add_flags(
+    matrix: Matrix, features: Sequence[Feature], rng: np.random.Generator
+) -> tuple[Matrix, tuple[Feature, ...]]:
+    """Puts a flag before each number that may be missing, and fills the gaps in the number.
+
+    A gap takes a random one of the values present. A fixed filler would be a spike that the
+    method learns, and then leaks into rows whose flag says that the value is there.
+    """
+    columns, flagged = [], []
+    for values, feature in zip(matrix.T, features, strict=True):
+        if feature.missing:
+            absent = np.isnan(values)
+            columns.append(absent.astype(float))
+            flagged.append(Feature(f"{feature.name} is missing", levels=2))
+            feature = replace(feature, missing=False, flag=len(flagged) - 1)
+            values = values.copy()
+            values[absent] = rng.choice(values[~absent], absent.sum())
+        columns.append(values)
+        flagged.append(feature)
+    return np.column_stack(columns), tuple(flagged)
+
+
+def remove_flags(matrix: Matrix, features: Sequence[Feature]) -> Matrix:
+    """The inverse of `add_flags`, given the features that it returned."""
+    matrix = matrix.astype(float)
+    flags = []
+    for place, feature in enumerate(features):
+        if feature.flag is not None:
+            matrix[matrix[:, feature.flag] == 1, place] = np.nan
+            flags.append(feature.flag)
+    return np.delete(matrix, flags, axis=1)
+
+
+def pools(codes: Vector, levels: int, max_levels: int) -> Indices:
+    """The pool of each level: the commonest keep one to themselves, and the rest share the last."""
+    if levels <= max_levels:
+        return np.arange(levels)
+    counts = np.bincount(codes.astype(int), minlength=levels)
+    kept = np.sort(np.argsort(-counts, kind="stable")[: max_levels - 1])
+    pool = np.full(levels, max_levels - 1)
+    pool[kept] = np.arange(len(kept))
+    return pool
+
+
+class Pooling:
+    """`features` with no category above `max_levels`, and the way there and back."""
+
+    def __init__(self, matrix: Matrix, features: Sequence[Feature], max_levels: int | None) -> None:
+        self._pools: dict[int, Indices] = {}
+        self._members: dict[int, tuple[Vector, Donors]] = {}
+        bounded = list(features)
+        for place, feature in enumerate(features):
+            if max_levels is not None and feature.levels > max_levels:
+                codes = np.sort(matrix[:, place])
+                self._pools[place] = pools(codes, feature.levels, max_levels)
+                self._members[place] = codes, Donors(self._pools[place][codes.astype(int)])
+                bounded[place] = replace(feature, levels=max_levels)
+        self.features = tuple(bounded)
+
+    def pool(self, matrix: Matrix) -> Matrix:
+        pooled = matrix.copy()
+        for place, pool in self._pools.items():
+            pooled[:, place] = pool[matrix[:, place].astype(int)]
+        return pooled
+
+    def restore(self, matrix: Matrix, rng: np.random.Generator) -> Matrix:
+        """Replaces each pool by one of its levels, drawn as often as in the real rows."""
+        restored = matrix.astype(float)
+        for place, (codes, donors) in self._members.items():
+            restored[:, place] = codes[donors.draw(matrix[:, place].astype(int), rng)]
+        return restored

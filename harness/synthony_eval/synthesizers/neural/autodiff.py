@@ -24,12 +24,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from synthony_eval.synthesizers.neural.base import NeuralSynthesizer
-from synthony_eval.synthesizers.neural.levels import Levels
-from synthony_eval.synthesizers.neural.networks import Denoiser, mlp
-from synthony_eval.synthesizers.neural.point_masses import MixedNumber
-from synthony_eval.synthesizers.neural.rows import Rows
-from synthony_eval.synthesizers.neural.training import train
+from synthony_eval.synthesizers.neural.networks import Denoiser, LevelSoftmax, mlp, train
+from synthony_eval.synthesizers.neural.neural_synthesizer import NeuralSynthesizer, TensorRows
+from synthony_eval.synthesizers.neural.transforms import MixedNumber
 
 _DECODER_HIDDEN = 128
 _MIN_LATENT = 8
@@ -53,7 +50,7 @@ class AutoDiff(NeuralSynthesizer):
     steps: PositiveInt = 3000
     """For the diffusion. The autoencoder gets a fifth as many, however small the table."""
 
-    def _train(self, rows: Rows, steps: int, rng: np.random.Generator) -> None:
+    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
         self._numbers = [MixedNumber(values) for values in rows.numbers.T]
         scores = torch.empty(rows.numbers.shape, device=self._device)
         columns, sizes = [rows.codes], list(self._sizes)
@@ -64,7 +61,7 @@ class AutoDiff(NeuralSynthesizer):
                 sizes.append(number.dummy_levels)
         codes = torch.cat(columns, 1)
 
-        self._coder = coder = _Autoencoder(len(self._numbers), Levels(sizes)).to(self._device)
+        self._coder = coder = _Autoencoder(len(self._numbers), LevelSoftmax(sizes)).to(self._device)
         train(
             coder,
             lambda chosen: coder.loss(scores[chosen], codes[chosen]),
@@ -84,7 +81,7 @@ class AutoDiff(NeuralSynthesizer):
             rate=_RATE,
         )
 
-    def _generate(self, count: int) -> Rows:
+    def _generate(self, count: int) -> TensorRows:
         scores, logits = self._coder.decode(self._diffusion.generate(count))
         codes = self._coder.levels.draw(self._coder.levels.softmax(logits))
         dummies = iter(codes[:, len(self._sizes) :].cpu().numpy().T)
@@ -92,11 +89,11 @@ class AutoDiff(NeuralSynthesizer):
         for place, number in enumerate(self._numbers):
             dummy = next(dummies) if number.has_masses else np.zeros(count, dtype=int)
             numbers[:, place] = number.join(scores[:, place], dummy)
-        return Rows(numbers, codes[:, : len(self._sizes)])
+        return TensorRows(numbers, codes[:, : len(self._sizes)])
 
 
 class _Autoencoder(nn.Module):
-    def __init__(self, numbers: int, levels: Levels) -> None:
+    def __init__(self, numbers: int, levels: LevelSoftmax) -> None:
         super().__init__()
         self.numbers, self.levels = numbers, levels
         width, latent = numbers + levels.width, max(numbers + levels.columns, _MIN_LATENT)

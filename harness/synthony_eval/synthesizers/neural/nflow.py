@@ -21,10 +21,9 @@ from zuko.nn import MaskedMLP  # type: ignore[import-untyped]
 from zuko.transforms import MonotonicRQSTransform  # type: ignore[import-untyped]
 
 from synthony_eval.synthesizers.encoding.features import Matrix
-from synthony_eval.synthesizers.neural.base import NeuralSynthesizer
-from synthony_eval.synthesizers.neural.normal_scores import NormalScores, Quantiles
-from synthony_eval.synthesizers.neural.rows import Rows
-from synthony_eval.synthesizers.neural.training import train
+from synthony_eval.synthesizers.neural.networks import train
+from synthony_eval.synthesizers.neural.neural_synthesizer import NeuralSynthesizer, TensorRows
+from synthony_eval.synthesizers.neural.transforms import NormalScores, Quantiles
 
 _HIDDEN = (128, 128)
 _FIRST_BINS, _SECOND_BINS = 16, 8
@@ -42,7 +41,7 @@ class NFlow(NeuralSynthesizer):
 
     steps: PositiveInt = 900
 
-    def _train(self, rows: Rows, steps: int, rng: np.random.Generator) -> None:
+    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
         codes = rows.codes.cpu().numpy().astype(float)
         self._codes, self._numbers = Quantiles(codes), Quantiles(rows.numbers)
         values = np.hstack([codes, rows.numbers])
@@ -57,10 +56,10 @@ class NFlow(NeuralSynthesizer):
             batch=_BATCH,
         )
 
-    def _generate(self, count: int) -> Rows:
+    def _generate(self, count: int) -> TensorRows:
         scores = self._flow.generate(count)
         codes = torch.tensor(self._codes.nearest(scores[:, : len(self._sizes)]))
-        return Rows(self._numbers.between(scores[:, len(self._sizes) :]), codes.long())
+        return TensorRows(self._numbers.between(scores[:, len(self._sizes) :]), codes.long())
 
 
 @dataclass(frozen=True)

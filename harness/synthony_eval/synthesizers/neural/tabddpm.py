@@ -19,12 +19,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from synthony_eval.synthesizers.neural.base import NeuralSynthesizer
-from synthony_eval.synthesizers.neural.levels import Levels
-from synthony_eval.synthesizers.neural.networks import Denoiser
-from synthony_eval.synthesizers.neural.normal_scores import NormalScores, Quantiles
-from synthony_eval.synthesizers.neural.rows import Rows
-from synthony_eval.synthesizers.neural.training import train
+from synthony_eval.synthesizers.neural.networks import Denoiser, LevelSoftmax, train
+from synthony_eval.synthesizers.neural.neural_synthesizer import NeuralSynthesizer, TensorRows
+from synthony_eval.synthesizers.neural.transforms import NormalScores, Quantiles
 
 _TIMES = 100
 _RATE = 8e-3
@@ -38,7 +35,7 @@ class TabDDPM(NeuralSynthesizer):
 
     steps: PositiveInt = 2500
 
-    def _train(self, rows: Rows, steps: int, rng: np.random.Generator) -> None:
+    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
         self._is_label = self._find_label()
         self._labels, codes = rows.codes[:, self._is_label], rows.codes[:, ~self._is_label]
         self._quantiles = Quantiles(rows.numbers)
@@ -46,8 +43,8 @@ class TabDDPM(NeuralSynthesizer):
         sizes = torch.tensor(self._sizes, dtype=torch.long)
         self._network = network = _Diffusion(
             numbers=rows.numbers.shape[1],
-            levels=Levels(sizes[~self._is_label].tolist()),
-            classes=Levels(sizes[self._is_label].tolist()),
+            levels=LevelSoftmax(sizes[~self._is_label].tolist()),
+            classes=LevelSoftmax(sizes[self._is_label].tolist()),
         ).to(self._device)
         train(
             network,
@@ -57,12 +54,12 @@ class TabDDPM(NeuralSynthesizer):
             rate=_RATE,
         )
 
-    def _generate(self, count: int) -> Rows:
+    def _generate(self, count: int) -> TensorRows:
         labels = self._labels[torch.randint(len(self._labels), (count,), device=self._device)]
         scores, others = self._network.generate(labels)
         codes = labels.new_empty(count, len(self._sizes))
         codes[:, self._is_label], codes[:, ~self._is_label] = labels, others
-        return Rows(self._quantiles.between(scores), codes)
+        return TensorRows(self._quantiles.between(scores), codes)
 
     def _find_label(self) -> Tensor:
         """Marks the target among the categories, if it is one and there is more to learn."""
@@ -76,7 +73,7 @@ class _Diffusion(nn.Module):
     signal: Tensor
     """The share of a row's variance, or of its level's probability, left after each step."""
 
-    def __init__(self, numbers: int, levels: Levels, classes: Levels) -> None:
+    def __init__(self, numbers: int, levels: LevelSoftmax, classes: LevelSoftmax) -> None:
         super().__init__()
         self.numbers, self.levels, self.classes = numbers, levels, classes
         width = numbers + levels.width

@@ -66,7 +66,7 @@ class Allowance:
 
 
 @dataclass(frozen=True)
-class Charge:
+class PrivacyCharge:
     purpose: str
     rho: float
 
@@ -76,7 +76,7 @@ class Ledger:
 
     def __init__(self, rho: float) -> None:
         self.rho = rho
-        self.charges: list[Charge] = []
+        self.charges: list[PrivacyCharge] = []
 
     @property
     def spent(self) -> float:
@@ -89,5 +89,5 @@ class Ledger:
     def pay(self, purpose: str, rho: float, rng: np.random.Generator) -> Allowance:
         if not 0 < rho <= self.rho - self.spent:
             raise ValueError(f"{purpose} asks for rho {rho}, and {self.remaining} is left.")
-        self.charges.append(Charge(purpose, rho))
+        self.charges.append(PrivacyCharge(purpose, rho))
         return Allowance(rho, rng)

@@ -1,0 +1,42 @@
+from .agents.protocol import Agent as Agent
+from .agents.protocol import Answer as Answer
+from .assessment.assess import assess as assess
+from .benchmark.cases import Case as Case
+from .benchmark.cases import SolvedCase as SolvedCase
+from .benchmark.cases import TrialResult as TrialResult
+from .benchmark.registry import Registry as Registry
+from .benchmark.stored_results import TrialRunner as TrialRunner
+from .benchmark.suite_cells import measure_suite as measure_suite
+from .errors import InputError as InputError
+from .errors import SynthonyError as SynthonyError
+from .leaderboards.comparison import compare as compare
+from .leaderboards.leaderboard import leaderboard as leaderboard
+from .llm.chat import Model as Model
+from .llm.chat import ModelSettings as ModelSettings
+from .llm.chat import Reply as Reply
+from .llm.chat import Request as Request
+from .oracle.measure import measure as measure
+from .recommendation.prospects import Recommendation as Recommendation
+from .recommendation.recommend import recommend as recommend
+from .runs.dry_run import estimate as estimate
+from .runs.dry_run import preview as preview
+from .runs.predictions import score as score
+from .runs.resume import resume as resume
+from .runs.run import run as run
+from .runs.run_file import Interrupted as Interrupted
+from .runs.run_file import Results as Results
+from .runs.run_file import Run as Run
+from .runs.run_file import read_run as read_run
+from .study.run_study import run_study as run_study
+from .synthesizers.base import Synthesizer as Synthesizer
+from .synthesizers.methods import create_synthesizer as create_synthesizer
+from .synthesizers.private.private_synthesizer import (
+    UndeclaredDomainWarning as UndeclaredDomainWarning,
+)
+from .synthesizers.releases import synthesize as synthesize
+from .tables.load import load_table as load_table
+from .tables.read.options import ReadingWarning as ReadingWarning
+from .tables.stress import profile as profile
+from .tables.table import Table as Table
+from .workspace import available as available
+from .workspace import init as init

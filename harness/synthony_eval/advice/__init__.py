@@ -1,1 +1,0 @@
-"""Which synthesizer to use on a table of your own, and why."""

@@ -1,1 +1,0 @@
-"""Agents that learn what each synthesizer can do from the measurements: `learned` and `pilot`."""

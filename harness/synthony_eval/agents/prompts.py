@@ -1,0 +1,89 @@
+"""Jinja prompts. A mistake in one is reported with its file and line."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from traceback import walk_tb
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from synthony_eval.errors import InputError, nearest, unknown_name
+from synthony_eval.files.resources import Resource, ResourceFolder
+from synthony_eval.llm.chat import Message
+
+PROMPTS = ResourceFolder("prompt", "prompts", (".j2", ".jinja", ".jinja2"))
+
+
+class _Undefined(StrictUndefined):
+    """Also an error inside a list or a mapping, which prints its items by their `repr`."""
+
+    __repr__ = StrictUndefined.__str__
+
+    @property
+    def _undefined_message(self) -> str:
+        owner = self._undefined_obj
+        known = owner if isinstance(owner, Mapping) else getattr(owner, "__dict__", ())
+        close = nearest(str(self._undefined_name), map(str, known))
+        return super()._undefined_message + (f". Did you mean {close!r}?" if close else "")
+
+
+_JINJA = ImmutableSandboxedEnvironment(undefined=_Undefined, trim_blocks=True, lstrip_blocks=True)
+# By default `tojson` sorts keys, which would undo the shuffle of the candidates.
+_JINJA.policies["json.dumps_kwargs"] = {"sort_keys": False, "ensure_ascii": False}
+# A case must give the same text every time, or resuming and caching would pay for it again.
+del _JINJA.filters["random"], _JINJA.globals["lipsum"]
+
+
+@lru_cache(maxsize=32)
+def _compile(text: str) -> tuple[nodes.Template, frozenset[str], Template]:
+    tree = _JINJA.parse(text)
+    return tree, frozenset(meta.find_undeclared_variables(tree)), _JINJA.from_string(text)
+
+
+class Prompt:
+    """A template for the user message. `{% set system %}...{% endset %}` adds a system message."""
+
+    def __init__(self, source: Resource, variables: Collection[str]) -> None:
+        self.source = source
+        try:
+            tree, self.inputs, self._template = _compile(source.text)
+        except TemplateSyntaxError as error:
+            is_curly = re.match("unexpected char '[\u2018-\u201e]", str(error.message))
+            why = "Jinja does not know curly quotes. Use straight ones." if is_curly else None
+            raise self._mistake(error.lineno, why or error.message) from None
+        except (RecursionError, SyntaxError):
+            raise InputError(f"{source.label} is nested too deeply. Flatten it.") from None
+
+        for node in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
+            why = "A prompt is one file, so that a run's record of it is whole. Paste the part in."
+            raise self._mistake(node.lineno, why)
+        names = list(tree.find_all(nodes.Name))
+        # Jinja counts a name that is set inside an `if` as an input too.
+        self.inputs -= {name.name for name in names if name.ctx == "store"} - set(variables)
+        for name in names:
+            if name.name in self.inputs and name.name not in variables:
+                raise self._mistake(name.lineno, unknown_name("variable", name.name, variables))
+        slip = re.search(rf"(?<!\{{)\{{ ?({'|'.join(variables)})\b", source.text)
+        if slip and not self.inputs:
+            line = source.text.count("\n", 0, slip.start()) + 1
+            raise self._mistake(line, f"A variable takes double braces: {{{{ {slip[1]} }}}}.")
+
+    def render(self, context: Mapping[str, object]) -> list[Message]:
+        try:
+            module = self._template.make_module(dict(context))
+            system = str(getattr(module, "system", "")).strip()
+        except Exception as error:  # A template can raise whatever its expressions can.
+            raise self._mistake(self._line_of(error), error) from None
+        if not (user := str(module).strip()):
+            raise InputError(f"{self.source.label} gives an empty message.")
+        messages = [{"role": "system", "content": system}] if system else []
+        return [*messages, {"role": "user", "content": user}]
+
+    def _line_of(self, error: Exception) -> int:
+        frames = walk_tb(error.__traceback__)
+        lines = [line for frame, line in frames if "__jinja_template__" in frame.f_globals]
+        return self._template.get_corresponding_lineno(lines[-1]) if lines else 1
+
+    def _mistake(self, line: int, cause: object) -> InputError:
+        return InputError(f"{self.source.label}, line {line}: {cause}")

@@ -1,0 +1,1 @@
+"""Assess whether synthetic releases give the real table's answers."""

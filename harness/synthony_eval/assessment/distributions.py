@@ -1,0 +1,212 @@
+"""Each column on its own, over a stream of releases: its divergence, and bins to draw."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthony_eval.assessment.coded_rows import Rows, Values
+from synthony_eval.assessment.combining_rules import known
+from synthony_eval.assessment.findings import ColumnDivergence, DivergenceFinding
+from synthony_eval.scores.columns import Codes, Floats, present
+
+# MERGED Kullback-Leibler divergence, a column at a time, and what resampling the column would
+# MERGED score.
+
+BINS = 20
+PSEUDO_COUNT = 0.5
+_RESAMPLES = 200
+_FLOOR = 1e-4
+
+
+class Divergence:
+    """KL(real || release) in nats, over the bins that either fills, with half a row added to each.
+
+    A level is a bin, and so is missing. Numbers fall into at most 20 bins of equal real mass.
+    With `unit_bins` it is as in Khan, Reje and Buchegger's code: bins of width 1 whatever the
+    scale, an empty bin counted as 1e-4 of a row, and the mean of the two directions.
+    """
+
+    def __init__(self, real: Rows, *, unit_bins: bool = False) -> None:
+        self.names = tuple(real.columns)
+        self._unit_bins = unit_bins
+        self._edges = {name: _edges(values) for name, values in real.columns.items()}
+        self._real = [self._tally(real, name) for name in self.names]
+        self._resampled: tuple[int, Floats] | None = None
+
+    def measure(self, rows: Rows) -> Floats:
+        """A figure for each of `names`."""
+        found = []
+        for name, (real_bins, real_counts) in zip(self.names, self._real, strict=True):
+            bins, counts = self._tally(rows, name)
+            shared = np.union1d(real_bins, bins)
+            both = np.zeros((2, len(shared)))
+            both[0, np.searchsorted(shared, real_bins)] = real_counts
+            both[1, np.searchsorted(shared, bins)] = counts
+            found.append(self._divergence(both[0], both[1]))
+        return np.array(found)
+
+    def of_sample(self, size: int) -> Floats:
+        """The mean of `measure` over Sample's releases, in which each column is resampled."""
+        if self._resampled is None or self._resampled[0] != size:
+            rng, means = np.random.default_rng(0), []
+            for _, counts in self._real:
+                drawn = rng.multinomial(size, counts / counts.sum(), _RESAMPLES)
+                means.append(self._divergence(counts, drawn).mean())
+            self._resampled = size, np.array(means)
+        return self._resampled[1]
+
+    def _tally(self, rows: Rows, name: str) -> tuple[Floats, Codes]:
+        numbers = rows.columns[name].numbers
+        bins: Floats | Codes = numbers
+        if (edges := self._edges[name]) is not None:
+            bins = np.ceil(numbers) if self._unit_bins else np.searchsorted(edges, numbers)
+        return np.unique(np.where(np.isnan(numbers), np.inf, bins), return_counts=True)
+
+    def _divergence(self, real: Floats | Codes, release: Floats | Codes) -> Floats:
+        p, q = (
+            np.maximum(counts, _FLOOR) if self._unit_bins else counts + PSEUDO_COUNT
+            for counts in (real, release)
+        )
+        p, q = p / p.sum(), q / q.sum(axis=-1, keepdims=True)
+        weights = (p - q) / 2 if self._unit_bins else p
+        return np.asarray((weights * np.log(p / q)).sum(axis=-1).clip(min=0))
+
+
+def normalised(divergences: Floats, of_sample: Floats) -> Floats:
+    """Each column's divergence over Sample's. NaN for a constant column, where Sample's is 0."""
+    return divergences / np.where(of_sample > 0, of_sample, np.nan)
+
+
+def _edges(values: Values) -> Floats | None:
+    """The upper ends of the bins. A value that fills a bin has one to itself."""
+    if values.levels is not None:
+        return None
+    known = present(values.numbers)
+    if len(edges := np.unique(known)) > BINS:
+        edges = np.quantile(known, np.arange(BINS + 1) / BINS, method="inverted_cdf")
+        heavy = edges[1:][np.diff(edges) == 0]
+        return np.union1d(edges[1:-1], np.nextafter(heavy, -np.inf))
+    # Few values have a bin beyond each end too, or 0/1000 would pass for 0/1.
+    ends = [np.nextafter(edges[:1], -np.inf), edges[-1:]]
+    return np.union1d(edges[:-1] / 2 + edges[1:] / 2, np.concatenate(ends))
+
+
+_BARS = 24
+_LEVELS = 10
+_TAIL = 0.005
+_NEW_LEVELS = 20
+_NOTABLE_SHARE = 0.01
+
+
+@dataclass(eq=False)
+class Histogram:
+    """Shares of all rows: one for each bar, one for whatever is beyond them, one for missing."""
+
+    name: str
+    is_date: bool
+    levels: tuple[str, ...] | None
+    keys: Floats
+    """The codes of `levels`, or the edges of the bars."""
+    real: Floats
+    total: Floats
+    """Over the releases."""
+    lowest: Floats
+    highest: Floats
+
+
+class Marginals:
+    def __init__(self, real: Rows) -> None:
+        self._real, self._divergence = real, Divergence(real)
+        self._totals, self._releases = np.zeros((2, len(real.columns))), 0
+        self._absent = {name: set(values.levels or ()) for name, values in real.columns.items()}
+        self._new: dict[str, list[str]] = {name: [] for name in real.columns}
+        self._beyond = dict.fromkeys(real.columns, 0.0)
+        self.histograms = [_histogram(name, real) for name in real.columns]
+
+    def add(self, release: Rows) -> None:
+        self._totals += self._divergence.measure(release), self._divergence.of_sample(release.size)
+        self._releases += 1
+        for one in self.histograms:
+            values = release.columns[one.name]
+            shares = _shares(values, one.keys)
+            one.total += shares
+            one.lowest, one.highest = np.fmin(one.lowest, shares), np.fmax(one.highest, shares)
+            if values.levels is None:
+                self._beyond[one.name] += _share_beyond(values, self._real.columns[one.name])
+            else:
+                held = {values.levels[int(code)] for code in np.unique(present(values.numbers))}
+                self._absent[one.name] -= held
+                new = held.difference(self._real.columns[one.name].levels or ())
+                self._new[one.name] = sorted(new.union(self._new[one.name]))[:_NEW_LEVELS]
+
+    def beyond_range(self) -> dict[str, float]:
+        """The share of synthetic rows outside each column's real range, where it is notable."""
+        shares = {name: total / self._releases for name, total in self._beyond.items()}
+        return {name: share for name, share in shares.items() if share > _NOTABLE_SHARE}
+
+    def finding(self) -> DivergenceFinding:
+        divergences, ratios = self._totals[0] / self._releases, normalised(*self._totals)
+        return DivergenceFinding(
+            kl=divergences.mean(),
+            normalised=present(ratios).mean() if len(present(ratios)) else None,
+            columns=[
+                ColumnDivergence(
+                    name=name,
+                    kl=divergence,
+                    normalised=known(ratio),
+                    absent_levels=sorted(self._absent[name]),
+                    new_levels=self._new[name],
+                )
+                for name, divergence, ratio in zip(
+                    self._real.columns, divergences, ratios, strict=True
+                )
+            ],
+        )
+
+
+def _share_beyond(release: Values, real: Values) -> float:
+    numbers = present(real.numbers)
+    low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+    return float(((release.numbers < low) | (release.numbers > high)).mean())
+
+
+def _histogram(name: str, real: Rows) -> Histogram:
+    values, levels = real.columns[name], None
+    if values.levels is None:
+        keys = _edges_distributions(present(values.numbers))
+    else:
+        counts = np.bincount(present(values.numbers).astype(np.int64))
+        keys = np.argsort(-counts, kind="stable")[:_LEVELS].astype(np.float64)
+        keys = np.sort(keys) if len(counts) <= _LEVELS else keys
+        levels = tuple(values.levels[int(code)] for code in keys)
+    shares = _shares(values, keys)
+    unknown, is_date = np.full_like(shares, np.nan), real.table.kinds[name] == "date"
+    return Histogram(name, is_date, levels, keys, shares, 0 * shares, unknown, unknown)
+
+
+def _edges_distributions(numbers: Floats) -> Floats:
+    """Bars of a round width. A far tail is left off, or it would squeeze the rest into one bar."""
+    if not len(numbers):
+        return np.array([0.0, 1.0])
+    low, high = numbers.min(), numbers.max()
+    near, far = np.quantile(numbers, [_TAIL, 1 - _TAIL], method="nearest")
+    if 0 < 1.5 * (far - near) < high - low:
+        low, high = near, far
+    is_whole = bool((numbers == np.round(numbers)).all())
+    least = max((high - low) / _BARS, is_whole, 1e-9 * abs(high), 1e-300)
+    power = 10.0 ** math.floor(math.log10(least))
+    width = next(power * step for step in (1, 2, 5, 10) if power * step >= least)
+    edges = width * np.arange(math.floor(low / width) * 1.0, math.floor(high / width) + 2.0)
+    # Each whole number then stands under its own bar, and 0.3 is not just short of 3 * 0.1.
+    return np.asarray(edges - (0.5 if is_whole and width == 1 else 1e-6 * width))
+
+
+def _shares(values: Values, keys: Floats) -> Floats:
+    numbers = present(values.numbers)
+    if values.levels is None:
+        counts = np.histogram(numbers, keys)[0]
+    else:
+        counts = (numbers == keys[:, None]).sum(axis=1)
+    rest = [len(numbers) - counts.sum(), len(values.numbers) - len(numbers)]
+    return np.asarray(np.concatenate([counts, rest]) / len(values.numbers))

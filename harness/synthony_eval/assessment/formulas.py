@@ -1,0 +1,216 @@
+"""A formula's design matrix. Its columns are fixed by the real table and kept for every release.
+
+Factors have treatment contrasts, under R's rule for when a term keeps its reference level.
+"""
+
+import ast
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal, cast
+
+import formulaic
+import numpy as np
+from formulaic.errors import FormulaicError
+
+from synthony_eval.assessment.coded_rows import Rows, label
+from synthony_eval.assessment.expressions import (
+    FACTORS,
+    Masked,
+    columns_in,
+    constants,
+    degree,
+    evaluate,
+    function_name,
+    level_place,
+    mask,
+)
+from synthony_eval.errors import InputError
+from synthony_eval.scores.columns import Codes, Flags, Floats
+
+# MERGED A model formula as its response and terms. formulaic does the algebra of `*`, `:` and
+# MERGED `^`.
+
+Family = Literal["linear", "logistic"]
+
+_STATED = re.compile(r"\s*(linear|logistic)\s*:")
+_EVERY_OTHER = re.compile(r"(?<![\w.])\.(?![\w.])")
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    family: Family | None
+    response: ast.expr
+    intercept: bool
+    variables: list[ast.expr]
+    terms: list[tuple[int, ...]]
+    """Each is a product of `variables`, by position. Main effects come first."""
+
+
+def parse_formula(text: str, real: Rows) -> Formula:
+    stated = _STATED.match(text)
+    masked = mask(text[stated.end() :] if stated else text, real)
+    left, _, right = masked.text.partition("~")
+    if not left.strip() or not right.strip():
+        raise InputError("write it as response ~ predictors, such as y ~ a + b.")
+    response = masked.parse(left)
+    others = [f"_{i}" for i, name in enumerate(real.columns) if name not in columns_in(response)]
+    parts = _expand(_EVERY_OTHER.sub(f"({' + '.join(others) or 1})", right))
+    places: dict[str, int] = {}
+    terms = [
+        tuple(places.setdefault(variable, len(places)) for variable in term)
+        for part in parts
+        if part != ["1"]
+        for term in product(*(_powers(factor, masked) for factor in part))
+    ]
+    if not parts:
+        raise InputError("it has no terms. Add a predictor or the intercept.")
+    return Formula(
+        family=cast(Family, stated[1]) if stated else None,
+        response=response,
+        intercept=["1"] in parts,
+        variables=[masked.parse(variable) for variable in places],
+        terms=terms,
+    )
+
+
+def _powers(factor: str, masked: Masked) -> list[str]:
+    """`poly(x, 2)` stands for a variable of each degree."""
+    tree = masked.parse(factor)
+    if not (isinstance(tree, ast.Call) and function_name(tree) == "poly"):
+        return [factor]
+    return [f"{factor.rpartition(',')[0]}, {power + 1})" for power in range(degree(tree))]
+
+
+def _expand(predictors: str) -> list[list[str]]:
+    try:
+        terms = formulaic.Formula(predictors)
+    except (FormulaicError, SyntaxError, ValueError):
+        terms = None
+    if not isinstance(terms, formulaic.SimpleFormula):
+        raise InputError(
+            "its predictors cannot be read. Join them with +, -, *, : or ^, close every bracket, "
+            "and put arithmetic or a comparison inside I(), as in I(age > 30)."
+        )
+    return [[factor.expr for factor in term.factors] for term in terms]
+
+
+INTERCEPT = "Intercept"
+_MAX_COEFFICIENTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    tree: ast.expr
+    levels: tuple[str, ...] = ()
+    """Of a factor, with the reference first."""
+    keys: tuple[float, ...] = ()
+    """What `tree` evaluates to at each level."""
+
+    def read(self, rows: Rows) -> Floats:
+        """Numbers, or positions in `levels`. A level that the real rows lack is NaN."""
+        numbers = evaluate(self.tree, rows).numbers
+        if not self.levels:
+            return numbers
+        keys = np.array(self.keys)
+        order = keys.argsort()
+        places = order[np.searchsorted(keys[order], numbers).clip(max=len(keys) - 1)]
+        return np.where(keys[places] == numbers, places, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    intercept: bool
+    variables: list[Variable]
+    terms: list[list[tuple[int, int]]]
+    """For each variable of each term, its position and its first level that has a column."""
+    names: tuple[str, ...]
+
+    def matrix(self, values: Sequence[Floats], size: int) -> Floats:
+        """A row a coefficient and a column a record, from each variable's complete values."""
+        matrix = np.zeros((len(self.names), size))
+        matrix[: self.intercept] = 1
+        start, records = int(self.intercept), np.arange(size)
+        for term in self.terms:
+            width, entry = 1, np.ones(size)
+            offset: Codes = np.zeros(size, dtype=np.int64)
+            for place, first in term:
+                if levels := self.variables[place].levels:
+                    codes = values[place].astype(np.int64) - first
+                    entry *= codes >= 0
+                    offset += width * np.maximum(codes, 0)
+                    width *= len(levels) - first
+                else:
+                    entry *= values[place]
+            if width == 1:
+                matrix[start] = entry
+            elif width:
+                matrix[start + offset, records] = entry
+            start += width
+        return matrix
+
+
+def design(formula: Formula, real: Rows, used: Flags, references: Mapping[str, str]) -> Design:
+    variables = [variable(tree, real, used, references) for tree in formula.variables]
+    seen: list[set[int]] = []
+    has_constant = formula.intercept
+    terms, names = [], [INTERCEPT] * formula.intercept
+    for term in formula.terms:
+        coded = []
+        for place in term:
+            rest = set(term) - {place}
+            spanned = any(rest <= earlier for earlier in seen) if rest else has_constant
+            coded.append((place, int(spanned)))
+            has_constant |= not rest and bool(variables[place].levels)
+        seen.append(set(term))
+        terms.append(coded)
+        parts = [_names(variables[place], first) for place, first in coded]
+        if len(names) + math.prod(map(len, parts)) > _MAX_COEFFICIENTS:
+            widest = max(variables, key=lambda one: len(one.levels))
+            raise InputError(
+                f"it has over {_MAX_COEFFICIENTS:,} coefficients. Leave out terms, or group the "
+                f"{len(widest.levels):,} levels of {widest.name}."
+            )
+        names += [":".join(reversed(cell)) for cell in product(*reversed(parts))]
+    return Design(formula.intercept, variables, terms, tuple(names))
+
+
+def variable(tree: ast.expr, real: Rows, used: Flags, references: Mapping[str, str]) -> Variable:
+    """A factor has the levels that the `used` rows hold."""
+    values = evaluate(tree, real)
+    inner, stated = tree, None
+    while isinstance(inner, ast.Call) and function_name(inner) in FACTORS:
+        stated = _stated_reference(inner) if stated is None else stated
+        inner = inner.args[0]
+    name = ast.unparse(inner)
+    if values.levels is None and inner is tree:
+        return Variable(name, tree)
+    keys = np.unique(values.numbers[used]).tolist()
+    levels = [label(key) if values.levels is None else values.levels[int(key)] for key in keys]
+    reference = references.get(name) if stated is None else stated
+    first = 0 if reference is None else level_place(reference, tuple(levels), name)
+    order = [first, *(place for place in range(len(keys)) if place != first)]
+    return Variable(name, tree, tuple(levels[i] for i in order), tuple(keys[i] for i in order))
+
+
+def _stated_reference(call: ast.Call) -> object:
+    """From `C(x, Treatment("a"))`, `relevel(x, ref="a")` and their like."""
+    given = [*call.args[1:], *(keyword.value for keyword in call.keywords)]
+    if not given:
+        return None
+    if isinstance(inner := given[0], ast.Call) and function_name(inner) != "c":
+        if function_name(inner) not in ("Treatment", "contr.treatment"):
+            raise InputError('only treatment contrasts are offered, as in C(x, Treatment("a")).')
+        given[:1] = [*inner.args, *(keyword.value for keyword in inner.keywords)]
+    if len(given) > 1:
+        raise InputError(f"{function_name(call)} takes a column and its reference level.")
+    return next(iter(constants(given[0])), None) if given else None
+
+
+def _names(variable: Variable, first: int) -> list[str]:
+    if not variable.levels:
+        return [variable.name]
+    return [f"{variable.name}[{level}]" for level in variable.levels[first:]]

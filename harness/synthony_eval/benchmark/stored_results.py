@@ -1,0 +1,160 @@
+"""Trials as agents meet them. On a suite they are looked up, so that evaluating costs nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from statistics import fmean
+from typing import Literal, Protocol
+
+from synthony_eval.benchmark.cases import Measurement, TableTrials, TrialResult
+from synthony_eval.benchmark.suites import Suite
+from synthony_eval.errors import InputError, nearest
+from synthony_eval.oracle.cells import (
+    SCORES,
+    TRIAL_ROWS,
+    Capability,
+    Cell,
+    Score,
+    Size,
+    Trial,
+    Versions,
+)
+from synthony_eval.tables.profiles import Profile
+
+# MERGED Stored cells as a complete grid. A gap or a mix of versions would rank the wrong thing.
+
+Grid = Mapping[str, Mapping[str, Measurement]]
+"""By table, then by candidate."""
+
+
+def build_grid(suite: Suite, stored: Iterable[Cell]) -> Grid:
+    stored = list(stored)
+    cells = {
+        cell.key: cell
+        for cell in stored
+        if cell.table in suite.tables and cell.synthesizer in suite.candidates
+    }
+    seeds = sorted({seed for _, _, seed in cells}) or [0]
+    wanted = list(product(suite.tables, suite.candidates, seeds))
+    if missing := [key for key in wanted if key not in cells]:
+        table, synthesizer, seed = missing[0]
+        raise InputError(
+            f"The suite lacks {len(missing)} of its {len(wanted)} cells, such as {synthesizer} on "
+            f"{table} with seed {seed}. Run `synthony-eval measure --suite` on it first."
+            f"{_hint(table, {cell.table for cell in stored}, suite.tables)}"
+            f"{_hint(synthesizer, {cell.synthesizer for cell in stored}, suite.candidates)}"
+        )
+    check_versions(cells.values(), "cells")
+
+    grid = {}
+    for table in suite.tables:
+        rows = {name: [cells[table, name, seed] for seed in seeds] for name in suite.candidates}
+        worst = [_worst_scores(column) for column in zip(*rows.values(), strict=True)]
+        grid[table] = {name: _measurement(row, worst) for name, row in rows.items()}
+    return grid
+
+
+def check_versions(cells: Iterable[Cell], kind: Literal["cells", "trials"]) -> None:
+    versions = defaultdict(set)
+    for cell in cells:
+        versions["the scores"].add(cell.versions.scores)
+        versions[cell.synthesizer].add(cell.versions.method)
+        versions[f"the table {cell.table}"].add(cell.versions.data)
+    for what, found in versions.items():
+        if len(found) > 1:
+            flags = "--trials --suite" if kind == "trials" else "--suite"
+            raise InputError(
+                f"The suite's {kind} mix {len(found)} versions of {what}. "
+                f"Run `synthony-eval measure {flags}` on it to bring them up to date."
+            )
+
+
+def _hint(name: str, measured: set[str], listed: Sequence[str]) -> str:
+    close = None if name in measured else nearest(name, measured - set(listed))
+    return f" Or did you mean {close!r} for {name!r}?" if close else ""
+
+
+def _worst_scores(cells: Sequence[Cell]) -> dict[Score, float]:
+    done = [cell.scores for cell in cells if cell.status == "ok"]
+    if not done:
+        raise InputError(
+            f"Every candidate failed on {cells[0].table} with seed {cells[0].seed}, so it cannot "
+            "be ranked. Measure it again, or take it out of the suite."
+        )
+    return {s: min(scores[s] for scores in done) for s in SCORES if all(s in d for d in done)}
+
+
+def _measurement(cells: Sequence[Cell], worst: Sequence[Mapping[Score, float]]) -> Measurement:
+    shared = [score for score in SCORES if all(score in seed for seed in worst)]
+    kept: dict[Capability, list[float]] = defaultdict(list)
+    for cell in cells:
+        for capability, value in cell.preservation.items():
+            kept[capability].append(value)
+    return Measurement(
+        seeds=tuple(
+            {score: (cell.scores if cell.status == "ok" else floor)[score] for score in shared}
+            for cell, floor in zip(cells, worst, strict=True)
+        ),
+        preservation={capability: fmean(values) for capability, values in kept.items()},
+        cpu_seconds=fmean(cell.cpu_seconds for cell in cells),
+        versions=cells[0].versions,
+        phase_seconds={
+            phase: fmean(cell.phase_seconds.get(phase, 0) for cell in cells)
+            for phase in dict.fromkeys(phase for cell in cells for phase in cell.phase_seconds)
+        },
+    )
+
+
+class TrialRunner(Protocol):
+    """Tries a candidate on the table of the case in hand. An agent that takes one is a pilot."""
+
+    async def run(self, synthesizer: str, size: Size) -> TrialResult: ...
+
+
+class StoredTrials:
+    """One case's runner. It keeps what the agent asked for, which is what the agent is charged."""
+
+    def __init__(self, stored: TableTrials) -> None:
+        self._stored = stored
+        self.taken: dict[tuple[str, Size], TrialResult] = {}
+
+    async def run(self, synthesizer: str, size: Size) -> TrialResult:
+        if (synthesizer, size) not in self._stored:
+            raise LookupError(f"There is no {size!r} trial of {synthesizer!r}.")
+        return self.taken.setdefault((synthesizer, size), self._stored[synthesizer, size])
+
+
+def by_table(
+    stored: Iterable[Trial], grid: Grid, profiles: Mapping[str, Profile]
+) -> dict[str, TableTrials]:
+    """A trial of each size for all that the grid has. A gap or a mix of versions is refused."""
+    trials = {(one.table, one.synthesizer, one.size): one for one in stored}
+    wanted = [(table, *own) for table in grid for own in product(grid[table], TRIAL_ROWS)]
+    if missing := [key for key in wanted if key not in trials]:
+        table, synthesizer, _ = missing[0]
+        raise InputError(
+            f"The suite lacks {len(missing)} of its {len(wanted)} trials, such as {synthesizer} on "
+            f"{table}. Run `synthony-eval measure --trials --suite` on it first."
+        )
+    for size in TRIAL_ROWS:
+        check_versions((trials[key] for key in wanted if key[2] == size), "trials")
+    results: dict[str, dict[tuple[str, Size], TrialResult]] = {table: {} for table in grid}
+    for table, name, size in wanted:
+        trial = trials[table, name, size]
+        _check_fresh(trial, grid[table][name].versions, profiles[table].rows)
+        results[table][name, size] = TrialResult.of(trial)
+    return dict(results)
+
+
+def _check_fresh(trial: Trial, cell: Versions | None, rows: int) -> None:
+    """The hashes of shortened settings, and of a subsample, differ from the cell's in any case."""
+    own = trial.versions
+    if cell and not (
+        own.scores == cell.scores
+        and own.method.partition("+")[0] == cell.method.partition("+")[0]
+        and (own.data == cell.data or rows > TRIAL_ROWS[trial.size])
+    ):
+        raise InputError(
+            f"The trials of {trial.synthesizer} on {trial.table} are of another version than its "
+            "cells. Run `synthony-eval measure --suite` on the suite, with and without --trials."
+        )

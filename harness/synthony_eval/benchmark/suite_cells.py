@@ -1,0 +1,77 @@
+"""Measuring a suite's own cells."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, find_suite
+from synthony_eval.errors import InputError, UnknownNameError, nearest
+from synthony_eval.files.resources import BUILT_IN, ResourceFolder
+from synthony_eval.oracle.cells import profiles_path
+from synthony_eval.oracle.measure import Measurements, Methods, measure
+from synthony_eval.synthesizers.methods import CONTROLS
+from synthony_eval.tables.catalogue import read_catalogue
+
+
+def measure_suite(
+    suite: str | Path,
+    *,
+    synthesizers: Methods | None = None,
+    out: str | Path | None = None,
+    trials: bool = False,
+    **options: Any,
+) -> Measurements:
+    """`measure` on a suite's tables, by default with its candidates and the two controls.
+
+    Without `out`, the cells go to the suite's last measurements file, where the suite finds them,
+    and those that are up to date in its earlier files are not measured again. With `trials`, the
+    same goes for its trials files.
+    """
+    definition, source = find_suite(suite)
+    shelf, files = (
+        (TRIALS, definition.trials) if trials else (MEASUREMENTS, definition.measurements)
+    )
+    if not out:
+        if not files:
+            raise InputError(f"{source.label} needs a line such as `trials: [trials.jsonl]`.")
+        options.setdefault("reuse", list(_existing(shelf, files[:-1], source.path.parent)))
+        out = _own_copy(shelf, files[-1], source.path.parent)
+    methods = definition.candidates if trials else (*definition.candidates, *CONTROLS)
+    try:
+        return measure(
+            list(definition.tables),
+            synthesizers=synthesizers or list(dict.fromkeys(methods)),
+            out=out,
+            trials=trials,
+            **options,
+        )
+    except UnknownNameError as error:
+        if error.name not in definition.tables:
+            raise
+        close = nearest(error.name, read_catalogue())
+        raise InputError(
+            f"{source.label} names {error.name!r}, which is not in the catalogue."
+            + (f" Did you mean {close!r}?" if close else "")
+            + " Measure tables of your own by their files: synthony-eval measure FILE... "
+            + f"{'--trials ' * trials}--out {out}"
+        ) from error
+
+
+def _existing(shelf: ResourceFolder, names: Iterable[str], suite_folder: Path) -> Iterator[Path]:
+    for name in names:
+        if (suite_folder / name).is_file() or name in shelf.names():
+            yield shelf.find(name, suite_folder).path
+
+
+def _own_copy(shelf: ResourceFolder, name: str, suite_folder: Path) -> Path:
+    """The installed package is never written to. A copy in the working directory overrides it."""
+    if shelf.is_path(name):
+        return suite_folder / name
+    path = Path(shelf.folder, f"{name}.jsonl")
+    if not path.exists() and (BUILT_IN / path).exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for file in (profiles_path(path), path):
+            if (BUILT_IN / file).exists():
+                shutil.copyfile(BUILT_IN / file, file)
+    return path

@@ -1,0 +1,87 @@
+"""The commands that read run files: `leaderboard`, `compare` and `show`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import synthony_eval as api
+from synthony_eval.cli.output import Json, exit_on, out, print_json, write_report
+
+app = typer.Typer()
+
+
+def _file(kind: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=f"Also write {kind}.")
+    return option
+
+
+@app.command()
+def leaderboard(
+    runs: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Run files, or folders of them.", show_default="runs"),
+    ] = None,
+    html: Annotated[Path | None, _file("a page that works offline")] = None,
+    markdown: Annotated[Path | None, _file("Markdown")] = None,
+    csv: Annotated[Path | None, _file("CSV")] = None,
+    by: Annotated[
+        Literal["intent", "stress"] | None, typer.Option(help="Break the metrics down.")
+    ] = None,
+    fail_under: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRIC=VALUE", help="Exit 1 if a run is under this, or incomplete."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Rank runs by track, with 95% intervals, and say which differences are real."""
+    from synthony_eval.cli.output import check_page
+
+    if html:
+        check_page(html)
+    board = api.leaderboard(runs or "runs", by=by)
+    failures = board.failures(*fail_under or ())
+    for path, render in ((html, board.to_html), (markdown, board.to_markdown), (csv, board.to_csv)):
+        if path:
+            write_report(path, render())
+    if json:
+        print_json({**board.as_dict(), "failures": failures})
+    else:
+        out.print(board)
+    exit_on([f"Failed: {failure}." for failure in failures])
+
+
+@app.command()
+def compare(
+    a: Annotated[Path, typer.Argument(help="A run file: the one to beat.")],
+    b: Annotated[Path, typer.Argument(help="Another run file.")],
+    markdown: Annotated[Path | None, _file("Markdown")] = None,
+    json: Json = False,
+) -> None:
+    """Test B against A on the same cases, and show what changed between them."""
+    comparison = api.compare(a, b)
+    if markdown:
+        write_report(markdown, comparison.to_markdown())
+    if json:
+        print_json(comparison.as_dict())
+    else:
+        out.print(comparison, soft_wrap=True)
+
+
+@app.command()
+def show(
+    run: Annotated[Path, typer.Argument(help="A run file.")],
+    case: Annotated[str | None, typer.Argument(help="Such as abalone/privacy.")] = None,
+    repeat: Annotated[
+        int | None, typer.Option(help="Which repeat of the case.", show_default="0")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """List a run's settings and cases, or replay one case beside the oracle."""
+    from synthony_eval.leaderboards import replay
+
+    shown = replay.show(run, case, repeat)
+    if json:
+        print_json(shown.as_dict())
+    else:
+        out.print(shown, soft_wrap=True)

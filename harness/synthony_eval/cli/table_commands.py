@@ -1,0 +1,132 @@
+"""The commands that read real tables: `profile` and `measure`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import synthony_eval as api
+from synthony_eval.cli import output
+from synthony_eval.cli.output import Json, print_json
+from synthony_eval.cli.synthesizer_flags import Order, Predictors, read_settings, with_settings
+from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
+from synthony_eval.errors import InputError
+
+app = typer.Typer()
+
+Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
+Identifiers = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="Columns to treat as identifiers, beside those recognised."),
+]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Read catalogued tables from here, and download none."),
+]
+Workers = Annotated[int | None, typer.Option(help="Default: one for each core.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+]
+
+
+@app.command()
+@with_reading_flags
+def profile(
+    table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
+    target: Target = None,
+    identifier: Identifiers = None,
+    data_dir: DataDir = None,
+    json: Json = False,
+    *,
+    reading: ReadingFlags,
+) -> None:
+    """Show what makes a table hard to synthesize."""
+    from synthony_eval.tables.profile_terminal import show_profile
+
+    loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
+    found = api.profile(loaded)
+    if json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        output.out.print(show_profile(found))
+
+
+@app.command()
+@with_reading_flags
+def measure(
+    tables: Annotated[
+        list[str] | None, typer.Argument(help="Files, or names in the catalogue.")
+    ] = None,
+    suite: Annotated[str | None, typer.Option(help="Measure this suite's tables.")] = None,
+    synthesizer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeatable. Default: the ten and the two controls."),
+    ] = None,
+    order: Order = None,
+    predictors: Predictors = None,
+    target: Target = None,
+    identifier: Identifiers = None,
+    seeds: Annotated[int, typer.Option(help="How many seeds, counted from 0.")] = 3,
+    trials: Annotated[
+        bool,
+        typer.Option("--trials", help="In place of cells, the quick trials that pilots look up."),
+    ] = False,
+    data_dir: DataDir = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Default: measurements.jsonl or trials.jsonl, or the suite's file."
+        ),
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Annotated[
+        str | None, typer.Option(help="For the synthesizers that use torch, such as cuda.")
+    ] = None,
+    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For one cell.")] = 1800,
+    memory_limit: Annotated[float, typer.Option(metavar="MB", help="For one cell.")] = 4096,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Measure failed cells again.")
+    ] = False,
+    json: Json = False,
+    *,
+    reading: ReadingFlags,
+) -> None:
+    """Fit, sample and score synthesizers. Cells that are up to date are not measured again."""
+    from synthony_eval.tables.profile_terminal import show_cells
+
+    if bool(tables) == bool(suite):
+        raise InputError("Name tables or give --suite, one or the other.")
+    if suite and (reading.options or identifier):
+        raise InputError("A suite's tables are read as it says. To give flags, name the files.")
+    options: dict[str, Any] = {
+        "synthesizers": with_settings(synthesizer, read_settings(order, predictors)),
+        "seeds": seeds,
+        "trials": trials,
+        "data_dir": data_dir,
+        "workers": workers,
+        "scheduler": scheduler,
+        "device": device,
+        "time_limit": time_limit,
+        "memory_limit": memory_limit,
+        "retry_failed": retry_failed,
+    }
+    options |= {key: value for key, value in (("out", out), ("target", target)) if value}
+    loaded = [
+        reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
+        for table in tables or ()
+    ]
+    done = api.measure_suite(suite, **options) if suite else api.measure(loaded, **options)
+    if json:
+        print_json(
+            {
+                "path": str(done.path),
+                "measured": done.measured,
+                "failed": len(done.failed),
+                "cells": [cell.model_dump(mode="json") for cell in done.cells],
+            }
+        )
+    else:
+        output.out.print(show_cells(done.cells))
+    if done.failed:
+        raise typer.Exit(1)

@@ -1,0 +1,61 @@
+"""Terminal views of the small results: an estimate, a request, a scorecard and a list."""
+
+import json
+from collections.abc import Sequence
+
+from rich.console import Group
+from rich.table import Column, Table
+
+from synthony_eval.llm.chat import Request
+from synthony_eval.render.text import one_line, printable
+from synthony_eval.runs.dry_run import CostEstimate
+from synthony_eval.runs.predictions import Scorecard
+from synthony_eval.workspace import Item
+
+
+def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
+    figures = ("cases", "cached", "calls", "tokens in", "out", "cost", "most calls", "most cost")
+    table = Table(
+        Column("run", overflow="fold"),
+        *(Column(name, justify="right") for name in figures),
+        box=None,
+        pad_edge=False,
+    )
+    for one in [*estimates, CostEstimate.total(estimates)]:
+        counts = (one.cases, one.cached, one.calls, one.input_tokens, one.output_tokens)
+        most_calls = "unknown" if one.most_calls is None else f"{one.most_calls:,}"
+        costs = _dollars(one.cost), most_calls, _dollars(one.most_cost)
+        table.add_row(one_line(one.label), *(f"{count:,}" for count in counts), *costs)
+    note = (
+        "Nothing was sent. The cost is for one short answer a case. The most is for every tool "
+        "turn and repair, each as long as --max-tokens allows. --price sets an unknown price."
+    )
+    return Group(table, "", note)
+
+
+def _dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.4f}"
+
+
+def request_text(request: Request) -> str:
+    parts = [f"[{message['role']}]\n{message['content']}" for message in request.messages]
+    for tool in request.tools:
+        parts.append(f"[tool {tool.name}]\n{tool.description}\n{json.dumps(tool.parameters)}")
+    return printable("\n\n".join(parts))
+
+
+def show_scorecard(card: Scorecard) -> Group:
+    table = Table.grid(Column(), Column(justify="right"), padding=(0, 2))
+    for name, value in card.metrics.items():
+        if value is not None:
+            table.add_row(name, f"{value:.4f}")
+    faults = (one_line(f"{case}: {fault}") for case, fault in card.faults.items())
+    return Group(table, f"{card.cases} cases, {card.failed} with no valid ranking.", *faults)
+
+
+def show_items(items: Sequence[Item]) -> Table:
+    table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for item in items:
+        origin = "" if item.origin == "built-in" else f" [{item.origin}]"
+        table.add_row(one_line(item.name), one_line(item.description + origin))
+    return table

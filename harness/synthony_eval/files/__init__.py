@@ -1,0 +1,1 @@
+"""Resource folders, typed YAML and JSON, and append-only logs."""

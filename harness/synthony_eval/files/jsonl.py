@@ -1,0 +1,134 @@
+"""Append-only JSONL that survives a crash: the storage under run files and measurements."""
+
+import io
+import json
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, cast
+
+from filelock import lock_descriptor
+from pydantic import BaseModel
+
+from synthony_eval.errors import InputError, StorageError
+from synthony_eval.files import documents as json_text
+from synthony_eval.files.resources import NOT_UTF8, encoding_of
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each line's place (for messages) and object. A last line torn by a crash is passed over."""
+    try:
+        for number, line in enumerate(_lines(path), start=1):
+            place = f"{path}, line {number}"
+            if not line.isspace() and not _is_torn(line):
+                yield place, _record(line, place)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeError:
+        raise InputError(f"{path} {NOT_UTF8}") from None
+
+
+def _lines(path: Path) -> Iterator[str]:
+    """In whichever Unicode encoding and with whichever line ends an editor left them."""
+    with path.open("rb") as file:
+        yield from io.TextIOWrapper(file, encoding_of(file.peek(4)), errors="surrogateescape")
+
+
+def _record(line: str, place: str) -> dict[str, Any]:
+    if not line.isascii() and _UNDECODED.search(line):
+        raise InputError(f"{place} {NOT_UTF8}")
+    # Each of two joined files may have begun with a byte-order mark.
+    text = line.lstrip("\ufeff").strip()
+    if not text.startswith("{") or text == "{":
+        raise InputError(
+            f"{place} is not JSON Lines: each line must be one whole {{...}}. Is this the right "
+            "file? Then remove that line, or undo the editor's formatting."
+        )
+    try:
+        return cast(dict[str, Any], json_text.decode(text))
+    except json.JSONDecodeError as error:
+        cause = json_text.explain(error)
+        raise InputError(f"{place} is not JSON: {cause}. Failing that, remove the line.") from None
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _is_torn(line: str) -> bool:
+    """Whether this is the beginning of a line, and no more than that."""
+    # A power cut can leave zeros where the last write should be.
+    if line.endswith("\n") or not line.startswith(("{", "\0")):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(line)
+    except (ValueError, RecursionError):
+        return True
+    return line.endswith("\0")
+
+
+class JsonlWriter:
+    """The one writer of a JSONL file. A line is with the operating system when `append` returns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._end_is_sound = False
+
+    def __enter__(self) -> Self:
+        with ExitStack() as opened:
+            try:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = guard = opened.enter_context(self.path.open("a+b", buffering=0))
+                if os.name == "nt":  # There a lock on the file itself would keep readers out.
+                    guard = opened.enter_context(Path(f"{self.path}.lock").open("ab", buffering=0))
+                # The system releases it when its process dies, so a crash leaves nothing to clear.
+                is_ours = lock_descriptor(guard.fileno(), blocking=False)
+                self._file.seek(0)
+                encoding = encoding_of(self._file.read(4))
+            except OSError as error:
+                raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
+            if not is_ours:
+                raise InputError(f"Another process is writing {self.path}. Wait for it to end.")
+            if not encoding.startswith("utf-8"):
+                raise InputError(
+                    f"{self.path} was saved as {encoding.upper()}, so no line can be added to it. "
+                    "Save it as UTF-8."
+                )
+            self._opened = opened.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            with self._opened:
+                os.fsync(self._file.fileno())
+        except OSError as error:
+            raise StorageError(f"{self.path} may lack its last lines: {error.strerror}.") from error
+
+    def append(self, record: BaseModel) -> None:
+        # Escaping to ASCII keeps even a lone surrogate in a model's reply writable.
+        line = json.dumps(record.model_dump(), separators=(",", ":"), default=str) + "\n"
+        try:
+            if not self._end_is_sound:
+                self._mend_end()
+            self._end_is_sound = False
+            self._write(line.encode())
+            self._end_is_sound = True
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write {self.path}: {error.strerror}. Its finished lines are intact."
+            ) from error
+
+    def _write(self, data: bytes) -> None:
+        while data:
+            data = data[self._file.write(data) :]
+
+    def _mend_end(self) -> None:
+        for last in deque(_lines(self.path), maxlen=1):
+            if _is_torn(last):
+                size = os.fstat(self._file.fileno()).st_size
+                self._file.truncate(size - len(last.encode(errors="surrogateescape")))
+            elif not last.endswith("\n"):
+                self._write(b"\n")

@@ -1,0 +1,179 @@
+"""Where things are: built-in files, the user's files that override them, and the cache."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from synthony_eval.errors import InputError, StorageError, unknown_name
+
+# MERGED The most that is read of a file or a reply. Each is far above real use.
+
+MB = 1_000_000
+
+LARGEST_TYPED_FILE = 4 * MB
+"""YAML, a prompt or a Python agent."""
+LARGEST_DATA_FILE = 250 * MB
+"""JSON, or the measurements of a suite."""
+DEEPEST_NESTING = 50
+"""Lists and mappings within one another, in YAML, JSON or a model's message."""
+MOST_YAML_VALUES = 200_000
+"""With every alias written out, since a few lines of them can stand for billions."""
+
+LARGEST_ANSWER = 16 * MB
+"""The body of a server's answer."""
+LONGEST_REPLY = 2_000_000
+"""The characters of a model's message, with its reasoning and tool calls."""
+LONGEST_PROSE = 200_000
+"""The characters outside reasoning that are searched for a ranking."""
+
+TOO_DEEP = f"lists and mappings are nested more than {DEEPEST_NESTING} deep. Flatten them."
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(DEEPEST_NESTING):
+        level = [part for one in level for part in _parts(one) if isinstance(part, dict | list)]
+    return bool(level)
+
+
+def _parts(value: object) -> Collection[object]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+# MERGED Write a file so that a reader, or a crash, sees all of it or none.
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """One that is not `durable` waits for no disk, and may be damaged by a power cut."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+Origin = Literal["built-in", "working directory", "file"]
+NOT_UTF8 = "is not UTF-8 text. It may be in a Windows encoding: save it as UTF-8."
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries prompts/, agents/ and registry/ inside the package; a checkout has them on top.
+BUILT_IN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A text file, and where it was found."""
+
+    name: str
+    path: Path
+    origin: Origin
+    text: str
+
+    @property
+    def label(self) -> str:
+        """How a message names the file."""
+        return f"built-in {self.path.name}" if self.origin == "built-in" else str(self.path)
+
+    @property
+    def sha256(self) -> str:
+        return digest(self.text)
+
+
+@dataclass(frozen=True)
+class ResourceFolder:
+    """One kind of file, such as prompts: a folder that the working directory can override."""
+
+    kind: str
+    folder: str
+    suffixes: tuple[str, ...]
+
+    def names(self) -> list[str]:
+        folders = (Path(self.folder), BUILT_IN / self.folder)
+        paths = (path for folder in folders for path in folder.glob("[!._]*"))
+        return sorted({path.stem for path in paths if self.is_path(path)})
+
+    def is_path(self, name: str | Path) -> bool:
+        return Path(name).suffix.lower() in self.suffixes
+
+    def find(self, name: str | Path, folder: Path = Path()) -> Resource:
+        """The file of this name or, if it ends in a suffix, at that path from `folder`."""
+        if self.is_path(name):
+            return read_file(folder / name)
+        local = self._read(Path(self.folder), str(name), "working directory")
+        built_in = self._read(BUILT_IN / self.folder, str(name), "built-in")
+        # An unchanged copy, as in a checkout, overrides nothing.
+        if local and not (built_in and built_in.text == local.text):
+            return local
+        if built_in:
+            return built_in
+        raise unknown_name(self.kind, str(name), self.names())
+
+    def _read(self, folder: Path, name: str, origin: Origin) -> Resource | None:
+        for suffix in (*self.suffixes, *map(str.upper, self.suffixes)):
+            if (path := folder / f"{name}{suffix}").is_file():
+                return Resource(name, path, origin, read_text(path))
+        return None
+
+
+YAML = (".yaml", ".yml")
+REGISTRY_FILES = ResourceFolder("registry file", "registry", YAML)
+
+
+def read_file(path: str | Path) -> Resource:
+    path = Path(path)
+    return Resource(path.stem, path, "file", read_text(path))
+
+
+def read_text(path: Path) -> str:
+    """In any Unicode encoding and with any line ends, so that saving it anew changes no hash."""
+    is_data = path.suffix.lower() in (".json", ".jsonl")
+    limit = LARGEST_DATA_FILE if is_data else LARGEST_TYPED_FILE
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise InputError(
+                f"{path} has {size / MB:,.1f} MB, and the limit for such a file is {limit // MB} "
+                "MB. Is this the right file? Then split it."
+            )
+        content = path.read_bytes()
+        text = content.decode(encoding_of(content))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line} {NOT_UTF8}") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def encoding_of(content: bytes) -> str:
+    """UTF-8, -16 or -32, from the first bytes. A Windows code page cannot be told from another."""
+    start = content[:4]
+    # More zeros than that are what a power cut leaves.
+    return json.detect_encoding(start) if start.count(0) <= 2 else "utf-8"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def cache_dir() -> Path:
+    """The folder for downloaded tables and cached replies."""
+    return Path(
+        os.environ.get("SYNTHONY_CACHE_DIR") or platformdirs.user_cache_dir("synthony-eval")
+    )

@@ -1,0 +1,1 @@
+"""Rank, compare, show and export runs."""

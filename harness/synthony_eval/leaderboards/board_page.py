@@ -1,0 +1,191 @@
+"""Filling the template. The tables are plain HTML; scripts add sorting, charts and cases."""
+
+import gzip
+import json
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from itertools import groupby
+from statistics import fmean
+from typing import Any, get_args
+
+from synthony_eval.leaderboards import wording
+from synthony_eval.leaderboards.boards import Board, BoardRow
+from synthony_eval.leaderboards.metric_intervals import By, Figures, ScoredCase
+from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
+from synthony_eval.leaderboards.replay import conversation
+from synthony_eval.render.html import asset, page_environment, style
+from synthony_eval.render.text import one_line, printable
+from synthony_eval.runs.records import CaseResult
+from synthony_eval.runs.run_file import Run
+
+# MERGED What the page's scripts read: figures for the charts, and every case's conversation.
+
+_DIGITS = 4
+_OF_A_CASE = [name for name, metric in METRICS.items() if metric.scale]
+
+
+def chart_data(boards: Sequence[Board]) -> dict[str, Any]:
+    metrics = [
+        {"name": m.name, "title": m.title, "meaning": m.meaning, "lower": m.lower_is_better}
+        for m in METRICS.values()
+    ]
+    return {"metrics": metrics, "ofCase": _OF_A_CASE, "boards": [_board(b) for b in boards]}
+
+
+def _board(board: Board) -> dict[str, Any]:
+    return {
+        "cases": [
+            {
+                "id": one_line(case.case),
+                "table": one_line(case.table),
+                "intent": one_line(case.intent),
+                "stresses": case.stresses,
+            }
+            for case in board.cases
+        ],
+        "rows": [_row(row, board.cases) for row in board.rows],
+    }
+
+
+def _row(row: BoardRow, cases: Sequence[CaseResult]) -> dict[str, Any]:
+    slices = {"": row.figures}
+    for by in get_args(By):
+        slices |= {f"{by}: {one_line(group)}": part for group, part in row.by(by).items()}
+    repeats = defaultdict(list)
+    for one in row.scored:
+        repeats[one.result.case].append(one)
+    used = row.usage
+    return {
+        "label": one_line(row.label),
+        "track": row.track,
+        "marks": wording.marks(row),
+        "complete": row.complete,
+        "baseline": row.is_baseline,
+        "verdicts": {name: contrast.verdict for name, contrast in row.contrasts.items()},
+        "slices": {name: _figures(part) for name, part in slices.items()},
+        "spend": used
+        and {
+            "calls": used.calls,
+            "dollars": used.cost_per_case,
+            "tokens": used.tokens_per_case,
+            "seconds": used.seconds_per_case,
+        },
+        "cells": row.run and [_cell(repeats[case.case]) for case in cases],
+    }
+
+
+def _figures(figures: Figures) -> dict[str, Any]:
+    # Rounded here as in the table: a script would round some halves the other way.
+    return {
+        "tables": figures.tables,
+        **{
+            name: one
+            and {
+                "value": _short(one.value),
+                "low": _short(one.low),
+                "high": _short(one.high),
+                "text": [wording.point(one), wording.interval(one)],
+            }
+            for name, one in figures.metrics.items()
+        },
+    }
+
+
+def _cell(repeats: Sequence[ScoredCase]) -> list[float | None] | None:
+    """The share of repeats that are invalid, then the mean of each metric."""
+    if not repeats:
+        return None
+    columns = [[one.result.status == "failed" for one in repeats]]
+    columns += [[getattr(one.metrics, name) for one in repeats] for name in _OF_A_CASE]
+    return [None if None in column else _short(fmean(column)) for column in columns]
+
+
+def _short(value: float | None) -> float | None:
+    if value is None:
+        return None
+    return int(value) if value == int(value) else round(value, _DIGITS)
+
+
+class _Lines:
+    """Prompts are mostly the same lines in another order, so each line is stored once."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+
+    def of(self, text: str) -> list[int]:
+        numbers = self.numbers
+        return [numbers.setdefault(line, len(numbers)) for line in printable(text).split("\n")]
+
+
+def packed_cases(board: Board) -> str:
+    """Gzipped JSON in base 64, which the page unpacks when a case is first opened."""
+    cases, lines = board.cases, _Lines()
+    content = {
+        "oracles": [
+            [
+                {
+                    "name": one_line(name),
+                    "score": _short(case.oracle.scores[name]) if case.oracle.scores else None,
+                    "contender": name in case.oracle.contenders,
+                }
+                for name in case.oracle.ranking
+            ]
+            for case in cases
+        ],
+        "attempts": [row.run and _attempts(row.run, cases, lines) for row in board.rows],
+        "lines": list(lines.numbers),
+    }
+    text = json.dumps(content, separators=(",", ":"))
+    return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def _attempts(
+    run: Run, cases: Sequence[CaseResult], lines: _Lines
+) -> list[list[Mapping[str, Any]]]:
+    """For each case, its repeats."""
+    calls = defaultdict(list)
+    for call in run.calls() if run.summary.spend.calls else ():
+        calls[call.slot].append(call)
+    attempts: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for result in run.results:
+        ranking = result.ranking if result.status == "ranked" else None
+        attempt = {
+            "repeat": result.repeat,
+            "status": result.status,
+            "places": ranking and [result.oracle.ranking.index(name) for name in ranking],
+            "echo": result.ranking == result.shown,
+            "readAs": result.read_as,
+            "reason": result.reason and lines.of(result.reason),
+            "error": result.error and lines.of(result.error),
+            "metrics": result.metrics and [_short(getattr(result.metrics, n)) for n in _OF_A_CASE],
+            "turns": [
+                [one_line(turn.role), turn.note, lines.of(turn.text)]
+                for turn in conversation(calls[result.slot])
+            ],
+        }
+        attempts[result.case].append(attempt)
+    return [attempts[case.case] for case in cases]
+
+
+_SCRIPTS = ("elements", "sorting", "intervals", "costs", "heatmap", "cases", "main")
+
+
+def render_page(boards: Sequence[Board]) -> str:
+    environment = page_environment()
+    environment.filters["tracks"] = lambda rows: groupby(rows, key=lambda row: row.track)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = "\n".join(asset(f"leaderboards/page/{name}.js") for name in _SCRIPTS)
+    return environment.get_template("leaderboards/page/page.html.j2").render(
+        boards=boards,
+        metrics=METRICS.values(),
+        headline=HEADLINE,
+        wording=wording,
+        chart_data=chart_data(boards),
+        packed_cases=packed_cases,
+        style=style(),
+        script=script,
+        # The page's policy lets this one script run, and nothing be fetched.
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )

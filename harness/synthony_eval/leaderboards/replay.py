@@ -1,0 +1,220 @@
+"""`show`: a run's settings and cases, or one case's conversation beside the oracle."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rich.console import Console, ConsoleOptions
+from rich.text import Text
+
+from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.leaderboards import wording
+from synthony_eval.leaderboards.metric_labels import METRICS
+from synthony_eval.leaderboards.run_labels import RunSource, open_run, settings_of
+from synthony_eval.leaderboards.usage import usage_of
+from synthony_eval.llm.chat import Message, Reply
+from synthony_eval.render.text import ListEntry, listing, paragraph, run_on, table, verbatim
+from synthony_eval.runs.records import Call, CaseResult
+from synthony_eval.runs.run_file import Run
+
+# MERGED A case's calls as one conversation. Each request repeats all that came before it.
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: str
+    """`system`, `user`, `assistant`, `reasoning`, `tool call`, `tool result` or `restart`."""
+    text: str
+    note: str = ""
+
+
+def conversation(calls: Iterable[Call]) -> list[Turn]:
+    turns: list[Turn] = []
+    seen: list[Message] = []
+    for call in calls:
+        messages = list(call.request.messages)
+        if len(messages) > len(seen) and messages[: len(seen)] == seen:
+            new = messages[len(seen) :]
+            # The last reply, sent back, has been shown already.
+            new = new[1:] if seen and new[0].get("role") == "assistant" else new
+        else:
+            turns.append(Turn("restart", "The conversation began again."))
+            new = messages
+        turns += [turn for message in new for turn in _sent(message)]
+        turns += _received(call.reply)
+        seen = messages
+    return turns
+
+
+def _sent(message: Message) -> Iterator[Turn]:
+    role, content = str(message.get("role")), message.get("content")
+    if content or not message.get("tool_calls"):
+        yield Turn("tool result" if role == "tool" else role, _text(content))
+    for call in message.get("tool_calls") or ():
+        yield Turn("tool call", _text(call))
+
+
+def _received(reply: Reply) -> Iterator[Turn]:
+    if reasoning := reply.message.get("reasoning_content"):
+        yield Turn("reasoning", _text(reasoning))
+    facts = [
+        f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
+        if reply.usage
+        else "",
+        "cached" if reply.cached else f"{reply.seconds:.2f} s",
+        "constrained" if reply.decoding == "constrained" else "",
+        "cut off" if reply.cut_off else "",
+    ]
+    yield Turn("assistant", reply.text, ", ".join(filter(None, facts)))
+    for call in reply.tool_calls:
+        yield Turn("tool call", f"{call.name}({call.arguments})")
+
+
+def _text(content: object) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    return json.dumps(content, ensure_ascii=False)
+
+
+_ROLE_STYLES = {"assistant": "bold green", "tool call": "bold magenta", "restart": "bold yellow"}
+
+
+@dataclass(frozen=True)
+class Overview:
+    run: Run
+
+    def as_dict(self) -> dict[str, Any]:
+        kept = {"case", "repeat", "status", "ranking", "read_as", "error", "metrics"}
+        return {
+            **self.run.as_dict(),
+            "header": self.run.header.model_dump(mode="json", exclude={"type"}),
+            "usage": asdict(usage_of(self.run)),
+            "results": [result.model_dump(include=kept) for result in self.run.results],
+        }
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        width, header, summary = options.max_width, self.run.header, self.run.summary
+        yield paragraph(header.label, width, "bold")
+        if not summary.complete:
+            progress = f"Incomplete: {summary.finished} of {summary.cases}. {summary.stopped}"
+            yield paragraph(progress, width, "yellow")
+        facts = {
+            "id": header.id,
+            "created": header.created,
+            "suite": f"{header.oracle.suite.name}, split {header.split}",
+            "oracle": header.oracle.sha256[:8],
+            **settings_of(header),
+        }
+        yield from listing(facts, width)
+        yield Text()
+        yield from run_on(_metric_facts(summary.metrics), width)
+        used = usage_of(self.run)
+        if used.calls:
+            yield from run_on(wording.usage(used), width)
+        if used.trial_share is not None:
+            yield from run_on({"Trials": wording.trials(used)}, width)
+        yield Text()
+        heads = ListEntry("Case", ["Top-3", "Spearman", "First pick", "Oracle's best"], "bold")
+        yield from table([heads, *map(self._entry, self.run.results)], width)
+
+    def _entry(self, result: CaseResult) -> ListEntry:
+        name = result.case + (f" #{result.repeat}" if self.run.header.repeats > 1 else "")
+        metrics, best = result.metrics, result.oracle.ranking[0]
+        if not metrics:
+            return ListEntry(name, ["", "", "(unanswered)", best], "yellow")
+        pick = result.ranking[0] if result.status == "ranked" and result.ranking else "(invalid)"
+        hit = "hit" if metrics.top3_accuracy else "miss"
+        return ListEntry(name, [hit, f"{wording.number(metrics.spearman):>5}", pick, best])
+
+
+@dataclass(frozen=True)
+class Replay:
+    run: Run
+    case: str
+    repeat: int
+    calls: Sequence[Call]
+    result: CaseResult | None
+    """A run that was stopped can hold calls for a case, and no result."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.run.header.id,
+            "case": self.case,
+            "repeat": self.repeat,
+            "conversation": [asdict(turn) for turn in conversation(self.calls)],
+            "calls": [call.model_dump(include={"request", "reply"}) for call in self.calls],
+            "result": self.result and self.result.model_dump(exclude={"type", "case", "repeat"}),
+        }
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        width = options.max_width
+        yield paragraph(
+            f"{self.run.header.label}: {self.case}, repeat {self.repeat}", width, "bold"
+        )
+        for turn in conversation(self.calls):
+            yield Text()
+            heading = f"--- {turn.role}" + (f" ({turn.note})" if turn.note else "")
+            yield verbatim(heading, _ROLE_STYLES.get(turn.role, "bold cyan"))
+            if turn.text:
+                yield verbatim(turn.text)
+        yield Text()
+        if self.result:
+            yield from _outcome(self.result, width)
+        else:
+            yield paragraph("The run stopped before this case ended.", width, "yellow")
+
+
+def _outcome(result: CaseResult, width: int) -> Iterator[Text]:
+    read_as = f", {result.read_as}" if result.read_as else ""
+    echoed = ", repeats the order shown" if result.ranking == result.shown else ""
+    yield verbatim(f"--- result ({result.status}{read_as}{echoed})", "bold cyan")
+    if result.error:
+        yield verbatim(result.error, "red")
+    if result.reason:
+        yield verbatim(result.reason)
+    for trial in result.trials:
+        scores = ", ".join(f"{score} {value:.3f}" for score, value in trial.scores.items())
+        about = f"{trial.synthesizer}, {trial.size}, {trial.cpu_seconds:.1f} s"
+        yield paragraph(f"Trial of {about}: {trial.error or scores}", width, "dim")
+    oracle, ranking = result.oracle, result.ranking or ()
+    entries = [ListEntry("#", ["Agent", "Oracle's rank", "Oracle", "Score"], "bold")]
+    for place, name in enumerate(oracle.ranking):
+        pick = ranking[place] if place < len(ranking) else ""
+        rank = str(oracle.ranking.index(pick) + 1) if pick in oracle.ranking else ""
+        score = f"{oracle.scores[name]:.4f}" if oracle.scores else ""
+        tied = " ~" if place and name in oracle.contenders else ""
+        entries.append(ListEntry(str(place + 1), [pick, rank, name, score + tied]))
+    yield Text()
+    yield from table(entries, width)
+    if len(oracle.contenders) > 1:
+        yield paragraph("~ within seed noise of the best", width, "dim")
+    if result.metrics:
+        yield Text()
+        yield from run_on(_metric_facts(dict(result.metrics)), width)
+
+
+def _metric_facts(metrics: dict[str, float | None]) -> dict[str, str]:
+    return {m.title: wording.number(metrics[n]) for n, m in METRICS.items() if n in metrics}
+
+
+def show(
+    source: RunSource, case: str | None = None, repeat: int | None = None
+) -> Overview | Replay:
+    run = open_run(source)
+    if case is None:
+        if repeat is not None:
+            raise InputError(f"--repeat needs a case, such as {run.header.case_ids[0]}.")
+        return Overview(run)
+    if case not in run.header.case_ids:
+        raise unknown_name("case", case, run.header.case_ids)
+    slot = case, repeat or 0
+    if slot[1] not in range(run.header.repeats):
+        raise InputError(
+            f"{run.path} has no repeat {repeat}. Its repeats go from 0 to {run.header.repeats - 1}."
+        )
+    calls = [call for call in run.calls() if call.slot == slot]
+    result = next((result for result in run.results if result.slot == slot), None)
+    if not (calls or result):
+        raise InputError(f"{run.path} stopped before {case}. `synthony-eval resume` finishes it.")
+    return Replay(run, *slot, calls, result)

@@ -1,0 +1,97 @@
+"""Prices, estimates, and the cost limit that all of an experiment's models share."""
+
+import asyncio
+import json
+import math
+
+from synthony_eval.errors import BudgetError
+from synthony_eval.llm import price_list as catalog
+from synthony_eval.llm.chat import ModelSettings, Price, Request, Usage
+from synthony_eval.llm.routes import route_of
+
+FREE = Price(input=0, output=0)
+# Prompts here are dense with names and figures, so below the usual four for English.
+_BYTES_A_TOKEN = 3.5
+# What providers add unseen: role markers, and their own words about tools and schemas.
+_HIDDEN_TOKENS = 600
+_ROUNDING = 1e-12
+
+
+def price_of(settings: ModelSettings) -> Price | None:
+    """The user's price, else nothing for a local model, else the list price, else unknown."""
+    if settings.price:
+        return settings.price
+    route = route_of(settings)
+    in_the_cloud = route.model.endswith("cloud") or "ollama.com" in (route.settings.api_base or "")
+    if route.is_embedded or (route.provider == "ollama_chat" and not in_the_cloud):
+        return FREE
+    listed = catalog.look_up(route.settings.name)
+    return listed.price if listed else None
+
+
+def cost_of(usage: Usage | None, price: Price | None) -> float | None:
+    if price is None:
+        return None
+    if usage is None:
+        return None if price.input or price.output else 0.0
+    cached = min(usage.cached_input_tokens, usage.input_tokens)
+    return (
+        (usage.input_tokens - cached) * price.input
+        + cached * (price.input if price.cached_input is None else price.cached_input)
+        + usage.output_tokens * price.output
+    ) / 1e6
+
+
+def estimate_tokens(request: Request) -> int:
+    """Roughly how many input tokens a request is. No tokenizer is loaded."""
+    return math.ceil(_size(request) / _BYTES_A_TOKEN)
+
+
+def worst_cost(request: Request, max_tokens: int, price: Price) -> float:
+    """The most that a call can cost, since no token is shorter than a byte."""
+    return ((_size(request) + _HIDDEN_TOKENS) * price.input + max_tokens * price.output) / 1e6
+
+
+def _size(request: Request) -> int:
+    parts = [request.messages, [tool.model_dump() for tool in request.tools]]
+    return len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
+
+
+class Budget:
+    """A cost limit in US dollars. A call starts only if its worst case fits beside all others'."""
+
+    def __init__(self, limit: float | None, spent: float = 0) -> None:
+        self.limit = limit
+        self.spent = spent
+        self._in_flight: list[float] = []
+        self._unsure = 0.0
+        self._settled = asyncio.Event()
+
+    async def reserve(self, worst: float) -> None:
+        """Sets `worst` aside, waiting if calls in flight might leave room. `settle` must follow."""
+        limit = math.inf if self.limit is None else self.limit
+        while True:
+            left = limit - self.spent - self._unsure + _ROUNDING
+            if not worst or worst + sum(self._in_flight) <= left:
+                self._in_flight.append(worst)
+                return
+            if worst > left:
+                raise self._exhausted(worst, limit)
+            self._settled.clear()
+            await self._settled.wait()
+
+    def settle(self, worst: float, cost: float | None) -> None:
+        """Ends a reservation. An unknown cost keeps its worst case counted against the limit."""
+        self._in_flight.remove(worst)
+        if cost is None:
+            self._unsure += worst
+        else:
+            self.spent += cost
+        self._settled.set()
+
+    def _exhausted(self, worst: float, limit: float) -> BudgetError:
+        unsure = f", calls with no known cost may add ${self._unsure:.4f}" if self._unsure else ""
+        return BudgetError(
+            f"Stopped at the cost limit of ${limit:g}: ${self.spent:.4f} is spent{unsure}, and "
+            f"the next call could cost ${worst:.4f}. Raise --max-cost or lower max_tokens."
+        )

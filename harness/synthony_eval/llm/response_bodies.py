@@ -1,0 +1,117 @@
+"""What the body of a server's answer says, in its own format, before LiteLLM reshapes it."""
+
+import json
+import re
+from typing import Any
+
+from synthony_eval.llm.chat import Usage
+
+Body = dict[str, Any]
+
+# Providers' finish reasons, in lower case.
+_ORDINARY = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use")
+_MODELS_OWN = re.compile(
+    r"length|max_tokens|context_window|content_filter|refusal|safety|recitation|blocklist"
+    r"|prohibited|spii|language|malformed|unexpected_tool_call"
+)
+_BROKE_OFF = re.compile(r"error|abort|cancel|fail|time_?out|overload|insufficient|unload|^load$")
+_COUNT = re.compile(rb'"(\w{1,40})"\s*:\s*(\d{1,15})\b')
+
+
+def parsed(raw: bytes) -> Body:
+    try:
+        value = json.loads(raw)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def counts_in(fragment: bytes) -> Body:
+    """The whole numbers in a part of a body, by their keys: enough for `usage_in`."""
+    return {key.decode(): int(count) for key, count in _COUNT.findall(fragment)}
+
+
+def first_choice(body: Body) -> Body:
+    match body.get("choices") or body.get("candidates"):
+        case [dict() as choice, *_]:
+            return choice
+    return {}
+
+
+def error_in(body: Body) -> object:
+    return body.get("error") or first_choice(body).get("error")
+
+
+def finish_reason(body: Body) -> str | None:
+    choice = first_choice(body)
+    words = (
+        *(choice.get(key) for key in ("finish_reason", "finishReason")),
+        *(body.get(key) for key in ("stop_reason", "done_reason")),
+        _block_reason(body),
+    )
+    return next((word for word in words if word and isinstance(word, str)), None)
+
+
+def _block_reason(body: Body) -> object:
+    feedback = body.get("promptFeedback")
+    return feedback.get("blockReason") if isinstance(feedback, dict) else None
+
+
+def broke_off(body: Body, reason: str | None) -> bool:
+    """Whether the server says that it, and not the model, ended the reply."""
+    return body.get("done") is False or bool(_BROKE_OFF.search((reason or "").lower()))
+
+
+def explains_silence(body: Body, reason: str | None, usage: Usage | None) -> bool:
+    """Whether an empty reply is the model's own: refused, cut off, or ended after some work."""
+    word = (reason or "").lower()
+    return bool(_block_reason(body) or _MODELS_OWN.search(word) or (usage and word in _ORDINARY))
+
+
+def holds_work(body: Body) -> bool:
+    """Whether the model wrote something, in whatever shape."""
+    choice, usage = first_choice(body), usage_in(body)
+    message = choice.get("message") or body.get("message")
+    content = message.get("content") if isinstance(message, dict) else body.get("content")
+    return bool(content or (usage and usage.output_tokens))
+
+
+def mended(body: Body) -> Body | None:
+    """The body in a shape that LiteLLM can read, if it came in another."""
+    changes: Body = {}
+    choice = first_choice(body)
+    message = choice.get("message")
+    if isinstance(message, dict) and isinstance(parts := message.get("content"), list):
+        changes["choices"] = [choice | {"message": message | {"content": _text_of(parts)}}]
+    # Zeros are read as unknown.
+    if "stop_reason" in body and not body.get("usage"):
+        changes["usage"] = {"input_tokens": 0, "output_tokens": 0}
+    if "candidates" in body and not body.get("usageMetadata"):
+        changes["usageMetadata"] = {"promptTokenCount": 0, "totalTokenCount": 0}
+    return body | changes if changes else None
+
+
+def _text_of(parts: list[object]) -> str:
+    texts = []
+    for part in parts:
+        match part:
+            case str(text) | {"type": "text" | "output_text", "text": str(text)}:
+                texts.append(text)
+            case {"type": "refusal", "refusal": str(text)}:
+                texts.append(text)
+    return "".join(texts)
+
+
+def usage_in(body: Body) -> Usage | None:
+    """The tokens that the server counted. LiteLLM would guess where it counted none."""
+    block = body.get("usage") or body.get("usageMetadata") or body
+
+    def count(*keys: str) -> int:
+        values = (block.get(key) for key in keys) if isinstance(block, dict) else ()
+        return sum(value for value in values if isinstance(value, int) and value > 0)
+
+    read = count("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count")
+    read += count("cache_read_input_tokens", "cache_creation_input_tokens")
+    written = count("completion_tokens", "output_tokens", "candidatesTokenCount", "eval_count")
+    written = max(written, count("total_tokens", "totalTokenCount") - read)
+    return Usage(input_tokens=read, output_tokens=written) if read or written else None

@@ -1,0 +1,52 @@
+"""Measure one cell or trial, inside a worker: fit, sample and score."""
+
+import random
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from synthony_eval.oracle.cell_jobs import CellJob, CellScores
+from synthony_eval.oracle.holdout import split
+from synthony_eval.scores.table_scores import four_scores, score_table
+from synthony_eval.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
+from synthony_eval.tables.table import Table
+from synthony_eval.workers.job import Begin
+
+_DETAIL_DIGITS = 4
+
+
+def measure_cell(job: CellJob, begin: Begin) -> CellScores:
+    card = score_table(*_synthesize(job, begin), job.seed)
+    # Only the scores are ranked by. With all their digits the details would double a file's size.
+    details = {name: round(value, _DETAIL_DIGITS) for name, value in card.details.items()}
+    return CellScores(card.scores, details, card.preservation)
+
+
+def measure_trial(job: CellJob, begin: Begin) -> CellScores:
+    return CellScores(four_scores(*_synthesize(job, begin), job.seed), {}, {})
+
+
+def _synthesize(job: CellJob, begin: Begin) -> tuple[Table, Table, pd.DataFrame]:
+    """The training, held-out and synthetic rows."""
+    train, held_out = split(job.table, job.seed)
+    # A copy of its own, in case the synthesizer changes what it is given.
+    given, _ = split(job.table, job.seed)
+    seed_global_generators(job.seed)
+    begin("fit")
+    # The oracle compares methods on tables that it can read, and claims no guarantee.
+    with warnings.catch_warnings(action="ignore", category=UndeclaredDomainWarning):
+        job.synthesizer.fit(given, seed=job.seed)
+    begin("sample")
+    synthetic = job.synthesizer.sample(len(train.frame))
+    begin("score")
+    return train, held_out, synthetic
+
+
+def seed_global_generators(seed: int) -> None:
+    """Every fork starts from one state, so a synthesizer that used these would ignore its seed."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)

@@ -1,0 +1,1 @@
+"""A reply's text in, a validated ranking out."""

@@ -1,1 +1,0 @@
-"""Measures of a synthetic table against a real one."""

@@ -1,1 +1,0 @@
-"""Whether an analysis of synthetic releases gives what it gives on the real table."""

@@ -1,0 +1,1 @@
+"""Recommend a synthesizer for a user's own table."""

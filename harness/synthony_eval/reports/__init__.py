@@ -1,1 +1,0 @@
-"""Leaderboards and comparisons: terminal tables, the HTML page, exports."""

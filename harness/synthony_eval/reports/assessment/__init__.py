@@ -1,1 +1,0 @@
-"""The assessment of synthetic releases, for the terminal and as a page."""

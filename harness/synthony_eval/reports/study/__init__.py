@@ -1,1 +1,0 @@
-"""A study for the terminal, as JSON and as one page."""

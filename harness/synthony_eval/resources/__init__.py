@@ -1,1 +1,0 @@
-"""Files: finding built-in and overriding ones, reading them, and appending to logs."""

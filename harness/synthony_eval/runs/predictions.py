@@ -1,0 +1,166 @@
+"""Scoring rankings that were made elsewhere, or those of a run file again."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from synthony_eval.benchmark.benchmark import load_benchmark
+from synthony_eval.benchmark.cases import Solution
+from synthony_eval.benchmark.intents import find_intent
+from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
+from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.files.documents import names_from, read_document, validate
+from synthony_eval.files.resources import Resource, encoding_of, read_file
+from synthony_eval.parsing.reply import read_names
+from synthony_eval.runs.experiment import listed
+from synthony_eval.runs.run_file import Run, read_run
+
+Rankings = str | Path | Mapping[str, Sequence[str] | None]
+"""`{"table/intent": [names]}`, or a JSON file of that."""
+T = TypeVar("T")
+
+_FORM = 'The form is {"table/intent": [names]}.'
+_HEADER = re.compile(r'\{\s*"type":\s*"header"')
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    cases: int
+    failed: int
+    complete: bool
+    """False for a run file with cases still to be asked."""
+    metrics: dict[str, float | None]
+    faults: dict[str, str]
+    """Why each failed case has no valid ranking."""
+
+
+@dataclass(frozen=True)
+class _Key:
+    """What one case is scored against."""
+
+    solution: Solution
+    best_fixed: Metrics | None = None
+
+
+def score(
+    predictions: Rankings | Run,
+    *,
+    gold: Rankings | None = None,
+    suite: str | Path | None = None,
+    split: str | None = None,
+    intent: str | Iterable[str] | None = None,
+) -> Scorecard:
+    """Score against `gold` rankings, or against a suite's oracle (by default the paper's).
+
+    A case with no prediction, or with anything but a full ranking, fails and stays in the
+    denominator. A run file is scored against the oracle that it holds, unless another is given.
+    """
+    if gold is not None and (suite or split or intent):
+        raise InputError(
+            "--gold says which cases there are. Leave out --suite, --split and --intent."
+        )
+    source = predictions.path if isinstance(predictions, Run) else predictions
+    if not isinstance(source, Mapping) and _is_run_file(Path(source)):
+        return _score_run(read_run(source), gold, suite, split, listed(intent))
+
+    given, label, file = _read(source, dict[str, Any], "The predictions")
+    gold_keys = None if gold is None else _gold_keys(gold)
+    with names_from(file):
+        given = given if gold_keys else _by_case_id(given, label)
+        keys = gold_keys or _suite_keys(suite, split, listed(intent), given)
+        return _scorecard([(case, given.get(case)) for case in keys | given], keys, complete=True)
+
+
+def _score_run(
+    run: Run, gold: Rankings | None, suite: str | Path | None, split: str | None, intents: list[str]
+) -> Scorecard:
+    results = [result for result in run.results if result.metrics]
+    if gold is not None:
+        keys = _gold_keys(gold)
+    elif suite:
+        names = [intent.name for intent in run.header.intents]
+        keys = _suite_keys(suite, run.header.split, names, run.header.case_ids)
+    else:
+        keys = {result.case: _Key(result.oracle, result.best_fixed) for result in results}
+    if split or intents:
+        raise InputError("A run file says which cases it has. Leave out --split and --intent.")
+    answers = [(result.case, result.ranking) for result in results]
+    answers += [(case, None) for case in keys if case not in run.header.case_ids]
+    return _scorecard(answers, keys, complete=run.summary.complete)
+
+
+def _scorecard(
+    answers: Sequence[tuple[str, object]], keys: Mapping[str, _Key], *, complete: bool
+) -> Scorecard:
+    metrics, faults, failed = [], {}, 0
+    for case, names in answers:
+        if case not in keys:
+            raise unknown_name("case", case, keys)
+        solution = keys[case].solution
+        reading = read_names(names, solution.ranking)
+        metrics.append(score_ranking(reading.ranking, solution))
+        if not reading.ranking:
+            failed += 1
+            faults[case] = "No ranking was given." if names is None else str(reading.fault)
+    summary = summarise(metrics, [keys[case].best_fixed for case, _ in answers])
+    return Scorecard(len(answers), failed, complete, summary, faults)
+
+
+def _gold_keys(gold: Rankings) -> dict[str, _Key]:
+    rankings, label, _ = _read(gold, dict[str, tuple[str, ...]], "The gold rankings")
+    for case, ranking in rankings.items():
+        if len(ranking) < 2 or len(set(ranking)) < len(ranking):
+            raise InputError(f"{label}: the ranking of {case} must name two or more, each once.")
+    return {case: _Key(Solution(ranking=ranking)) for case, ranking in rankings.items()}
+
+
+def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
+    """With each intent as the suite spells it: weights can be typed in any order."""
+    renamed = {}
+    for key, names in given.items():
+        table, _, intent = key.rpartition("/")
+        if not table:
+            raise InputError(f"{label}: the key {key!r} is not of the form table/intent. {_FORM}")
+        case = f"{table}/{find_intent(intent).name}" if "=" in intent else key
+        if case in renamed:
+            raise InputError(f"{label}: the case {case} is given twice. Keep one.")
+        renamed[case] = names
+    return renamed
+
+
+def _suite_keys(
+    suite: str | Path | None, split: str | None, intents: list[str], cases: Iterable[str]
+) -> dict[str, _Key]:
+    """By default, of the smallest split that has the predictions' tables."""
+    benchmark = load_benchmark(suite or "paper")
+    definition = benchmark.suite
+    named = [case.rpartition("/") for case in cases]
+    split = split or definition.split_of(table for table, _, _ in named)
+    chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])
+    problems = benchmark.problems(definition.split(split), chosen)
+    return {problem.id: _Key(problem.solution, problem.best_fixed) for problem in problems}
+
+
+def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resource | None]:
+    """The rankings, what messages call them, and their file."""
+    if isinstance(source, Mapping):
+        rankings, file = validate(source, shape, label), None
+    else:
+        file = read_file(source)
+        rankings, label = read_document(file, shape), file.label
+    if not rankings:
+        raise InputError(f"{label}: there is no case. {_FORM}")
+    return rankings, label, file
+
+
+def _is_run_file(path: Path) -> bool:
+    if path.suffix.lower() == ".jsonl":
+        return True
+    try:
+        with path.open("rb") as file:
+            start = file.read(200)
+    except OSError:
+        return False
+    return bool(_HEADER.match(start.decode(encoding_of(start), errors="ignore")))

@@ -1,0 +1,1 @@
+"""The four scores of a synthetic table against a real one."""

@@ -1,0 +1,111 @@
+"""How well each stress survives synthesis, from 0 to 1: the evidence for a calibrated registry.
+
+All real rows decide which columns are stressed, as in the profile. The training rows are what the
+synthetic ones are compared with. Each function gives None where no column shows its stress.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
+
+from synthony_eval.scores.columns import Codes, Column, Floats, present
+from synthony_eval.scores.utility import BOOSTING, Predictor, tree_and_linear_features
+from synthony_eval.tables import stress
+
+# MERGED Detection: how well a classifier tells synthetic rows from real ones. 0.5 is not at all.
+
+_MIN_ROWS = 10
+
+
+def detection_auc(columns: Sequence[Column], seed: int) -> float | None:
+    """The AUC of boosting over two folds, on as many synthetic rows as held-out ones.
+
+    Against the training rows a copy would meet its twin under the other label, and score near 0.
+    """
+    random = np.random.RandomState(seed)
+    held_out_rows, synthetic_rows = len(columns[0].held_out), len(columns[0].synthetic)
+    rows = min(held_out_rows, synthetic_rows)
+    if rows < _MIN_ROWS:
+        return None
+    real, made = (random.permutation(count)[:rows] for count in (held_out_rows, synthetic_rows))
+    values = [np.concatenate([column.held_out[real], column.synthetic[made]]) for column in columns]
+    is_synthetic = np.repeat([0.0, 1.0], rows)
+    even = np.arange(2 * rows) % 2 == 0
+    areas = []
+    for fit in (even, ~even):
+        predictors = [
+            Predictor(column.categorical, both[fit], both[~fit])
+            for column, both in zip(columns, values, strict=True)
+        ]
+        features, _ = tree_and_linear_features(predictors, is_synthetic[fit, None], seed)
+        model = HistGradientBoostingClassifier(**BOOSTING, random_state=seed)
+        model.fit(features.fit, is_synthetic[fit])
+        areas.append(roc_auc_score(is_synthetic[~fit], model.decision_function(features.test)))
+    return float(np.mean(areas))
+
+
+def skew(columns: Sequence[Column]) -> float | None:
+    """One minus the relative error of each skewed column's skewness."""
+    skewed = (
+        (stress.skewness(column.train), stress.skewness(column.synthetic))
+        for column in columns
+        if not column.categorical and abs(stress.skewness(column.real)) > stress.SKEW_LIMIT
+    )
+    return _mean(max(1 - abs(made / real - 1), 0.0) for real, made in skewed if real)
+
+
+def cardinality(columns: Sequence[Column]) -> float | None:
+    """The share of each many-levelled column's training levels that appear again."""
+    return _mean(
+        float(np.isin(levels, column.synthetic).mean())
+        for column in columns
+        if column.categorical and len(_counts(column.real)) > stress.CARDINALITY_LIMIT
+        if len(levels := np.unique(present(column.train)))
+    )
+
+
+def zipf(columns: Sequence[Column]) -> float | None:
+    """The overlap of each long-tailed column's tail: shared mass over combined mass."""
+    return _mean(
+        _tail_overlap(column)
+        for column in columns
+        if column.categorical and stress.zipf_share(_counts(column.real)) > stress.ZIPF_LIMIT
+        if len(_counts(column.train)) > 1
+    )
+
+
+def correlation(columns: Sequence[Column]) -> float | None:
+    """One minus the relative error of the rank correlations, over pairs that are correlated."""
+    numeric = [column for column in columns if not column.categorical]
+    real = _rank_correlations([column.train for column in numeric])
+    made = _rank_correlations([column.synthetic for column in numeric])
+    correlated = np.abs(real) > stress.CORRELATION_LIMIT
+    if not correlated.any():
+        return None
+    return max(1 - float(np.abs(real - made)[correlated].sum() / np.abs(real[correlated]).sum()), 0)
+
+
+def _tail_overlap(column: Column) -> float:
+    train, synthetic = (present(v).astype(np.int64) for v in (column.train, column.synthetic))
+    size = max(train.max(), synthetic.max(initial=0)) + 1
+    real, made = (np.bincount(v, minlength=size) / max(len(v), 1) for v in (train, synthetic))
+    tail = np.argsort(-real, kind="stable")[stress.head_size(int(np.count_nonzero(real))) :]
+    return float(np.minimum(real, made)[tail].sum() / np.maximum(real, made)[tail].sum())
+
+
+def _rank_correlations(columns: Sequence[Floats]) -> Floats:
+    matrix = pd.DataFrame(dict(enumerate(columns))).rank().corr().to_numpy()
+    upper: Floats = matrix[np.triu_indices(len(columns), k=1)]
+    return np.nan_to_num(upper)
+
+
+def _counts(values: Floats) -> Codes:
+    return np.unique(present(values), return_counts=True)[1]
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return sum(listed) / len(listed) if listed else None

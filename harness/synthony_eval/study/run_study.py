@@ -1,0 +1,83 @@
+"""`run_study`: a definition in, its findings out, in every format."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+from rich.console import Group
+
+from synthony_eval.study.store import Finished, read_records
+from synthony_eval.study.study_page import render_page
+from synthony_eval.study.study_plan import Names, plan_study
+from synthony_eval.study.study_results import StudySummary
+from synthony_eval.study.study_terminal import show_study
+from synthony_eval.study.summary import summarise
+from synthony_eval.workers.job import choose_limits
+from synthony_eval.workers.loop import choose_executor, run_missing_jobs
+
+
+@dataclass(frozen=True)
+class Study:
+    """Print it with rich, or export it."""
+
+    path: Path
+    """The store."""
+    ran: int
+    """How many jobs this call ran."""
+    _summary: StudySummary = field(repr=False)
+
+    @property
+    def failed(self) -> int:
+        """How many jobs failed, now or before."""
+        return len(self._summary.failed)
+
+    def as_dict(self) -> dict[str, Any]:
+        """As `--json` shows it."""
+        summary = TypeAdapter(StudySummary).dump_python(self._summary, mode="json")
+        return {"path": str(self.path), "ran": self.ran, **summary}
+
+    def to_html(self) -> str:
+        """One page that needs no other file, no network and no script."""
+        return render_page(self._summary)
+
+    def __rich__(self) -> Group:
+        return show_study(self._summary)
+
+
+def run_study(
+    definition: str | Path = "utility",
+    *,
+    tables: Names = None,
+    variants: Names = None,
+    pool: int | None = None,
+    data_dir: str | Path | None = None,
+    out: str | Path = "study.jsonl",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    time_limit: float = 1800,
+    memory_limit: float = 4096,
+    retry_failed: bool = False,
+    progress: bool = True,
+) -> Study:
+    """Draw a pool of releases of each variant, analyse them, and compare with the real table.
+
+    `definition` is a built-in study's name or a YAML file. `tables`, `variants` and `pool` narrow
+    it. Each job is appended to `out` as it ends, and is not run again while it is up to date, so a
+    larger pool extends a smaller one. The other options are those of `measure`.
+    """
+    executor = choose_executor(workers, scheduler)
+    limits = choose_limits(time_limit, memory_limit)
+    plan = plan_study(definition, tables, variants, pool, data_dir)
+    path = Path(out).expanduser()
+    jobs = plan.jobs(limits)
+    records, ran = run_missing_jobs(
+        jobs,
+        path,
+        lambda: read_records(path).values(),
+        executor,
+        retry_failed=retry_failed,
+        heading="Running {} jobs" if progress else None,
+    )
+    finished = [Finished(r, len(job.releases)) for job, r in zip(jobs, records, strict=True)]
+    return Study(path, ran, summarise(plan, finished))

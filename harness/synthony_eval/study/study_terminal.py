@@ -1,0 +1,82 @@
+"""A study's main figures, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from synthony_eval.leaderboards.wording import count
+from synthony_eval.render.text import one_line
+from synthony_eval.study.study_results import Convention, Figure, StudySummary, TableResult
+
+# MERGED How a study's figures and terms read, in the terminal and on the page.
+
+MEASURES = {"cio": "CIO", "apo": "APO", "kl": "KL", "accuracy": "Accuracy"}
+CONVENTIONS: dict[Convention, str] = {"default": "Default", "authors": "Authors' way"}
+
+TERMS = {
+    "CIO": "How far the 95% intervals of the real and the synthetic coefficients overlap, from 0 "
+    "to 1. Averaged within each regression, then over regressions and random sets of m releases.",
+    "APO": "The share of those overlaps that are above 90%.",
+    "KL": "Each column's Kullback-Leibler divergence over Sample's, averaged. Lower is better.",
+    "Accuracy": "Of a classifier that learned one release, on real rows.",
+    "Methods": "P parametric, D CART, CP and CC the saturated model with predictive mean matching "
+    "or CART, S each column resampled alone.",
+    "Suffixes": "O opposite order, V own order, H and L most levels first and last, T proper "
+    "synthesis, Se selective predictors.",
+}
+QUIRKS = {
+    "CIO, APO": "By default, an infinite or unconverged estimate is not used, and a coefficient "
+    "that no release gives overlaps 0. The authors count the first and leave out the second.",
+    "Means": "Their intervals are 1.96 standard deviations a side, not standard errors.",
+    "KL": "Their bins are 1 wide at any scale. By default a column has up to 20 of equal mass.",
+    "Accuracy": "They test on the rows that the synthesizer learned, which rewards copying. By "
+    "default it learns 70% of the rows, and the rest are the test.",
+}
+
+
+def decimal(value: Figure, places: int = 2) -> str:
+    return "-" if value is None else f"{value:z,.{places}f}"
+
+
+def percent(value: Figure, places: int = 1) -> str:
+    return "-" if value is None else f"{value:.{places}%}"
+
+
+def measured(value: Figure, measure: str) -> str:
+    return percent(value) if measure == "accuracy" else decimal(value)
+
+
+def show_study(summary: StudySummary) -> Group:
+    parts = [part for table in summary.tables for part in _show_table(summary, table)]
+    notes = [
+        f"{job.table}, {job.variant}, {job.job} failed in {job.phase}: {job.message}"
+        for job in summary.failed
+    ]
+    if notes:
+        notes.append("Add --retry-failed to run the failed jobs again.")
+    return Group(*parts, *(Text(one_line(note)) for note in notes))
+
+
+def _show_table(summary: StudySummary, table: TableResult) -> Iterator[RenderableType]:
+    sizes = f"m = {summary.compare_at}, from a pool of {summary.pool}"
+    yield Text(f"{one_line(table.name)}: {sizes}", style="bold")
+    headers = (*MEASURES.values(), "CPU s for 100")
+    columns = (Column(header, justify="right") for header in headers)
+    grid = Table("Variant", *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for variant in table.variants:
+        figures = (measured(getattr(variant.figures["default"], name), name) for name in MEASURES)
+        grid.add_row(Text(variant.code), *figures, decimal(variant.cpu_seconds_for_100, 1))
+    yield grid
+    for tally in table.findings["default"].tallies:
+        if tally.measure == "cio":
+            yield Text(f"{tally.claim}: {tally.held} of {tally.of}, by CIO.")
+    fits = [variant.fits for variant in table.variants]
+    yield Text(
+        f"Of {count(sum(one.total for one in fits), 'fit')}: "
+        f"{sum(one.separated for one in fits):,} separated, "
+        f"{sum(one.unconverged for one in fits):,} unconverged, "
+        f"{sum(one.incomplete for one in fits):,} lacking a coefficient.\n"
+    )

@@ -1,0 +1,161 @@
+"""What the differentially private synthesizers share: the guarantee, the budget and the bins."""
+
+import secrets
+import warnings
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from synthony_eval.errors import unknown_name
+from synthony_eval.synthesizers.base import Synthesizer
+from synthony_eval.synthesizers.encoding.domains import (
+    DateDomain,
+    Domain,
+    LevelDomain,
+    NumberDomain,
+    as_floats,
+    read_domain,
+)
+from synthony_eval.synthesizers.encoding.encoder import Encoder, codec_for
+from synthony_eval.synthesizers.encoding.features import Indices
+from synthony_eval.synthesizers.private.accounting import Ledger, rho_for
+from synthony_eval.synthesizers.private.bins import Binning, bin_table
+from synthony_eval.tables.table import Table
+
+# MERGED Bounds and levels declared as public knowledge, and rows made to fit them.
+
+
+class UndeclaredDomainWarning(UserWarning):
+    """Bounds or levels were read from the rows, which differential privacy does not cover."""
+
+
+def check_names(declared: Mapping[str, Domain], table: Table) -> None:
+    for name in declared:
+        if name not in table.frame.columns:
+            raise unknown_name("column in the declared domain", name, map(str, table.frame.columns))
+
+
+def conform(
+    frame: pd.DataFrame, declared: Mapping[str, Domain], rng: np.random.Generator
+) -> pd.DataFrame:
+    """The rows, with each undeclared level made a gap or, where none is allowed, a random level.
+
+    Refusing such a row would reveal that it exists. No row's new value depends on another row.
+    """
+    frame = frame.copy(deep=False)
+    for name, domain in declared.items():
+        if isinstance(domain, LevelDomain):
+            frame[name] = _conform_levels(frame[name], domain, rng)
+        elif isinstance(domain, NumberDomain) and isinstance(
+            frame[name].dtype, pd.CategoricalDtype
+        ):
+            frame[name] = as_floats(frame[name].astype(object))
+    return frame
+
+
+def allowing_gaps(domain: Domain) -> Domain:
+    """A domain whose encoding lets a missing number through, for the bins to deal with."""
+    if isinstance(domain, NumberDomain | DateDomain):
+        return domain.model_copy(update={"missing": True})
+    return domain
+
+
+def _conform_levels(column: pd.Series, domain: LevelDomain, rng: np.random.Generator) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        # The dtype lists levels too, and pandas fills that list from the rows.
+        column = column.cat.set_categories(list(domain.levels))
+    codec = codec_for(column, domain)
+    choices = codec.feature.levels
+    typed = codec.decode(np.arange(float(choices)))
+    known = pd.Index(typed.dropna().astype(object), dtype=object)
+    codes = known.get_indexer(pd.Index(column.astype(object), dtype=object))
+    fillers = len(known) if len(known) < choices else rng.integers(choices, size=len(column))
+    return typed.iloc[np.where(codes < 0, fillers, codes)].set_axis(column.index)
+
+
+_NAMES_SHOWN = 5
+
+
+@dataclass(kw_only=True, eq=False)
+class PrivateSynthesizer(Synthesizer):
+    """One fit, and all samples from it together, are (epsilon, delta)-differentially private.
+
+    Two tables are neighbours when one has a row that the other lacks, so the number of rows is
+    private too: do not sample exactly as many. After a fit, `ledger` lists what was spent.
+
+    The guarantee has conditions.
+
+    - `domain` declares every column from public knowledge. Numbers and dates beyond their bounds
+      are clipped. Any other value outside the domain becomes a gap if gaps are allowed, and a
+      random value if not. An undeclared column is read from the rows, with a warning.
+    - The schema is public: the columns' names and dtypes, the format of dates held as text, and
+      the target. Set the dtypes yourself, since pandas infers them from the rows.
+    - Errors stay with the table's holder: one about a malformed value shows that it is there.
+    - The seed is secret. Whoever knows or guesses it can take the noise away. Leave it out for a
+      release, and pass one only to repeat an experiment. A fitted synthesizer holds its seed, so
+      hand out its rows and never a pickle of it.
+    - The noise is floating-point noise from numpy's generator. It is not hardened against attacks
+      on either (Mironov 2012).
+    """
+
+    epsilon: Annotated[float, Field(ge=1e-6, le=1e9)] = 1.0
+    delta: Annotated[float, Field(ge=1e-100, lt=1)] = 1e-9
+    domain: Mapping[str, Domain] = field(default_factory=dict)
+
+    def fit(self, table: Table | pd.DataFrame, seed: int | None = None) -> Self:
+        """Learns `table`. Without a `seed`, the noise comes from a secret one."""
+        return super().fit(table, secrets.randbits(128) if seed is None else seed)
+
+    @abstractmethod
+    def _learn(
+        self, codes: Indices, binning: Binning, target: int | None, rng: np.random.Generator
+    ) -> None:
+        """Fits the model with what is left in `ledger`. It must not keep `codes`, the real rows."""
+
+    @abstractmethod
+    def _draw(self, rows: int, rng: np.random.Generator) -> Indices:
+        """The bins of new rows."""
+
+    def _fit(self, table: Table, rng: np.random.Generator) -> None:
+        domains = self._domains(table)
+        frame = conform(table.frame, self.domain, rng)
+        self._encoder = Encoder(frame, {name: allowing_gaps(d) for name, d in domains.items()})
+        self.ledger = Ledger(rho_for(self.epsilon, self.delta))
+        if not self._encoder.features:
+            return
+        features = list(self._encoder.features)
+        for name, domain in domains.items():
+            if (place := self._encoder.position(name)) is not None:
+                allowed = features[place].missing and getattr(domain, "missing", False)
+                features[place] = replace(features[place], missing=allowed)
+        self._binning, codes = bin_table(self._encoder.encode(frame), features, self.ledger, rng)
+        self._learn(codes, self._binning, self._encoder.position(table.target), rng)
+
+    def _sample(self, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+        matrix = np.empty((rows, len(self._encoder.features)))
+        if matrix.size:
+            codes = self._draw(rows, rng)
+            for place, bins in enumerate(self._binning.columns):
+                matrix[:, place] = bins.draw_values(codes[:, place], rng)
+        return self._encoder.decode(matrix, rng)
+
+    def _domains(self, table: Table) -> dict[str, Domain]:
+        check_names(self.domain, table)
+        undeclared = [name for name in table.frame.columns if name not in self.domain]
+        if undeclared:
+            names = ", ".join(map(repr, undeclared[:_NAMES_SHOWN]))
+            more = len(undeclared) - _NAMES_SHOWN
+            warnings.warn(
+                f"{self.name} reads the bounds and levels of {names}"
+                f"{f' and {more} more' if more > 0 else ''} from the rows, which is outside its "
+                "privacy guarantee. Declare them from public knowledge in its `domain` setting.",
+                UndeclaredDomainWarning,
+                stacklevel=5,
+            )
+        read = {name: read_domain(table.frame[name], table.kinds[name]) for name in undeclared}
+        return {**read, **self.domain}

@@ -1,0 +1,1 @@
+"""Read a table's file as people save it."""

@@ -1,0 +1,86 @@
+"""Read JSON Lines, or a JSON array of objects. A key is a column."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from synthony_eval.errors import InputError
+from synthony_eval.tables.read.numbers import spell
+from synthony_eval.tables.read.options import ReadOptions, quoted
+from synthony_eval.tables.read.text_grid import TextGrid, as_cells
+
+_WAY_OUT = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
+
+
+def read_records(text: bytes, reading: ReadOptions, source: str) -> TextGrid:
+    is_array = text.lstrip()[:1] == b"["
+    unit = "record" if is_array else "line"
+    columns: dict[str, list[str]] = {}
+    numbers: list[int] = []
+    for number, record in _elements(text, source) if is_array else _lines(text, source):
+        place = f"{source}, {unit} {number}"
+        if not isinstance(record, dict):
+            raise InputError(f"{place}, is not an object. {_WAY_OUT}")
+        if not numbers and record and all(_is_a_column(value) for value in record.values()):
+            raise InputError(f"{place}, holds whole columns. {_WAY_OUT}")
+        for name, cell in _cells(record, place):
+            if name not in columns:
+                reading.check_width(len(columns) + 1, source)
+            cells = columns.setdefault(name, [])
+            if len(cells) > len(numbers):
+                raise InputError(f"{place}, gives {quoted(name)} twice. Rename one.")
+            cells.extend([""] * (len(numbers) - len(cells)))
+            cells.append(cell)
+        numbers.append(number)
+        # Records with keys of their own make a table far larger than their text.
+        reading.check_size(len(numbers) * len(columns), source, unpacked=True)
+    if not columns:
+        raise InputError(f"{source} is empty.")
+    padded = (cells + [""] * (len(numbers) - len(cells)) for cells in columns.values())
+    try:
+        names = [name.encode().decode() for name in columns]
+        return TextGrid(source, unit, names, list(map(as_cells, padded)), np.array(numbers))
+    except UnicodeError as error:
+        raise InputError(f"{source} has an escape for half a character. Correct it.") from error
+
+
+def _lines(text: bytes, source: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.split(b"\n"), start=1):
+        if line.strip():
+            yield number, _parse(line, source, number)
+
+
+def _elements(text: bytes, source: str) -> Iterator[tuple[int, Any]]:
+    return enumerate(_parse(text, source, 1), start=1)
+
+
+def _parse(text: bytes, source: str, line: int) -> Any:
+    try:
+        return json.loads(text.decode())
+    except json.JSONDecodeError as error:
+        place = f"{source}, line {line + error.lineno - 1}"
+        raise InputError(f"{place}, is not JSON: {error.msg}. {_WAY_OUT}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{source}, line {line}, is too long or too deep to be a row.") from None
+
+
+def _is_a_column(value: object) -> bool:
+    return isinstance(value, list) or (isinstance(value, dict) and all(map(str.isdigit, value)))
+
+
+def _cells(record: dict[str, Any], place: str, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The keys of an inner object become columns such as `address.city`."""
+    for key, value in record.items():
+        name = prefix + key.strip()
+        if isinstance(value, dict):
+            yield from _cells(value, place, f"{name}.")
+        elif isinstance(value, list):
+            raise InputError(f"{place}: {quoted(name)} holds a list, which fits no cell. Drop it.")
+        elif isinstance(value, float):
+            yield name, spell(value)
+        elif isinstance(value, bool):
+            yield name, str(value).lower()
+        else:
+            yield name, "" if value is None else str(value)

@@ -1,0 +1,138 @@
+"""What a user can say about how a table is written, and the limits on its size."""
+
+import warnings
+from collections.abc import Hashable, Iterable
+from typing import Any, Literal, get_args
+
+from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
+
+from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.files.documents import Document
+from synthony_eval.tables.profiles import Kind
+
+# MERGED What the reader decided without being asked, kept to be told once the table has been
+# MERGED read.
+
+_NAMES_SHOWN = 4
+
+
+class ReadingWarning(UserWarning):
+    """A table was read in one of several possible ways. The message says how to choose another."""
+
+
+class Notes:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._of_file: list[str] = []
+        self._of_columns: dict[str, tuple[str, list[Hashable]]] = {}
+
+    def tell(self, text: str) -> None:
+        self._of_file.append(f"{self.source}: {text}")
+
+    def tell_of(self, column: Hashable, topic: str, text: str) -> None:
+        """Columns with the same `topic` share one note, with the first one's text."""
+        self._of_columns.setdefault(topic, (text, []))[1].append(column)
+
+    def warn(self) -> None:
+        messages = list(self._of_file)
+        for text, (first, *others) in self._of_columns.values():
+            likewise = f" Likewise {listed(map(repr, others))}." if others else ""
+            messages.append(f"{self.source}, column {first!r}: {text}{likewise}")
+        for message in messages:
+            warnings.warn(message, ReadingWarning, stacklevel=3)
+
+
+def listed(items: Iterable[object]) -> str:
+    texts = list(map(str, items))
+    more = len(texts) - _NAMES_SHOWN
+    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def quoted(cell: str) -> str:
+    """Short enough for a message, however long the cell is."""
+    return repr(cell if len(cell) <= 60 else f"{cell[:57]}...")
+
+
+Mark = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first"]
+
+MAX_SIZE = 2000
+MAX_COLUMNS = 10_000
+
+_NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_MEGABYTE = 1_000_000
+
+
+class ReadOptions(Document):
+    """The options of `load_table`. What is None is found out from the file."""
+
+    kinds: dict[Any, Kind] = {}
+    separator: str | None = None
+    decimal: Mark | None = None
+    encoding: str | None = None
+    sheet: str | PositiveInt | None = None
+    header: bool = True
+    header_row: PositiveInt | None = None
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    date_order: DateOrder | None = None
+    merge_labels: bool = False
+    max_size: PositiveFloat = MAX_SIZE
+    max_columns: PositiveInt = MAX_COLUMNS
+
+    @field_validator("kinds", mode="before")
+    @classmethod
+    def _are_kinds(cls, kinds: object) -> object:
+        for kind in kinds.values() if isinstance(kinds, dict) else ():
+            if kind not in get_args(Kind):
+                raise unknown_name("kind", str(kind), get_args(Kind))
+        return kinds
+
+    @field_validator("separator")
+    @classmethod
+    def _is_one_character(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        separator = _NAMED_SEPARATORS.get(given.lower(), given)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise ValueError(f"give one character, 'tab' or 'space', not {given!r}")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"{encoding!r} is not one, as utf-8, cp1252 and cp932 are") from None
+        return encoding
+
+    @field_validator("missing", "not_missing", mode="before")
+    @classmethod
+    def _as_texts(cls, given: Any) -> tuple[str, ...]:
+        spellings = [given] if isinstance(given, str | int | float) else given
+        return tuple(str(spelling).strip() for spelling in spellings)
+
+    @model_validator(mode="after")
+    def _agree(self) -> "ReadOptions":
+        if self.header_row and not self.header:
+            raise ValueError("--header-row and --no-header contradict each other. Keep one.")
+        return self
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.max_size * _MEGABYTE)
+
+    def check_size(self, size: int, source: str, *, unpacked: bool = False) -> None:
+        if size > self.max_bytes:
+            raise InputError(
+                f"{source} {'unpacks to' if unpacked else 'holds'} more than the limit of "
+                f"{self.max_size:,g} MB. Use a sample of its rows, or raise it with --max-size MB."
+            )
+
+    def check_width(self, columns: int, source: str) -> None:
+        if columns > self.max_columns:
+            raise InputError(
+                f"{source} has {columns:,} columns, and the limit is {self.max_columns:,}. "
+                "Keep fewer, or raise it with --max-columns N."
+            )

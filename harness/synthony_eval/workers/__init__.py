@@ -1,0 +1,1 @@
+"""The one resumable job loop, in local processes or on Dask."""

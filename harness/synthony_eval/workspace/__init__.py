@@ -1,1 +1,0 @@
-"""A user's working folder: starting one, and listing what it and the package offer."""
