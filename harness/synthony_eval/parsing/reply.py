@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Protocol
 
 from pydantic import BaseModel, ValidationError
 
 from synthony_eval.files.resources import LONGEST_PROSE
-from synthony_eval.llm.chat import Reply
 from synthony_eval.parsing import json_lists as brackets
 from synthony_eval.parsing import text_lists as lines
 from synthony_eval.parsing import text_lists as sentences
@@ -256,12 +256,23 @@ class ParsedRanking:
     """Why there is no ranking, in words that can be sent to the model."""
 
 
+class ReplyText(Protocol):
+    """What the parser needs of a model's reply."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def cut_off(self) -> bool: ...
+    @property
+    def too_long(self) -> bool: ...
+
+
 class _Answer(BaseModel):
     ranking: list[str]
     reason: object = None
 
 
-def read_ranking(reply: Reply, candidates: Sequence[str]) -> ParsedRanking:
+def read_ranking(reply: ReplyText, candidates: Sequence[str]) -> ParsedRanking:
     """The ranking that a reply ends on."""
     if reply.too_long:
         return ParsedRanking(None, fault=TOO_LONG)

@@ -1,0 +1,148 @@
+"""The settings of a model, each declared once.
+
+A field of `ModelSettings` is a key in an experiment file and a value in the run file. The `Setting`
+beside it says whether it is also a flag, a part of the cache key, and fixed for a whole run.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, field_validator
+
+from synthony_eval.files.documents import Document, Untyped
+
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+
+KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|AKIA|ghp_|nvapi-|pplx-|Bearer )[\w*.-]{12,}")
+"""How well-known providers' keys begin."""
+
+# The client sets these itself, or they would send calls that it cannot count.
+_NOT_PARAMS = frozenset(
+    {
+        *("model", "messages", "tools", "tool_choice", "response_format", "seed", "stream", "n"),
+        *("base_url", "client", "custom_llm_provider", "drop_params"),
+        *("max_retries", "num_retries", "fallbacks", "model_list", "mock_response"),
+    }
+)
+# Other names for the length of a reply, and for how many there are.
+_LENGTHS = re.compile(
+    r"max_?(output_?|new_?|completion_?)?tokens(_to_sample)?|max_(gen_len|length)|(num|n)_predict",
+    re.IGNORECASE,
+)
+_COUNTS = re.compile(r"best_of|candidate_?count|num_return_sequences|models", re.IGNORECASE)
+# Mappings whose entries are laid over the request's own.
+_OVERLAYS = re.compile(
+    r"extra_body|options|parameters|sampling_params|(generation|inference)_?config", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How the rest of the program treats one field of `ModelSettings`."""
+
+    help: str | None = None
+    """The help text of its flag. A setting without one is given in a file or in Python only."""
+    metavar: str | None = None
+    in_cache_key: bool = False
+    """It can change a reply, so replies are cached apart for each value."""
+    fixed: bool = False
+    """Another value would mix two models in one run, so `resume` cannot change it."""
+
+
+class Price(Document):
+    """What a model costs, in US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(default=None, ge=0)
+    """For input that the provider reads from its own prompt cache, if that is cheaper."""
+
+
+class ModelSettings(Document):
+    """One model and how to call it. It holds the name of the key's variable, never the key."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    name: Annotated[str, Setting(fixed=True)] = Field(min_length=1)
+    label: Annotated[str | None, Setting()] = None
+    api_base: Annotated[str | None, Setting("The models' endpoint.", "URL", in_cache_key=True)] = (
+        Field(default=None, repr=False)
+    )
+    api_key_env: Annotated[str | None, Setting("The variable that holds the key.", "NAME")] = None
+    temperature: Annotated[float | None, Setting("Of sampling.", in_cache_key=True, fixed=True)] = (
+        Field(default=0.0, ge=0)
+    )
+    max_tokens: Annotated[int, Setting("For one reply.", in_cache_key=True)] = Field(4096, gt=0)
+    reasoning_effort: Annotated[
+        str | None, Setting("Such as low or high.", in_cache_key=True, fixed=True)
+    ] = None
+    structured_output: Annotated[bool, Setting(in_cache_key=True, fixed=True)] = True
+    params: Annotated[dict[str, Untyped], Setting(in_cache_key=True, fixed=True)] = Field(
+        default={}, repr=False
+    )
+    price: Annotated[Price | None, Setting("US dollars a million tokens.", "IN,OUT")] = None
+    concurrency: Annotated[int, Setting("Calls in flight, for each model.")] = Field(8, gt=0)
+    requests_per_minute: Annotated[float | None, Setting("For each model.")] = Field(None, gt=0)
+    timeout: Annotated[float, Setting("For one try.", "SECONDS")] = Field(120, gt=0)
+    attempts: Annotated[int, Setting("Tries for one call.")] = Field(6, gt=0)
+    retry_wait: Annotated[float, Setting()] = Field(1, ge=0)
+    """The longest wait in seconds before the first retry. It doubles with each one after."""
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        # A long run of letters and digits, or digits among letters of both cases.
+        looks_random = r"(?=[^_]*\d)[^_]{20,}|^(?=.*\d)(?=.*[a-z][A-Z]).{20,}"
+        if name is not None and (
+            not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+            or KEY_LIKE.match(name)
+            or re.search(looks_random, name)
+        ):
+            raise ValueError(
+                "this should be the name of an environment variable, such as MY_API_KEY, "
+                "and never the key itself"
+            )
+        return name
+
+    @field_validator("params")
+    @classmethod
+    def _can_be_sent(cls, params: dict[str, Any]) -> dict[str, Any]:
+        for name in params:
+            if re.fullmatch(r"api[_-]?key", name, re.IGNORECASE):
+                raise ValueError(
+                    "a key does not belong in settings. Put it in an environment variable, "
+                    "and give that variable's name as api_key_env"
+                )
+            if name in cls.model_fields:
+                raise ValueError(f"{name!r} is a setting of its own. Move it out of params")
+        _refuse_overrides(params)
+        try:
+            json.dumps(params, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError(
+                "only text, numbers, booleans, lists and mappings can be sent"
+            ) from None
+        return params
+
+
+def _refuse_overrides(params: dict[str, Any]) -> None:
+    """Refuse params that would change what the cost limit counts or the run file records."""
+    for key, value in params.items():
+        name = str(key)
+        if _LENGTHS.fullmatch(name):
+            raise ValueError(f"{name!r} would override the setting max_tokens. Use that instead")
+        if name in ("temperature", "reasoning_effort"):
+            raise ValueError(f"{name!r} is a setting of its own. Move it out of params")
+        if name in _NOT_PARAMS or _COUNTS.fullmatch(name):
+            raise ValueError(f"{name!r} is managed by synthony-eval. Remove it")
+        if isinstance(value, dict) and _OVERLAYS.fullmatch(name):
+            _refuse_overrides(value)
+
+
+SETTINGS: dict[str, Setting] = {
+    name: next(note for note in field.metadata if isinstance(note, Setting))
+    for name, field in ModelSettings.model_fields.items()
+}
+"""The declaration of each field of `ModelSettings`, in order."""
