@@ -7,19 +7,31 @@ from typing import Annotated
 
 import typer
 
-from synthony_eval.cli import assess_command as assessment
-from synthony_eval.cli import leaderboard_commands as reports
-from synthony_eval.cli import recommend_command as advice
-from synthony_eval.cli import run_commands as runs
-from synthony_eval.cli import study_command as study
-from synthony_eval.cli import synthesize_command as synthesis
-from synthony_eval.cli import table_commands as tables
-from synthony_eval.cli import workspace_commands as workspace
+from synthony_eval.cli import (
+    assess_command,
+    leaderboard_commands,
+    recommend_command,
+    run_commands,
+    study_command,
+    synthesize_command,
+    table_commands,
+    workspace_commands,
+)
 from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError, SynthonyError
+from synthony_eval.render.console import show_log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (runs, reports, workspace, tables, advice, synthesis, assessment, study):
+for commands in (
+    run_commands,
+    leaderboard_commands,
+    workspace_commands,
+    table_commands,
+    recommend_command,
+    synthesize_command,
+    assess_command,
+    study_command,
+):
     app.add_typer(commands.app)
 
 
@@ -33,11 +45,13 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _top(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
     """Measure how well LLM agents choose a tabular data synthesizer."""
+    context.with_resource(show_log(progress=True))
 
 
 def main(args: list[str] | None = None) -> None:
