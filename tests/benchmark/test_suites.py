@@ -54,14 +54,14 @@ def test_an_intent_needs_its_scores(tiny_suite):
     for cell in tiny_suite.cells:
         del cell["scores"]["utility"]
     benchmark = load_benchmark(tiny_suite.write().name)
-    assert len(benchmark.problems("test", benchmark.intents(["privacy"]))) == 3
+    assert len(benchmark.eval_cases("test", benchmark.intents(["privacy"]))) == 3
     with pytest.raises(InputError, match="--target"):
-        benchmark.problems("test", benchmark.intents())
+        benchmark.eval_cases("test", benchmark.intents())
 
 
 def test_each_case_and_repeat_has_its_own_fair_shuffle(tiny_suite):
     benchmark = load_benchmark("tiny")
-    problem = benchmark.problems("test", benchmark.intents())[0]
+    problem = benchmark.eval_cases("test", benchmark.intents())[0]
     assert problem.case(0, 0) == problem.case(0, 0)
     assert problem.case(0, 0).candidates != problem.case(1, 0).candidates
     firsts = Counter(problem.case(0, repeat).candidates[0] for repeat in range(2000))

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError
 from synthony_eval.oracle.cells import SCORES, read_cells, read_profiles, read_trials
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "measurements-1.jsonl"

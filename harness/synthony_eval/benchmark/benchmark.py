@@ -1,6 +1,7 @@
-"""A suite with its measurements loaded: the source of cases, and of their solutions."""
+"""A suite with its measurements loaded: the source of cases and of their solutions."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,9 +11,9 @@ from synthony_eval.benchmark.cases import Case, Solution, SolvedCase, TableTrial
 from synthony_eval.benchmark.intents import Intent, find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking
 from synthony_eval.benchmark.solutions import best_fixed, remeasure, solve
-from synthony_eval.benchmark.stored_results import Grid, build_grid, by_table
+from synthony_eval.benchmark.stored_results import Grid, build_grid, trials_by_table
 from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Fold, Split, Suite, find_suite
-from synthony_eval.errors import InputError, UnknownNameError
+from synthony_eval.errors import InputError, UnknownNameError, unknown_name
 from synthony_eval.files.documents import names_from
 from synthony_eval.files.resources import Resource, digest
 from synthony_eval.oracle.cells import profiles_path, read_cells, read_profiles, read_trials
@@ -21,9 +22,10 @@ from synthony_eval.tables.profiles import Profile
 
 @dataclass(frozen=True)
 class EvalCase:
-    """A table and an intent under test. An agent gets its `case` and nothing else of it."""
+    """A table and an intent under test, with the answer. An agent is given only its `case`."""
 
     table: str
+    family: str
     intent: Intent
     profile: Profile
     fold: Fold
@@ -31,45 +33,35 @@ class EvalCase:
     best_fixed: Metrics | None
     remeasure: Metrics | None
     measuring_seconds: float
-    """The CPU time of measuring every candidate once, which trials are a share of."""
+    """The CPU time of measuring every candidate once. A pilot's budget is a share of it."""
 
     @property
     def id(self) -> str:
         return f"{self.table}/{self.intent.name}"
 
     def case(self, seed: int, repeat: int) -> Case:
-        # 31 bits: the widest seed that every provider accepts.
-        own_seed = int(digest(f"{seed}/{self.id}/{repeat}")[:8], 16) >> 1
-        candidates = shuffled(self.solution.ranking, f"shown/{own_seed}")
-        return Case(self.profile, self.intent, candidates, own_seed)
+        """Return what the agent sees, with the candidates shuffled for this seed and repeat."""
+        # 31 bits make the widest seed that every provider accepts.
+        case_seed = int(digest(f"{seed}/{self.id}/{repeat}")[:8], 16) >> 1
+        candidates = shuffled(self.solution.ranking, f"shown/{case_seed}")
+        return Case(self.profile, self.intent, candidates, case_seed)
 
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A suite, the profiles of its tables, and what every candidate scored on each."""
+
     suite: Suite
     source: Resource
     measurement_files: tuple[Resource, ...]
     profiles: Mapping[str, Profile]
     grid: Grid
-    _known: dict[tuple[str, str], SolvedCase] = field(default_factory=dict, repr=False)
+    _solved: dict[tuple[str, str], SolvedCase] = field(default_factory=dict, repr=False)
 
     @cached_property
     def sha256(self) -> str:
-        """Of all that cases and solutions are made from, however the files order or spell it.
-
-        Not of the traits: measuring adds them to an older profile, and its runs must still resume.
-        """
-        content = {
-            table: {
-                "profile": self.profiles[table].model_dump(
-                    exclude={"traits"}, exclude_defaults=True
-                ),
-                "test": table in self.suite.test,
-                **({"folds": self.suite.folds} if self.suite.folds else {}),
-                "cells": {name: (one.seeds, one.preservation) for name, one in row.items()},
-            }
-            for table, row in self.grid.items()
-        }
+        """A hash of all that cases and solutions are made from, however the files spell it."""
+        content = {table: self._hashed_content(table) for table in self.grid}
         return digest(json.dumps(content, sort_keys=True))
 
     @cached_property
@@ -89,29 +81,34 @@ class Benchmark:
     @cached_property
     def trials(self) -> Mapping[str, TableTrials]:
         stored = (trial for file in self.trial_files for trial in read_trials(file.path))
-        return by_table(stored, self.grid, self.profiles)
+        return trials_by_table(stored, self.grid, self.profiles)
 
     @cached_property
     def trials_sha256(self) -> str:
-        content = {t: [one.model_dump() for one in own.values()] for t, own in self.trials.items()}
+        content = {
+            table: [trial.model_dump() for trial in trials.values()]
+            for table, trials in self.trials.items()
+        }
         return digest(json.dumps(content, sort_keys=True))
 
     def intents(self, names: Sequence[str] = ()) -> tuple[Intent, ...]:
-        """The intents of these names or weights; by default the suite's."""
+        """Return the intents of these names or weights, by default the suite's."""
         with names_from(None if names else self.source):
             intents = list(map(find_intent, names or self.suite.intents))
         return tuple({intent.name: intent for intent in intents}.values())
 
-    def problems(self, split: Split, intents: Sequence[Intent]) -> list[EvalCase]:
-        problems = []
+    def eval_cases(self, split: Split, intents: Sequence[Intent]) -> list[EvalCase]:
+        """Return every case of a split, fold by fold."""
+        cases = []
         for fold in self.suite.folds_of(split):
             orders = {i.name: best_fixed(self.solved(fold.training, [i]), i) for i in intents}
             for test in self.solved(fold.test, intents):
                 intent = test.case.intent
                 fixed = orders[intent.name]
-                problems.append(
+                cases.append(
                     EvalCase(
                         table=test.table,
+                        family=test.family,
                         intent=intent,
                         profile=test.case.profile,
                         fold=fold,
@@ -121,40 +118,103 @@ class Benchmark:
                         measuring_seconds=sum(m.total_seconds for m in test.measurements.values()),
                     )
                 )
-        return problems
+        return cases
+
+    problems = eval_cases
 
     def solved(
         self, tables: Sequence[str], intents: Sequence[Intent], *, trials: bool = False
     ) -> list[SolvedCase]:
-        cases = [self._solved(table, intent) for table in tables for intent in intents]
-        return [replace(one, trials=self.trials[one.table]) for one in cases] if trials else cases
-
-    def _solved(self, table: str, intent: Intent) -> SolvedCase:
-        key = table, intent.model_dump_json()
-        if key not in self._known:
-            self._known[key] = self._solve(table, intent)
-        return self._known[key]
+        """Return these tables' cases with their answers, and with their trials if asked."""
+        cases = [self._solve(table, intent) for table in tables for intent in intents]
+        if trials:
+            return [replace(case, trials=self.trials[case.table]) for case in cases]
+        return cases
 
     def _solve(self, table: str, intent: Intent) -> SolvedCase:
-        measurements = self.grid[table]
-        if lacking := intent.weights.keys() - measurements[self.suite.candidates[0]].scores.keys():
-            raise InputError(
-                f"The intent {intent.name} needs the {min(lacking)} score, which {table} lacks. "
-                "Measure the table with a --target, or choose another intent."
+        key = table, intent.model_dump_json()
+        if key not in self._solved:
+            measurements = self.grid[table]
+            measured = measurements[self.suite.candidates[0]].scores
+            if lacking := {*intent.weights, *intent.floors} - measured.keys():
+                raise InputError(
+                    f"The intent {intent.name} needs the {min(lacking)} score, which {table} "
+                    "lacks. Measure the table with a --target, or choose another intent."
+                )
+            case = Case(self.profiles[table], intent, shuffled(measurements, table), seed=0)
+            source = self.suite.family(table) if table in self.suite.derived else None
+            self._solved[key] = SolvedCase(
+                table, case, solve(measurements, intent), measurements, derived_from=source
             )
-        case = Case(self.profiles[table], intent, shuffled(measurements, table), seed=0)
-        return SolvedCase(table, case, solve(measurements, intent), measurements)
+        return self._solved[key]
+
+    def _hashed_content(self, table: str) -> dict[str, object]:
+        # Measuring adds the traits to an older profile, whose runs must still resume.
+        profile = self.profiles[table].model_dump(exclude={"traits"}, exclude_defaults=True)
+        cells = {name: (m.seeds, m.preservation) for name, m in self.grid[table].items()}
+        content = {"profile": profile, "test": table in self.suite.test_tables, "cells": cells}
+        # These are left out where unset, so that a suite without them keeps its hash.
+        optional = {
+            "folds": self.suite.folds,
+            "train_folds": self.suite.train_folds,
+            "family": table in self.suite.derived and self.suite.family(table),
+        }
+        return content | {key: value for key, value in optional.items() if value}
 
 
 def load_benchmark(name: str | Path) -> Benchmark:
+    """Load the suite of this name or path. Raise `InputError` if its measurements are not whole."""
     suite, source = find_suite(name)
     with names_from(source):
-        files = tuple(MEASUREMENTS.find(one, source.path.parent) for one in suite.measurements)
+        files = tuple(MEASUREMENTS.find(entry, source.path.parent) for entry in suite.measurements)
     grid = build_grid(suite, (cell for file in files for cell in read_cells(file.path)))
     profiles = {table: p for file in files for table, p in read_profiles(file.path).items()}
-    if missing := [table for table in suite.tables if table not in profiles]:
+    if missing := [table for table in suite.all_tables if table not in profiles]:
         raise InputError(
             f"{profiles_path(files[-1].path)} has no profile of {missing[0]}. "
             "`synthony-eval measure` writes it."
         )
     return Benchmark(suite, source, files, profiles, grid)
+
+
+def choose_cases(
+    cases: Sequence[EvalCase],
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    case_ids: Sequence[str] = (),
+    tables: Sequence[str] = (),
+) -> list[EvalCase]:
+    """Return the cases that `--case` and `--table` name, or all, and of those a `sample`."""
+    for kind, names, known in (
+        ("case", case_ids, [case.id for case in cases]),
+        ("table", tables, [case.table for case in cases]),
+    ):
+        if unknown := [name for name in names if name not in known]:
+            raise unknown_name(f"{kind} of this split", unknown[0], known)
+    if case_ids or tables:
+        cases = [case for case in cases if case.id in case_ids or case.table in tables]
+    if sample is None:
+        return list(cases)
+    drawn = _draw_evenly(cases, sample, seed)
+    return [case for case in cases if case.id in drawn]
+
+
+def _draw_evenly(cases: Sequence[EvalCase], count: int, seed: int) -> set[str]:
+    """Return the ids of `count` cases. A larger count draws the same cases first.
+
+    Each draw is a case of the family that has the fewest so far, and then of the rarest intent.
+    """
+
+    def groups(case: EvalCase) -> list[tuple[str, ...]]:
+        family, intent = case.family, case.intent.name
+        return [("family", family), ("intent", intent), ("table", case.table), (family, intent)]
+
+    by_id = {case.id: groups(case) for case in cases}
+    left = list(shuffled(by_id, f"sample/{seed}"))
+    drawn: Counter[tuple[str, ...]] = Counter()
+    for _ in range(min(count, len(left))):
+        chosen = min(left, key=lambda case_id: [drawn[group] for group in by_id[case_id]])
+        left.remove(chosen)
+        drawn.update(by_id[chosen])
+    return by_id.keys() - left

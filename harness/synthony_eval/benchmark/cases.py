@@ -29,7 +29,7 @@ class Case:
     """Fixed by the run's seed, the case and the repeat: the source of any randomness."""
 
     def rank_by(self, merit: Mapping[str, float]) -> Ranking:
-        """Highest merit first. Ties keep the shuffled order, so a name is never an advantage."""
+        """Rank the candidates, highest merit first. Ties keep the shuffled order."""
         return tuple(sorted(self.candidates, key=lambda name: -merit[name]))
 
 
@@ -45,7 +45,7 @@ class Solution(Document):
 
 @dataclass(frozen=True)
 class Measurement:
-    """One synthesizer on one table."""
+    """The cells of one synthesizer on one table, over all seeds."""
 
     seeds: tuple[Mapping[Score, float], ...]
     preservation: Mapping[Capability, float]
@@ -55,22 +55,24 @@ class Measurement:
 
     @property
     def total_seconds(self) -> float:
-        """Of one seed, scoring included."""
+        """The CPU time to fit, sample and score with one seed."""
         return self.cpu_seconds + self.phase_seconds.get("score", 0)
 
     @cached_property
     def scores(self) -> dict[Score, float]:
-        """The mean over seeds."""
+        """Each score's mean over the seeds."""
         return {score: fmean([seed[score] for seed in self.seeds]) for score in self.seeds[0]}
 
 
 class TrialResult(Document):
+    """What an agent learns from one trial."""
+
     synthesizer: str
     size: Size
     scores: dict[Score, float] = {}
     """Empty if it failed, or if the synthesizer is not installed."""
     cpu_seconds: float
-    """Scoring included."""
+    """The time to fit, sample and score."""
     error: str | None = None
 
     @classmethod
@@ -85,7 +87,7 @@ class TrialResult(Document):
 
 
 TableTrials = Mapping[tuple[str, Size], TrialResult]
-"""By candidate and size."""
+"""One table's trials, by candidate and size."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,15 @@ class SolvedCase:
     solution: Solution
     measurements: Mapping[str, Measurement]
     trials: TableTrials = field(default_factory=dict)
-    """Only for an agent that may run trials itself."""
+    """Filled only for an agent that may run trials itself."""
+    derived_from: str | None = None
+
+    @property
+    def family(self) -> str:
+        """Tables of one family share rows. Keep them together when you validate a model."""
+        return self.derived_from or self.table
 
 
 def shuffled(names: Iterable[str], seed: object) -> tuple[str, ...]:
-    """A uniform shuffle that no version of Python or numpy can change."""
+    """Return the names in a random order that no version of Python or numpy can change."""
     return tuple(sorted(names, key=lambda name: digest(f"{seed}/{name}")))

@@ -1,21 +1,30 @@
-"""What the user wants from a synthesizer, as weights over the oracle's scores."""
+"""An intent: what a user wants of a synthesizer, as weights and floors over the four scores."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Literal
+from statistics import fmean
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator
 
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, read_file
 from synthony_eval.oracle.cells import SCORES, Score
 
+_OPERATOR = re.compile("([<>]?=|[<>≤≥])")
+
 
 class _Definition(Document):
+    """An entry of `intents.yaml`."""
+
     description: str
     weights: dict[Score, NonNegativeFloat]
+    floors: dict[Score, Annotated[float, Field(gt=0, le=1)]] = Field(
+        default={}, exclude_if=lambda floors: not floors
+    )
+    """A score that falls short of its floor costs the shortfall."""
 
     @field_validator("weights")
     @classmethod
@@ -26,15 +35,29 @@ class _Definition(Document):
 
 
 class Intent(_Definition):
+    """A way to turn a synthesizer's four scores into one."""
+
     name: str
 
     def value(self, scores: Mapping[Score, float]) -> float:
-        """The weighted mean. Privacy passes 1 only by luck, so it counts as 1 at most."""
-        total = sum(
-            weight * (min(scores[score], 1.0) if score == "privacy" else scores[score])
-            for score, weight in self.weights.items()
-        )
-        return total / sum(self.weights.values())
+        """Return the weighted mean of one set of scores, less any shortfall under a floor."""
+        total = sum(weight * _capped(scores, score) for score, weight in self.weights.items())
+        shortfall = sum(max(0.0, low - _capped(scores, s)) for s, low in self.floors.items())
+        return total / sum(self.weights.values()) - shortfall
+
+    def mean_value(self, seeds: Sequence[Mapping[Score, float]]) -> float:
+        """Return a candidate's value over several seeds.
+
+        A floor applies to each seed, since a user releases one sample and not the mean of several.
+        """
+        if self.floors:
+            return fmean(map(self.value, seeds))
+        return self.value({score: fmean([seed[score] for seed in seeds]) for score in self.weights})
+
+
+def _capped(scores: Mapping[Score, float], score: Score) -> float:
+    """Privacy passes 1 only by luck, so it counts as 1 at most."""
+    return min(scores[score], 1.0) if score == "privacy" else scores[score]
 
 
 class _IntentsFile(Document):
@@ -43,7 +66,7 @@ class _IntentsFile(Document):
 
 
 def named_intents() -> dict[str, Intent]:
-    """The built-in ones, and over them those of the working directory."""
+    """Return the built-in intents and those of the working directory, which override them."""
     built_in = read_file(BUILT_IN / "registry/intents.yaml")
     return intents_in(built_in) | intents_in(REGISTRY_FILES.find("intents"))
 
@@ -54,17 +77,17 @@ def intents_in(file: Resource) -> dict[str, Intent]:
 
 
 def find_intent(text: str) -> Intent:
-    """The intent of this name, or the one that weights such as `privacy=2,utility=1` spell."""
+    """Return the intent of this name, or one that is spelt out, as in `utility=1,privacy>=0.8`."""
     intents = named_intents()
-    if "=" in text:
-        return _from_weights(text, intents)
+    if "=" in text or (text not in intents and _OPERATOR.search(text)):
+        return _spelt_out(text, intents)
     if text not in intents:
         raise unknown_name("intent", text, intents)
     return intents[text]
 
 
 def refuse_split_weights(intents: tuple[str, ...]) -> tuple[str, ...]:
-    """A validator. YAML reads [privacy=2,utility=1] as two intents, each of one score."""
+    """Refuse `[privacy=2,utility=1]`, which YAML reads as two intents of one score each."""
     for pair in pairwise(intents):
         if all("=" in text and "," not in text for text in pair):
             raise ValueError(
@@ -74,27 +97,38 @@ def refuse_split_weights(intents: tuple[str, ...]) -> tuple[str, ...]:
     return intents
 
 
-def _from_weights(text: str, intents: Mapping[str, Intent]) -> Intent:
+def _spelt_out(text: str, named: Mapping[str, Intent]) -> Intent:
     if re.search(r"\d,\d+(,|$)", text):
         raise InputError(f"The intent {text!r} has a decimal comma. Write 0.5 for 0,5.")
+    simple = [i for i in named.values() if len(i.weights) == 1 and not i.floors]
     # `fidelity=2` is as natural to type as `shapes=2`.
     scores: dict[str, Score] = {score: score for score in SCORES}
-    scores |= {n: next(iter(i.weights)) for n, i in intents.items() if len(i.weights) == 1}
-    given: dict[Score, str] = {}
+    scores |= {intent.name: score for intent in simple for score in intent.weights}
+    typed: dict[str, dict[Score, str]] = {"weights": {}, "floors": {}}
     for term in text.split(","):
-        key, _, weight = (part.strip() for part in term.partition("="))
-        if key not in scores:
-            raise unknown_name("score", key, scores)
-        if scores[key] in given:
-            raise InputError(f"The intent {text!r} weights {scores[key]} twice. Keep one.")
-        given[scores[key]] = weight
-    definition = {"description": "", "weights": given}
-    weights = validate(definition, _Definition, f"The intent {text!r}").weights
-    weights = {score: weights[score] for score in SCORES if score in weights}
+        name, operator, number = (*map(str.strip, _OPERATOR.split(term, 1)), "=", "")[:3]
+        if name not in scores:
+            raise unknown_name("score", name, scores)
+        if operator not in ("=", ">=", "≥"):
+            raise InputError(
+                f"The intent {text!r} has {operator!r}. Higher is better on every score: write a "
+                f"weight as {name}=1, and a floor as {name}>=0.8."
+            )
+        numbers = typed["weights" if operator == "=" else "floors"]
+        if scores[name] in numbers:
+            raise InputError(f"The intent {text!r} gives {scores[name]} twice. Keep one.")
+        numbers[scores[name]] = number
+    definition = validate({"description": "", **typed}, _Definition, f"The intent {text!r}")
+    weights = {score: definition.weights[score] for score in SCORES if score in definition.weights}
+    floors = {score: definition.floors[score] for score in SCORES if score in definition.floors}
 
-    aims = {next(iter(i.weights)): i.description for i in intents.values() if len(i.weights) == 1}
+    aims = {score: intent.description for intent in simple for score in intent.weights}
+    terms = [(f"{s}={w:g}", f"Weight {w:g}: {aims.get(s, s)}") for s, w in weights.items()]
+    terms += [
+        (f"{s}>={low:g}", f"The {s} score should reach {low:g}, and any shortfall is subtracted.")
+        for s, low in floors.items()
+    ]
+    names, sentences = zip(*terms, strict=True)
     return Intent(
-        name=",".join(f"{score}={weight:g}" for score, weight in weights.items()),
-        description=" ".join(f"Weight {w:g}: {aims.get(s, s)}" for s, w in weights.items()),
-        weights=weights,
+        name=",".join(names), description=" ".join(sentences), weights=weights, floors=floors
     )

@@ -34,6 +34,8 @@ NO_LEVELS = Levels(skew=0, cardinality=0, zipf=0, small=0, correlation=0)
 
 
 class RegistryEntry(Document):
+    """What a registry says of one synthesizer."""
+
     description: str = ""
     levels: Levels
     quality: float = Field(default=0.5, ge=0, le=1)
@@ -45,25 +47,31 @@ class RegistryEntry(Document):
 
 
 class Registry(Document):
+    """A capability registry: `synthesizers` holds each one's entry by name."""
+
     format: Literal[1] = 1
     credit: str = ""
     synthesizers: dict[str, RegistryEntry]
 
 
 def descriptions(*more: Registry) -> dict[str, str]:
-    """A line on how each synthesizer works. The published lines, which judge none, win."""
+    """Return a line on how each synthesizer works. The published lines, which judge none, win."""
     published = read_document(REGISTRIES.find(PUBLISHED), Registry)
-    return {n: e.description for one in (*more, published) for n, e in one.synthesizers.items()}
+    return {
+        name: entry.description
+        for registry in (*more, published)
+        for name, entry in registry.synthesizers.items()
+    }
 
 
 def calibrate(published: Registry, solved: Sequence[SolvedCase]) -> Registry:
-    """A registry from the measurements of training tables, in place of published figures.
+    """Return a registry whose figures are measured on the training tables.
 
     Descriptions and DP levels cannot be measured and stay as published, as does the level of a
     stress that no training table can show. Row ranges and hardware needs are dropped: every
     candidate was measured on every table, on a CPU.
     """
-    tables = list({one.table: one for one in solved}.values())
+    tables = list({example.table: example for example in solved}.values())
     unknown = RegistryEntry(levels=NO_LEVELS)
     entries = {
         name: _calibrated(name, published.synthesizers.get(name, unknown), tables)
@@ -75,15 +83,15 @@ def calibrate(published: Registry, solved: Sequence[SolvedCase]) -> Registry:
 def _calibrated(name: str, published: RegistryEntry, tables: Sequence[SolvedCase]) -> RegistryEntry:
     levels = {}
     for capability in get_args(Capability):
-        able = [one for one in tables if capability in one.measurements[name].preservation]
+        able = [table for table in tables if capability in table.measurements[name].preservation]
         # A table under the stress is the real test; a calmer one is better than no evidence.
-        evidence = [one for one in able if _is_stressed(one.case.profile, capability)] or able
+        evidence = [table for table in able if _is_stressed(table.case.profile, capability)] or able
         if evidence:
-            kept = fmean(one.measurements[name].preservation[capability] for one in evidence)
+            kept = fmean(table.measurements[name].preservation[capability] for table in evidence)
             levels[capability] = sum(kept >= step for step in _LEVEL_STEPS)
 
-    measured = [one.measurements[name].scores for one in tables]
-    known = {score: [one[score] for one in measured if score in one] for score in SCORES}
+    measured = [table.measurements[name].scores for table in tables]
+    known = {score: [row[score] for row in measured if score in row] for score in SCORES}
     scores = {score: fmean(values) for score, values in known.items() if values}
     return RegistryEntry(
         description=published.description,

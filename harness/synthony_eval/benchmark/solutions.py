@@ -1,4 +1,4 @@
-"""From measurements to the oracle's ranking, and the two references that every run carries."""
+"""The oracle's ranking of a case, and the two references that every run is held against."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +14,9 @@ _DIGITS = 12  # Sums in another order must not break an exact tie.
 
 
 def solve(measurements: Mapping[str, Measurement], intent: Intent) -> Solution:
+    """Return the oracle's answer for one table's measurements and an intent."""
     ranking = _rank(measurements, intent)
-    scores = {name: round(intent.value(measurements[name].scores), _DIGITS) for name in ranking}
+    scores = {name: round(intent.mean_value(measurements[name].seeds), _DIGITS) for name in ranking}
     best, *rest = ([intent.value(seed) for seed in measurements[name].seeds] for name in ranking)
     # One threshold for all, or a weak but erratic candidate would pass where a steadier one fails.
     noise = median(_noise(best, other) for other in rest)
@@ -24,20 +25,22 @@ def solve(measurements: Mapping[str, Measurement], intent: Intent) -> Solution:
 
 
 def _rank(measurements: Mapping[str, Measurement], intent: Intent) -> Ranking:
-    merits = {name: _merit(one, intent) for name, one in measurements.items()}
+    merits = {name: _merit(measurements[name], intent) for name in measurements}
     return tuple(sorted(merits, key=lambda name: merits[name], reverse=True))
 
 
 def _merit(measurement: Measurement, intent: Intent) -> tuple[float, ...]:
-    """The intent's score; for an exact tie, the other scores, and at last the lower cost."""
+    """Return the sort key: the intent's value, then the other scores, then the lower cost."""
     scores = measurement.scores
     first, *more = intent.weights
-    own = intent.value(scores) if more else scores[first]
-    others = [min(value, 1.0) for score, value in scores.items() if score not in intent.weights]
-    return round(own, _DIGITS), round(sum(others), _DIGITS), -measurement.cpu_seconds
+    # An intent of one score is ordered by it uncapped, so that luck breaks the ties at the cap.
+    value = intent.mean_value(measurement.seeds) if more or intent.floors else scores[first]
+    others = [min(scores[score], 1.0) for score in scores if score not in intent.weights]
+    return round(value, _DIGITS), round(sum(others), _DIGITS), -measurement.cpu_seconds
 
 
 def _noise(best: Sequence[float], other: Sequence[float]) -> float:
+    """Return the gap between two candidates that their seeds alone could produce."""
     # A seed fixes the split for every synthesizer, so the differences are paired.
     gaps = [a - b for a, b in zip(best, other, strict=True)]
     if (n := len(gaps)) < 2:
@@ -48,15 +51,15 @@ def _noise(best: Sequence[float], other: Sequence[float]) -> float:
 
 
 def remeasure(measurements: Mapping[str, Measurement], intent: Intent) -> Metrics | None:
-    """One seed's order scored against the other seeds: what running every candidate once gets."""
+    """Score each seed's order against the other seeds, as if every candidate were run once."""
     seeds = range(len(next(iter(measurements.values())).seeds))
     if len(seeds) < 2:
         return None
 
     def only(chosen: Sequence[int]) -> dict[str, Measurement]:
         return {
-            name: replace(one, seeds=tuple(one.seeds[seed] for seed in chosen))
-            for name, one in measurements.items()
+            name: replace(measured, seeds=tuple(measured.seeds[seed] for seed in chosen))
+            for name, measured in measurements.items()
         }
 
     def against_the_others(seed: int) -> Metrics:
@@ -67,8 +70,8 @@ def remeasure(measurements: Mapping[str, Measurement], intent: Intent) -> Metric
 
 
 def best_fixed(solved: Sequence[SolvedCase], intent: Intent) -> Ranking | None:
-    """One order for every table: by mean rank on the training tables, then by mean regret."""
-    solutions = [one.solution for one in solved if one.case.intent == intent]
+    """Return one order for all tables: by mean rank on the training tables, then by mean regret."""
+    solutions = [example.solution for example in solved if example.case.intent == intent]
     if not solutions:
         return None
 

@@ -1,4 +1,7 @@
-"""Trials as agents meet them. On a suite they are looked up, so that evaluating costs nothing."""
+"""A suite's stored cells and trials, checked and arranged for look-up.
+
+A gap or a mix of versions would rank the wrong thing, so either is refused.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,50 +24,49 @@ from synthony_eval.oracle.cells import (
 )
 from synthony_eval.tables.profiles import Profile
 
-# MERGED Stored cells as a complete grid. A gap or a mix of versions would rank the wrong thing.
-
 Grid = Mapping[str, Mapping[str, Measurement]]
-"""By table, then by candidate."""
+"""Measurements by table, then by candidate."""
 
 
 def build_grid(suite: Suite, stored: Iterable[Cell]) -> Grid:
+    """Return the suite's cells as a complete grid. A failed cell takes its seed's worst scores."""
     stored = list(stored)
     cells = {
         cell.key: cell
         for cell in stored
-        if cell.table in suite.tables and cell.synthesizer in suite.candidates
+        if cell.table in suite.all_tables and cell.synthesizer in suite.candidates
     }
     seeds = sorted({seed for _, _, seed in cells}) or [0]
-    wanted = list(product(suite.tables, suite.candidates, seeds))
+    wanted = list(product(suite.all_tables, suite.candidates, seeds))
     if missing := [key for key in wanted if key not in cells]:
         table, synthesizer, seed = missing[0]
         raise InputError(
             f"The suite lacks {len(missing)} of its {len(wanted)} cells, such as {synthesizer} on "
             f"{table} with seed {seed}. Run `synthony-eval measure --suite` on it first."
-            f"{_hint(table, {cell.table for cell in stored}, suite.tables)}"
+            f"{_hint(table, {cell.table for cell in stored}, suite.all_tables)}"
             f"{_hint(synthesizer, {cell.synthesizer for cell in stored}, suite.candidates)}"
         )
-    check_versions(cells.values(), "cells")
+    _check_versions(cells.values(), "cells")
 
     grid = {}
-    for table in suite.tables:
+    for table in suite.all_tables:
         rows = {name: [cells[table, name, seed] for seed in seeds] for name in suite.candidates}
         worst = [_worst_scores(column) for column in zip(*rows.values(), strict=True)]
         grid[table] = {name: _measurement(row, worst) for name, row in rows.items()}
     return grid
 
 
-def check_versions(cells: Iterable[Cell], kind: Literal["cells", "trials"]) -> None:
+def _check_versions(cells: Iterable[Cell], kind: Literal["cells", "trials"]) -> None:
     versions = defaultdict(set)
     for cell in cells:
         versions["the scores"].add(cell.versions.scores)
         versions[cell.synthesizer].add(cell.versions.method)
         versions[f"the table {cell.table}"].add(cell.versions.data)
-    for what, found in versions.items():
-        if len(found) > 1:
+    for what, distinct in versions.items():
+        if len(distinct) > 1:
             flags = "--trials --suite" if kind == "trials" else "--suite"
             raise InputError(
-                f"The suite's {kind} mix {len(found)} versions of {what}. "
+                f"The suite's {kind} mix {len(distinct)} versions of {what}. "
                 f"Run `synthony-eval measure {flags}` on it to bring them up to date."
             )
 
@@ -112,7 +114,7 @@ class TrialRunner(Protocol):
 
 
 class StoredTrials:
-    """One case's runner. It keeps what the agent asked for, which is what the agent is charged."""
+    """Looks up one case's trials, and keeps those that the agent took, to charge it for them."""
 
     def __init__(self, stored: TableTrials) -> None:
         self._stored = stored
@@ -124,12 +126,12 @@ class StoredTrials:
         return self.taken.setdefault((synthesizer, size), self._stored[synthesizer, size])
 
 
-def by_table(
+def trials_by_table(
     stored: Iterable[Trial], grid: Grid, profiles: Mapping[str, Profile]
 ) -> dict[str, TableTrials]:
-    """A trial of each size for all that the grid has. A gap or a mix of versions is refused."""
-    trials = {(one.table, one.synthesizer, one.size): one for one in stored}
-    wanted = [(table, *own) for table in grid for own in product(grid[table], TRIAL_ROWS)]
+    """Return a trial of each size for every table and candidate of the grid."""
+    trials = {(trial.table, trial.synthesizer, trial.size): trial for trial in stored}
+    wanted = [(table, *pair) for table in grid for pair in product(grid[table], TRIAL_ROWS)]
     if missing := [key for key in wanted if key not in trials]:
         table, synthesizer, _ = missing[0]
         raise InputError(
@@ -137,7 +139,7 @@ def by_table(
             f"{table}. Run `synthony-eval measure --trials --suite` on it first."
         )
     for size in TRIAL_ROWS:
-        check_versions((trials[key] for key in wanted if key[2] == size), "trials")
+        _check_versions((trials[key] for key in wanted if key[2] == size), "trials")
     results: dict[str, dict[tuple[str, Size], TrialResult]] = {table: {} for table in grid}
     for table, name, size in wanted:
         trial = trials[table, name, size]
@@ -147,12 +149,13 @@ def by_table(
 
 
 def _check_fresh(trial: Trial, cell: Versions | None, rows: int) -> None:
-    """The hashes of shortened settings, and of a subsample, differ from the cell's in any case."""
-    own = trial.versions
+    """Raise `InputError` if a trial was measured with other code or rows than its cells."""
+    # Shortened settings and subsampled rows always hash differently, so those are not compared.
+    versions = trial.versions
     if cell and not (
-        own.scores == cell.scores
-        and own.method.partition("+")[0] == cell.method.partition("+")[0]
-        and (own.data == cell.data or rows > TRIAL_ROWS[trial.size])
+        versions.scores == cell.scores
+        and versions.method.partition("+")[0] == cell.method.partition("+")[0]
+        and (versions.data == cell.data or rows > TRIAL_ROWS[trial.size])
     ):
         raise InputError(
             f"The trials of {trial.synthesizer} on {trial.table} are of another version than its "

@@ -1,17 +1,20 @@
-"""Measuring a suite's own cells."""
+"""`measure_suite`: measure the cells or trials that a suite needs, where it will find them."""
 
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, find_suite
+from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Suite, find_suite
 from synthony_eval.errors import InputError, UnknownNameError, nearest
-from synthony_eval.files.resources import BUILT_IN, ResourceFolder
+from synthony_eval.files.documents import names_from
+from synthony_eval.files.resources import BUILT_IN, Resource, ResourceFolder
 from synthony_eval.oracle.cells import profiles_path
 from synthony_eval.oracle.measure import Measurements, Methods, measure
 from synthony_eval.synthesizers.methods import CONTROLS
 from synthony_eval.tables.catalogue import read_catalogue
+from synthony_eval.tables.derive import derive
+from synthony_eval.tables.load import Source, load_table
 
 
 def measure_suite(
@@ -22,25 +25,25 @@ def measure_suite(
     trials: bool = False,
     **options: Any,
 ) -> Measurements:
-    """`measure` on a suite's tables, by default with its candidates and the two controls.
+    """Measure a suite's tables, by default with its candidates and the two controls.
 
     Without `out`, the cells go to the suite's last measurements file, where the suite finds them,
     and those that are up to date in its earlier files are not measured again. With `trials`, the
-    same goes for its trials files.
+    same goes for its trials files. The other options, the result and the errors are `measure`'s.
     """
     definition, source = find_suite(suite)
-    shelf, files = (
+    folder, files = (
         (TRIALS, definition.trials) if trials else (MEASUREMENTS, definition.measurements)
     )
     if not out:
         if not files:
             raise InputError(f"{source.label} needs a line such as `trials: [trials.jsonl]`.")
-        options.setdefault("reuse", list(_existing(shelf, files[:-1], source.path.parent)))
-        out = _own_copy(shelf, files[-1], source.path.parent)
+        options.setdefault("reuse", list(_existing(folder, files[:-1], source.path.parent)))
+        out = _own_copy(folder, files[-1], source.path.parent)
     methods = definition.candidates if trials else (*definition.candidates, *CONTROLS)
     try:
         return measure(
-            list(definition.tables),
+            list(_sources(definition, source, options.get("data_dir"))),
             synthesizers=synthesizers or list(dict.fromkeys(methods)),
             out=out,
             trials=trials,
@@ -58,17 +61,30 @@ def measure_suite(
         ) from error
 
 
-def _existing(shelf: ResourceFolder, names: Iterable[str], suite_folder: Path) -> Iterator[Path]:
+def _sources(suite: Suite, file: Resource, data_dir: str | Path | None) -> Iterator[Source]:
+    """Yield each listed table's name, and each derived table itself."""
+    for name in suite.all_tables:
+        if recipe := suite.derived.get(name):
+            with names_from(file):
+                table = load_table(recipe.source, data_dir=data_dir)
+                yield derive(
+                    table, name, rows=recipe.rows, columns=recipe.columns, seed=recipe.seed
+                )
+        else:
+            yield name
+
+
+def _existing(folder: ResourceFolder, names: Iterable[str], suite_folder: Path) -> Iterator[Path]:
     for name in names:
-        if (suite_folder / name).is_file() or name in shelf.names():
-            yield shelf.find(name, suite_folder).path
+        if (suite_folder / name).is_file() or name in folder.names():
+            yield folder.find(name, suite_folder).path
 
 
-def _own_copy(shelf: ResourceFolder, name: str, suite_folder: Path) -> Path:
-    """The installed package is never written to. A copy in the working directory overrides it."""
-    if shelf.is_path(name):
+def _own_copy(folder: ResourceFolder, name: str, suite_folder: Path) -> Path:
+    """Return the file to append to. A built-in one is first copied to the working directory."""
+    if folder.is_path(name):
         return suite_folder / name
-    path = Path(shelf.folder, f"{name}.jsonl")
+    path = Path(folder.folder, f"{name}.jsonl")
     if not path.exists() and (BUILT_IN / path).exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         for file in (profiles_path(path), path):

@@ -1,4 +1,7 @@
-"""A trial: a cheap stand-in for a cell, on fewer rows and with a tenth of the training."""
+"""The jobs that measure a cell or a trial, and the versions that say when one is out of date.
+
+A trial is a cheap stand-in for a cell, on fewer rows and with a tenth of the training.
+"""
 
 import copy
 import inspect
@@ -11,18 +14,22 @@ from math import ceil
 
 from synthony_eval.files.resources import digest
 from synthony_eval.oracle.cells import TRIAL_ROWS, Cell, Size, Trial, Versions
-from synthony_eval.oracle.holdout import SPLIT_VERSION, subsample
+from synthony_eval.oracle.holdout import SPLIT_VERSION
 from synthony_eval.scores.definitions import SCORES_VERSION
 from synthony_eval.synthesizers.base import ADDED_LATER, Synthesizer
+from synthony_eval.tables.derive import subsample
 from synthony_eval.tables.table import Table
 from synthony_eval.workers.job import Begin, JobOutcome, Limits
 
-# MERGED A job: all that is needed to measure one cell, in a form that can be sent to another
-# MERGED process.
+# Far from the oracle's seeds, which count from 0: a trial shares no split or draw with a cell.
+_TRIAL_SEEDS: dict[Size, int] = {"small": 1_000_001, "large": 1_000_002}
+_TRIAL_STEPS_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class CellScores:
+    """What a worker sends back for a cell."""
+
     scores: Mapping[str, float]
     details: Mapping[str, float]
     preservation: Mapping[str, float]
@@ -30,6 +37,8 @@ class CellScores:
 
 @dataclass(frozen=True)
 class CellJob:
+    """All that is needed to measure one cell, in a form that can be sent to another process."""
+
     table: Table
     synthesizer: Synthesizer
     seed: int
@@ -65,8 +74,23 @@ class CellJob:
         return Cell.model_validate(cell if outcome.failure else cell | asdict(outcome.result))
 
 
+@dataclass(frozen=True)
+class TrialJob(CellJob):
+    """The same for a trial, whose table and synthesizer are already shortened."""
+
+    size: Size
+
+    def load(self) -> Callable[[Begin], CellScores]:
+        from synthony_eval.oracle.cell_scores import measure_trial
+
+        return partial(measure_trial, self)
+
+    def record(self, outcome: JobOutcome) -> Trial:
+        return Trial(**dict(super().record(outcome)), size=self.size)
+
+
 def method_version(synthesizer: Synthesizer) -> str:
-    """The declared version, and a hash of the settings and, for a user's class, of its code."""
+    """Return the declared version, with a hash of the settings and of a user's own code."""
     method = type(synthesizer)
     attributes = {key: value for key, value in vars(synthesizer).items() if key[0] != "_"}
     source = ""
@@ -83,28 +107,26 @@ def method_version(synthesizer: Synthesizer) -> str:
 
 
 def data_version(table: Table) -> str:
-    """A hash of the rows, their kinds, the target and the way that they are split."""
+    """Return a hash of the rows, their kinds, the target and the way that they are split."""
     kinds = [table.kinds[name] for name in table.frame.columns]
     rows = table.frame.to_csv(index=False, lineterminator="\n")
     return digest(json.dumps([SPLIT_VERSION, table.target, kinds, rows], default=str))[:16]
 
 
-# Far from the oracle's seeds, which count from 0: a trial shares no split or draw with a cell.
-_SEEDS: dict[Size, int] = {"small": 1_000_001, "large": 1_000_002}
-_STEPS_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class TrialJob(CellJob):
-    size: Size
-
-    def load(self) -> Callable[[Begin], CellScores]:
-        from synthony_eval.oracle.cell_scores import measure_trial
-
-        return partial(measure_trial, self)
-
-    def record(self, outcome: JobOutcome) -> Trial:
-        return Trial(**dict(super().record(outcome)), size=self.size)
+def plan_cells(
+    tables: Sequence[Table], synthesizers: Sequence[Synthesizer], seeds: int, limits: Limits
+) -> list[CellJob]:
+    """Return a job for every synthesizer on every table, with each seed."""
+    methods = [(synthesizer, method_version(synthesizer)) for synthesizer in synthesizers]
+    jobs = []
+    for table in tables:
+        versions = partial(Versions, scores=SCORES_VERSION, data=data_version(table))
+        jobs += [
+            CellJob(table, synthesizer, seed, versions(method=method), limits)
+            for seed in range(seeds)
+            for synthesizer, method in methods
+        ]
+    return jobs
 
 
 def plan_trials(
@@ -113,16 +135,20 @@ def plan_trials(
     limits: Limits,
     sizes: Sequence[Size] = tuple(TRIAL_ROWS),
 ) -> list[TrialJob]:
-    """Every synthesizer on every table, at each size."""
-    methods = [(one, method_version(one)) for one in map(_shortened, synthesizers)]
+    """Return a job for every synthesizer on every table, at each size."""
+    methods = [
+        (synthesizer, method_version(synthesizer)) for synthesizer in map(_shortened, synthesizers)
+    ]
     jobs = []
     for table in tables:
         for size in sizes:
-            sample = subsample(table, TRIAL_ROWS[size], _SEEDS[size])
+            sample = subsample(table, TRIAL_ROWS[size], _TRIAL_SEEDS[size])
             versions = partial(Versions, scores=SCORES_VERSION, data=data_version(sample))
             jobs += [
-                TrialJob(sample, one, _SEEDS[size], versions(method=method), limits, size)
-                for one, method in methods
+                TrialJob(
+                    sample, synthesizer, _TRIAL_SEEDS[size], versions(method=method), limits, size
+                )
+                for synthesizer, method in methods
             ]
     return jobs
 
@@ -132,5 +158,5 @@ def _shortened(synthesizer: Synthesizer) -> Synthesizer:
     if not isinstance(steps, int):
         return synthesizer
     short = copy.copy(synthesizer)
-    vars(short)["steps"] = ceil(steps * _STEPS_SHARE)
+    vars(short)["steps"] = ceil(steps * _TRIAL_STEPS_SHARE)
     return short

@@ -18,10 +18,10 @@ _DETAIL_DIGITS = 4
 
 
 def measure_cell(job: CellJob, begin: Begin) -> CellScores:
-    card = score_table(*_synthesize(job, begin), job.seed)
+    scored = score_table(*_synthesize(job, begin), job.seed)
     # Only the scores are ranked by. With all their digits the details would double a file's size.
-    details = {name: round(value, _DETAIL_DIGITS) for name, value in card.details.items()}
-    return CellScores(card.scores, details, card.preservation)
+    details = {name: round(value, _DETAIL_DIGITS) for name, value in scored.details.items()}
+    return CellScores(scored.scores, details, scored.preservation)
 
 
 def measure_trial(job: CellJob, begin: Begin) -> CellScores:
@@ -29,11 +29,11 @@ def measure_trial(job: CellJob, begin: Begin) -> CellScores:
 
 
 def _synthesize(job: CellJob, begin: Begin) -> tuple[Table, Table, pd.DataFrame]:
-    """The training, held-out and synthetic rows."""
+    """Fit and sample, and return the training, held-out and synthetic rows."""
     train, held_out = split(job.table, job.seed)
     # A copy of its own, in case the synthesizer changes what it is given.
     given, _ = split(job.table, job.seed)
-    seed_global_generators(job.seed)
+    _seed_global_generators(job.seed)
     begin("fit")
     # The oracle compares methods on tables that it can read, and claims no guarantee.
     with warnings.catch_warnings(action="ignore", category=UndeclaredDomainWarning):
@@ -44,8 +44,9 @@ def _synthesize(job: CellJob, begin: Begin) -> tuple[Table, Table, pd.DataFrame]
     return train, held_out, synthetic
 
 
-def seed_global_generators(seed: int) -> None:
-    """Every fork starts from one state, so a synthesizer that used these would ignore its seed."""
+def _seed_global_generators(seed: int) -> None:
+    """Seed the generators that a user's synthesizer may draw from in place of its own."""
+    # Every fork starts from the same state, so every seed would otherwise give the same draws.
     random.seed(seed)
     np.random.seed(seed)
     if torch := sys.modules.get("torch"):

@@ -1,4 +1,8 @@
-"""The measurements file, a line a cell; the profiles beside it; and the trials file."""
+"""The stored results of running synthesizers: cells, trials, and the profiles of their tables.
+
+A measurements file has a line for each cell, and the profiles lie in a JSON file beside it. A
+trials file has a line for each trial.
+"""
 
 from pathlib import Path
 from typing import Literal, TypeVar, get_args
@@ -13,6 +17,8 @@ Score = Literal["shapes", "pairs", "utility", "privacy"]
 SCORES: tuple[Score, ...] = get_args(Score)
 Capability = Literal["skew", "cardinality", "zipf", "small", "correlation"]
 Size = Literal["small", "large"]
+MAX_ROWS = 5000
+"""The most rows that a cell sees, unless its suite says otherwise."""
 TRIAL_ROWS: dict[Size, int] = {"small": 1000, "large": 5000}
 """The most rows that a trial of each size sees."""
 
@@ -53,7 +59,7 @@ class Cell(Document):
 
     @property
     def total_seconds(self) -> float:
-        """CPU time, scoring included."""
+        """The CPU time to fit, sample and score."""
         return self.cpu_seconds + self.phase_seconds.get("score", 0)
 
     def describe(self) -> str:
@@ -74,6 +80,8 @@ AnyCell = TypeVar("AnyCell", bound=Cell)
 
 
 class ProfilesFile(Document):
+    """The profile of each table in a measurements file."""
+
     format: Literal[1] = 1
     tables: dict[str, Profile] = {}
 
@@ -87,12 +95,13 @@ def read_trials(path: Path) -> list[Trial]:
 
 
 def _read(path: Path, kind: type[AnyCell]) -> list[AnyCell]:
-    """The last line for a cell wins."""
+    """Read a file's records. Where a cell has several lines, the last wins."""
     cells = (validate(record, kind, place) for place, record in read_lines(path))
     return list({cell.key: cell for cell in cells}.values())
 
 
 def profiles_path(measurements: Path) -> Path:
+    """Return where the profiles of a measurements file are stored."""
     return measurements.with_suffix(".profiles.json")
 
 

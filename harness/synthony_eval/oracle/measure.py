@@ -12,127 +12,30 @@ from pydantic import PositiveInt
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
 from synthony_eval.files.resources import write_atomically
-from synthony_eval.oracle.cell_jobs import CellJob, data_version, method_version, plan_trials
+from synthony_eval.oracle.cell_jobs import CellJob, plan_cells, plan_trials
 from synthony_eval.oracle.cells import (
     Cell,
     ProfilesFile,
-    Versions,
     profiles_path,
     read_cells,
     read_profiles,
     read_trials,
 )
 from synthony_eval.oracle.holdout import cut
-from synthony_eval.scores.definitions import SCORES_VERSION
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
 from synthony_eval.synthesizers.sequential.sequential_synthesizer import SequentialSynthesizer
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.stress import profile
 from synthony_eval.tables.table import Table
-from synthony_eval.workers.job import Limits, choose_limits
+from synthony_eval.workers.job import choose_limits
 from synthony_eval.workers.loop import choose_executor, run_missing_jobs
-
-# MERGED From what the user asked for to jobs. Every mistake is reported before any cell is
-# MERGED measured.
 
 Tables = Source | Sequence[Source] | Mapping[str, Source]
 Method = str | Synthesizer | type[Synthesizer]
 Methods = Method | Sequence[Method]
 
 _MIN_ROWS = 10
-
-
-def choose_tables(tables: Tables, target: str | None, data_dir: str | Path | None) -> list[Table]:
-    """The tables as cells see them: typed, named and cut."""
-
-    def load(source: Source) -> Table:
-        return cut(load_table(source, target=target, data_dir=data_dir))
-
-    if isinstance(tables, Mapping):
-        chosen = [replace(load(source), name=name) for name, source in tables.items()]
-    else:
-        chosen = [load(source) for source in ([tables] if isinstance(tables, Source) else tables)]
-    _check_unique_names(
-        "table", (table.name for table in chosen), "Rename one, or pass {name: table}"
-    )
-    for table in chosen:
-        check_measurable(table)
-    return chosen
-
-
-def choose_synthesizers(methods: Methods | None, device: str | None) -> list[Synthesizer]:
-    if methods is None:
-        methods = (*CANDIDATES, *CONTROLS)
-    elif isinstance(methods, str) or not isinstance(methods, Sequence):
-        methods = [methods]
-    chosen = [_synthesizer(method, device) for method in methods]
-    _check_unique_names(
-        "synthesizer", (one.name for one in chosen), "Leave one out, or set its `name`"
-    )
-    return chosen
-
-
-def plan(
-    tables: Sequence[Table], synthesizers: Sequence[Synthesizer], seeds: int, limits: Limits
-) -> list[CellJob]:
-    for table, one in product(tables, synthesizers):
-        if isinstance(one, SequentialSynthesizer):
-            one.check_columns(table)
-    methods = [(one, method_version(one)) for one in synthesizers]
-    return [
-        CellJob(table, one, seed, Versions(method=method, scores=SCORES_VERSION, data=data), limits)
-        for table, data in zip(tables, map(data_version, tables), strict=True)
-        for seed in range(seeds)
-        for one, method in methods
-    ]
-
-
-def _synthesizer(method: Method, device: str | None) -> Synthesizer:
-    if isinstance(method, str):
-        built_in = create_synthesizer(method)
-        return (
-            create_synthesizer(method, device=device)
-            if device and "device" in built_in.settings
-            else built_in
-        )
-    synthesizer = method() if isinstance(method, type) else method
-    if not isinstance(synthesizer, Synthesizer):
-        raise InputError(
-            f"{method!r} is not a synthesizer. Give a built-in one's name, "
-            "or a subclass of Synthesizer or an instance of it."
-        )
-    try:
-        cloudpickle.dumps(synthesizer)
-    except Exception as error:
-        raise InputError(
-            f"{synthesizer.name} cannot be sent to a worker process: {error}. "
-            "Open files, connections and locks in `_fit`, not before."
-        ) from error
-    return synthesizer
-
-
-def _check_unique_names(kind: str, names: Iterable[str], way_out: str) -> None:
-    counts = Counter(names)
-    if not counts:
-        raise InputError(f"There is nothing to measure. Name at least one {kind}.")
-    name, count = counts.most_common(1)[0]
-    if count > 1:
-        raise InputError(f"Two {kind}s are named {name!r}, so their cells would mix. {way_out}.")
-
-
-def check_measurable(table: Table) -> None:
-    if len(table.frame) < _MIN_ROWS:
-        raise InputError(
-            f"{table.name} has {len(table.frame)} rows, and scoring needs at least {_MIN_ROWS}."
-        )
-    if not table.columns("numeric", "categorical", "date"):
-        raise InputError(f"{table.name} has only identifiers, so there is nothing to score.")
-    if table.target is not None and table.frame[table.target].nunique() < 2:
-        raise InputError(
-            f"{table.name}: the target {table.target!r} has fewer than two different values. "
-            "Choose another target."
-        )
 
 
 @dataclass(frozen=True)
@@ -182,16 +85,23 @@ def measure(
     have seeds of their own, leave out the controls, and go to trials.jsonl.
 
     Cells run on `workers` processes, or on the Dask cluster whose scheduler has this address.
+    A mistake in any argument raises `InputError` before a cell is measured.
     """
     seeds = validate(seeds, PositiveInt, "seeds")
     executor = choose_executor(workers, scheduler)
     limits = choose_limits(time_limit, memory_limit)
-    chosen = choose_tables(tables, target, data_dir)
+    chosen = _choose_tables(tables, target, data_dir)
     jobs: Sequence[CellJob]
     if trials:
-        jobs = plan_trials(chosen, choose_synthesizers(synthesizers or CANDIDATES, device), limits)
+        jobs = plan_trials(chosen, _choose_synthesizers(synthesizers or CANDIDATES, device), limits)
     else:
-        jobs = plan(chosen, choose_synthesizers(synthesizers, device), seeds, limits)
+        methods = _choose_synthesizers(
+            (*CANDIDATES, *CONTROLS) if synthesizers is None else synthesizers, device
+        )
+        for table, synthesizer in product(chosen, methods):
+            if isinstance(synthesizer, SequentialSynthesizer):
+                synthesizer.check_columns(table)
+        jobs = plan_cells(chosen, methods, seeds, limits)
     path = Path(out or ("trials.jsonl" if trials else "measurements.jsonl")).expanduser()
     read, noun = (read_trials, "trials") if trials else (read_cells, "cells")
 
@@ -215,3 +125,79 @@ def _store_profiles(tables: Sequence[Table], measurements: Path) -> None:
     if profiles != stored:
         document = ProfilesFile(tables=dict(sorted(profiles.items())))
         write_atomically(path, f"{document.model_dump_json(indent=1)}\n".encode())
+
+
+def _choose_tables(tables: Tables, target: str | None, data_dir: str | Path | None) -> list[Table]:
+    """Load the tables as cells see them: typed, named and cut."""
+
+    def load(source: Source) -> Table:
+        return cut(load_table(source, target=target, data_dir=data_dir))
+
+    if isinstance(tables, Mapping):
+        chosen = [replace(load(source), name=name) for name, source in tables.items()]
+    else:
+        chosen = [load(source) for source in ([tables] if isinstance(tables, Source) else tables)]
+    _check_unique_names(
+        "table", (table.name for table in chosen), "Rename one, or pass {name: table}"
+    )
+    for table in chosen:
+        check_measurable(table)
+    return chosen
+
+
+def _choose_synthesizers(methods: Methods, device: str | None) -> list[Synthesizer]:
+    if isinstance(methods, str) or not isinstance(methods, Sequence):
+        methods = [methods]
+    chosen = [_synthesizer(method, device) for method in methods]
+    _check_unique_names(
+        "synthesizer", (method.name for method in chosen), "Leave one out, or set its `name`"
+    )
+    return chosen
+
+
+def _synthesizer(method: Method, device: str | None) -> Synthesizer:
+    if isinstance(method, str):
+        built_in = create_synthesizer(method)
+        return (
+            create_synthesizer(method, device=device)
+            if device and "device" in built_in.settings
+            else built_in
+        )
+    synthesizer = method() if isinstance(method, type) else method
+    if not isinstance(synthesizer, Synthesizer):
+        raise InputError(
+            f"{method!r} is not a synthesizer. Give a built-in one's name, "
+            "or a subclass of Synthesizer or an instance of it."
+        )
+    try:
+        cloudpickle.dumps(synthesizer)
+    except Exception as error:
+        raise InputError(
+            f"{synthesizer.name} cannot be sent to a worker process: {error}. "
+            "Open files, connections and locks in `_fit`, not before."
+        ) from error
+    return synthesizer
+
+
+def _check_unique_names(kind: str, names: Iterable[str], way_out: str) -> None:
+    counts = Counter(names)
+    if not counts:
+        raise InputError(f"There is nothing to measure. Name at least one {kind}.")
+    name, count = counts.most_common(1)[0]
+    if count > 1:
+        raise InputError(f"Two {kind}s are named {name!r}, so their cells would mix. {way_out}.")
+
+
+def check_measurable(table: Table) -> None:
+    """Raise `InputError` unless synthetic copies of the table can be scored."""
+    if len(table.frame) < _MIN_ROWS:
+        raise InputError(
+            f"{table.name} has {len(table.frame)} rows, and scoring needs at least {_MIN_ROWS}."
+        )
+    if not table.columns("numeric", "categorical", "date"):
+        raise InputError(f"{table.name} has only identifiers, so there is nothing to score.")
+    if table.target is not None and table.frame[table.target].nunique() < 2:
+        raise InputError(
+            f"{table.name}: the target {table.target!r} has fewer than two different values. "
+            "Choose another target."
+        )

@@ -40,7 +40,7 @@ _idle: dict[str, SimpleQueue[Worker]] = {}
 def run_on_cluster(
     jobs: Sequence[AnyJob], address: str
 ) -> Generator[tuple[AnyJob, JobOutcome], None, None]:
-    """Each job and its outcome, as it ends. Dask gives the job of a lost worker to another."""
+    """Yield each job and its outcome, as it ends. Dask gives a lost worker's job to another."""
     call = uuid.uuid4().hex
     with _connect(address) as client:
         running: dict[Future[JobOutcome], AnyJob] = {}
@@ -130,7 +130,7 @@ def _outcome(future: Future[JobOutcome]) -> JobOutcome:
 
 
 def _serve(call: str, key: str, fingerprint: str, job: bytes, limits: Limits) -> JobOutcome:
-    """Runs in a thread of a Dask worker."""
+    """Run one job, from a thread of a Dask worker."""
     host = get_worker()
     if fingerprint != _fingerprint():
         raise InputError(f"The Dask worker at {host.address} has other code. {_SAME_INSTALL}")
@@ -157,7 +157,8 @@ def _dismiss(call: str) -> None:
 
 @cache
 def _fingerprint() -> str:
-    """A hash of this package's code. A result is filed under the client's versions."""
+    """Return a hash of this package's code, which must be the same on every machine."""
+    # A result is stored with the versions of the client, whatever code measured it.
     package = Path(__file__).parents[1]
     sources = (path.read_text(encoding="utf-8") for path in package.rglob("*.py"))
     return digest("".join(sorted(map(digest, sources))))

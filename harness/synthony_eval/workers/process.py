@@ -1,4 +1,4 @@
-"""Inside a worker process: take jobs from the parent, and do them.
+"""A worker process: it takes jobs from its parent, runs them, and reports events back.
 
 On Linux each job runs in a fork of the worker. Libraries are then imported once, yet no job
 inherits another's memory or global state. Elsewhere forking is unsafe, and the worker runs the job.
@@ -24,8 +24,6 @@ import psutil
 
 from synthony_eval.workers.job import Begin, Cause, Job, Phase
 
-# MERGED What a worker tells its parent about a job, in the order in which it happens.
-
 
 @dataclass(frozen=True)
 class Began:
@@ -38,11 +36,15 @@ class Began:
 
 @dataclass(frozen=True)
 class Done:
+    """The job returned this result."""
+
     result: object
 
 
 @dataclass(frozen=True)
 class Failed:
+    """The job raised, or was stopped."""
+
     cause: Cause
     message: str
 
@@ -65,57 +67,6 @@ class Ended:
 WorkerEvent = Began | Done | Failed | Used | Ended
 
 
-def send(pipe: IO[bytes], message: WorkerEvent | bytes) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def receive(pipe: IO[bytes]) -> Iterator[Any]:
-    """Each message, until the other end closes or dies."""
-    try:
-        while True:
-            yield pickle.load(pipe)
-    except (EOFError, pickle.UnpicklingError):
-        return
-
-
-# MERGED Watch and stop a worker together with any process that a synthesizer started.
-
-
-def usage(pid: int) -> Used:
-    """What a process and its descendants use now; nothing, once it is gone."""
-    seconds = resident = 0.0
-    for process in _family(pid):
-        with suppress(psutil.Error):
-            times = process.cpu_times()
-            seconds += times.user + times.system + times.children_user + times.children_system
-            resident += process.memory_info().rss
-    return Used(seconds, resident / 2**20)
-
-
-def kill_group(leader: int) -> None:
-    """Kills a process that was started in a group of its own, and all that it started."""
-    if sys.platform == "win32":
-        for process in reversed(_family(leader)):
-            with suppress(psutil.Error):
-                process.kill()
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGKILL)
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _family(pid: int) -> list[psutil.Process]:
-    try:
-        process = psutil.Process(pid)
-        return [process, *process.children(recursive=True)]
-    except psutil.Error:
-        return []
-
-
 Report = Callable[[WorkerEvent], None]
 Routine = Callable[[Begin], object]
 
@@ -124,7 +75,7 @@ _MESSAGE_LENGTH = 500
 
 
 def serve(forks: bool) -> None:
-    """Works until standard input closes, as it does however the parent ends."""
+    """Run jobs until standard input closes, as it does however the parent ends."""
     parent = os.getppid()
     jobs, events = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # A synthesizer that reads or prints must not touch the pipes, nor the parent's --json.
@@ -199,3 +150,51 @@ def _peak_memory_mb(forked: bool) -> float:
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
     return psutil.Process().memory_info().rss / 2**20
+
+
+def send(pipe: IO[bytes], message: WorkerEvent | bytes) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> Iterator[Any]:
+    """Yield each message, until the other end closes or dies."""
+    try:
+        while True:
+            yield pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
+        return
+
+
+def usage(pid: int) -> Used:
+    """Return what a process and its descendants use now, which is 0 once it is gone."""
+    seconds = resident = 0.0
+    for process in _process_tree(pid):
+        with suppress(psutil.Error):
+            times = process.cpu_times()
+            seconds += times.user + times.system + times.children_user + times.children_system
+            resident += process.memory_info().rss
+    return Used(seconds, resident / 2**20)
+
+
+def kill_group(leader: int) -> None:
+    """Kill a process that was started in a group of its own, and all that it started."""
+    if sys.platform == "win32":
+        for process in reversed(_process_tree(leader)):
+            with suppress(psutil.Error):
+                process.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _process_tree(pid: int) -> list[psutil.Process]:
+    try:
+        process = psutil.Process(pid)
+        return [process, *process.children(recursive=True)]
+    except psutil.Error:
+        return []

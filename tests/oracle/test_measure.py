@@ -14,14 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.benchmark.suite_cells import measure_suite
-from synthony_eval.errors import InputError
+from synthony_eval import InputError, Synthesizer, load_table, measure, measure_suite
+from synthony_eval.oracle.cell_jobs import plan_cells
 from synthony_eval.oracle.cells import SCORES, read_cells, read_profiles
-from synthony_eval.oracle.measure import choose_tables, measure, plan
-from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.workers.job import Limits
 from synthony_eval.workers.pool import Worker
-from tests.oracle.waiting import is_gone, wait_until
+from tests.workers.waiting import is_gone, wait_until
 
 # A worker cannot import a test module, just as it cannot import a user's script.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -121,8 +119,8 @@ def test_a_second_call_measures_only_what_is_missing_or_out_of_date(first):
 
 def test_the_rows_the_target_and_the_settings_are_all_versioned():
     def versions(frame=FRAME, target=None, act="behave"):
-        tables = choose_tables(frame, target, None)
-        return plan(tables, [Scripted(act=act)], 1, Limits(1, 1))[0].versions
+        tables = [load_table(frame, target=target)]
+        return plan_cells(tables, [Scripted(act=act)], 1, Limits(1, 1))[0].versions
 
     changed = [versions(FRAME.assign(x=X + 1e-9)), versions(target="y"), versions(act="raise")]
     assert versions() == versions(FRAME.copy())
@@ -130,8 +128,8 @@ def test_the_rows_the_target_and_the_settings_are_all_versioned():
 
 
 def test_a_worker_that_does_not_fork_gives_the_same_cell():
-    tables = choose_tables(FRAME, "y", None)
-    failing, job = plan(tables, scripted("raise", "behave"), 1, Limits(60, 4096))
+    tables = [load_table(FRAME, target="y")]
+    failing, job = plan_cells(tables, scripted("raise", "behave"), 1, Limits(60, 4096))
     cells = []
     for forks in (False, sys.platform == "linux"):
         worker = Worker(forks=forks)
@@ -200,8 +198,8 @@ SCRIPT = """
 import os, signal, time
 from pathlib import Path
 import pandas as pd
-from synthony_eval.oracle.measure import (measure)
-from synthony_eval.synthesizers.base import Synthesizer
+from synthony_eval import measure
+from synthony_eval import Synthesizer
 
 class Mine(Synthesizer):
     def _fit(self, table, rng):

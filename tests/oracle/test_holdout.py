@@ -4,8 +4,8 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from synthony_eval import Table
 from synthony_eval.oracle.holdout import SPLIT_VERSION, cut, split
-from synthony_eval.tables.table import Table
 
 
 def table_of(classes):

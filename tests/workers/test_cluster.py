@@ -15,12 +15,10 @@ import psutil
 import pytest
 
 import synthony_eval
-from synthony_eval.errors import InputError, SynthonyError
+from synthony_eval import InputError, Synthesizer, SynthonyError, measure
 from synthony_eval.oracle.cells import read_cells
-from synthony_eval.oracle.measure import measure
-from synthony_eval.synthesizers.base import Synthesizer
-from tests.oracle.loopback import loopback_cluster
-from tests.oracle.waiting import is_gone, wait_until
+from tests.workers.loopback import loopback_cluster
+from tests.workers.waiting import is_gone, wait_until
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.oracle.waiting import wait_until
+from tests.workers.waiting import wait_until
 
 _QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
