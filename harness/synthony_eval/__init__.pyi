@@ -12,9 +12,9 @@ from .errors import SynthonyError as SynthonyError
 from .leaderboards.comparison import compare as compare
 from .leaderboards.leaderboard import leaderboard as leaderboard
 from .llm.chat import Model as Model
-from .llm.chat import ModelSettings as ModelSettings
 from .llm.chat import Reply as Reply
 from .llm.chat import Request as Request
+from .llm.settings import ModelSettings as ModelSettings
 from .oracle.measure import measure as measure
 from .recommendation.prospects import Recommendation as Recommendation
 from .recommendation.recommend import recommend as recommend

@@ -37,6 +37,7 @@ def test_every_cell_and_trial_is_there_and_none_failed():
     assert all(profile.traits for profile in wide().profiles.values())
 
 
+@pytest.mark.slow
 def test_no_cell_is_out_of_date():
     for name, versions in {(cell.synthesizer, cell.versions.method) for cell in cells().values()}:
         assert versions == method_version(api.create_synthesizer(name))
@@ -54,12 +55,14 @@ def test_the_controls_are_at_the_two_ends_of_privacy():
 
 
 @pytest.mark.parametrize(("folder", "suite"), [("runs", "paper"), ("runs/wide", "wide")])
+@pytest.mark.slow
 def test_the_published_runs_are_of_this_oracle(folder, suite):
     runs = read_runs([ROOT / folder])
     assert {run.header.oracle.sha256 for run in runs} == {load_benchmark(suite).sha256}
     assert all(run.summary.complete for run in runs)
 
 
+@pytest.mark.slow
 def test_the_tables_still_read_as_they_did(shared):
     for name in wide().suite.tables:
         table = cut(api.load_table(name, data_dir=shared / "tables"))
@@ -69,6 +72,7 @@ def test_the_tables_still_read_as_they_did(shared):
         assert dict(now.traits) == pytest.approx(dict(stored.traits), abs=2e-4)
 
 
+@pytest.mark.slow
 def test_no_trial_is_out_of_date(shared):
     table = api.load_table("insurance", data_dir=shared / "tables")
     methods = [api.create_synthesizer(name) for name in wide().suite.candidates]
@@ -76,6 +80,7 @@ def test_no_trial_is_out_of_date(shared):
         assert job.versions == trials()[job.key].versions
 
 
+@pytest.mark.slow
 def test_measuring_a_cell_again_gives_its_scores(shared):
     done = api.measure("penguins", synthesizers="CART", seeds=1, data_dir=shared / "tables")
     [cell] = done.cells

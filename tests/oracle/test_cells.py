@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from synthony_eval import InputError
-from synthony_eval.oracle.cells import SCORES, read_cells, read_profiles, read_trials
+from synthony_eval.oracle.cells import read_cells, read_profiles, read_trials
+from synthony_eval.scores.definitions import SCORES
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "measurements-1.jsonl"
 

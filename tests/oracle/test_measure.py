@@ -16,7 +16,8 @@ import pytest
 
 from synthony_eval import InputError, Synthesizer, load_table, measure, measure_suite
 from synthony_eval.oracle.cell_jobs import plan_cells
-from synthony_eval.oracle.cells import SCORES, read_cells, read_profiles
+from synthony_eval.oracle.cells import read_cells, read_profiles
+from synthony_eval.scores.definitions import SCORES
 from synthony_eval.workers.job import Limits
 from synthony_eval.workers.pool import Worker
 from tests.workers.waiting import is_gone, wait_until
@@ -79,6 +80,7 @@ def first(measured_once):
     return Path("first.jsonl")
 
 
+@pytest.mark.slow
 def test_a_cell_that_fails_records_phase_time_and_cause_and_the_rest_go_on(capfd):
     acts = scripted("raise", "skimp", "die", "hog", "meddle", "behave", "hang")
     limits = {"time_limit": 8, "memory_limit": 500}
@@ -99,6 +101,7 @@ def test_a_cell_that_fails_records_phase_time_and_cause_and_the_rest_go_on(capfd
     assert capfd.readouterr().out == ""
 
 
+@pytest.mark.slow
 def test_a_second_call_measures_only_what_is_missing_or_out_of_date(first):
     behaving, raising = scripted("behave", "raise")
     options = {"synthesizers": ["Identity", behaving, raising], "workers": 1, "out": first}
@@ -127,6 +130,7 @@ def test_the_rows_the_target_and_the_settings_are_all_versioned():
     assert len({versions(), *changed}) == 4
 
 
+@pytest.mark.slow
 def test_a_worker_that_does_not_fork_gives_the_same_cell():
     tables = [load_table(FRAME, target="y")]
     failing, job = plan_cells(tables, scripted("raise", "behave"), 1, Limits(60, 4096))
@@ -142,6 +146,7 @@ def test_a_worker_that_does_not_fork_gives_the_same_cell():
     assert (cells[0].scores, cells[0].details) == (cells[1].scores, cells[1].details)
 
 
+@pytest.mark.slow
 def test_the_command_measures_a_file_and_exits_with_one_while_a_cell_is_failed(cli):
     FRAME.to_csv("own.csv", index=False)
     chosen = ["--synthesizer", "identity", "--synthesizer", "DPCART"]
@@ -219,6 +224,7 @@ measure(pd.DataFrame({"x": [0.5, 1.5] * 9}), synthesizers=[Mine, Stuck()], seeds
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_script_without_a_main_guard_works_and_its_workers_end_with_it(ending):
     Path("script.py").write_text(SCRIPT)
     out = Path("measurements.jsonl")
@@ -232,6 +238,7 @@ def test_a_script_without_a_main_guard_works_and_its_workers_end_with_it(ending)
     assert (cell["synthesizer"], cell["status"]) == ("Mine", "ok")
 
 
+@pytest.mark.slow
 def test_a_suite_does_not_measure_what_its_earlier_files_hold(first):
     suite = {"tables": ["own.csv"], "intents": ["privacy"], "candidates": ["Identity", "CART"]}
     files = [first.name, "absent.jsonl", "last.jsonl"]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import synthony_eval as api
 from synthony_eval.oracle.cell_jobs import plan_trials
@@ -34,6 +35,7 @@ def test_a_trial_has_fewer_rows_a_tenth_of_the_steps_and_no_seed_of_the_oracles(
     assert 1000 < small.seed < large.seed
 
 
+@pytest.mark.slow
 def test_own_tables_and_synthesizers_make_a_suite_that_a_pilot_is_evaluated_on():
     tables = {name: made_up(60, seed) for seed, name in enumerate("abc")}
     options = {"synthesizers": ["CART", Resampler], "workers": 1, "progress": False}

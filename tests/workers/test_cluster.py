@@ -68,6 +68,7 @@ def results(cells):
     return [(c.key, c.scores, c.details, c.preservation, c.versions, c.failure) for c in cells]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_cells(cluster, folder):
     workers = [cluster.add_worker(), cluster.add_worker()]
     FRAME.to_csv("own.csv", index=False)
@@ -89,6 +90,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_cells(cluster, folder):
     assert len(Path("measurements.jsonl").read_text().splitlines()) == 3
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_is_one_line_and_finished_cells_are_kept(cluster, folder):
     cluster.add_worker()
     methods = ["Identity", Stalls(folder=str(folder))]
@@ -121,6 +123,7 @@ measure(pd.DataFrame({"x": [0.5, 1.5] * 9}), synthesizers=Stuck, seeds=1, schedu
 """
 
 
+@pytest.mark.slow
 def test_a_job_on_the_cluster_ends_when_its_command_is_killed(cluster, folder):
     cluster.add_worker()
     with subprocess.Popen([sys.executable, "-c", SCRIPT, cluster.address]) as script:
@@ -131,6 +134,7 @@ def test_a_job_on_the_cluster_ends_when_its_command_is_killed(cluster, folder):
     wait_until(lambda: is_gone(stalled.pid))
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_code_is_refused(cluster, folder):
     copy = folder / "other" / "synthony_eval"
     shutil.copytree(Path(synthony_eval.__file__).parent, copy)
@@ -142,6 +146,7 @@ def test_a_worker_with_other_code_is_refused(cluster, folder):
 
 
 @pytest.mark.parametrize("scheme", ["tcp", "http", "tls"])
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_one_line(cli, scheme):
     pytest.importorskip("distributed", reason="needs the [cluster] extra")
     FRAME.to_csv("own.csv", index=False)

@@ -9,7 +9,8 @@ from typing import Self
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import digest
-from synthony_eval.oracle.cells import Capability, Score, Size, Trial, Versions
+from synthony_eval.oracle.cells import Capability, Size, Trial, Versions
+from synthony_eval.scores.definitions import Score
 from synthony_eval.tables.profiles import Profile
 from synthony_eval.workers.job import Phase
 

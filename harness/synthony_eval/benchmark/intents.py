@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, read_file
-from synthony_eval.oracle.cells import SCORES, Score
+from synthony_eval.scores.definitions import SCORE_DEFINITIONS, SCORES, Score
 
 _OPERATOR = re.compile("([<>]?=|[<>≤≥])")
 
@@ -41,8 +41,9 @@ class Intent(_Definition):
 
     def value(self, scores: Mapping[Score, float]) -> float:
         """Return the weighted mean of one set of scores, less any shortfall under a floor."""
-        total = sum(weight * _capped(scores, score) for score, weight in self.weights.items())
-        shortfall = sum(max(0.0, low - _capped(scores, s)) for s, low in self.floors.items())
+        capped = {s: SCORE_DEFINITIONS[s].capped(scores[s]) for s in (*self.weights, *self.floors)}
+        total = sum(weight * capped[score] for score, weight in self.weights.items())
+        shortfall = sum(max(0.0, floor - capped[score]) for score, floor in self.floors.items())
         return total / sum(self.weights.values()) - shortfall
 
     def mean_value(self, seeds: Sequence[Mapping[Score, float]]) -> float:
@@ -53,11 +54,6 @@ class Intent(_Definition):
         if self.floors:
             return fmean(map(self.value, seeds))
         return self.value({score: fmean([seed[score] for seed in seeds]) for score in self.weights})
-
-
-def _capped(scores: Mapping[Score, float], score: Score) -> float:
-    """Privacy passes 1 only by luck, so it counts as 1 at most."""
-    return min(scores[score], 1.0) if score == "privacy" else scores[score]
 
 
 class _IntentsFile(Document):

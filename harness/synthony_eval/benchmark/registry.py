@@ -9,7 +9,8 @@ from pydantic import Field
 from synthony_eval.benchmark.cases import SolvedCase
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import YAML, ResourceFolder
-from synthony_eval.oracle.cells import SCORES, Capability, Score
+from synthony_eval.oracle.cells import Capability
+from synthony_eval.scores.definitions import SCORES, Score
 from synthony_eval.tables.profiles import Profile
 
 REGISTRIES = ResourceFolder("registry", "registry/capabilities", YAML)

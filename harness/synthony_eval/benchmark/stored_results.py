@@ -12,16 +12,8 @@ from typing import Literal, Protocol
 from synthony_eval.benchmark.cases import Measurement, TableTrials, TrialResult
 from synthony_eval.benchmark.suites import Suite
 from synthony_eval.errors import InputError, nearest
-from synthony_eval.oracle.cells import (
-    SCORES,
-    TRIAL_ROWS,
-    Capability,
-    Cell,
-    Score,
-    Size,
-    Trial,
-    Versions,
-)
+from synthony_eval.oracle.cells import TRIAL_ROWS, Capability, Cell, Size, Trial, Versions
+from synthony_eval.scores.definitions import SCORES, Score
 from synthony_eval.tables.profiles import Profile
 
 Grid = Mapping[str, Mapping[str, Measurement]]

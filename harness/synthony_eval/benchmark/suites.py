@@ -28,7 +28,7 @@ TRIALS = ResourceFolder("trials file", "registry/trials", (".jsonl",))
 Split = Literal["test", "train", "all"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Suite(Document):
         if name not in SPLITS:
             raise unknown_name("split", name, SPLITS)
         if name == "train" and not self.test_tables:
-            log.warning(
+            logger.warning(
                 "This suite holds no tables back, so --split train runs all of its cases. To work "
                 "on a prompt and test it on other tables, use --suite standard."
             )

@@ -136,18 +136,15 @@ def plan_trials(
     sizes: Sequence[Size] = tuple(TRIAL_ROWS),
 ) -> list[TrialJob]:
     """Return a job for every synthesizer on every table, at each size."""
-    methods = [
-        (synthesizer, method_version(synthesizer)) for synthesizer in map(_shortened, synthesizers)
-    ]
+    methods = [(short, method_version(short)) for short in map(_shortened, synthesizers)]
     jobs = []
     for table in tables:
         for size in sizes:
-            sample = subsample(table, TRIAL_ROWS[size], _TRIAL_SEEDS[size])
+            seed = _TRIAL_SEEDS[size]
+            sample = subsample(table, TRIAL_ROWS[size], seed)
             versions = partial(Versions, scores=SCORES_VERSION, data=data_version(sample))
             jobs += [
-                TrialJob(
-                    sample, synthesizer, _TRIAL_SEEDS[size], versions(method=method), limits, size
-                )
+                TrialJob(sample, synthesizer, seed, versions(method=method), limits, size)
                 for synthesizer, method in methods
             ]
     return jobs

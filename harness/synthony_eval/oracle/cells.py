@@ -5,16 +5,16 @@ trials file has a line for each trial.
 """
 
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, TypeVar
 
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.jsonl import read_lines
 from synthony_eval.files.resources import read_file
+from synthony_eval.scores.definitions import SCORES as SCORES
+from synthony_eval.scores.definitions import Score as Score
 from synthony_eval.tables.profiles import Profile
 from synthony_eval.workers.job import Failure, Phase
 
-Score = Literal["shapes", "pairs", "utility", "privacy"]
-SCORES: tuple[Score, ...] = get_args(Score)
 Capability = Literal["skew", "cardinality", "zipf", "small", "correlation"]
 Size = Literal["small", "large"]
 MAX_ROWS = 5000

@@ -22,6 +22,7 @@ from synthony_eval.oracle.cells import (
     read_trials,
 )
 from synthony_eval.oracle.holdout import cut
+from synthony_eval.render.console import show_log
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
 from synthony_eval.synthesizers.sequential.sequential_synthesizer import SequentialSynthesizer
@@ -91,13 +92,13 @@ def measure(
     executor = choose_executor(workers, scheduler)
     limits = choose_limits(time_limit, memory_limit)
     chosen = _choose_tables(tables, target, data_dir)
+    if synthesizers is None:
+        synthesizers = CANDIDATES if trials else (*CANDIDATES, *CONTROLS)
+    methods = _choose_synthesizers(synthesizers, device)
     jobs: Sequence[CellJob]
     if trials:
-        jobs = plan_trials(chosen, _choose_synthesizers(synthesizers or CANDIDATES, device), limits)
+        jobs = plan_trials(chosen, methods, limits)
     else:
-        methods = _choose_synthesizers(
-            (*CANDIDATES, *CONTROLS) if synthesizers is None else synthesizers, device
-        )
         for table, synthesizer in product(chosen, methods):
             if isinstance(synthesizer, SequentialSynthesizer):
                 synthesizer.check_columns(table)
@@ -111,10 +112,11 @@ def measure(
             _store_profiles(chosen, path)
         return cells.values()
 
-    heading = f"Measuring {{}} {noun}" if progress else None
-    cells, measured = run_missing_jobs(
-        jobs, path, read_stored, executor, retry_failed=retry_failed, heading=heading
-    )
+    heading = f"Measuring {{}} {noun}"
+    with show_log(progress):
+        cells, measured = run_missing_jobs(
+            jobs, path, read_stored, executor, retry_failed=retry_failed, heading=heading
+        )
     return Measurements(path, tuple(cells), measured)
 
 

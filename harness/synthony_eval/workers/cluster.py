@@ -5,7 +5,6 @@ workers, so limits, failures and results are the same as without a cluster.
 """
 
 import logging
-import sys
 import uuid
 import warnings
 from collections.abc import Generator, Iterator, Sequence
@@ -25,6 +24,8 @@ from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.resources import digest
 from synthony_eval.workers.job import AnyJob, Failure, JobOutcome, Limits
 from synthony_eval.workers.pool import Worker
+
+logger = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
 _CHECK_SECONDS = 1
@@ -91,7 +92,7 @@ def _run(
             raise ConnectionError
         threads = sum(client.nthreads().values())
         if had_workers and not threads:
-            print("The cluster has no workers. Waiting for one to join.", file=sys.stderr)
+            logger.warning("The cluster has no workers. Waiting for one to join.")
         had_workers = bool(threads)
         for number, job in islice(waiting, max(threads + _BACKLOG - len(running), 0)):
             running[_submit(client, call, number, job)] = job

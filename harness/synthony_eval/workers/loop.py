@@ -1,5 +1,6 @@
 """The one resumable job loop: run the jobs that a file lacks, and append each as it ends."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
@@ -12,10 +13,11 @@ from pydantic import BaseModel, PositiveInt
 from synthony_eval.errors import InputError, require_extra
 from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import JsonlWriter
-from synthony_eval.render.console import say
 from synthony_eval.workers.job import AnyJob, AnyRecord, Job, JobOutcome
 from synthony_eval.workers.pool import run_here
 from synthony_eval.workers.process import core_count
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def run_missing_jobs(
     executor: Executor,
     *,
     retry_failed: bool,
-    heading: str | None,
+    heading: str | None = "Running {} jobs",
 ) -> tuple[list[AnyRecord], int]:
     """Return a record for each job, and how many of the jobs had to run.
 
@@ -68,11 +70,10 @@ def run_missing_jobs(
         records = {job.key: r for job in jobs for r in stored[job.key] if job.is_answered_by(r)}
         due = [job for job in jobs if job.key not in records]
         if heading:
-            say(f"{heading.format(f'{len(due)} of {len(jobs)}')} into {path}")
+            logger.info("%s into %s", heading.format(f"{len(due)} of {len(jobs)}"), path)
         with closing(executor.run(due)) as finished:
             for number, (job, outcome) in enumerate(finished, start=1):
                 record = records[job.key] = job.record(outcome)
                 writer.append(cast(BaseModel, record))
-                if heading:
-                    say(f"[{number}/{len(due)}] {record.describe()}")
+                logger.info("[%d/%d] %s", number, len(due), record.describe())
     return [records[job.key] for job in jobs], len(due)
