@@ -17,20 +17,20 @@ import numpy as np
 from synthony_eval.study.store import Finished
 from synthony_eval.study.study_plan import plan_study
 from synthony_eval.study.summary import summarise
-from synthony_eval.synthesizers.cart import CART, _Tree
 from synthony_eval.synthesizers.encoding.features import Donors
+from synthony_eval.synthesizers.sequential.cart import CART, _Tree
 from synthony_eval.synthesizers.sequential.sequential_synthesizer import ColumnTask, bootstrap
 from synthony_eval.workers.job import choose_limits
 from synthony_eval.workers.loop import choose_executor, run_missing_jobs
 
 
 class PrunedTree(_Tree):
-    def __init__(self, problem, min_leaf, rng):
+    def __init__(self, task, min_leaf, rng):
         self._merged = None
-        super().__init__(problem, min_leaf, rng)
-        if problem.variable.categorical:
+        super().__init__(task, min_leaf, rng)
+        if task.variable.categorical:
             self._merged = merged_nodes(self._tree)
-            self._donors = Donors(self._leaves(problem.inputs))
+            self._donors = Donors(self._leaves(task.inputs))
 
     def _leaves(self, inputs):
         leaves = super()._leaves(inputs)
@@ -53,19 +53,19 @@ def merged_nodes(tree):
 
 @dataclass(frozen=True)
 class PrunedBootstrap:
-    problem: ColumnTask
+    task: ColumnTask
     min_leaf: int
 
     def draw(self, inputs, rng):
-        sample = self.problem.take(bootstrap(len(self.problem.response), rng))
+        sample = self.task.take(bootstrap(len(self.task.response), rng))
         return PrunedTree(sample, self.min_leaf, rng).draw(inputs, rng)
 
 
 class Pruned(CART):
-    def _model(self, problem, rng):
+    def _model(self, task, rng):
         if self.proper:
-            return PrunedBootstrap(problem, self.min_leaf)
-        return PrunedTree(problem, self.min_leaf, rng)
+            return PrunedBootstrap(task, self.min_leaf)
+        return PrunedTree(task, self.min_leaf, rng)
 
 
 def with_pruned_trees(part):

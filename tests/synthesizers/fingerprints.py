@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from synthony_eval import Table
 from synthony_eval.synthesizers.methods import (
     CANDIDATES,
     CONTROLS,
@@ -23,7 +24,6 @@ from synthony_eval.synthesizers.methods import (
     canonical_name,
     create_synthesizer,
 )
-from synthony_eval.tables.table import Table
 from tests.synthesizers.quick import quick
 
 PATH = Path(__file__).with_suffix(".jsonl")

@@ -1,6 +1,6 @@
 """Each synthesizer with settings that are quick, and that suit a table of a few hundred rows."""
 
-from synthony_eval.synthesizers.methods import create_synthesizer
+from synthony_eval import create_synthesizer
 
 
 def quick(name, trained=False, epsilon=100):

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from synthony_eval.synthesizers.bayesian_network import BayesianNetwork, bdeu, learn_parents
+from synthony_eval import create_synthesizer
+from synthony_eval.synthesizers.bayesian_network import bdeu, learn_parents
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def test_the_graph_has_no_cycle_and_no_more_parents_than_allowed(states, max_par
 
 
 def test_a_column_follows_two_parents_at_once(states):
-    synthetic = BayesianNetwork().fit(pd.DataFrame(states)).sample(3000)
+    synthetic = create_synthesizer("BayesianNetwork").fit(pd.DataFrame(states)).sample(3000)
     assert set(synthetic[2] - synthetic[0] - synthetic[1]) == {0, 1}
 
 
@@ -58,6 +59,6 @@ def test_a_column_of_mostly_zeros_keeps_its_zeros_and_its_tail_apart():
     rng = np.random.default_rng(0)
     gain = np.where(rng.random(3000) < 0.9, 0, rng.uniform(1, 100, 3000))
     real = pd.DataFrame({"gain": gain, "any": gain > 0, "large": gain > 50})
-    synthetic = BayesianNetwork().fit(real).sample(3000)
+    synthetic = create_synthesizer("BayesianNetwork").fit(real).sample(3000)
     assert synthetic["any"].equals(synthetic.gain > 0)
     assert synthetic.large[synthetic.gain > 70].mean() > 0.9

@@ -9,15 +9,13 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
 from synthony_eval.tables.kinds import as_table
 from tests.synthesizers.awkward import many_levels, people
 from tests.synthesizers.quick import quick
 
-pytestmark = pytest.mark.filterwarnings(
-    "error", "ignore::synthony_eval.synthesizers.private.declared.UndeclaredDomainWarning"
-)
+pytestmark = pytest.mark.filterwarnings("error", "ignore::synthony_eval.UndeclaredDomainWarning")
 
 REAL = people()
 STUDY = [*STUDY_METHODS, "PLT", "DOTSe", "CPT", "CCT"]

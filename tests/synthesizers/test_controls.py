@@ -1,6 +1,6 @@
 import pytest
 
-from synthony_eval.synthesizers.methods import create_synthesizer
+from synthony_eval import create_synthesizer
 from tests.synthesizers.awkward import related
 
 

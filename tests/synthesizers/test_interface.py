@@ -9,13 +9,18 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-import synthony_eval
-from synthony_eval.errors import InputError, MissingExtraError, SynthonyError
-from synthony_eval.synthesizers.base import Synthesizer
-from synthony_eval.synthesizers.encoded import EncodedSynthesizer
-from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
+from synthony_eval import (
+    InputError,
+    Synthesizer,
+    SynthonyError,
+    Table,
+    create_synthesizer,
+)
+from synthony_eval.errors import MissingExtraError
+from synthony_eval.synthesizers.base import EncodedSynthesizer
+from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, METHODS
+from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
 from synthony_eval.tables.kinds import as_table
-from synthony_eval.tables.table import Table
 from tests.synthesizers.awkward import people, related
 
 
@@ -105,7 +110,14 @@ def test_a_bad_name_or_setting_is_explained(name, settings, message):
 
 def test_there_are_ten_candidates_and_two_controls_named_in_any_case():
     assert (len(CANDIDATES), CONTROLS) == (10, ("Identity", "Independent"))
-    assert synthony_eval.create_synthesizer("bayesiannetwork").name == "BayesianNetwork"
+    assert create_synthesizer("bayesiannetwork").name == "BayesianNetwork"
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_declaration_agrees_with_its_class(name):
+    method = create_synthesizer(name)
+    assert METHODS[name].private == isinstance(method, PrivateSynthesizer)
+    assert METHODS[name].neural == ({"steps", "device"} <= set(method.settings))
 
 
 def test_only_the_networks_need_the_extra(monkeypatch):

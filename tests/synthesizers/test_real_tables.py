@@ -2,11 +2,11 @@ from functools import cache
 
 import pytest
 
+from synthony_eval import load_table
 from synthony_eval.oracle.holdout import cut, split
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.fidelity import pairs
 from synthony_eval.scores.utility import utility
-from synthony_eval.tables.load import load_table
 from tests.synthesizers.quick import quick
 
 

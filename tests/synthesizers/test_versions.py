@@ -1,4 +1,6 @@
+import json
 import platform
+from pathlib import Path
 
 import pytest
 
@@ -7,19 +9,11 @@ from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, create_synt
 from tests.synthesizers import fingerprints
 from tests.synthesizers.fingerprints import NAMES
 
+# The version with which the committed oracle measured each candidate and control.
+ORACLE = Path(__file__).parents[2] / "registry" / "measurements" / "paper.jsonl"
 MEASURED = {
-    "AIM": "1+6489a349",
-    "ARF": "1+7af67fdc",
-    "AutoDiff": "1+96c00d8f",
-    "BayesianNetwork": "1+c2320309",
-    "CART": "1+40991a1a",
-    "DPCART": "1+3574540b",
-    "NFlow": "1+26082068",
-    "SMOTE": "1+5df046e3",
-    "TabDDPM": "1+7e2dbdf0",
-    "TVAE": "1+48f44352",
-    "Identity": "1+44136fa3",
-    "Independent": "1+44136fa3",
+    cell["synthesizer"]: cell["versions"]["method"]
+    for cell in map(json.loads, ORACLE.read_text().splitlines())
 }
 
 

@@ -1,16 +1,15 @@
-"""A synthesizer's settings, as flags."""
+"""The flags that give a synthesizer's settings, which `synthesize` and `measure` share."""
 
 from collections.abc import Iterable
 from json import JSONDecodeError
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 import synthony_eval as api
 from synthony_eval.errors import InputError
-from synthony_eval.files import documents as json_text
-
-_NAMED_ORDERS = ("original", "opposite", "most-levels-first", "most-levels-last")
+from synthony_eval.files.documents import decode, explain
+from synthony_eval.synthesizers.methods import VARIANTS, NamedOrder, canonical_name
 
 Order = Annotated[
     list[str] | None,
@@ -28,6 +27,7 @@ Predictors = Annotated[
 def read_settings(
     order: list[str] | None, predictors: list[str] | None, others: list[str] | None = None
 ) -> dict[str, Any]:
+    """Return the settings that `--order`, `--predictors` and `--set` (`others`) give."""
     settings = {name: _value(name, text) for name, text in _pairs("--set", others or ()).items()}
     flags: dict[str, Any] = {
         "order": [name for listed in order or () for name in _columns(listed)],
@@ -36,7 +36,7 @@ def read_settings(
             for name, listed in _pairs("--predictors", predictors or ()).items()
         },
     }
-    if order and len(order) == 1 and order[0] in _NAMED_ORDERS:
+    if order and len(order) == 1 and order[0] in get_args(NamedOrder):
         flags["order"] = order[0]
     for name, value in flags.items():
         if value and name in settings:
@@ -45,16 +45,14 @@ def read_settings(
 
 
 def with_settings(names: list[str] | None, settings: dict[str, Any]) -> list[Any] | None:
-    """The synthesizers, with an order for each code that has V and partners for each with Se."""
-    from synthony_eval.synthesizers.methods import VARIANTS, canonical_name
-
+    """Return the synthesizers, with the order given to codes with V and the partners to Se."""
     chosen: list[Any] = []
     unused = dict(settings)
     for name in names or ():
         variant = VARIANTS.get(canonical_name(name))
-        own = {key: settings[key] for key in settings if variant and key in variant.open_settings}
-        chosen.append(api.create_synthesizer(name, **own) if own else name)
-        unused = {key: value for key, value in unused.items() if key not in own}
+        taken = {key: settings[key] for key in settings if variant and key in variant.open_settings}
+        chosen.append(api.create_synthesizer(name, **taken) if taken else name)
+        unused = {key: value for key, value in unused.items() if key not in taken}
     if key := next(iter(unused), None):
         code = "V, such as DV" if key == "order" else "Se, such as DSe"
         raise InputError(f"--{key} is for a code with {code}. Name one with --synthesizer.")
@@ -62,6 +60,7 @@ def with_settings(names: list[str] | None, settings: dict[str, Any]) -> list[Any
 
 
 def _pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
+    """Return the names and values of a repeated NAME=VALUE flag."""
     pairs = {}
     for text in texts:
         name, sign, value = text.partition("=")
@@ -78,11 +77,11 @@ def _columns(listed: str) -> list[str]:
 
 
 def _value(name: str, text: str) -> object:
-    """JSON, or else plain text. YAML would read a level such as NO as false."""
+    """Return the text as JSON, or else as it is. YAML would read a level such as NO as false."""
     try:
-        return json_text.decode(text)
+        return decode(text)
     except ValueError as error:
         if not text.lstrip().startswith(("{", "[")):
             return text
-        cause = f"{json_text.explain(error)}." if isinstance(error, JSONDecodeError) else error
+        cause = f"{explain(error)}." if isinstance(error, JSONDecodeError) else error
         raise InputError(f"--set {name}: a list or mapping must be JSON: {cause}") from None

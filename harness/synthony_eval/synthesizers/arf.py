@@ -10,8 +10,8 @@ Departures:
 - As in the authors' packages, the loop also ends when accuracy stops falling, and the leaves are
   fitted on all the real rows rather than those out of bag.
 - scikit-learn splits a category by the order of its levels, not into subsets.
-- A number is missing as often as it is in the leaf, and likewise takes a value that one row in
-  twenty shares. The normal is fitted to the rest: it would smear a column that is mostly zeros.
+- A missing number, and a value that more than one row in twenty shares, is drawn as often as it
+  occurs in the leaf. The normal is fitted to the other values, or it would smear such a spike.
 
 arfpy, the authors' Python package, is unmaintained and fails on current numpy.
 """
@@ -27,7 +27,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.special import ndtr, ndtri
 from sklearn.ensemble import RandomForestClassifier
 
-from synthony_eval.synthesizers.encoded import EncodedSynthesizer
+from synthony_eval.synthesizers.base import EncodedSynthesizer
 from synthony_eval.synthesizers.encoding.features import (
     Donors,
     Feature,
@@ -47,6 +47,7 @@ class ARF(EncodedSynthesizer):
     version = "1"
 
     trees: PositiveInt = 30
+    """The trees in each forest."""
     min_leaf: PositiveInt = 2
     """The fewest real rows in a leaf."""
     max_rounds: NonNegativeInt = 10
@@ -81,6 +82,7 @@ class ARF(EncodedSynthesizer):
     def _discriminate(
         self, real: Indices, fake: Indices, rng: np.random.Generator
     ) -> tuple[float, "_Leaves"]:
+        """Grow a forest to tell real rows from fakes, and return its accuracy and its leaves."""
         forest = RandomForestClassifier(
             self.trees,
             min_samples_leaf=self.min_leaf,
@@ -105,19 +107,20 @@ class _Leaves:
         self._donors = Donors(self.of_rows.ravel())
 
     def choose(self, rows: int, rng: np.random.Generator) -> Indices:
-        """Random leaves, each as likely as its share of the real rows."""
+        """Return random leaves, each as likely as its share of the real rows."""
         return rng.choice(self.of_rows.ravel(), rows)
 
     def resample(self, real: np.ndarray, chosen: Indices, rng: np.random.Generator) -> np.ndarray:
-        """A row for each chosen leaf, with each column from a real row of its own in that leaf."""
+        """Return a row for each chosen leaf, each value from a random real row in that leaf."""
         return np.column_stack([c[self._donors.draw(chosen, rng) % len(c)] for c in real.T])
 
 
 def _descend(tree: Any, real: Indices, min_leaf: int) -> tuple[Indices, np.ndarray, np.ndarray]:
-    """The leaf of each real row, and the bounds of those leaves.
+    """Return the leaf of each real row, and the lower and upper bounds of those leaves.
 
     scikit-learn counts the fakes too, so it can leave a real row alone in a leaf, from where it
-    would be copied. A split that cuts off too few real rows is skipped: they go with the rest.
+    would be copied. So a split that cuts off too few real rows is skipped, and they follow the
+    majority.
     """
     left, right = tree.children_left, tree.children_right
     low = np.full((tree.node_count, real.shape[1]), -np.inf, dtype=np.float32)
@@ -141,7 +144,7 @@ def _descend(tree: Any, real: Indices, min_leaf: int) -> tuple[Indices, np.ndarr
 
 
 class _Normals:
-    """One number's truncated normal in each leaf."""
+    """The truncated normal distribution of one numeric column in each leaf."""
 
     def __init__(self, values: Vector, leaves: _Leaves, place: int) -> None:
         numbers, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -159,9 +162,11 @@ class _Normals:
         )
 
     def covers(self, values: Vector) -> NDArray[np.bool_]:
+        """Return which values the normals model: those that are neither missing nor a spike."""
         return np.asarray(~np.isnan(values) & ~np.isin(values, self._spikes))
 
     def draw(self, chosen: Indices, rng: np.random.Generator) -> Vector:
+        """Return a value from the normal of each chosen leaf."""
         mean, sd = self._mean[chosen], self._sd[chosen]
         scale = np.where(sd > 0, sd, 1)
         below, above = (ndtr((end[chosen] - mean) / scale) for end in (self._low, self._high))

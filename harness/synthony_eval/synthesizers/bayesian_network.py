@@ -26,84 +26,12 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import gammaln
 
-from synthony_eval.synthesizers.encoded import EncodedSynthesizer
+from synthony_eval.synthesizers.base import EncodedSynthesizer
 from synthony_eval.synthesizers.encoding.features import Donors, Feature, Indices, Matrix, Vector
 
-# MERGED The structure of a Bayesian network: hill climbing on the BDeu score.
-
-Parents = frozenset[int]
-_Move = tuple[tuple[int, Parents], ...]
-"""The columns whose parents change, each with its new ones."""
-
-
-def bdeu(states: Indices, column: int, parents: Parents, prior_rows: float) -> float:
-    """The log marginal likelihood of a column given its parents. States are numbered from 0."""
-    groups, combinations = np.zeros(len(states), dtype=np.intp), 1.0
-    for place in [*sorted(parents), column]:
-        # Only combinations that occur are counted, however many could.
-        if groups.max() > len(states):
-            groups = np.unique(groups, return_inverse=True)[1]
-        given, given_combinations = groups, combinations
-        size = int(states[:, place].max()) + 1
-        groups, combinations = groups * size + states[:, place], combinations * size
-    cells = _evidence(groups, prior_rows / combinations)
-    return cells - _evidence(given, prior_rows / given_combinations)
-
-
-def learn_parents(states: Indices, max_parents: int, prior_rows: float) -> list[tuple[int, ...]]:
-    """The parents of each column, the most telling first."""
-    by_column = np.asfortranarray(states)
-
-    @cache
-    def score(column: int, parents: Parents) -> float:
-        return bdeu(by_column, column, parents, prior_rows)
-
-    graph = _climb(states.shape[1], score, max_parents)
-    return [
-        tuple(sorted(parents, key=lambda p: (-round(score(column, frozenset([p])), 6), p)))
-        for column, parents in enumerate(graph)
-    ]
-
-
-def _evidence(groups: Indices, prior: float) -> float:
-    counts = np.bincount(groups)
-    return float((gammaln(counts[counts > 0] + prior) - gammaln(prior)).sum())
-
-
-def _climb(columns: int, score: Callable[[int, Parents], float], max_parents: int) -> list[Parents]:
-    graph = [Parents()] * columns
-
-    def gain(move: _Move) -> float:
-        # An edge often scores the same either way round. Rounding lets the first win everywhere.
-        return round(sum(score(c, new) - score(c, graph[c]) for c, new in move), 6)
-
-    while (best := max(_moves(graph, max_parents), key=gain, default=())) and gain(best) > 0:
-        for column, parents in best:
-            graph[column] = parents
-    return graph
-
-
-def _moves(graph: list[Parents], max_parents: int) -> Iterator[_Move]:
-    """Each addition, removal or reversal of an edge that leaves no cycle."""
-    above = _ancestors(graph)
-    for source, sink in permutations(range(len(graph)), 2):
-        if source in graph[sink]:
-            others = graph[sink] - {source}
-            yield ((sink, others),)
-            if len(graph[source]) < max_parents and not any(above[p, source] for p in others):
-                yield (sink, others), (source, graph[source] | {sink})
-        elif len(graph[sink]) < max_parents and not above[source, sink]:
-            yield ((sink, graph[sink] | {source}),)
-
-
-def _ancestors(graph: list[Parents]) -> NDArray[np.bool_]:
-    """True at [a, b] where b is an ancestor of a."""
-    above = np.zeros((len(graph), len(graph)), dtype=bool)
-    for column, parents in enumerate(graph):
-        above[column, list(parents)] = True
-    for via in range(len(graph)):
-        above |= above[:, [via]] & above[via]
-    return above
+_Parents = frozenset[int]
+_Move = tuple[tuple[int, _Parents], ...]
+"""A step of the search: the columns whose parents change, each with its new parents."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -116,6 +44,7 @@ class BayesianNetwork(EncodedSynthesizer):
     bins: Annotated[int, Field(ge=2)] = 10
     """The most bins for a number. A table gets no more than the cube root of its rows."""
     max_parents: PositiveInt = 3
+    """The most parents that a column may have."""
     prior_rows: PositiveFloat = 10.0
     """BDeu's equivalent sample size. More favours more edges."""
 
@@ -129,7 +58,7 @@ class BayesianNetwork(EncodedSynthesizer):
         )
         parents = learn_parents(states, self.max_parents, self.prior_rows)
         order = TopologicalSorter(dict(enumerate(parents))).static_order()
-        self._nodes = [_Node(states, column, parents[column]) for column in order]
+        self._nodes = [_Conditional(states, column, parents[column]) for column in order]
         self._matrix, self._bins = matrix, [Donors(column) for column in states.T]
 
     def _draw(self, rows: int, rng: np.random.Generator) -> Matrix:
@@ -140,8 +69,8 @@ class BayesianNetwork(EncodedSynthesizer):
         return np.take_along_axis(self._matrix, np.column_stack(donors), axis=0)
 
 
-class _Node:
-    """A column's frequencies given its parents, held as the real rows of each combination."""
+class _Conditional:
+    """A column's distribution given its parents, held as the real rows of each combination."""
 
     def __init__(self, states: Indices, column: int, parents: Sequence[int]) -> None:
         self.column, self._states = column, states[:, column]
@@ -166,6 +95,7 @@ class _Node:
 
 
 def _bin(values: Vector, bins: int) -> Indices:
+    """Return the bin of each value. Very common and missing values get bins to themselves."""
     absent = np.isnan(values)
     distinct, counts = np.unique(values[~absent], return_counts=True)
     starts = distinct
@@ -177,3 +107,77 @@ def _bin(values: Vector, bins: int) -> Indices:
         quantiles = rest[(np.arange(cuts) * len(rest) // cuts).astype(int)]
         starts = np.union1d(quantiles, distinct[common | np.roll(common, 1)])
     return np.where(absent, len(starts), np.searchsorted(starts, values, side="right") - 1)
+
+
+def learn_parents(states: Indices, max_parents: int, prior_rows: float) -> list[tuple[int, ...]]:
+    """Return the parents of each column, with the one that predicts it best first."""
+    by_column = np.asfortranarray(states)
+
+    @cache
+    def score(column: int, parents: _Parents) -> float:
+        return bdeu(by_column, column, parents, prior_rows)
+
+    graph = _climb(states.shape[1], score, max_parents)
+    return [
+        tuple(sorted(parents, key=lambda p: (-round(score(column, frozenset([p])), 6), p)))
+        for column, parents in enumerate(graph)
+    ]
+
+
+def bdeu(states: Indices, column: int, parents: _Parents, prior_rows: float) -> float:
+    """Return the log marginal likelihood of a column given its parents. States count from 0."""
+    groups, combinations = np.zeros(len(states), dtype=np.intp), 1.0
+    for place in [*sorted(parents), column]:
+        # Only combinations that occur are counted, however many could.
+        if groups.max() > len(states):
+            groups = np.unique(groups, return_inverse=True)[1]
+        given, given_combinations = groups, combinations
+        size = int(states[:, place].max()) + 1
+        groups, combinations = groups * size + states[:, place], combinations * size
+    cells = _evidence(groups, prior_rows / combinations)
+    return cells - _evidence(given, prior_rows / given_combinations)
+
+
+def _evidence(groups: Indices, prior: float) -> float:
+    """Return the sum of the log-gamma terms that the groups' counts add to the BDeu score."""
+    counts = np.bincount(groups)
+    return float((gammaln(counts[counts > 0] + prior) - gammaln(prior)).sum())
+
+
+def _climb(
+    columns: int, score: Callable[[int, _Parents], float], max_parents: int
+) -> list[_Parents]:
+    """Return the graph reached from an empty one by taking the best move while any gains."""
+    graph = [_Parents()] * columns
+
+    def gain(move: _Move) -> float:
+        # An edge often scores the same either way round. Rounding lets the first win everywhere.
+        return round(sum(score(c, new) - score(c, graph[c]) for c, new in move), 6)
+
+    while (best := max(_moves(graph, max_parents), key=gain, default=())) and gain(best) > 0:
+        for column, parents in best:
+            graph[column] = parents
+    return graph
+
+
+def _moves(graph: list[_Parents], max_parents: int) -> Iterator[_Move]:
+    """Yield each addition, removal or reversal of an edge that leaves no cycle."""
+    above = _ancestors(graph)
+    for source, sink in permutations(range(len(graph)), 2):
+        if source in graph[sink]:
+            others = graph[sink] - {source}
+            yield ((sink, others),)
+            if len(graph[source]) < max_parents and not any(above[p, source] for p in others):
+                yield (sink, others), (source, graph[source] | {sink})
+        elif len(graph[sink]) < max_parents and not above[source, sink]:
+            yield ((sink, graph[sink] | {source}),)
+
+
+def _ancestors(graph: list[_Parents]) -> NDArray[np.bool_]:
+    """Return a matrix that is true at [a, b] where b is an ancestor of a."""
+    above = np.zeros((len(graph), len(graph)), dtype=bool)
+    for column, parents in enumerate(graph):
+        above[column, list(parents)] = True
+    for via in range(len(graph)):
+        above |= above[:, [via]] & above[via]
+    return above

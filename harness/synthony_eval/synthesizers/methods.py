@@ -1,32 +1,80 @@
-"""The built-in synthesizers by name. Listing them imports none of them."""
+"""The declarations of the built-in synthesizers, and `create_synthesizer`, which makes one by name.
+
+To add a synthesizer, write its module and declare it in `METHODS`. Its name on the command line,
+its place among the candidates and the extra that it needs all follow from the declaration.
+Importing this module imports no synthesizer, and so neither numpy nor torch.
+
+A synthesizer may also be named by a code from "Utility Assessment of Synthetic Data Generation
+Methods". A code is a method (`P`, `D`, `CP` or `CC`), then optionally an order (`O`, `V`, `H` or
+`L`), `T` for proper synthesis and `Se` for selective predictors.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib import import_module
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from synthony_eval.errors import Extra, InputError, has_extra, require_extra, unknown_name
 
-# MERGED The codes by which "Utility Assessment of Synthetic Data Generation Methods" names its
-# MERGED variants.  A code is a method, then an order, `T` for proper synthesis and `Se` for
-# MERGED selective predictors.
+if TYPE_CHECKING:
+    from synthony_eval.synthesizers.base import Synthesizer
 
-_METHODS = {"P": "Parametric", "D": "CART", "CP": "SaturatedPMM", "CC": "SaturatedCART"}
-_ORDERS = {
-    "": "original",
-    "O": "opposite",
-    "V": None,
-    "H": "most-levels-first",
-    "L": "most-levels-last",
+NamedOrder = Literal["original", "opposite", "most-levels-first", "most-levels-last"]
+"""The orders in which a sequential synthesizer can draw columns, besides a list of them."""
+
+
+@dataclass(frozen=True)
+class MethodDeclaration:
+    """What is known of a built-in synthesizer without importing it."""
+
+    module: str
+    """The module, below this package, that holds the class of the synthesizer's name."""
+    role: Literal["candidate", "control", "study"]
+    """Agents rank the candidates. The controls are measured to show the two ends of each score.
+
+    A method of the utility study is a candidate only in a suite that names it.
+    """
+    private: bool = False
+    """Whether it gives a differential privacy guarantee."""
+    neural: bool = False
+    """Whether it trains a network, for a number of steps that does not grow with a large table."""
+    extra: Extra | None = None
+    """The optional dependencies that it needs."""
+
+
+METHODS = {
+    "AIM": MethodDeclaration("private.aim", "candidate", private=True),
+    "ARF": MethodDeclaration("arf", "candidate"),
+    "AutoDiff": MethodDeclaration("neural.autodiff", "candidate", neural=True, extra="synth"),
+    "BayesianNetwork": MethodDeclaration("bayesian_network", "candidate"),
+    "CART": MethodDeclaration("sequential.cart", "candidate"),
+    "DPCART": MethodDeclaration("private.dpcart", "candidate", private=True),
+    "NFlow": MethodDeclaration("neural.nflow", "candidate", neural=True, extra="synth"),
+    "SMOTE": MethodDeclaration("smote", "candidate"),
+    "TabDDPM": MethodDeclaration("neural.tabddpm", "candidate", neural=True, extra="synth"),
+    "TVAE": MethodDeclaration("neural.tvae", "candidate", neural=True, extra="synth"),
+    "Identity": MethodDeclaration("controls", "control"),
+    "Independent": MethodDeclaration("controls", "control"),
+    "Parametric": MethodDeclaration("sequential.parametric", "study"),
+    "SaturatedCART": MethodDeclaration("sequential.saturated", "study"),
+    "SaturatedPMM": MethodDeclaration("sequential.saturated", "study"),
 }
+
+CANDIDATES = tuple(name for name, method in METHODS.items() if method.role == "candidate")
+CONTROLS = tuple(name for name, method in METHODS.items() if method.role == "control")
+STUDY_METHODS = tuple(name for name, method in METHODS.items() if method.role == "study")
+NEURAL = tuple(name for name, method in METHODS.items() if method.neural)
+PRIVATE = tuple(name for name, method in METHODS.items() if method.private)
 
 
 @dataclass(frozen=True)
 class Variant:
+    """A method of the utility study, with the settings that its code stands for."""
+
     code: str
     method: str
-    order: str | None
+    order: NamedOrder | None
     """None where the user lists the columns."""
     proper: bool
     selective: bool
@@ -37,7 +85,10 @@ class Variant:
         return ("order",) * (self.order is None) + ("predictors",) * self.selective
 
     def settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """`given`, with what the code stands for. A cell's name must not misstate its settings."""
+        """Return the settings that the code implies, together with those `given`.
+
+        A setting that contradicts the code is refused, because cells are stored under the code.
+        """
         predictors = "related" if self.selective else "all"
         implied = {"order": self.order, "predictors": predictors, "proper": self.proper}
         for setting, letter in (("order", "V"), ("predictors", "Se"), ("proper", "T")):
@@ -55,95 +106,75 @@ class Variant:
         return settings
 
 
-def _variants() -> dict[str, Variant]:
-    found = {}
-    for stem, order, proper, selective in product(_METHODS, _ORDERS, ("", "T"), ("", "Se")):
-        code = stem + order + proper + selective
-        found[code] = Variant(code, _METHODS[stem], _ORDERS[order], bool(proper), bool(selective))
-    return found
-
-
-VARIANTS = _variants()
-
-
-if TYPE_CHECKING:
-    from synthony_eval.synthesizers.base import Synthesizer
-
-
-@dataclass(frozen=True)
-class _Source:
-    module: str
-    extra: Extra | None = None
-
-
-_SOURCES = {
-    "AIM": _Source("private.aim"),
-    "ARF": _Source("arf"),
-    "AutoDiff": _Source("neural.autodiff", "synth"),
-    "BayesianNetwork": _Source("bayesian_network"),
-    "CART": _Source("cart"),
-    "DPCART": _Source("private.dpcart"),
-    "NFlow": _Source("neural.nflow", "synth"),
-    "SMOTE": _Source("smote"),
-    "TabDDPM": _Source("neural.tabddpm", "synth"),
-    "TVAE": _Source("neural.tvae", "synth"),
-    "Identity": _Source("controls"),
-    "Independent": _Source("controls"),
-    "Parametric": _Source("parametric"),
-    "SaturatedCART": _Source("saturated"),
-    "SaturatedPMM": _Source("saturated"),
+_METHOD_CODES = {"P": "Parametric", "D": "CART", "CP": "SaturatedPMM", "CC": "SaturatedCART"}
+_ORDER_CODES: dict[str, NamedOrder | None] = {
+    "": "original",
+    "O": "opposite",
+    "V": None,
+    "H": "most-levels-first",
+    "L": "most-levels-last",
 }
+VARIANTS = {
+    code: Variant(code, _METHOD_CODES[stem], _ORDER_CODES[order], bool(proper), bool(selective))
+    for stem, order, proper, selective in product(
+        _METHOD_CODES, _ORDER_CODES, ("", "T"), ("", "Se")
+    )
+    for code in [stem + order + proper + selective]
+}
+
 _ALIASES = {"Sample": "Independent", "S": "Independent"}
-_NAMES = {name.casefold(): name for name in (*_SOURCES, *_ALIASES, *VARIANTS)}
-
-CONTROLS = ("Identity", "Independent")
-"""Measured to show the two ends of each score, and never offered to an agent."""
-STUDY_METHODS = ("Parametric", "SaturatedCART", "SaturatedPMM")
-"""From the utility study. They are candidates only in a suite that names them."""
-CANDIDATES = tuple(name for name in _SOURCES if name not in (*CONTROLS, *STUDY_METHODS))
-NEURAL = tuple(name for name in CANDIDATES if _SOURCES[name].module.startswith("neural."))
-PRIVATE = tuple(name for name in CANDIDATES if _SOURCES[name].module.startswith("private."))
-"""Those with a differential privacy guarantee."""
-
-
-def is_built_in(name: str) -> bool:
-    return name.casefold() in _NAMES
-
-
-def is_installed(name: str) -> bool:
-    """Whether `create_synthesizer` can make it here."""
-    extra = _SOURCES[name].extra if name in _SOURCES else None
-    return is_built_in(name) and (extra is None or has_extra(extra))
-
-
-def canonical_name(name: str) -> str:
-    """The usual spelling of a built-in synthesizer's name or code, given in any case."""
-    if not is_built_in(name):
-        error = unknown_name("synthesizer", name, (*_SOURCES, "Sample"))
-        raise InputError(
-            f"{error} Or give a code: S, or P, D, CP or CC followed by any of an order "
-            "(O, V, H or L), T and Se, such as DOT."
-        )
-    return _NAMES[name.casefold()]
+_CANONICAL_NAMES = {name.casefold(): name for name in (*METHODS, *_ALIASES, *VARIANTS)}
 
 
 def create_synthesizer(name: str, /, **settings: Any) -> "Synthesizer":
-    """A built-in synthesizer that has not been fitted yet. A code, such as DOT, is its name."""
+    """Return a built-in synthesizer that has not been fitted yet.
+
+    Args:
+        name: A name such as `CART`, or a code such as `DOT`, in any case. A synthesizer that is
+            made from a code has the code as its `name`.
+        **settings: The synthesizer's settings, such as `min_leaf=10`.
+
+    Raises:
+        InputError: The name or a setting is unknown, a value is invalid, or the synthesizer needs
+            an extra that is not installed.
+    """
     name = canonical_name(name)
     if variant := VARIANTS.get(name):
-        synthesizer = _create(variant.method, variant.settings(settings))
+        synthesizer = _instantiate(variant.method, variant.settings(settings))
     else:
-        synthesizer = _create(_ALIASES.get(name, name), settings)
+        synthesizer = _instantiate(_ALIASES.get(name, name), settings)
     if name != synthesizer.name:
         vars(synthesizer)["name"] = name
     return synthesizer
 
 
-def _create(name: str, settings: dict[str, Any]) -> "Synthesizer":
-    source = _SOURCES[name]
-    if source.extra:
-        require_extra(source.extra, name)
-    method: type[Synthesizer] = getattr(import_module(f"{__package__}.{source.module}"), name)
+def canonical_name(name: str) -> str:
+    """Return the usual spelling of a built-in synthesizer's name or code, given in any case."""
+    if not is_built_in(name):
+        error = unknown_name("synthesizer", name, (*METHODS, "Sample"))
+        raise InputError(
+            f"{error} Or give a code: S, or P, D, CP or CC followed by any of an order "
+            "(O, V, H or L), T and Se, such as DOT."
+        )
+    return _CANONICAL_NAMES[name.casefold()]
+
+
+def is_built_in(name: str) -> bool:
+    """Return whether `name` is a built-in synthesizer's name or code, in any case."""
+    return name.casefold() in _CANONICAL_NAMES
+
+
+def is_installed(name: str) -> bool:
+    """Return whether `name` is built in, and the extra that it needs, if any, is installed."""
+    extra = METHODS[name].extra if name in METHODS else None
+    return is_built_in(name) and (extra is None or has_extra(extra))
+
+
+def _instantiate(name: str, settings: dict[str, Any]) -> "Synthesizer":
+    declared = METHODS[name]
+    if declared.extra:
+        require_extra(declared.extra, name)
+    method: type[Synthesizer] = getattr(import_module(f"{__package__}.{declared.module}"), name)
     known = [field.name for field in fields(method) if field.init]
     for setting in settings:
         if not known:

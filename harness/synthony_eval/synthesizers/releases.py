@@ -1,4 +1,8 @@
-"""Any number of synthetic copies of a table, from one fit."""
+"""`synthesize`, which fits a method once, and the releases that it gives.
+
+A release is one synthetic copy of a table. A folder of releases has a CSV file for each, all from
+the same fit.
+"""
 
 import secrets
 import warnings
@@ -24,87 +28,10 @@ from synthony_eval.tables.kinds import possible_identifiers
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.table import Table
 
-# MERGED A folder of releases: one CSV file each, all from one fit.
-
-
-def check_folder(folder: Path) -> None:
-    """Raises if releases written there would replace earlier ones, or be taken for their peers."""
-    folder = folder.expanduser()
-    try:
-        is_file = folder.exists() and not folder.is_dir()
-        earlier = min(folder.glob("release-*.csv"), default=None)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    if is_file:
-        raise InputError(f"{folder} is a file. Name a folder, which gets a file for each release.")
-    if earlier:
-        raise InputError(
-            f"{folder} already holds releases, such as {earlier.name}. "
-            "Name another folder, or move or delete them."
-        )
-
-
-def write_releases(
-    releases: Iterable[tuple[int, pd.DataFrame]], real: pd.DataFrame, folder: Path
-) -> list[Path]:
-    """Writes each numbered release as it comes."""
-    folder = folder.expanduser()
-    integers = dict.fromkeys(_integers_with_gaps(real), "Int64")
-    paths = []
-    with _alone_in(folder):
-        check_folder(folder)
-        for number, release in releases:
-            # A synthesizer with a domain of its own may draw fractions there.
-            with suppress(TypeError):
-                release = release.astype(integers) if integers else release
-            paths.append(folder / f"release-{number:03}.csv")
-            # Readers take a row of empty cells for a blank line.
-            gap = _gap(real) if release.isna().all(axis=1).any() else ""
-            text = release.to_csv(index=False, lineterminator="\n", na_rep=gap)
-            if "\r" in text:
-                # It ends a line for a reader, but is quoted only if it is in the terminator.
-                text = release.to_csv(index=False, lineterminator="\r\n", na_rep=gap)
-            write_atomically(paths[-1], text.encode())
-    return paths
-
-
-def _gap(real: pd.DataFrame) -> str:
-    """A spelling of missing that is not one of the labels, as NA is among countries."""
-    texts = real.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
-    return next((gap for gap in ("NA", "NULL") if not texts.isin([gap]).any(axis=None)), "#N/A")
-
-
-def _integers_with_gaps(real: pd.DataFrame) -> Iterator[Hashable]:
-    """pandas holds these as floats, and would write 3 as 3.0."""
-    for name in real.select_dtypes("float"):
-        present = real[name].dropna().astype(float)
-        if len(present) < len(real) and ((present % 1 == 0) & (present.abs() < 2**53)).all():
-            yield name
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".releases.lock", timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another process is writing releases to {folder}. Name another folder."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
-        with suppress(OSError):
-            Path(lock.lock_file).unlink()
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Releases(Sequence[pd.DataFrame]):
-    """Each is drawn when it is asked for, and is not kept.
+    """A sequence of releases, each drawn when it is asked for and not kept in memory.
 
     `releases[i]` is always the same, whatever else has been drawn and however many there are.
     """
@@ -137,9 +64,13 @@ class Releases(Sequence[pd.DataFrame]):
         return self._draw(self._numbers[index])
 
     def write(self, folder: str | Path) -> list[Path]:
-        """Writes `release-001.csv` and so on, into a folder that holds no earlier releases."""
+        """Write `release-001.csv` and so on into `folder`, and return their paths.
+
+        Raises:
+            InputError: The folder cannot be written to, or already holds releases.
+        """
         numbered = ((number + 1, self._draw(number)) for number in self._numbers)
-        return write_releases(numbered, self.table.frame, Path(folder))
+        return _write_releases(numbered, self.table.frame, Path(folder))
 
     def _draw(self, number: int) -> pd.DataFrame:
         stream = np.random.SeedSequence(self._entropy, spawn_key=(number,))
@@ -158,15 +89,26 @@ def synthesize(
     data_dir: str | Path | None = None,
     **settings: Any,
 ) -> Releases:
-    """Fits `method` to `table` once, for `m` releases of `rows` rows (by default, the table's).
+    """Fit a synthesizer to a table once, and return a sequence of releases.
 
-    `method` is a built-in synthesizer's name or code, which takes `settings`, or an instance.
-    Without a `seed` a new one is drawn, and for a differentially private method it stays secret.
+    Args:
+        table: A path, a name in the catalogue, a DataFrame or a loaded table.
+        method: A built-in synthesizer's name or code, or an instance of `Synthesizer`.
+        m: How many releases to give.
+        rows: The rows in each release. By default, as many as the table has.
+        seed: By default a new one is drawn, which stays secret for a private method.
+        target: The column to be predicted, which guides some methods.
+        identifiers: Columns to replace with new values, besides those that are recognised.
+        data_dir: The folder that holds the catalogue's tables.
+        **settings: The settings of a method that is given by name.
+
+    Raises:
+        InputError: The table cannot be read, or an argument or setting is invalid.
     """
     m = validate(m, PositiveInt, "m, the number of releases")
     rows = None if rows is None else validate(rows, PositiveInt, "rows")
     seed = None if seed is None else validate(seed, NonNegativeInt, "seed")
-    synthesizer = _synthesizer(method, settings)
+    synthesizer = _unfitted(method, settings)
     real = load_table(table, target=target, identifiers=identifiers, data_dir=data_dir)
     if names := possible_identifiers(real):
         warnings.warn(
@@ -185,7 +127,24 @@ def synthesize(
     return Releases(real, synthesizer, rows or len(real.frame), seed, entropy, range(m))
 
 
-def _synthesizer(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesizer:
+def check_folder(folder: Path) -> None:
+    """Raise unless `folder` can take new releases without replacing or joining earlier ones."""
+    folder = folder.expanduser()
+    try:
+        is_file = folder.exists() and not folder.is_dir()
+        earlier = min(folder.glob("release-*.csv"), default=None)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    if is_file:
+        raise InputError(f"{folder} is a file. Name a folder, which gets a file for each release.")
+    if earlier:
+        raise InputError(
+            f"{folder} already holds releases, such as {earlier.name}. "
+            "Name another folder, or move or delete them."
+        )
+
+
+def _unfitted(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesizer:
     if isinstance(method, str):
         return create_synthesizer(method, **settings)
     if not isinstance(method, Synthesizer):
@@ -200,9 +159,69 @@ def _synthesizer(method: str | Synthesizer, settings: dict[str, Any]) -> Synthes
 
 
 def _warn_of_leaks(name: str, seed: int | None, rows: int | None) -> None:
+    """Warn of arguments that undermine a private method's guarantee."""
     if seed is not None:
         message = f"Whoever knows or guesses the seed can take {name}'s noise away."
         warnings.warn(f"{message} Leave it out for a real release.", stacklevel=3)
     if rows is None:
         message = f"A release as long as the table gives away its size, which {name} protects."
         warnings.warn(f"{message} Set `rows` to a round number.", stacklevel=3)
+
+
+def _write_releases(
+    releases: Iterable[tuple[int, pd.DataFrame]], real: pd.DataFrame, folder: Path
+) -> list[Path]:
+    """Write each numbered release as it is drawn, so that only one is in memory."""
+    folder = folder.expanduser()
+    integers = dict.fromkeys(_integers_with_gaps(real), "Int64")
+    paths = []
+    with _locked(folder):
+        check_folder(folder)
+        for number, release in releases:
+            # A synthesizer with a domain of its own may draw fractions there.
+            with suppress(TypeError):
+                release = release.astype(integers) if integers else release
+            paths.append(folder / f"release-{number:03}.csv")
+            # Readers take a row of empty cells for a blank line.
+            gap = _missing_marker(real) if release.isna().all(axis=1).any() else ""
+            text = release.to_csv(index=False, lineterminator="\n", na_rep=gap)
+            if "\r" in text:
+                # It ends a line for a reader, but is quoted only if it is in the terminator.
+                text = release.to_csv(index=False, lineterminator="\r\n", na_rep=gap)
+            write_atomically(paths[-1], text.encode())
+    return paths
+
+
+def _missing_marker(real: pd.DataFrame) -> str:
+    """Return a spelling of a missing value that is not also a label, as NA is of a country."""
+    texts = real.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
+    return next((gap for gap in ("NA", "NULL") if not texts.isin([gap]).any(axis=None)), "#N/A")
+
+
+def _integers_with_gaps(real: pd.DataFrame) -> Iterator[Hashable]:
+    """Yield the integer columns that pandas holds as floats, and would write as 3.0 for 3."""
+    for name in real.select_dtypes("float"):
+        present = real[name].dropna().astype(float)
+        if len(present) < len(real) and ((present % 1 == 0) & (present.abs() < 2**53)).all():
+            yield name
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Create the folder, and keep other processes from writing releases to it meanwhile."""
+    lock = FileLock(folder / ".releases.lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another process is writing releases to {folder}. Name another folder."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()

@@ -27,8 +27,8 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.spatial.distance import cdist
 
-from synthony_eval.synthesizers.encoded import EncodedSynthesizer
-from synthony_eval.synthesizers.encoding.features import Feature, Indices, Matrix, deal
+from synthony_eval.synthesizers.base import EncodedSynthesizer
+from synthony_eval.synthesizers.encoding.features import Feature, Indices, Matrix, draw_evenly
 
 _MAX_SEARCHED = 10_000
 _ROWS_AT_ONCE = 32
@@ -47,20 +47,21 @@ class SMOTE(EncodedSynthesizer):
         self._matrix = matrix
         self._categorical = [place for place, feature in enumerate(features) if feature.categorical]
         self._class = self._target if self._target in self._categorical else None
-        space = _Space(matrix, self._categorical)
+        search = _NeighbourSearch(matrix, self._categorical)
         classes = np.zeros(len(matrix)) if self._class is None else matrix[:, self._class]
         self._nearest = np.zeros((len(matrix), self.neighbours), dtype=np.intp)
+        # How many of its places in `_nearest` each row has filled.
         self._found = np.zeros(len(matrix), dtype=np.intp)
         for label in np.unique(classes):
             members = rng.permutation(np.flatnonzero(classes == label))
             for part in np.array_split(members, -(-len(members) // _MAX_SEARCHED)):
                 others = part if len(part) > 1 else np.arange(len(matrix))
                 count = min(self.neighbours, len(others) - 1)
-                self._nearest[part, :count] = space.nearest(part, others, count, rng)
+                self._nearest[part, :count] = search.nearest(part, others, count, rng)
                 self._found[part] = count
 
     def _draw(self, rows: int, rng: np.random.Generator) -> Matrix:
-        origins = deal(len(self._matrix), rows, rng)
+        origins = draw_evenly(len(self._matrix), rows, rng)
         partners = self._nearest[origins, rng.integers(self._found[origins])]
         start, end = self._matrix[origins], self._matrix[partners]
         gap = rng.random((rows, 1))
@@ -73,8 +74,12 @@ class SMOTE(EncodedSynthesizer):
         return drawn
 
 
-class _Space:
-    """Squared distances: standardised numbers, plus 1 for each category or gap that differs."""
+class _NeighbourSearch:
+    """Finds a row's nearest neighbours.
+
+    The squared distance is that between standardised numbers, plus 1 for each category that differs
+    and for each number that only one of the two rows lacks.
+    """
 
     def __init__(self, matrix: Matrix, categorical: list[int]) -> None:
         numbers = np.delete(matrix, categorical, axis=1)
@@ -87,18 +92,18 @@ class _Space:
     def nearest(
         self, rows: Indices, others: Indices, count: int, rng: np.random.Generator
     ) -> Indices:
-        """For each of `rows`, the `count` nearest of `others`, apart from itself."""
+        """Return, for each of `rows`, the `count` nearest of `others`, apart from itself."""
         numbers, labels = self._numbers[others], np.ascontiguousarray(self._labels[:, others])
-        found = []
+        nearest = []
         for batch in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
             differing = np.zeros((len(batch), len(others)), dtype=np.int16)
-            for own, theirs in zip(self._labels[:, batch], labels, strict=True):
-                differing += own[:, None] != theirs
+            for ours, theirs in zip(self._labels[:, batch], labels, strict=True):
+                differing += ours[:, None] != theirs
             distances = cdist(self._numbers[batch], numbers, "sqeuclidean") + differing
             # Ties go by chance, or the first of many equal rows would be everyone's neighbour.
             distances += 1e-10 * rng.random(len(others))
             distances[batch[:, None] == others] = np.inf
             closest = np.argpartition(distances, count - 1, axis=1)[:, :count]
             # argpartition leaves them in an order that depends on the processor.
-            found.append(others[np.sort(closest, axis=1)])
-        return np.vstack(found)
+            nearest.append(others[np.sort(closest, axis=1)])
+        return np.vstack(nearest)

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.errors import InputError
-from synthony_eval.synthesizers.methods import create_synthesizer
-from synthony_eval.tables.table import Table
+from synthony_eval import InputError, Table, create_synthesizer
+from synthony_eval.synthesizers.methods import NEURAL
 from tests.synthesizers.awkward import people, related
 
 torch = pytest.importorskip("torch", reason="needs the [synth] extra")
 
-every_network = pytest.mark.parametrize("name", ["AutoDiff", "NFlow", "TabDDPM", "TVAE"])
+every_network = pytest.mark.parametrize("name", NEURAL)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 ENOUGH_STEPS = {"AutoDiff": 800, "NFlow": 300, "TabDDPM": 600, "TVAE": 900}

@@ -7,7 +7,7 @@ from scipy import stats
 
 torch = pytest.importorskip("torch", reason="needs the [synth] extra")
 
-from synthony_eval.errors import SynthonyError
+from synthony_eval import SynthonyError
 from synthony_eval.synthesizers.neural.networks import (
     LevelSoftmax,
     train,
@@ -18,7 +18,7 @@ from synthony_eval.synthesizers.neural.transforms import (
     NormalScores,
     Quantiles,
 )
-from synthony_eval.synthesizers.neural.tvae import normalise
+from synthony_eval.synthesizers.neural.tvae import fit_modes
 
 CPU = torch.device("cpu")
 _rng = np.random.default_rng(0)
@@ -81,15 +81,15 @@ def test_numbers_between_the_training_values_are_new_but_a_point_mass_is_exact()
 
 @every_column
 def test_modes_and_offsets_lead_back_to_the_values(values):
-    found, modes, offsets = normalise(values, np.random.default_rng(0))
+    column, modes, offsets = fit_modes(values, np.random.default_rng(0))
     assert np.abs(offsets).max() < 1
-    restored = found.restore(modes, offsets)
-    assert np.isclose(restored, values, rtol=1e-6, atol=1e-12 * found.scale).mean() > 0.99
+    restored = column.restore(modes, offsets)
+    assert np.isclose(restored, values, rtol=1e-6, atol=1e-12 * column.scale).mean() > 0.99
 
 
 def test_separate_peaks_never_share_a_mode():
     values = COLUMNS["two peaks"]
-    _, modes, _ = normalise(values, np.random.default_rng(0))
+    _, modes, _ = fit_modes(values, np.random.default_rng(0))
     assert not set(modes[values < 0]) & set(modes[values > 0])
 
 

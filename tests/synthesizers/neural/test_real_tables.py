@@ -1,11 +1,10 @@
 import pytest
 
+from synthony_eval import create_synthesizer, load_table
 from synthony_eval.oracle.holdout import split
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.fidelity import pairs
 from synthony_eval.scores.utility import utility
-from synthony_eval.synthesizers.methods import create_synthesizer
-from synthony_eval.tables.load import load_table
 
 pytest.importorskip("torch", reason="needs the [synth] extra")
 

@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from scipy.stats import norm
 
-from synthony_eval.synthesizers.private.accounting import Allowance, Ledger, rho_for
+from synthony_eval.synthesizers.private.accounting import Allowance, PrivacyLedger, rho_for
 
 BUDGETS = [(e, d) for e in (0.01, 1, 10, 300) for d in (1e-5, 1e-9)]
 
@@ -50,7 +50,7 @@ def test_choices_follow_the_exponential_mechanism():
 
 @pytest.mark.parametrize("rho", [0.41, 0, -1, math.nan])
 def test_the_ledger_refuses_what_it_cannot_pay(rho):
-    ledger, rng = Ledger(1), np.random.default_rng(0)
+    ledger, rng = PrivacyLedger(1), np.random.default_rng(0)
     ledger.pay("first", 0.6, rng)
     with pytest.raises(ValueError, match="second asks for"):
         ledger.pay("second", rho, rng)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import nnls
 
 from synthony_eval.synthesizers.private.graphical_model import (
-    Estimator,
+    MarginalEstimator,
     NoisyMarginal,
     junction_tree,
     model_size,
@@ -38,7 +38,7 @@ def measure(cliques, sigma):
 
 
 def fit(measurements):
-    estimator = Estimator(SIZES, ROWS)
+    estimator = MarginalEstimator(SIZES, ROWS)
     for measurement in measurements:
         estimator.add(measurement)
         estimator.fit(steps=5)
@@ -107,7 +107,7 @@ def test_the_estimate_is_that_of_the_authors_library():
 def test_a_junction_tree_covers_its_cliques_and_brings_each_column_in_once(cliques):
     sizes = (2, 3, 4) * 3
     nodes = junction_tree(sizes, cliques)
-    assert sorted(column for node in nodes for column in node.own) == list(range(9))
+    assert sorted(column for node in nodes for column in node.introduced) == list(range(9))
     assert all(any(set(clique) <= set(node.columns) for node in nodes) for clique in cliques)
     for place, node in enumerate(nodes):
         if node.shared:

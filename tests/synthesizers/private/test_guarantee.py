@@ -1,19 +1,20 @@
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError, UndeclaredDomainWarning, create_synthesizer
+from synthony_eval.synthesizers.methods import PRIVATE
 from synthony_eval.synthesizers.private.accounting import rho_for
-from synthony_eval.synthesizers.private.aim import AIM
-from synthony_eval.synthesizers.private.dpcart import DPCART
-from synthony_eval.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
 from tests.synthesizers.awkward import people, related
 
 pytestmark = [
-    pytest.mark.parametrize("method", [AIM, DPCART]),
+    pytest.mark.parametrize(
+        "method", [partial(create_synthesizer, name) for name in PRIVATE], ids=PRIVATE
+    ),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
 undeclared = pytest.mark.filterwarnings("ignore:.*outside its privacy guarantee")

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synthony_eval.synthesizers.encoding.features import Feature
-from synthony_eval.synthesizers.private import dpcart as trees
 from synthony_eval.synthesizers.private import quantiles
 from synthony_eval.synthesizers.private.accounting import Allowance
 from synthony_eval.synthesizers.private.aim import Workload
-from synthony_eval.synthesizers.private.bins import Binning, Bins, draw, nearest_counts
-from synthony_eval.synthesizers.private.graphical_model import Estimator, NoisyMarginal
+from synthony_eval.synthesizers.private.bins import Binning, Bins, draw_systematic, nearest_counts
+from synthony_eval.synthesizers.private.dpcart import LevelBudget, grow_tree
+from synthony_eval.synthesizers.private.graphical_model import MarginalEstimator, NoisyMarginal
 from synthony_eval.synthesizers.private.quantiles import ValueGrid
 
 GRID = ValueGrid.of(Feature("x", low=0, high=9, decimals=0))
@@ -44,7 +44,7 @@ def spread_between(neighbours, mechanism):
 @given(st.lists(st.integers(0, 9), min_size=2).map(np.array), st.integers(2, 7))
 def test_a_row_moves_the_scores_of_a_cut_within_their_spread(cells, parts):
     def cut(rows, allowance):
-        quantiles.cut(GRID, rows, parts, [allowance])
+        quantiles.choose_bin_starts(GRID, rows, parts, [allowance])
 
     assert spread_between((cells, cells[1:]), cut) <= 1 + 1e-9
 
@@ -52,14 +52,14 @@ def test_a_row_moves_the_scores_of_a_cut_within_their_spread(cells, parts):
 @given(ROWS)
 def test_a_row_moves_the_scores_of_a_split_within_their_spread(codes):
     def split(rows, allowance):
-        trees.grow(rows, BINNING, 2, [0, 1], [trees.Level(allowance, allowance)])
+        grow_tree(rows, BINNING, 2, [0, 1], [LevelBudget(allowance, allowance)])
 
     assert spread_between((codes, codes[1:]), split) <= 1 + 1e-9
 
 
 @given(ROWS, st.integers(1, 3))
 def test_a_row_moves_the_scores_of_a_marginal_within_their_spread(codes, degree):
-    estimator = Estimator(BINNING.sizes, BINNING.rows)
+    estimator = MarginalEstimator(BINNING.sizes, BINNING.rows)
     estimator.add(NoisyMarginal((0,), FLAT.counts, 1.0))
     model = estimator.fit(steps=20)
 
@@ -74,15 +74,18 @@ def test_a_value_that_one_row_holds_is_only_as_likely_as_epsilon_allows():
     allowance = Allowance(1 / 8, np.random.default_rng(0))
 
     def hits(values):
-        found = [quantiles.pinpoint(GRID, 4, np.array(values), 1, allowance) for _ in range(8000)]
-        return np.isclose(found, 4.3).sum()
+        located = [
+            quantiles.locate_point_mass(GRID, 4, np.array(values), 1, allowance)
+            for _ in range(8000)
+        ]
+        return np.isclose(located, 4.3).sum()
 
     assert hits([4.3]) / hits([]) == pytest.approx(math.e, rel=0.3)
 
 
 def test_each_group_draws_every_column_its_expected_number_of_times():
     weights, groups = np.array([[1.0, 0, 3], [0, 5, 5]]), np.repeat([1, 0], [10, 100])
-    drawn = draw(weights, groups, np.random.default_rng(0))
+    drawn = draw_systematic(weights, groups, np.random.default_rng(0))
     assert np.bincount(3 * groups + drawn).tolist() == [25, 0, 75, 0, 5, 5]
 
 

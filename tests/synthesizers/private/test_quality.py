@@ -1,21 +1,24 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
+from synthony_eval import create_synthesizer, load_table
 from synthony_eval.oracle.holdout import cut, split
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.utility import utility
-from synthony_eval.synthesizers.private.aim import AIM
-from synthony_eval.synthesizers.private.dpcart import DPCART
-from synthony_eval.tables.load import load_table
+from synthony_eval.synthesizers.methods import PRIVATE
 from tests.synthesizers.awkward import many_levels, related
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore:.*outside its privacy guarantee"),
 ]
-both = pytest.mark.parametrize("method", [AIM, DPCART])
+both = pytest.mark.parametrize(
+    "method", [partial(create_synthesizer, name) for name in PRIVATE], ids=PRIVATE
+)
 
 
 def skewed(rows=2000):
@@ -88,11 +91,11 @@ def parity(rows=2000):
     [({"degree": 3}, 1), ({"degree": 2}, 0.5), ({"degree": 3, "max_model_mb": 5e-5}, 0.5)],
 )
 def test_aim_keeps_what_its_workload_asks_for_and_its_model_has_room_for(settings, kept):
-    made = AIM(epsilon=10, **settings).fit(parity(), seed=0).sample(2000)
+    made = create_synthesizer("AIM", epsilon=10, **settings).fit(parity(), seed=0).sample(2000)
     assert (made["a"] ^ made["b"] == made["odd"]).mean() == pytest.approx(kept, abs=0.05)
 
 
 def test_aim_quadruples_a_rounds_budget_once_measuring_stops_helping():
-    charges = AIM().fit(related(), seed=0).ledger.charges
+    charges = create_synthesizer("AIM").fit(related(), seed=0).ledger.charges
     rounds = np.array([c.rho for c in charges if c.purpose == "measure a marginal"])
     assert set((rounds[1:-1] / rounds[:-2]).round(6)) - {1} == {4}

@@ -1,1 +1,1 @@
-"""The one encoding that all synthesizers share: a table to a matrix of numbers, and back."""
+"""The encoding that all synthesizers share, from a table to a matrix of numbers and back."""

@@ -1,4 +1,8 @@
-"""New identifiers: unique, of the column's dtype, and never one of the real ones."""
+"""The values that a column may take, declared as public knowledge or read from its rows.
+
+A domain says nothing of how often a value occurs, or of the order of the rows. Dates are written in
+the column's own style, and identifiers are made up, so both of those are here too.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -20,93 +24,20 @@ from synthony_eval.files.documents import Document
 from synthony_eval.synthesizers.encoding.features import Vector
 from synthony_eval.tables.dates import is_date, text_format
 from synthony_eval.tables.profiles import Kind
-
-# MERGED How a column writes its dates, so that new ones can be written the same way.
+from synthony_eval.tables.table import Table
 
 _OFFSET = re.compile(r"(Z|[+-]\d\d(:?\d\d)?)$")
 _FRACTION = re.compile(r"\d\.(\d+)(Z| ?[+-][\d:]+)?$")
-_WITNESSES = 200
+_SAMPLED_DATES = 200
 # strftime has no portable way to drop digits, so fields are marked and trimmed afterwards.
 _UNPADDED, _SHORTENED = "\x01", "\x02"
-
-
-@dataclass(frozen=True)
-class DateStyle:
-    """Times are read on the column's own clock, so that midnight stays midnight in summer."""
-
-    dtype: Any
-    zone: tzinfo | None = None
-    days_only: bool = False
-    read_as: str | None = None
-    written_as: str | None = None
-    fraction_digits: int = 6
-
-    @classmethod
-    def of(cls, column: pd.Series) -> Self:
-        present = column.dropna()
-        if is_datetime64_any_dtype(column):
-            if infer_dtype(column) == "date":
-                return cls(column.dtype, days_only=True)
-            return cls(column.dtype, column.dt.tz)
-        if present.empty:
-            return cls(column.dtype, read_as="%Y-%m-%d", written_as="%Y-%m-%d")
-        if not is_date(present):
-            raise InputError(
-                f"Column {column.name!r} is typed as dates, but no one format reads all its "
-                "values. Write them alike, or type the column as categorical."
-            )
-        first, read_as = present.iloc[0], text_format(present)
-        if read_as is None:
-            days_only = infer_dtype(present) == "date"
-            return cls(column.dtype, None if days_only else first.tzinfo, days_only)
-        offset, fraction = _OFFSET.search(first), _FRACTION.search(first)
-        written_as = read_as.replace("%z", offset[0]) if offset else read_as
-        style = cls(
-            column.dtype,
-            zone=pd.to_datetime(first, format=read_as).tzinfo,
-            read_as=read_as,
-            written_as=written_as.replace("%f", f"{_SHORTENED}%f"),
-            fraction_digits=len(fraction[1]) if fraction else 6,
-        )
-        return style._padded_like(present.head(_WITNESSES))
-
-    def read(self, column: pd.Series) -> pd.DatetimeIndex:
-        values = column if is_datetime64_any_dtype(column) else column.astype(object)
-        times = pd.DatetimeIndex(pd.to_datetime(values, format=self.read_as, utc=True))
-        return times.tz_convert(self.zone).tz_localize(None).floor("us").as_unit("us")
-
-    def write(self, times: pd.DatetimeIndex) -> pd.Series:
-        if self.zone is not None:
-            summer = pd.notna(times)
-            times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
-        if self.written_as is not None:
-            text = pd.Series(times.strftime(self.written_as), dtype=object)
-            extra = rf"{_UNPADDED}0?|{_SHORTENED}(\d{{0,{self.fraction_digits}}})\d*"
-            values = text.map(lambda date: re.sub(extra, r"\1", date), na_action="ignore")
-        else:
-            values = pd.Series(times.date if self.days_only else times)
-        # Categories are the real dates, and new dates would not be among them.
-        return values.astype("category" if self.dtype == "category" else self.dtype)
-
-    def _padded_like(self, text: pd.Series) -> Self:
-        """Drops the leading zero of each field that `text` writes without one."""
-        best, times, real = self, self.read(text), set(text)
-        for field in ("%m", "%d", "%H", "%I"):
-            trial = replace(best, written_as=str(best.written_as).replace(field, _UNPADDED + field))
-            if trial.write(times).isin(real).sum() > best.write(times).isin(real).sum():
-                best = trial
-        return best
-
-
-# MERGED The values that a column may take: declared as public knowledge, or read from its rows.
-# MERGED A domain says nothing of how often a value occurs, or of the order of the rows.
 
 _MAX_DECIMALS = 15
 _STEPS = ("1D", "1h", "1min", "1s", "1ms", "1us")
 
 
 class LevelDomain(Document):
-    """One of a list of values."""
+    """The domain of a category: a list of its levels."""
 
     levels: tuple[Any, ...]
     missing: bool = False
@@ -124,7 +55,7 @@ class LevelDomain(Document):
 
 
 class NumberDomain(Document):
-    """A number between two bounds. Values beyond them are clipped."""
+    """The domain of a number: two bounds, beyond which values are clipped."""
 
     low: float
     high: float
@@ -139,7 +70,7 @@ class NumberDomain(Document):
 
 
 class DateDomain(Document):
-    """A time on the column's own clock, a whole number of steps after `first`."""
+    """The domain of a date: a whole number of steps after `first`, on the column's own clock."""
 
     first: NaiveDatetime
     last: NaiveDatetime
@@ -161,7 +92,7 @@ class DateDomain(Document):
 
 
 class IdentifierDomain(Document):
-    """Values that name a row. New ones are made up, and numeric ones avoid the `taken` range."""
+    """The domain of values that name a row. Numeric stand-ins avoid the `taken` range."""
 
     taken: tuple[int, int] = (0, 0)
 
@@ -169,8 +100,13 @@ class IdentifierDomain(Document):
 Domain = LevelDomain | NumberDomain | DateDomain | IdentifierDomain
 
 
+def read_domains(table: Table) -> dict[str, Domain]:
+    """Return the domain of each column, as read from the table's rows."""
+    return {name: read_domain(table.frame[name], table.kinds[name]) for name in table.frame.columns}
+
+
 def read_domain(column: pd.Series, kind: Kind) -> Domain:
-    """The smallest domain that holds the column's values."""
+    """Return the smallest domain that holds the column's values."""
     present = column.dropna()
     missing = len(present) < len(column)
     if kind == "identifier":
@@ -201,8 +137,17 @@ def read_domain(column: pd.Series, kind: Kind) -> Domain:
     return LevelDomain(levels=_levels(present), missing=missing)
 
 
+def read_identifiers(column: pd.Series) -> IdentifierDomain:
+    """Return the domain of a column of identifiers."""
+    numbers = pd.to_numeric(column.dropna().astype(object), errors="coerce").dropna()
+    numbers = numbers[np.isfinite(numbers.astype(float))]
+    if numbers.empty:
+        return IdentifierDomain()
+    return IdentifierDomain(taken=(int(numbers.min()), int(numbers.max())))
+
+
 def as_floats(column: pd.Series) -> Vector:
-    """A numeric column's values, with NaN for those missing."""
+    """Return a numeric column's values, with NaN for those missing."""
     try:
         return column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -212,15 +157,8 @@ def as_floats(column: pd.Series) -> Vector:
         ) from None
 
 
-def read_identifiers(column: pd.Series) -> IdentifierDomain:
-    numbers = pd.to_numeric(column.dropna().astype(object), errors="coerce").dropna()
-    numbers = numbers[np.isfinite(numbers.astype(float))]
-    if numbers.empty:
-        return IdentifierDomain()
-    return IdentifierDomain(taken=(int(numbers.min()), int(numbers.max())))
-
-
 def _decimals(values: Vector, single: bool) -> int | None:
+    """Return the fewest decimal places that hold the values exactly, or None if none do."""
     # From 2**52 up every float is a whole number, and rounding one can only disturb it.
     values = values[np.abs(values) < 2**52]
     precision = np.float32 if single else np.float64
@@ -231,6 +169,7 @@ def _decimals(values: Vector, single: bool) -> int | None:
 
 
 def _levels(present: pd.Series) -> tuple[Any, ...]:
+    """Return the distinct values, in an order that does not depend on that of the rows."""
     try:
         distinct = present.drop_duplicates()
         set(distinct)
@@ -248,6 +187,7 @@ def _levels(present: pd.Series) -> tuple[Any, ...]:
 def new_identifiers(
     name: str, dtype: Any, domain: IdentifierDomain, rows: int, rng: np.random.Generator
 ) -> pd.Series:
+    """Return unique identifiers of the column's dtype, none of which is a real one."""
     if isinstance(dtype, pd.CategoricalDtype):
         # The real categories are the real identifiers, so they cannot be kept.
         return new_identifiers(name, dtype.categories.dtype, domain, rows, rng).astype("category")
@@ -268,9 +208,83 @@ def new_identifiers(
 
 
 def _whole_range(dtype: Any) -> tuple[int, int]:
-    """The bounds within which the dtype tells all whole numbers apart."""
+    """Return the bounds within which the dtype tells all whole numbers apart."""
     plain = getattr(dtype, "numpy_dtype", dtype)
     if is_integer_dtype(dtype):
         return int(np.iinfo(plain).min), int(np.iinfo(plain).max)
     limit = 2 ** int(np.finfo(plain).nmant)
     return -limit, limit
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """How a column holds its dates, so that new ones can be written the same way.
+
+    Times are read on the column's own clock, so that midnight stays midnight in summer.
+    """
+
+    dtype: Any
+    zone: tzinfo | None = None
+    days_only: bool = False
+    read_as: str | None = None
+    written_as: str | None = None
+    fraction_digits: int = 6
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Self:
+        """Return the style of the column's dates."""
+        present = column.dropna()
+        if is_datetime64_any_dtype(column):
+            if infer_dtype(column) == "date":
+                return cls(column.dtype, days_only=True)
+            return cls(column.dtype, column.dt.tz)
+        if present.empty:
+            return cls(column.dtype, read_as="%Y-%m-%d", written_as="%Y-%m-%d")
+        if not is_date(present):
+            raise InputError(
+                f"Column {column.name!r} is typed as dates, but no one format reads all its "
+                "values. Write them alike, or type the column as categorical."
+            )
+        first, read_as = present.iloc[0], text_format(present)
+        if read_as is None:
+            days_only = infer_dtype(present) == "date"
+            return cls(column.dtype, None if days_only else first.tzinfo, days_only)
+        offset, fraction = _OFFSET.search(first), _FRACTION.search(first)
+        written_as = read_as.replace("%z", offset[0]) if offset else read_as
+        style = cls(
+            column.dtype,
+            zone=pd.to_datetime(first, format=read_as).tzinfo,
+            read_as=read_as,
+            written_as=written_as.replace("%f", f"{_SHORTENED}%f"),
+            fraction_digits=len(fraction[1]) if fraction else 6,
+        )
+        return style._padded_like(present.head(_SAMPLED_DATES))
+
+    def read(self, column: pd.Series) -> pd.DatetimeIndex:
+        """Return the times on the local clock, without a zone, to the microsecond."""
+        values = column if is_datetime64_any_dtype(column) else column.astype(object)
+        times = pd.DatetimeIndex(pd.to_datetime(values, format=self.read_as, utc=True))
+        return times.tz_convert(self.zone).tz_localize(None).floor("us").as_unit("us")
+
+    def write(self, times: pd.DatetimeIndex) -> pd.Series:
+        """Return local times in the column's own dtype, zone or text format."""
+        if self.zone is not None:
+            summer = pd.notna(times)
+            times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
+        if self.written_as is not None:
+            text = pd.Series(times.strftime(self.written_as), dtype=object)
+            extra = rf"{_UNPADDED}0?|{_SHORTENED}(\d{{0,{self.fraction_digits}}})\d*"
+            values = text.map(lambda date: re.sub(extra, r"\1", date), na_action="ignore")
+        else:
+            values = pd.Series(times.date if self.days_only else times)
+        # Categories are the real dates, and new dates would not be among them.
+        return values.astype("category" if self.dtype == "category" else self.dtype)
+
+    def _padded_like(self, text: pd.Series) -> Self:
+        """Return the style without the leading zero of each field that `text` writes without."""
+        best, times, real = self, self.read(text), set(text)
+        for field in ("%m", "%d", "%H", "%I"):
+            trial = replace(best, written_as=str(best.written_as).replace(field, _UNPADDED + field))
+            if trial.write(times).isin(real).sum() > best.write(times).isin(real).sum():
+                best = trial
+        return best

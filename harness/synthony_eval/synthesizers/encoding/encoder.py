@@ -1,4 +1,7 @@
-"""A table to a matrix and back, given the domain of each column."""
+"""Encodes a table as a matrix of numbers and decodes it again, given the domain of each column.
+
+`Encoder` deals with the table, and a codec with each of its columns.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,17 +22,59 @@ from synthony_eval.synthesizers.encoding.domains import (
     NumberDomain,
     as_floats,
     new_identifiers,
-    read_domain,
 )
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, Vector
-from synthony_eval.tables.table import Table
 
-# MERGED One column to numbers and back, given its domain.
+
+class Encoder:
+    """Encodes each column as a feature, in the table's order, except identifiers and constants.
+
+    It takes from `frame` only the names of the columns and how each is written. So with declared
+    domains it learns nothing that differential privacy has to pay for.
+    """
+
+    def __init__(self, frame: pd.DataFrame, domains: Mapping[str, Domain]) -> None:
+        self._columns = frame.columns
+        self._dtypes = frame.dtypes
+        self._identifiers: dict[str, IdentifierDomain] = {}
+        self._codecs = {}
+        for name in frame.columns:
+            domain = domains[name]
+            if isinstance(domain, IdentifierDomain):
+                self._identifiers[name] = domain
+            else:
+                self._codecs[name] = codec_for(frame[name], domain)
+        self._modelled = [name for name, codec in self._codecs.items() if codec.feature.levels != 1]
+        self.features = tuple(self._codecs[name].feature for name in self._modelled)
+
+    def position(self, column: str | None) -> int | None:
+        """Return the position of the feature that holds this column, or None if none does."""
+        return self._modelled.index(column) if column in self._modelled else None
+
+    def encode(self, frame: pd.DataFrame) -> Matrix:
+        """Return the rows as a matrix with a column for each feature."""
+        matrix = np.empty((len(frame), len(self.features)))
+        for place, name in enumerate(self._modelled):
+            matrix[:, place] = self._codecs[name].encode(frame[name])
+        return matrix
+
+    def decode(self, matrix: Matrix, rng: np.random.Generator) -> pd.DataFrame:
+        """Return the matrix as a table: clipped, rounded, with constants and new identifiers."""
+        rows = len(matrix)
+        drawn = dict(zip(self._modelled, matrix.T.astype(float), strict=True))
+        columns = {
+            name: codec.decode(drawn.get(name, np.zeros(rows)))
+            for name, codec in self._codecs.items()
+        }
+        for name, domain in self._identifiers.items():
+            columns[name] = new_identifiers(name, self._dtypes[name], domain, rows, rng)
+        ordered = [columns[name] for name in self._columns]
+        return pd.concat(ordered, axis=1, ignore_index=True).set_axis(self._columns, axis=1)
 
 
 @dataclass(frozen=True)
 class LevelCodec:
-    """Codes in the order of the domain's levels; the last is for a missing value, if allowed."""
+    """Encodes a level as its position in the domain. A missing value comes last, if allowed."""
 
     feature: Feature
     values: pd.Series
@@ -38,9 +83,9 @@ class LevelCodec:
         known = pd.Index(self.values.dropna().astype(object), dtype=object)
         codes = known.get_indexer(pd.Index(column.astype(object), dtype=object))
         absent = column.isna().to_numpy()
-        if len(strays := column[(codes < 0) & ~absent]):
+        if len(unknown := column[(codes < 0) & ~absent]):
             raise InputError(
-                f"Column {column.name!r} holds {strays.tolist()[0]!r}, which is not among the "
+                f"Column {column.name!r} holds {unknown.tolist()[0]!r}, which is not among the "
                 "levels of its domain. Add the level, or correct the value."
             )
         _check_missing(column, allowed=len(known) < len(self.values))
@@ -52,7 +97,7 @@ class LevelCodec:
 
 @dataclass(frozen=True)
 class NumberCodec:
-    """The values themselves, within their bounds."""
+    """Encodes a number as itself, clipped to its bounds."""
 
     feature: Feature
     dtype: Any
@@ -74,7 +119,7 @@ class NumberCodec:
 
 @dataclass(frozen=True)
 class DateCodec:
-    """The number of steps since the domain's first time."""
+    """Encodes a date as the number of steps since the domain's first time."""
 
     feature: Feature
     domain: DateDomain
@@ -104,7 +149,7 @@ Codec = LevelCodec | NumberCodec | DateCodec
 
 
 def codec_for(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain) -> Codec:
-    """Reads how the column is written (its dtype, or a date's format), but none of its values."""
+    """Return the column's codec. Its dtype and date format are read, but none of its values."""
     name = str(column.name)
     dtype: Any = column.dtype
     missing = domain.missing and not (isinstance(dtype, np.dtype) and dtype.kind in "biu")
@@ -126,7 +171,7 @@ def codec_for(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain
 
 
 def snap(values: Vector, feature: Feature) -> Vector:
-    """The nearest numbers that the feature can take."""
+    """Return the nearest numbers that the feature can take."""
     values = np.clip(values, feature.low, feature.high)
     if feature.decimals is not None:
         fine = np.abs(values) < 2**52
@@ -136,6 +181,7 @@ def snap(values: Vector, feature: Feature) -> Vector:
 
 
 def _typed_levels(column: pd.Series, domain: LevelDomain, missing: bool) -> pd.Series:
+    """Return the domain's levels in the column's dtype, followed by NaN if it may be missing."""
     listed = pd.Series([*domain.levels, *[np.nan] * missing], dtype=object)
     try:
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -160,52 +206,3 @@ def _check_missing(column: pd.Series, allowed: bool) -> None:
             f"Column {column.name!r} has missing values, which its domain does not allow. "
             "Set missing to true there, or fill them in."
         )
-
-
-def read_domains(table: Table) -> dict[str, Domain]:
-    return {name: read_domain(table.frame[name], table.kinds[name]) for name in table.frame.columns}
-
-
-class Encoder:
-    """A feature for each column, in the table's order, except identifiers and constants.
-
-    It takes from `frame` only the names of the columns and how each is written. So with declared
-    domains it learns nothing that differential privacy has to pay for.
-    """
-
-    def __init__(self, frame: pd.DataFrame, domains: Mapping[str, Domain]) -> None:
-        self._columns = frame.columns
-        self._dtypes = frame.dtypes
-        self._identifiers: dict[str, IdentifierDomain] = {}
-        self._codecs = {}
-        for name in frame.columns:
-            domain = domains[name]
-            if isinstance(domain, IdentifierDomain):
-                self._identifiers[name] = domain
-            else:
-                self._codecs[name] = codec_for(frame[name], domain)
-        self._modelled = [name for name, codec in self._codecs.items() if codec.feature.levels != 1]
-        self.features = tuple(self._codecs[name].feature for name in self._modelled)
-
-    def position(self, column: str | None) -> int | None:
-        """Which feature holds this column, if any does."""
-        return self._modelled.index(column) if column in self._modelled else None
-
-    def encode(self, frame: pd.DataFrame) -> Matrix:
-        matrix = np.empty((len(frame), len(self.features)))
-        for place, name in enumerate(self._modelled):
-            matrix[:, place] = self._codecs[name].encode(frame[name])
-        return matrix
-
-    def decode(self, matrix: Matrix, rng: np.random.Generator) -> pd.DataFrame:
-        """Clips and rounds the numbers, restores the constants and makes up identifiers."""
-        rows = len(matrix)
-        drawn = dict(zip(self._modelled, matrix.T.astype(float), strict=True))
-        columns = {
-            name: codec.decode(drawn.get(name, np.zeros(rows)))
-            for name, codec in self._codecs.items()
-        }
-        for name, domain in self._identifiers.items():
-            columns[name] = new_identifiers(name, self._dtypes[name], domain, rows, rng)
-        ordered = [columns[name] for name in self._columns]
-        return pd.concat(ordered, axis=1, ignore_index=True).set_axis(self._columns, axis=1)

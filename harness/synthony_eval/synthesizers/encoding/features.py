@@ -1,6 +1,8 @@
-"""Bounds the levels of a category by pooling the rare ones, which come back when sampled.
+"""The matrix that a method sees in place of a table, and the tools that methods share on it.
 
-This reads frequencies from the rows, so it is not for a method with a privacy guarantee.
+A `Feature` describes each column of the matrix. Flags, pooling and ranks are reversible changes
+that suit the matrix to a kind of model. They read frequencies from the rows, so a method with a
+privacy guarantee must not use them.
 """
 
 from collections.abc import Sequence
@@ -8,9 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-
-# MERGED What a method sees of a table: a matrix of floats, and a feature for each of its
-# MERGED columns.
 
 Matrix = NDArray[np.float64]
 Vector = NDArray[np.float64]
@@ -26,72 +25,29 @@ class Feature:
 
     name: str
     levels: int = 0
-    """0 for a number."""
+    """The number of a category's levels, or 0 for a number."""
     low: float = 0.0
     high: float = 0.0
     decimals: int | None = None
-    """The places that a number is rounded to when decoded: 0 for integers, None if it is not."""
+    """The places that a number is rounded to when decoded, or None if it is not rounded."""
     missing: bool = False
     """Whether a number may be NaN."""
     flag: int | None = None
-    """Where a method has asked for flags: the earlier feature that is 1 when this is missing."""
+    """After `add_flags`, the position of the feature that is 1 where this number is missing."""
 
     @property
     def categorical(self) -> bool:
         return self.levels > 0
 
 
-# MERGED Vectorised random draws that several methods share.
-
-
-def deal(size: int, count: int, rng: np.random.Generator) -> Indices:
-    """`count` numbers below `size` in random order, each as often as the others, or once more."""
-    rounds, rest = divmod(count, size)
-    dealt = np.concatenate([np.tile(np.arange(size), rounds), rng.permutation(size)[:rest]])
-    return rng.permutation(dealt)
-
-
-class Donors:
-    """Real rows in numbered groups, such as the leaves of a tree."""
-
-    def __init__(self, groups: Indices) -> None:
-        self._rows = np.argsort(groups, kind="stable")
-        self._sizes = np.bincount(groups)
-        self._starts = self._sizes.cumsum() - self._sizes
-
-    def draw(self, groups: Indices, rng: np.random.Generator) -> Indices:
-        """A random row from each of these groups, none of which may be empty."""
-        return np.asarray(self._rows[self._starts[groups] + rng.integers(self._sizes[groups])])
-
-
-# MERGED Values as their rank among the distinct values of their feature, for methods that grow
-# MERGED trees.  scikit-learn's trees split in single precision and merge values closer than
-# MERGED 1e-7. Ranks allow the same splits whatever the scale of a column.
-
-
-class Ranks:
-    """`real` holds the ranks of the matrix. NaN ranks after every number."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        found = [np.unique(column, return_inverse=True) for column in matrix.T]
-        self.values = [distinct for distinct, _ in found]
-        self.real: Indices = np.column_stack([ranks for _, ranks in found])
-
-    def restore(self, ranks: Indices) -> Matrix:
-        return np.column_stack([v[r] for v, r in zip(self.values, ranks.T, strict=True)])
-
-
-# MERGED Missing numbers as a yes/no feature each, for methods that cannot draw NaN.  The flag is
-# MERGED modelled like any category, which keeps the pattern of what is missing.
-
-
 def add_flags(
     matrix: Matrix, features: Sequence[Feature], rng: np.random.Generator
 ) -> tuple[Matrix, tuple[Feature, ...]]:
-    """Puts a flag before each number that may be missing, and fills the gaps in the number.
+    """Put a yes/no flag before each number that may be missing, and fill in its gaps.
 
-    A gap takes a random one of the values present. A fixed filler would be a spike that the
-    method learns, and then leaks into rows whose flag says that the value is there.
+    This is for methods that cannot draw NaN. The flag is modelled like any category, which keeps
+    the pattern of what is missing. A gap takes a random one of the values present: a fixed filler
+    would be a spike that the method learns, and then leaks into rows that should have a value.
     """
     columns, flagged = [], []
     for values, feature in zip(matrix.T, features, strict=True):
@@ -108,7 +64,7 @@ def add_flags(
 
 
 def remove_flags(matrix: Matrix, features: Sequence[Feature]) -> Matrix:
-    """The inverse of `add_flags`, given the features that it returned."""
+    """Undo `add_flags`, given the features that it returned."""
     matrix = matrix.astype(float)
     flags = []
     for place, feature in enumerate(features):
@@ -118,8 +74,41 @@ def remove_flags(matrix: Matrix, features: Sequence[Feature]) -> Matrix:
     return np.delete(matrix, flags, axis=1)
 
 
-def pools(codes: Vector, levels: int, max_levels: int) -> Indices:
-    """The pool of each level: the commonest keep one to themselves, and the rest share the last."""
+class Pooling:
+    """Pools the rarest levels of each category that has more than `max_levels`.
+
+    `features` describes the pooled matrix.
+    """
+
+    def __init__(self, matrix: Matrix, features: Sequence[Feature], max_levels: int | None) -> None:
+        self._pools: dict[int, Indices] = {}
+        self._members: dict[int, tuple[Vector, Donors]] = {}
+        bounded = list(features)
+        for place, feature in enumerate(features):
+            if max_levels is not None and feature.levels > max_levels:
+                codes = np.sort(matrix[:, place])
+                self._pools[place] = pool_levels(codes, feature.levels, max_levels)
+                self._members[place] = codes, Donors(self._pools[place][codes.astype(int)])
+                bounded[place] = replace(feature, levels=max_levels)
+        self.features = tuple(bounded)
+
+    def pool(self, matrix: Matrix) -> Matrix:
+        """Return the matrix with each level replaced by its pool."""
+        pooled = matrix.copy()
+        for place, pool in self._pools.items():
+            pooled[:, place] = pool[matrix[:, place].astype(int)]
+        return pooled
+
+    def restore(self, matrix: Matrix, rng: np.random.Generator) -> Matrix:
+        """Replace each pool by one of its levels, drawn as often as in the real rows."""
+        restored = matrix.astype(float)
+        for place, (codes, donors) in self._members.items():
+            restored[:, place] = codes[donors.draw(matrix[:, place].astype(int), rng)]
+        return restored
+
+
+def pool_levels(codes: Vector, levels: int, max_levels: int) -> Indices:
+    """Return each level's pool. The commonest get one each, and the rest share the last."""
     if levels <= max_levels:
         return np.arange(levels)
     counts = np.bincount(codes.astype(int), minlength=levels)
@@ -129,30 +118,39 @@ def pools(codes: Vector, levels: int, max_levels: int) -> Indices:
     return pool
 
 
-class Pooling:
-    """`features` with no category above `max_levels`, and the way there and back."""
+class Ranks:
+    """A matrix as the rank of each value among its column's distinct values, with NaN last.
 
-    def __init__(self, matrix: Matrix, features: Sequence[Feature], max_levels: int | None) -> None:
-        self._pools: dict[int, Indices] = {}
-        self._members: dict[int, tuple[Vector, Donors]] = {}
-        bounded = list(features)
-        for place, feature in enumerate(features):
-            if max_levels is not None and feature.levels > max_levels:
-                codes = np.sort(matrix[:, place])
-                self._pools[place] = pools(codes, feature.levels, max_levels)
-                self._members[place] = codes, Donors(self._pools[place][codes.astype(int)])
-                bounded[place] = replace(feature, levels=max_levels)
-        self.features = tuple(bounded)
+    scikit-learn's trees split in single precision, and merge values closer than 1e-7. Ranks allow
+    the same splits whatever the scale of a column. `real` holds the ranks of the matrix, and
+    `values` the value of each rank in each column.
+    """
 
-    def pool(self, matrix: Matrix) -> Matrix:
-        pooled = matrix.copy()
-        for place, pool in self._pools.items():
-            pooled[:, place] = pool[matrix[:, place].astype(int)]
-        return pooled
+    def __init__(self, matrix: Matrix) -> None:
+        uniques = [np.unique(column, return_inverse=True) for column in matrix.T]
+        self.values = [distinct for distinct, _ in uniques]
+        self.real: Indices = np.column_stack([ranks for _, ranks in uniques])
 
-    def restore(self, matrix: Matrix, rng: np.random.Generator) -> Matrix:
-        """Replaces each pool by one of its levels, drawn as often as in the real rows."""
-        restored = matrix.astype(float)
-        for place, (codes, donors) in self._members.items():
-            restored[:, place] = codes[donors.draw(matrix[:, place].astype(int), rng)]
-        return restored
+    def restore(self, ranks: Indices) -> Matrix:
+        """Return the values that a matrix of ranks stands for."""
+        return np.column_stack([v[r] for v, r in zip(self.values, ranks.T, strict=True)])
+
+
+class Donors:
+    """Real rows in numbered groups, such as the leaves of a tree, to draw values from."""
+
+    def __init__(self, groups: Indices) -> None:
+        self._rows = np.argsort(groups, kind="stable")
+        self._sizes = np.bincount(groups)
+        self._starts = self._sizes.cumsum() - self._sizes
+
+    def draw(self, groups: Indices, rng: np.random.Generator) -> Indices:
+        """Return a random row from each of these groups, none of which may be empty."""
+        return np.asarray(self._rows[self._starts[groups] + rng.integers(self._sizes[groups])])
+
+
+def draw_evenly(size: int, count: int, rng: np.random.Generator) -> Indices:
+    """Return `count` numbers below `size` in random order, all as equally often as possible."""
+    rounds, rest = divmod(count, size)
+    dealt = np.concatenate([np.tile(np.arange(size), rounds), rng.permutation(size)[:rest]])
+    return rng.permutation(dealt)

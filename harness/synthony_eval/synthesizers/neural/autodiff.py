@@ -2,7 +2,7 @@
 
 Suh, Lin, Hsieh, Honarkhah and Cheng, "AutoDiff: combining Auto-encoder and Diffusion model for
 tabular data synthesizing", 2023 (arXiv:2310.15479). This is their variant with the Gaussian
-quantile transform. As there, a number with much repeated values gets a dummy column, the latent
+quantile transform. As there, a number with point masses gets a dummy column, the latent
 space has a dimension for each column, and sampling takes Euler-Maruyama steps of the reverse
 variance-preserving SDE. Departures, which let small networks learn in a few thousand steps:
 
@@ -48,7 +48,7 @@ class AutoDiff(NeuralSynthesizer):
     version = "1"
 
     steps: PositiveInt = 3000
-    """For the diffusion. The autoencoder gets a fifth as many, however small the table."""
+    """The diffusion's steps. The autoencoder gets a fifth as many, however small the table."""
 
     def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
         self._numbers = [MixedNumber(values) for values in rows.numbers.T]
@@ -72,7 +72,7 @@ class AutoDiff(NeuralSynthesizer):
         with torch.no_grad():
             parts = zip(torch.split(scores, 4096), torch.split(codes, 4096), strict=True)
             latent = torch.cat([coder.encode(*part) for part in parts])
-        self._diffusion = diffusion = _Diffusion(latent).to(self._device)
+        self._diffusion = diffusion = _LatentDiffusion(latent).to(self._device)
         train(
             diffusion,
             lambda chosen: diffusion.loss(latent[chosen]),
@@ -93,6 +93,8 @@ class AutoDiff(NeuralSynthesizer):
 
 
 class _Autoencoder(nn.Module):
+    """A linear encoder of rows into latent vectors, and an MLP that decodes them."""
+
     def __init__(self, numbers: int, levels: LevelSoftmax) -> None:
         super().__init__()
         self.numbers, self.levels = numbers, levels
@@ -118,8 +120,8 @@ class _Autoencoder(nn.Module):
         return (_NUMBER_WEIGHT * numeric + categorical) / len(numbers)
 
 
-class _Diffusion(nn.Module):
-    """The SDE's time is the square of a `clock` that runs evenly from 0 to 1."""
+class _LatentDiffusion(nn.Module):
+    """Diffusion of latent vectors. The SDE's time is the square of a `clock` from 0 to 1."""
 
     mean: Tensor
     deviation: Tensor
@@ -151,13 +153,13 @@ class _Diffusion(nn.Module):
 
 
 def _decay(clock: _Clock) -> _Clock:
-    """The integral of the SDE's rate, which rises linearly with time."""
+    """Return the integral of the SDE's rate, which rises linearly with time."""
     time = clock * clock
     return time * _BETA_MIN + time * time * (_BETA_MAX - _BETA_MIN) / 2
 
 
 def _scales(clock: Tensor) -> tuple[Tensor, Tensor]:
-    """What multiplies the clean vector, and what multiplies the noise."""
+    """Return the factor of the clean vector and the factor of the noise, at this time."""
     decay = _decay(clock)
     return (-decay / 2).exp(), (-torch.expm1(-decay)).sqrt()
 

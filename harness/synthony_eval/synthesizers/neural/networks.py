@@ -1,4 +1,4 @@
-"""The networks that more than one method uses."""
+"""The training loop, and the parts of networks that more than one method uses."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -9,68 +9,14 @@ from torch.optim.adam import adam
 
 from synthony_eval.errors import SynthonyError
 
-# MERGED Softmax over many categorical columns at once.
-
-# Logits are held within this, so that exp needs no maximum taken column by column.
+# Logits are clamped to this, so that exp is safe without subtracting each column's maximum.
 _MAX_LOGIT = 30.0
-
-
-class LevelSoftmax(nn.Module):
-    """The levels of several columns laid side by side, in one row of `width` numbers.
-
-    A product with a membership matrix sums each column's levels. That is several times quicker
-    than a loop over columns, and unlike a scattered sum it repeats exactly on a GPU.
-    """
-
-    first: Tensor
-    last: Tensor
-    member: Tensor
-    uniform: Tensor
-
-    def __init__(self, sizes: Sequence[int]) -> None:
-        super().__init__()
-        self.columns, self.width = len(sizes), sum(sizes)
-        size = torch.tensor(sizes, dtype=torch.long)
-        column = torch.repeat_interleave(size)
-        self.first = nn.Buffer(size.cumsum(0) - size)
-        self.last = nn.Buffer(size.cumsum(0) - 1)
-        self.member = nn.Buffer((column[:, None] == torch.arange(self.columns)).float())
-        self.uniform = nn.Buffer(1 / size[column])
-
-    def one_hot(self, codes: Tensor) -> Tensor:
-        blank = torch.zeros(len(codes), self.width, device=codes.device)
-        return blank.scatter_(1, codes + self.first, 1.0)
-
-    def weights(self, logits: Tensor) -> Tensor:
-        return logits.clamp(-_MAX_LOGIT, _MAX_LOGIT).exp()
-
-    def normalise(self, weights: Tensor) -> Tensor:
-        return weights / (weights @ self.member @ self.member.T)
-
-    def softmax(self, logits: Tensor) -> Tensor:
-        return self.normalise(self.weights(logits))
-
-    def cross_entropy(self, weights: Tensor, codes: Tensor) -> Tensor:
-        """Minus the log of the share that each code has of its column's weights."""
-        return (weights @ self.member).log() - weights.gather(1, codes + self.first).log()
-
-    def draw(self, shares: Tensor) -> Tensor:
-        """A code for each column, from shares that sum to 1 in each."""
-        point = torch.rand(len(shares), self.columns, device=shares.device)
-        point += torch.arange(self.columns, device=shares.device)
-        place = torch.searchsorted(shares.cumsum(1), point)
-        return place.clamp(self.first, self.last) - self.first
-
-    def any(self, count: int) -> Tensor:
-        """Codes drawn uniformly."""
-        draws = torch.randint(2**30, (count, self.columns), device=self.first.device)
-        return draws % (self.last - self.first + 1)
-
-
-# MERGED The one training loop: Adam for a fixed number of steps.
 
 _WARM_UP = 0.05
 _MAX_GRADIENT_NORM = 1.0
+
+_FREQUENCIES = 8
+_DENOISER_HIDDEN = (160, 160, 160)
 
 
 def train(
@@ -82,10 +28,10 @@ def train(
     rate: float,
     batch: int = 256,
 ) -> None:
-    """Lowers `loss`, a function of a batch of row numbers.
+    """Train the network with Adam to lower `loss`, a function of a batch of row numbers.
 
-    The learning rate rises to `rate` and then falls linearly to nothing, which averages out
-    the noise of the last steps as a moving average of the weights would.
+    The learning rate rises to `rate` and then falls linearly to zero, which averages out the noise
+    of the last steps as a moving average of the weights would.
     """
     weights: list[Tensor] = list(network.parameters())
     device = weights[0].device
@@ -120,7 +66,7 @@ def train(
 
 
 def _batches(rows: int, batch: int, device: torch.device) -> Iterator[Tensor]:
-    """Full batches for ever, in which every row comes up equally often."""
+    """Yield full batches without end, in which every row comes up equally often."""
     waiting = torch.empty(0, dtype=torch.long, device=device)
     while True:
         while len(waiting) < batch:
@@ -129,12 +75,8 @@ def _batches(rows: int, batch: int, device: torch.device) -> Iterator[Tensor]:
         waiting = waiting[batch:]
 
 
-_FREQUENCIES = 8
-_DENOISER_HIDDEN = (160, 160, 160)
-
-
 def mlp(*widths: int) -> nn.Sequential:
-    """Linear layers of these widths, from input to output, with SiLU between them."""
+    """Return linear layers of these widths, from input to output, with SiLU between them."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.SiLU()]
@@ -155,3 +97,55 @@ class Denoiser(nn.Module):
         angles = time * self.frequencies
         output: Tensor = self.layers(torch.cat([noisy, angles.sin(), angles.cos()], 1))
         return output
+
+
+class LevelSoftmax(nn.Module):
+    """Softmax over many categorical columns at once, whose levels lie in one row of `width`.
+
+    A product with a membership matrix sums each column's levels. That is several times quicker than
+    a loop over columns, and unlike a scattered sum it repeats exactly on a GPU.
+    """
+
+    first: Tensor
+    last: Tensor
+    member: Tensor
+    uniform: Tensor
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.columns, self.width = len(sizes), sum(sizes)
+        size = torch.tensor(sizes, dtype=torch.long)
+        column = torch.repeat_interleave(size)
+        self.first = nn.Buffer(size.cumsum(0) - size)
+        self.last = nn.Buffer(size.cumsum(0) - 1)
+        self.member = nn.Buffer((column[:, None] == torch.arange(self.columns)).float())
+        self.uniform = nn.Buffer(1 / size[column])
+
+    def one_hot(self, codes: Tensor) -> Tensor:
+        blank = torch.zeros(len(codes), self.width, device=codes.device)
+        return blank.scatter_(1, codes + self.first, 1.0)
+
+    def weights(self, logits: Tensor) -> Tensor:
+        return logits.clamp(-_MAX_LOGIT, _MAX_LOGIT).exp()
+
+    def normalise(self, weights: Tensor) -> Tensor:
+        return weights / (weights @ self.member @ self.member.T)
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        return self.normalise(self.weights(logits))
+
+    def cross_entropy(self, weights: Tensor, codes: Tensor) -> Tensor:
+        """Return minus the log of the share that each code has of its column's weights."""
+        return (weights @ self.member).log() - weights.gather(1, codes + self.first).log()
+
+    def draw(self, shares: Tensor) -> Tensor:
+        """Return a code for each column, drawn from shares that sum to 1 in each."""
+        point = torch.rand(len(shares), self.columns, device=shares.device)
+        point += torch.arange(self.columns, device=shares.device)
+        place = torch.searchsorted(shares.cumsum(1), point)
+        return place.clamp(self.first, self.last) - self.first
+
+    def any(self, count: int) -> Tensor:
+        """Return `count` rows of codes drawn uniformly."""
+        draws = torch.randint(2**30, (count, self.columns), device=self.first.device)
+        return draws % (self.last - self.first + 1)

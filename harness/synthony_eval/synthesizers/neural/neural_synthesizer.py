@@ -1,4 +1,4 @@
-"""What the torch methods have in common: their settings, their seeding and their columns."""
+"""The base of the methods that train a network: their settings, device, seeding and rows."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,83 +12,30 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesizers.encoded import EncodedSynthesizer
+from synthony_eval.synthesizers.base import EncodedSynthesizer
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix
 
-# MERGED Rows as the torch methods take and return them.
+_CHUNK = 2048
+_FULL_ROWS = 3000
 
 
 @dataclass(frozen=True, eq=False)
 class TensorRows:
-    """The numeric columns and the categorical ones, either of which may be none at all."""
+    """Rows as the networks take and return them: numbers and codes. Either may be empty."""
 
     numbers: Matrix
-    """In double precision until transformed: 1e32 squared overflows a network's floats."""
+    """These stay in double precision until transformed, since 1e32 squared overflows float32."""
     codes: Tensor
 
     def __len__(self) -> int:
         return len(self.numbers)
 
 
-# MERGED The device that torch runs on, and the state that makes its results repeat.
-
-
-def find_device(name: str) -> torch.device:
-    """The device called `cpu`, `cuda` or `cuda:N`, if this machine has it."""
-    if name == "cpu":
-        return torch.device("cpu")
-    kind, colon, number = name.partition(":")
-    if kind != "cuda" or (colon and not number.isdecimal()):
-        raise InputError(f"Unknown device {name!r}. Choose from: cpu, cuda, cuda:N.")
-    if not torch.cuda.is_available():
-        raise InputError(
-            f"Device {name!r} needs a GPU, and torch {torch.__version__} finds none. "
-            "Use the device 'cpu', or install a CUDA build of torch on a machine with a GPU."
-        )
-    index = int(number) if colon else torch.cuda.current_device()
-    if index >= (count := torch.cuda.device_count()):
-        raise InputError(f"There is no device {name!r}. Choose from cuda:0 to cuda:{count - 1}.")
-    return torch.device("cuda", index)
-
-
-@contextmanager
-def repeatable(seed: int, device: torch.device) -> Iterator[None]:
-    """Inside, torch's results depend on the seed alone. Afterwards, torch is as it was found."""
-    gpus = [device.index] if device.type == "cuda" else []
-    threads, flushing = torch.get_num_threads(), _flushes_denormals()
-    dtype = torch.get_default_dtype()
-    with torch.random.fork_rng(devices=gpus):
-        # torch.manual_seed would also reseed the GPUs whose state was not saved.
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu].manual_seed(seed)
-        # A sum's rounding depends on how it is split over threads, and networks this small
-        # gain little from more than one.
-        torch.set_num_threads(1)
-        # Adam's averages for idle units decay into denormals, which CPUs handle very slowly.
-        torch.set_flush_denormal(True)
-        torch.set_default_dtype(torch.float32)
-        try:
-            yield
-        finally:
-            torch.set_default_dtype(dtype)
-            torch.set_flush_denormal(flushing)
-            torch.set_num_threads(threads)
-
-
-def _flushes_denormals() -> bool:
-    """torch can set this mode but not report it."""
-    return bool(torch.tensor(1e-30, dtype=torch.float32, device="cpu") * 1e-10 == 0)
-
-
-_CHUNK = 2048
-_FULL_ROWS = 3000
-
-
 @dataclass(kw_only=True, eq=False)
 class NeuralSynthesizer(EncodedSynthesizer):
-    """A subclass writes `_train` and `_generate`, in which torch's global generator is seeded.
+    """A synthesizer that trains a torch network.
 
+    A subclass writes `_train` and `_generate`, in which torch's global generator is seeded.
     `self._sizes` is the number of levels in each categorical column.
     """
 
@@ -102,13 +49,15 @@ class NeuralSynthesizer(EncodedSynthesizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._device = find_device(self.device)
+        self._device = _find_device(self.device)
 
     @abstractmethod
-    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None: ...
+    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
+        """Build the network and train it for `steps` steps."""
 
     @abstractmethod
-    def _generate(self, count: int) -> TensorRows: ...
+    def _generate(self, count: int) -> TensorRows:
+        """Return `count` new rows."""
 
     def _learn(self, matrix: Matrix, features: Sequence[Feature], rng: np.random.Generator) -> None:
         self._categorical = np.array([feature.categorical for feature in features])
@@ -131,3 +80,51 @@ class NeuralSynthesizer(EncodedSynthesizer):
                 chunk[:, ~self._categorical] = drawn.numbers
                 chunk[:, self._categorical] = drawn.codes.cpu().numpy()
         return matrix
+
+
+@contextmanager
+def repeatable(seed: int, device: torch.device) -> Iterator[None]:
+    """Make torch's results depend on the seed alone, and restore its state afterwards."""
+    gpus = [device.index] if device.type == "cuda" else []
+    threads, flushing = torch.get_num_threads(), _flushes_denormals()
+    dtype = torch.get_default_dtype()
+    with torch.random.fork_rng(devices=gpus):
+        # torch.manual_seed would also reseed the GPUs whose state was not saved.
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
+        # A sum's rounding depends on how it is split over threads, and networks this small
+        # gain little from more than one.
+        torch.set_num_threads(1)
+        # Adam's averages for idle units decay into denormals, which CPUs handle very slowly.
+        torch.set_flush_denormal(True)
+        torch.set_default_dtype(torch.float32)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(dtype)
+            torch.set_flush_denormal(flushing)
+            torch.set_num_threads(threads)
+
+
+def _find_device(name: str) -> torch.device:
+    """Return the device called `cpu`, `cuda` or `cuda:N`, or raise if this machine lacks it."""
+    if name == "cpu":
+        return torch.device("cpu")
+    kind, colon, number = name.partition(":")
+    if kind != "cuda" or (colon and not number.isdecimal()):
+        raise InputError(f"Unknown device {name!r}. Choose from: cpu, cuda, cuda:N.")
+    if not torch.cuda.is_available():
+        raise InputError(
+            f"Device {name!r} needs a GPU, and torch {torch.__version__} finds none. "
+            "Use the device 'cpu', or install a CUDA build of torch on a machine with a GPU."
+        )
+    index = int(number) if colon else torch.cuda.current_device()
+    if index >= (count := torch.cuda.device_count()):
+        raise InputError(f"There is no device {name!r}. Choose from cuda:0 to cuda:{count - 1}.")
+    return torch.device("cuda", index)
+
+
+def _flushes_denormals() -> bool:
+    """Return whether denormal floats are flushed to zero, which torch can set but not report."""
+    return bool(torch.tensor(1e-30, dtype=torch.float32, device="cpu") * 1e-10 == 0)

@@ -72,15 +72,18 @@ class _Stretch:
 
 
 def _stretches(codes: Matrix) -> list[_Stretch]:
-    found = []
+    """Return the stretch of every level of every category."""
+    stretches = []
     for column, values in enumerate(codes.T):
         _, counts = np.unique(values, return_counts=True)
         edges = np.append(0, counts.cumsum()) / len(values)
-        found += [_Stretch(column, start, end) for start, end in pairwise(edges.tolist())]
-    return found
+        stretches += [_Stretch(column, start, end) for start, end in pairwise(edges.tolist())]
+    return stretches
 
 
 class _Flow(nn.Module):
+    """Two autoregressive layers, which take the columns in opposite orders."""
+
     def __init__(self, columns: int, stretches: list[_Stretch]) -> None:
         super().__init__()
         self.columns = columns
@@ -88,7 +91,7 @@ class _Flow(nn.Module):
         self.second = _Layer(columns, _SECOND_BINS, [])
 
     def loss(self, scores: Tensor) -> Tensor:
-        """Minus the log likelihood of a row, up to a constant."""
+        """Return minus the mean log likelihood of the rows, up to a constant."""
         halfway, first_slopes = self.first.transform(scores)
         noise, second_slopes = self.second.transform(halfway.flip(1))
         return (noise.square() / 2 - first_slopes - second_slopes).sum() / len(scores)
@@ -121,14 +124,18 @@ class _Layer(nn.Module):
         nn.init.zeros_(head.bias)
 
     def transform(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The transformed columns, and the log of each one's slope."""
+        """Return the transformed columns, and the log of each one's slope."""
         parameters = self.head(self._hidden(x)).unflatten(1, (x.shape[1], -1))
         shift, log_scale, spline = self._unpack(parameters)
         y, log_slopes = spline.call_and_ladj((x - shift) * log_scale.exp())
         return y, log_slopes + log_scale
 
     def invert(self, y: Tensor) -> Tensor:
-        """zuko's own inverse solves every column's spline in every pass. This solves one."""
+        """Return the columns that `transform` would turn into `y`.
+
+        Each pass solves one column's spline, where zuko's own inverse solves them all in every
+        pass.
+        """
         x = torch.zeros_like(y)
         weights = (self.head.mask * self.head.weight).chunk(y.shape[1])
         biases = self.head.bias.chunk(y.shape[1])

@@ -41,7 +41,7 @@ class TabDDPM(NeuralSynthesizer):
         self._quantiles = Quantiles(rows.numbers)
         scores = NormalScores(rows.numbers, self._device)
         sizes = torch.tensor(self._sizes, dtype=torch.long)
-        self._network = network = _Diffusion(
+        self._network = network = _MixedDiffusion(
             numbers=rows.numbers.shape[1],
             levels=LevelSoftmax(sizes[~self._is_label].tolist()),
             classes=LevelSoftmax(sizes[self._is_label].tolist()),
@@ -62,14 +62,16 @@ class TabDDPM(NeuralSynthesizer):
         return TensorRows(self._quantiles.between(scores), codes)
 
     def _find_label(self) -> Tensor:
-        """Marks the target among the categories, if it is one and there is more to learn."""
+        """Return which category is the target. None is marked if it is the only column."""
         is_target = np.zeros_like(self._categorical)
         if self._target is not None and len(is_target) > 1:
             is_target[self._target] = True
         return torch.tensor(is_target[self._categorical])
 
 
-class _Diffusion(nn.Module):
+class _MixedDiffusion(nn.Module):
+    """Gaussian diffusion of numbers and multinomial diffusion of levels, given a class."""
+
     signal: Tensor
     """The share of a row's variance, or of its level's probability, left after each step."""
 
@@ -125,5 +127,5 @@ class _Diffusion(nn.Module):
         return output[:, : self.numbers], output[:, self.numbers :]
 
     def _blur(self, shares: Tensor, signal: Tensor) -> Tensor:
-        """The shares of the levels once each has been redrawn with probability 1 - `signal`."""
+        """Return the shares of the levels after each is redrawn with probability 1 - `signal`."""
         return torch.lerp(self.levels.uniform, shares, signal)

@@ -1,4 +1,8 @@
-"""The values of a numeric column that are common enough to model as categories."""
+"""The transforms that give a network's inputs a standard normal distribution, and their inverses.
+
+A point mass is a value that many rows share, such as zero. It is either spread over its part of the
+normal curve or modelled as a category.
+"""
 
 import numpy as np
 import torch
@@ -6,9 +10,10 @@ from torch import Tensor
 
 from synthony_eval.synthesizers.encoding.features import Indices, Matrix, Vector
 
-# MERGED The quantile transform that gives each column a standard normal distribution.
-
 _TAIL = 1e-4
+
+_MIN_SHARE = 0.1
+_MIN_ROWS = 2
 
 
 class NormalScores:
@@ -30,22 +35,23 @@ class NormalScores:
         )
 
     def draw(self, chosen: Tensor) -> Tensor:
+        """Return the scores of the chosen rows, with ties broken at random."""
         share = self._share[chosen]
         return _ndtri(self._start[chosen] + share * torch.rand_like(share))
 
     def middles(self) -> Tensor:
-        """Every row's scores, with ties left together at the middle of their stretch."""
+        """Return every row's scores, with ties left together at the middle of their stretch."""
         return _ndtri(self._start + self._share / 2)
 
 
 class Quantiles:
-    """The way back from normal scores to the values of each column."""
+    """Turns normal scores back into the values of each column."""
 
     def __init__(self, values: Matrix) -> None:
         self._ordered = np.sort(values, axis=0)
 
     def between(self, scores: Tensor) -> Matrix:
-        """Numbers, interpolated between the training values."""
+        """Return numbers, interpolated between the training values."""
         last = len(self._ordered) - 1
         rank = np.clip(self._ranks(scores) - 0.5, 0, last)
         part = rank % 1
@@ -53,7 +59,7 @@ class Quantiles:
         return np.where(low == high, low, low * (1 - part) + high * part)
 
     def nearest(self, scores: Tensor) -> Matrix:
-        """Training values only, as the codes of a category must be."""
+        """Return training values only, as the codes of a category must be."""
         return self._at(np.floor(self._ranks(scores)))
 
     def _ranks(self, scores: Tensor) -> Matrix:
@@ -61,33 +67,13 @@ class Quantiles:
         return ranks
 
     def _at(self, ranks: Matrix) -> Matrix:
-        """A NaN stays one, so that a network that has diverged is noticed."""
+        """Return the values at these ranks. NaN is kept, so that divergence is noticed."""
         whole = np.nan_to_num(ranks).clip(0, len(self._ordered) - 1).astype(int)
         return np.where(np.isnan(ranks), np.nan, np.take_along_axis(self._ordered, whole, axis=0))
 
 
-def _ndtri(shares: Tensor) -> Tensor:
-    scores: Tensor = torch.special.ndtri(shares.clamp(_TAIL, 1 - _TAIL))
-    return scores
-
-
-_MIN_SHARE = 0.1
-_MIN_ROWS = 2
-
-
-def point_masses(values: Vector) -> tuple[Vector, Indices]:
-    """The values that a tenth of the rows share, and which of them each row holds.
-
-    A row that holds none gets the index after the last.
-    """
-    distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    common = counts >= max(_MIN_SHARE * len(values), _MIN_ROWS)
-    index = np.where(common, common.cumsum() - 1, common.sum())
-    return distinct[common], index[inverse]
-
-
 class MixedNumber:
-    """A number as a dummy that names its point mass, and a normal score if it has none."""
+    """Encodes a number as a dummy that names its point mass, and a normal score if it has none."""
 
     def __init__(self, values: Vector) -> None:
         self._masses, dummy = point_masses(values)
@@ -97,7 +83,7 @@ class MixedNumber:
         self.dummy_levels = len(self._masses) + 1
 
     def split(self, values: Vector) -> tuple[Tensor, Indices]:
-        """The scores and the dummy of the values that it was made from."""
+        """Return the scores and the dummy of the values that this was made from."""
         _, dummy = point_masses(values)
         free = dummy == len(self._masses)
         scores = torch.zeros(len(values))
@@ -105,7 +91,24 @@ class MixedNumber:
         return scores, dummy
 
     def join(self, scores: Tensor, dummy: Indices) -> Vector:
+        """Return the numbers that scores and a dummy stand for."""
         values = self._quantiles.between(scores[:, None])[:, 0]
         held = dummy < len(self._masses)
         values[held] = self._masses[dummy[held]]
         return values
+
+
+def point_masses(values: Vector) -> tuple[Vector, Indices]:
+    """Return the values that at least a tenth of the rows share, and which of them each row holds.
+
+    A row that holds none gets the index after the last.
+    """
+    distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    common = counts >= max(_MIN_SHARE * len(values), _MIN_ROWS)
+    index = np.where(common, common.cumsum() - 1, common.sum())
+    return distinct[common], index[inverse]
+
+
+def _ndtri(shares: Tensor) -> Tensor:
+    scores: Tensor = torch.special.ndtri(shares.clamp(_TAIL, 1 - _TAIL))
+    return scores

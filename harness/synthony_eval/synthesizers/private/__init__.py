@@ -1,1 +1,1 @@
-"""The differentially private synthesizers, and what they are built from."""
+"""The differentially private synthesizers, and the mechanisms that they are built from."""

@@ -16,10 +16,10 @@ _MARGIN = 1e-9
 
 
 def rho_for(epsilon: float, delta: float) -> float:
-    """The largest zCDP budget that implies (epsilon, delta)-DP.
+    """Return the largest zCDP budget, rho, that implies (epsilon, delta)-DP.
 
-    This is the bound of Canonne, Kamath and Steinke (2020), solved for rho. It holds at every
-    Rényi order, so a grid of orders can only err on the safe side.
+    This is the bound of Canonne, Kamath and Steinke (2020), solved for rho. It holds at every Rényi
+    order, so a grid of orders can only err on the safe side.
     """
     above_one = np.geomspace(1e-6, 1e12, 20_000)
     order = 1 + above_one
@@ -29,9 +29,10 @@ def rho_for(epsilon: float, delta: float) -> float:
 
 @dataclass(frozen=True)
 class Allowance:
-    """Budget that has been paid for. Each row may meet one of its mechanisms, once.
+    """A part of the budget that has been paid for, and the mechanisms that may spend it.
 
-    So it can serve several calls if they are about disjoint sets of rows.
+    Each real row may take part in only one call of one mechanism. So an allowance can serve several
+    calls if they are about disjoint sets of rows.
     """
 
     rho: float
@@ -39,27 +40,29 @@ class Allowance:
 
     @property
     def sigma(self) -> float:
+        """The standard deviation of the Gaussian mechanism's noise."""
         return math.sqrt(1 / (2 * self.rho))
 
     @property
     def epsilon(self) -> float:
-        """The exponential mechanism costs epsilon² / 8 (Cesar and Rogers 2021)."""
+        """The exponential mechanism's epsilon. It costs epsilon² / 8 (Cesar and Rogers 2021)."""
         return math.sqrt(8 * self.rho)
 
     def measure(self, counts: Vector | Indices) -> Vector:
-        """The Gaussian mechanism, for counts to which a row adds 1 in one place."""
+        """Return the counts with Gaussian noise. A row must add 1 to only one of them."""
         return counts + self.rng.normal(scale=self.sigma, size=counts.shape)
 
     def perturb(self, scores: Vector, spread: float) -> Vector:
-        """Scores whose highest, within any public subset, is an exponential mechanism's choice.
+        """Return noisy scores, whose highest in any public subset is the exponential mechanism's.
 
-        Only that choice may be used. What one new row does to the scores must lie within an
-        interval of width `spread`: twice the sensitivity, or once if all move the same way.
+        Only that choice may be used. The changes that one new row makes to the scores must lie
+        within an interval of width `spread`: twice the sensitivity, or once if all move the same
+        way.
         """
         return scores * (self.epsilon / spread) + self.rng.gumbel(size=scores.shape)
 
     def choose(self, scores: Vector, spread: float, prior: Vector | None = None) -> int:
-        """The exponential mechanism. `prior` weighs the candidates before their scores do."""
+        """Return the exponential mechanism's choice. `prior` gives the candidates base weights."""
         noisy = self.perturb(scores, spread)
         with np.errstate(divide="ignore"):
             return int((noisy if prior is None else noisy + np.log(prior)).argmax())
@@ -67,12 +70,14 @@ class Allowance:
 
 @dataclass(frozen=True)
 class PrivacyCharge:
+    """One entry in the ledger."""
+
     purpose: str
     rho: float
 
 
-class Ledger:
-    """What has been spent of a budget, and on what. It refuses to overspend."""
+class PrivacyLedger:
+    """The record of what has been spent of a budget, and on what."""
 
     def __init__(self, rho: float) -> None:
         self.rho = rho
@@ -87,6 +92,7 @@ class Ledger:
         return (self.rho - self.spent) * (1 - _MARGIN)
 
     def pay(self, purpose: str, rho: float, rng: np.random.Generator) -> Allowance:
+        """Record a charge and return its allowance. Overspending raises `ValueError`."""
         if not 0 < rho <= self.rho - self.spent:
             raise ValueError(f"{purpose} asks for rho {rho}, and {self.remaining} is left.")
         self.charges.append(PrivacyCharge(purpose, rho))

@@ -1,8 +1,8 @@
-"""Each column as a few bins, chosen privately, and the way back from bins to values.
+"""Cuts each column into a few bins, privately, and turns bins back into values.
 
-Noise drowns a table of many cells, so the models see only bins: quantiles and point masses of a
-number, the common levels of a category with the rare ones pooled (as McKenna, Miklau and Sheldon
-2021 compress a domain). The more rows and budget, the more bins.
+Noise drowns a table of many cells, so the private models see only bins: the quantiles and point
+masses of a number, and the common levels of a category with the rare ones pooled (as McKenna,
+Miklau and Sheldon 2021 compress a domain). More rows and more budget give more bins.
 """
 
 import math
@@ -13,38 +13,11 @@ import numpy as np
 
 from synthony_eval.synthesizers.encoding.features import Feature, Indices, Matrix, Vector
 from synthony_eval.synthesizers.private import quantiles
-from synthony_eval.synthesizers.private.accounting import Allowance, Ledger
+from synthony_eval.synthesizers.private.accounting import Allowance, PrivacyLedger
 from synthony_eval.synthesizers.private.quantiles import ValueGrid
 
-# MERGED Probabilities to rows, with less noise than independent draws would add.
-
-
-def draw(weights: Matrix, groups: Indices, rng: np.random.Generator) -> Indices:
-    """For each of `groups`, a column drawn in proportion to that row of `weights`.
-
-    Within a group every column is drawn its expected number of times, rounded up or down at random.
-    """
-    count, width = weights.shape
-    sizes = np.bincount(groups, minlength=count)
-    order = np.lexsort((rng.random(len(groups)), groups))
-    ranks = np.empty(len(groups))
-    ranks[order] = np.arange(len(groups)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    points = (ranks + rng.uniform(size=(count,))[groups]) / sizes[groups]
-    ladders = weights.cumsum(axis=1)
-    ladders = ladders / ladders[:, -1:] + np.arange(count)[:, None]
-    found = np.searchsorted(ladders.ravel(), groups + points, side="right")
-    return np.asarray(np.minimum(found - groups * width, width - 1))
-
-
-def nearest_counts(noisy: Vector, variance: Vector, total: float) -> Vector:
-    """The counts, none negative and summing to `total`, that best explain noisy ones."""
-    order = np.argsort(-noisy / variance, kind="stable")
-    shifts = (noisy[order].cumsum() - total) / variance[order].cumsum()
-    return np.maximum(noisy - float(shifts.max()) * variance, 0.0)
-
-
 _COUNT_SHARE = 0.01
-# Of each column's equal part of the budget. A category needs only the histogram.
+# These are shares of a column's equal part of the budget. A category needs only the histogram.
 _HISTOGRAM_SHARE, _CUT_SHARE, _SHAPE_SHARE = 0.15, 0.1, 0.1
 _MAX_PARTS, _MAX_LEVELS, _MAX_HALVINGS = 20, 64, 5
 _RESOLUTION = 2.0
@@ -53,13 +26,14 @@ _SIGMAS_TO_KEEP = 2.0
 
 @dataclass(frozen=True)
 class Bins:
-    """The bins of one column. All of it has been paid for, and may be used freely."""
+    """The bins of one column. All that they hold has been paid for, and may be used freely."""
 
     values: Vector
     """Each value that the column can be given."""
     bin_of: Indices
+    """The bin of each value."""
     weights: Vector
-    """How likely each value is beside the others of its bin."""
+    """How likely each value is, relative to the others of its bin."""
     counts: Vector
     """The noisy number of rows in each bin."""
     variance: Vector
@@ -69,10 +43,11 @@ class Bins:
         return len(self.counts)
 
     def draw_values(self, bins: Indices, rng: np.random.Generator) -> Vector:
+        """Return a value from each of these bins."""
         values = np.empty(len(bins))
         for number in np.unique(bins):
             rows, cells = np.flatnonzero(bins == number), np.flatnonzero(self.bin_of == number)
-            drawn = draw(self.weights[None, cells], np.zeros_like(rows), rng)
+            drawn = draw_systematic(self.weights[None, cells], np.zeros_like(rows), rng)
             values[rows] = self.values[cells[drawn]]
         return values
 
@@ -84,7 +59,7 @@ class Binning:
     columns: tuple[Bins, ...]
     rows: float
     signal: float
-    """The rows over the noise that a column's whole part of the budget would add to a count."""
+    """A signal-to-noise ratio: the rows, times the root of one column's part of the budget."""
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -92,16 +67,16 @@ class Binning:
 
 
 def bin_table(
-    matrix: Matrix, features: Sequence[Feature], ledger: Ledger, rng: np.random.Generator
+    matrix: Matrix, features: Sequence[Feature], ledger: PrivacyLedger, rng: np.random.Generator
 ) -> tuple[Binning, Indices]:
-    """The binning, which is safe to release, and the real rows' bins, which are not."""
+    """Return the binning, which is safe to release, and the real rows' bins, which are not."""
     counting = ledger.pay("count the rows", _COUNT_SHARE * ledger.rho, rng)
     rows = float(counting.measure(np.array([len(matrix)]))[0])
     part = ledger.rho / len(features)
     signal = max(rows, counting.sigma) * math.sqrt(part)
     columns, codes = [], np.empty(matrix.shape, dtype=np.intp, order="F")
     for place, feature in enumerate(features):
-        budget = _Budget(feature.name, part, ledger, rng)
+        budget = _ColumnBudget(feature.name, part, ledger, rng)
         if feature.categorical:
             cells = matrix[:, place].astype(np.intp)
             bins = _bin_levels(cells, feature.levels, rows, budget)
@@ -116,23 +91,50 @@ def bin_table(
     return Binning(tuple(columns), rows, signal), codes
 
 
+def draw_systematic(weights: Matrix, groups: Indices, rng: np.random.Generator) -> Indices:
+    """Return, for each of `groups`, a column drawn in proportion to that row of `weights`.
+
+    Within a group every column is drawn its expected number of times, rounded up or down at random.
+    That adds less noise than independent draws would.
+    """
+    count, width = weights.shape
+    sizes = np.bincount(groups, minlength=count)
+    order = np.lexsort((rng.random(len(groups)), groups))
+    ranks = np.empty(len(groups))
+    ranks[order] = np.arange(len(groups)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    points = (ranks + rng.uniform(size=(count,))[groups]) / sizes[groups]
+    ladders = weights.cumsum(axis=1)
+    ladders = ladders / ladders[:, -1:] + np.arange(count)[:, None]
+    positions = np.searchsorted(ladders.ravel(), groups + points, side="right")
+    return np.asarray(np.minimum(positions - groups * width, width - 1))
+
+
+def nearest_counts(noisy: Vector, variance: Vector, total: float) -> Vector:
+    """Return the non-negative counts that sum to `total` and best explain the noisy ones."""
+    order = np.argsort(-noisy / variance, kind="stable")
+    shifts = (noisy[order].cumsum() - total) / variance[order].cumsum()
+    return np.maximum(noisy - float(shifts.max()) * variance, 0.0)
+
+
 @dataclass(frozen=True)
-class _Budget:
+class _ColumnBudget:
     """One column's part of the budget."""
 
     column: str
     rho: float
-    ledger: Ledger
+    ledger: PrivacyLedger
     rng: np.random.Generator
 
     def pay(self, purpose: str, share: float, levels: int = 1) -> list[Allowance]:
+        """Pay a share of this budget, and return it as `levels` equal allowances."""
         return [
             self.ledger.pay(f"{purpose} of {self.column}", share * self.rho / levels, self.rng)
             for _ in range(levels)
         ]
 
 
-def _bin_levels(cells: Indices, levels: int, rows: float, budget: _Budget) -> Bins:
+def _bin_levels(cells: Indices, levels: int, rows: float, budget: _ColumnBudget) -> Bins:
+    """Return the bins of a category: one for each level above the noise, and one for the rest."""
     (histogram,) = budget.pay("measure the histogram", _HISTOGRAM_SHARE)
     noisy, sigma = histogram.measure(np.bincount(cells, minlength=levels)), histogram.sigma
     # Among many levels, noise alone lifts some to the square root of 2 log(levels) sigmas.
@@ -153,8 +155,9 @@ def _bin_levels(cells: Indices, levels: int, rows: float, budget: _Budget) -> Bi
 
 
 def _bin_numbers(
-    values: Vector, feature: Feature, signal: float, budget: _Budget
+    values: Vector, feature: Feature, signal: float, budget: _ColumnBudget
 ) -> tuple[Bins, Indices]:
+    """Return the bins of a number, and the position of each real value among the bins' values."""
     grid = ValueGrid.of(feature)
     points, gaps = len(grid.points), np.isnan(values)
     cells = grid.locate(values)
@@ -168,7 +171,7 @@ def _bin_numbers(
         starts = np.arange(points)
     else:
         levels = budget.pay("cut the bins", _CUT_SHARE, math.ceil(math.log2(parts)))
-        starts = quantiles.cut(grid, present, parts, levels)
+        starts = quantiles.choose_bin_starts(grid, present, parts, levels)
     (histogram,) = budget.pay("measure the histogram", _HISTOGRAM_SHARE)
     if feature.missing:
         starts = np.r_[starts, points]
@@ -184,18 +187,23 @@ def _bin_numbers(
     if len(starts) < size:
         halvings = int(np.clip(math.log2(max(signal / parts, 1)) - 2, 1, _MAX_HALVINGS))
         levels = budget.pay("shape the bins", _SHAPE_SHARE, halvings)
-        weights[:points] = quantiles.shape(grid, present, starts[numbers], counts[numbers], levels)
+        weights[:points] = quantiles.weigh_points(
+            grid, present, starts[numbers], counts[numbers], levels
+        )
         # A bin of one point has no shape, so its rows can spend the same budget on its exact value.
         whole = Allowance(sum(level.rho for level in levels), budget.rng)
         for cell in starts[numbers & (np.diff(np.r_[starts, size]) == 1)]:
             held = values[(cells == cell) & ~gaps]
-            choices[cell] = quantiles.pinpoint(grid, cell, held, feature.decimals, whole)
+            choices[cell] = quantiles.locate_point_mass(grid, cell, held, feature.decimals, whole)
     bin_of = np.searchsorted(starts, np.arange(size), side="right") - 1
     return Bins(choices, bin_of, weights, counts, variance, ordered=True), cells
 
 
 def _merge_thin(noisy: Vector, single: np.ndarray, floor: float, missing: bool) -> Indices:
-    """The first of each run of bins to merge. Point masses and the gaps keep to themselves."""
+    """Return the first bin of each run of bins that should be merged to reach `floor` rows.
+
+    Point masses and the bin of missing values are never merged.
+    """
     alone = single & (noisy >= floor)
     alone[-1] |= missing
     firsts = [0]

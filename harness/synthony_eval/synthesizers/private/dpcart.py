@@ -27,14 +27,16 @@ import numpy as np
 
 from synthony_eval.synthesizers.encoding.features import Indices, Matrix, Vector
 from synthony_eval.synthesizers.private.accounting import Allowance
-from synthony_eval.synthesizers.private.bins import Binning, draw, nearest_counts
+from synthony_eval.synthesizers.private.bins import Binning, draw_systematic, nearest_counts
 from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
-
-# MERGED A differentially private tree that predicts the bins of one column from those of others.
 
 # A node is split while its noisy count is this many times the noise in its whole histogram.
 _SIGNAL_TO_SPLIT = 4.0
 _MIN_ROWS_TO_SPLIT = 20
+
+_CHOOSE_SHARE = 0.3
+_SIGNAL_PER_LEAF = 20
+_MAX_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,24 @@ class TreeSplit:
     high: int
 
     def moves(self, codes: Indices, leaves: Indices) -> np.ndarray:
+        """Return which rows go to the new leaf."""
         bins = codes[:, self.column]
         return np.asarray((leaves == self.leaf) & (bins >= self.low) & (bins < self.high))
 
 
 @dataclass(frozen=True)
 class PrivateTree:
-    """Split i creates leaf i + 1. Each leaf has a row of weights over the bins of `column`."""
+    """A tree that predicts the bins of `column` from those of other columns.
+
+    Split i creates leaf i + 1. Each leaf has a row of `weights` over the bins.
+    """
 
     column: int
     splits: tuple[TreeSplit, ...]
     weights: Matrix
 
     def leaves(self, codes: Indices) -> Indices:
+        """Return the leaf of each row."""
         leaves = np.zeros(len(codes), dtype=np.intp)
         for leaf, split in enumerate(self.splits, start=1):
             leaves[split.moves(codes, leaves)] = leaf
@@ -67,33 +74,63 @@ class PrivateTree:
 
 
 @dataclass(frozen=True)
-class Level:
+class LevelBudget:
     """What one level of a tree may spend. Its nodes hold disjoint rows, so they share it."""
 
     choosing: Allowance
     measuring: Allowance
 
 
-@dataclass(frozen=True)
-class _Leaf:
-    """The best estimate of a leaf's histogram, which may be negative, and a usable one."""
+@dataclass(kw_only=True, eq=False)
+class DPCART(PrivateSynthesizer):
+    """Draws each column's bin from the leaves of a private tree on the columns before it.
 
-    noisy: Vector
-    variance: Vector
-    counts: Vector
+    See `PrivateSynthesizer` for the guarantee and its conditions.
+    """
+
+    def _learn(
+        self, codes: Indices, binning: Binning, target: int | None, rng: np.random.Generator
+    ) -> None:
+        # A shallow tree can use only a few columns. With the target first, every tree can use it.
+        order = sorted(range(len(binning.columns)), key=lambda column: column != target)
+        varying = [column for column in order if binning.sizes[column] > 1]
+        depth = int(np.clip(round(math.log2(binning.signal / _SIGNAL_PER_LEAF)), 1, _MAX_DEPTH))
+        # The first column has nothing to split on, and its histogram is already measured.
+        grown = varying[1:] or varying
+        rho = self.ledger.remaining / max(len(grown) * depth, 1)
+        self._trees: list[PrivateTree] = []
+        for place, column in enumerate(varying):
+            levels = [self._pay_level(rho, rng) for _ in range(depth * (column in grown))]
+            self._trees.append(grow_tree(codes, binning, column, varying[:place], levels))
+
+    def _pay_level(self, rho: float, rng: np.random.Generator) -> LevelBudget:
+        return LevelBudget(
+            self.ledger.pay("choose a level's splits", _CHOOSE_SHARE * rho, rng),
+            self.ledger.pay("measure a level's leaves", (1 - _CHOOSE_SHARE) * rho, rng),
+        )
+
+    def _draw(self, rows: int, rng: np.random.Generator) -> Indices:
+        codes = np.zeros((rows, len(self._binning.columns)), dtype=np.intp, order="F")
+        for tree in self._trees:
+            codes[:, tree.column] = draw_systematic(tree.weights, tree.leaves(codes), rng)
+        return codes
 
 
-def grow(
+def grow_tree(
     codes: Indices,
     binning: Binning,
     column: int,
     predictors: Sequence[int],
-    levels: Sequence[Level],
+    levels: Sequence[LevelBudget],
 ) -> PrivateTree:
+    """Return a private tree for `column`, with a level for each of the budgets in `levels`."""
     bins, outcomes = binning.columns[column], codes[:, column]
     root = nearest_counts(bins.counts, bins.variance, binning.rows)
-    estimates, leaves = [_Leaf(root, bins.variance, root)], np.zeros(len(codes), dtype=np.intp)
-    candidates = _Candidates(codes, binning, predictors)
+    estimates, leaves = (
+        [_LeafEstimate(root, bins.variance, root)],
+        np.zeros(len(codes), dtype=np.intp),
+    )
+    candidates = _SplitCandidates(codes, binning, predictors)
     splits: list[TreeSplit] = []
     for level in levels:
         sigma = level.measuring.sigma
@@ -116,7 +153,16 @@ def grow(
     return PrivateTree(column, tuple(splits), np.array([leaf.counts for leaf in estimates]) + 1e-9)
 
 
-class _Candidates:
+@dataclass(frozen=True)
+class _LeafEstimate:
+    """A leaf's histogram: the unbiased `noisy` estimate, and non-negative `counts` to draw from."""
+
+    noisy: Vector
+    variance: Vector
+    counts: Vector
+
+
+class _SplitCandidates:
     """Every split of the predictors: a threshold of ordered bins, or one level against the rest."""
 
     def __init__(self, codes: Indices, binning: Binning, predictors: Sequence[int]) -> None:
@@ -139,9 +185,9 @@ class _Candidates:
         return TreeSplit(leaf, *self._splits[place])
 
     def scores(self, rows: Indices, outcomes: Indices, shares: Vector) -> Vector:
-        """How far the two sides' histograms are from having the node's noisy `shares`.
+        """Return, for each split, how far its sides' histograms are from the node's `shares`.
 
-        A row adds 1 to one count and `shares` to those expected, and moves a score by 2 at most.
+        A row adds 1 to one count and `shares` to those expected, and so moves a score by 2 at most.
         """
         size = len(shares)
         cells = (self._stacked[rows] + 1) * size + outcomes[:, None]
@@ -152,61 +198,27 @@ class _Candidates:
         return np.asarray(np.abs(sides - sides.sum(axis=2, keepdims=True) * shares).sum((0, 2)))
 
 
-def _children(parent: _Leaf, noisy: Matrix, sigma: float) -> tuple[_Leaf, _Leaf]:
-    """The two histograms, made to agree with their parent's as far as each can be trusted."""
+def _children(
+    parent: _LeafEstimate, noisy: Matrix, sigma: float
+) -> tuple[_LeafEstimate, _LeafEstimate]:
+    """Return two noisy histograms, adjusted by precision to agree with their parent's."""
     gain = sigma**2 / (parent.variance + 2 * sigma**2)
     first, second = noisy + gain * (parent.noisy - noisy.sum(axis=0))
     variance = sigma**2 * (1 - gain)
-    return _usable(first, variance, parent.counts), _usable(second, variance, parent.counts)
+    return _shrunk(first, variance, parent.counts), _shrunk(second, variance, parent.counts)
 
 
-def _measured_again(leaf: _Leaf, noisy: Vector, sigma: float) -> _Leaf:
+def _measured_again(leaf: _LeafEstimate, noisy: Vector, sigma: float) -> _LeafEstimate:
+    """Return the leaf's estimate, combined by precision with a new measurement."""
     gain = leaf.variance / (leaf.variance + sigma**2)
-    return _usable(leaf.noisy + gain * (noisy - leaf.noisy), gain * sigma**2, leaf.counts)
+    return _shrunk(leaf.noisy + gain * (noisy - leaf.noisy), gain * sigma**2, leaf.counts)
 
 
-def _usable(noisy: Vector, variance: Vector, earlier: Vector) -> _Leaf:
-    """Keeps to the earlier histogram's shape as far as noise can explain the difference."""
+def _shrunk(noisy: Vector, variance: Vector, earlier: Vector) -> _LeafEstimate:
+    """Return the estimate, shrunk towards the `earlier` shape as far as noise explains the gap."""
     total = max(float(noisy.sum()), 1.0)
     expected = total * earlier / earlier.sum()
     surprise = float(((noisy - expected) ** 2 / variance).sum())
     trust = 1 - min(1.0, (len(noisy) - 1) / max(surprise, 1e-9))
     counts = nearest_counts(expected + trust * (noisy - expected), variance, total)
-    return _Leaf(noisy, variance, counts)
-
-
-_CHOOSE_SHARE = 0.3
-_SIGNAL_PER_LEAF = 20
-_MAX_DEPTH = 8
-
-
-@dataclass(kw_only=True, eq=False)
-class DPCART(PrivateSynthesizer):
-    """See `PrivateSynthesizer` for the guarantee and its conditions."""
-
-    def _learn(
-        self, codes: Indices, binning: Binning, target: int | None, rng: np.random.Generator
-    ) -> None:
-        # A shallow tree can use only a few columns. With the target first, every tree can use it.
-        order = sorted(range(len(binning.columns)), key=lambda column: column != target)
-        varying = [column for column in order if binning.sizes[column] > 1]
-        depth = int(np.clip(round(math.log2(binning.signal / _SIGNAL_PER_LEAF)), 1, _MAX_DEPTH))
-        # The first column has nothing to split on, and its histogram is already measured.
-        grown = varying[1:] or varying
-        rho = self.ledger.remaining / max(len(grown) * depth, 1)
-        self._trees: list[PrivateTree] = []
-        for place, column in enumerate(varying):
-            levels = [self._pay_level(rho, rng) for _ in range(depth * (column in grown))]
-            self._trees.append(grow(codes, binning, column, varying[:place], levels))
-
-    def _pay_level(self, rho: float, rng: np.random.Generator) -> Level:
-        return Level(
-            self.ledger.pay("choose a level's splits", _CHOOSE_SHARE * rho, rng),
-            self.ledger.pay("measure a level's leaves", (1 - _CHOOSE_SHARE) * rho, rng),
-        )
-
-    def _draw(self, rows: int, rng: np.random.Generator) -> Indices:
-        codes = np.zeros((rows, len(self._binning.columns)), dtype=np.intp, order="F")
-        for tree in self._trees:
-            codes[:, tree.column] = draw(tree.weights, tree.leaves(codes), rng)
-        return codes
+    return _LeafEstimate(noisy, variance, counts)

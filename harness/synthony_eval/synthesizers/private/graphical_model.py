@@ -1,9 +1,11 @@
-"""The distribution that best explains noisy marginals: Private-PGM, in numpy.
+"""Estimates the distribution that best explains noisy marginals: Private-PGM, in numpy.
 
 McKenna, Sheldon and Miklau (2019), "Graphical-model based estimation and inference for differential
 privacy". The loss is the squared error weighted by precision, and among its minima the method finds
-the one of greatest entropy. Their mirror descent is given momentum here, restarted when it
-overshoots.
+the one of greatest entropy. The model is factored along a junction tree, on which its marginals can
+be computed exactly.
+
+It departs from the paper in giving the mirror descent momentum, which restarts when it overshoots.
 """
 
 import math
@@ -15,92 +17,46 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from synthony_eval.synthesizers.encoding.features import Indices, Matrix, Vector
-from synthony_eval.synthesizers.private.bins import draw
-
-# MERGED Junction trees: the shape in which a graphical model can be computed exactly.
+from synthony_eval.synthesizers.private.bins import draw_systematic
 
 Clique = tuple[int, ...]
 """A set of columns, by position."""
-
-
-@dataclass(frozen=True)
-class Node:
-    """A clique, split into the columns that it shares with its parent and those it brings in."""
-
-    shared: Clique
-    own: Clique
-    parent: int | None
-
-    @property
-    def columns(self) -> Clique:
-        return self.shared + self.own
-
-
-def cells(sizes: Sequence[int], clique: Iterable[int]) -> int:
-    return math.prod(sizes[column] for column in clique)
-
-
-def model_size(sizes: Sequence[int], cliques: Iterable[Clique]) -> int:
-    """The cells that a model of these cliques has to hold."""
-    return sum(cells(sizes, clique) for clique in _triangulate(sizes, cliques))
-
-
-def junction_tree(sizes: Sequence[int], cliques: Iterable[Clique]) -> tuple[Node, ...]:
-    """Nodes that cover every column and every clique, each after its parent."""
-    waiting = _triangulate(sizes, cliques)
-    placed: list[set[int]] = []
-    links: list[tuple[set[int], int | None]] = [(set(), None)] * len(waiting)
-    nodes = []
-    # The spanning tree that shares the most columns keeps each column's nodes connected.
-    while waiting:
-        best = max(range(len(waiting)), key=lambda place: len(links[place][0]))
-        clique, (shared, parent) = waiting.pop(best), links.pop(best)
-        nodes.append(Node(tuple(sorted(shared)), tuple(sorted(clique - shared)), parent))
-        for place, other in enumerate(waiting):
-            if len(clique & other) > len(links[place][0]):
-                links[place] = (clique & other, len(placed))
-        placed.append(clique)
-    return tuple(nodes)
-
-
-def _triangulate(sizes: Sequence[int], cliques: Iterable[Clique]) -> list[set[int]]:
-    """The maximal cliques left by eliminating, each time, the column with the smallest table."""
-    around = {column: {column} for column in range(len(sizes))}
-    for clique in cliques:
-        for column in clique:
-            around[column].update(clique)
-    cost = {column: cells(sizes, near) for column, near in around.items()}
-    found: list[set[int]] = []
-    while cost:
-        column = min(cost, key=cost.__getitem__)
-        near = around.pop(column)
-        del cost[column]
-        for other in near - {column}:
-            around[other] = (around[other] | near) - {column}
-            cost[other] = cells(sizes, around[other])
-        if not any(near <= earlier for earlier in found):
-            found.append(near)
-    return found
-
-
-# MERGED A distribution over binned rows, factored along a junction tree.
 
 _Factor = tuple[Matrix, Clique]
 """A table, and the column of each of its axes."""
 # Below this many cells, planning a contraction takes longer than doing it naively.
 _WORTH_PLANNING = 20_000
 
+# The loss is half a chi-squared, so a gain this small is far inside the noise.
+_TOLERANCE = 1e-3
+_PATIENCE = 5
+_STEP_GROWTH = 1.1
+
+
+@dataclass(frozen=True)
+class JunctionNode:
+    """A clique, split into the columns that it shares with its parent and those it introduces."""
+
+    shared: Clique
+    introduced: Clique
+    parent: int | None
+
+    @property
+    def columns(self) -> Clique:
+        return self.shared + self.introduced
+
 
 class GraphicalModel:
-    """For each node, a matrix with a row for each cell of its shared columns.
+    """A distribution over binned rows, factored along a junction tree.
 
-    In `conditionals` each row sums to 1, and in `joints` the whole matrix does.
+    Each node has two matrices, with a row for each cell of its shared columns. In `conditionals`
+    each row sums to 1, and in `joints` the whole matrix does.
     """
 
     def __init__(
         self,
         sizes: Sequence[int],
-        nodes: Sequence[Node],
+        nodes: Sequence[JunctionNode],
         conditionals: Sequence[Matrix],
         joints: Sequence[Matrix],
     ) -> None:
@@ -108,7 +64,7 @@ class GraphicalModel:
         self._conditionals, self._joints = conditionals, joints
         self._children: list[list[int]] = [[] for _ in nodes]
         # The columns that a node or one of its descendants brings in.
-        self._below = [set(node.own) for node in nodes]
+        self._below = [set(node.introduced) for node in nodes]
         for place, node in reversed(list(enumerate(nodes))):
             if node.parent is not None:
                 self._children[node.parent].append(place)
@@ -117,7 +73,7 @@ class GraphicalModel:
         self._messages: dict[tuple[int, Clique], _Factor] = {}
 
     def marginal(self, clique: Clique) -> Matrix:
-        """The exact joint probabilities of any columns, an axis for each."""
+        """Return the exact joint probabilities of any columns, with an axis for each."""
         factors = []
         for root in self._roots:
             if wanted := tuple(column for column in clique if column in self._below[root]):
@@ -126,13 +82,16 @@ class GraphicalModel:
         return self._contract(factors, clique)[0]
 
     def sample(self, rows: int, rng: np.random.Generator) -> Indices:
+        """Return the bins of new rows."""
         codes = np.zeros((rows, len(self._sizes)), dtype=np.intp)
         for node, conditional in zip(self._nodes, self._conditionals, strict=True):
             groups = np.zeros(rows, dtype=np.intp)
             for column in node.shared:
                 groups = groups * self._sizes[column] + codes[:, column]
-            drawn = np.unravel_index(draw(conditional, groups, rng), self._shape(node.own))
-            codes[:, list(node.own)] = np.column_stack(drawn)
+            drawn = np.unravel_index(
+                draw_systematic(conditional, groups, rng), self._shape(node.introduced)
+            )
+            codes[:, list(node.introduced)] = np.column_stack(drawn)
         return codes
 
     def _lowest_covering(self, place: int, wanted: set[int]) -> int:
@@ -142,7 +101,7 @@ class GraphicalModel:
         return place
 
     def _message(self, place: int, wanted: Clique) -> _Factor:
-        """The probabilities of `wanted`, all in this subtree, given the node's shared columns."""
+        """Return the probabilities of `wanted`, in this subtree, given its shared columns."""
         if (place, wanted) not in self._messages:
             keep = self._nodes[place].shared + wanted
             message = self._gather(place, self._conditionals[place], wanted, keep)
@@ -172,12 +131,6 @@ class GraphicalModel:
         return tuple(self._sizes[column] for column in clique)
 
 
-# The loss is half a chi-squared, so a gain this small is far inside the noise.
-_TOLERANCE = 1e-3
-_PATIENCE = 5
-_STEP_GROWTH = 1.1
-
-
 @dataclass(frozen=True)
 class NoisyMarginal:
     """Noisy counts of a clique's cells, the last column varying fastest."""
@@ -187,21 +140,21 @@ class NoisyMarginal:
     variance: Vector | float
 
 
-class Estimator:
-    """Collects measurements of a table of about `rows` rows. Each fit starts from the last."""
+class MarginalEstimator:
+    """Fits a model to the noisy marginals of a table of about `rows` rows, as they are added."""
 
     def __init__(self, sizes: Sequence[int], rows: float) -> None:
         self._sizes, self._rows = sizes, rows
         self._spans: dict[Clique, slice] = {}
         self._potentials, self._targets, self._precision = np.zeros((3, 0))
-        self._network: _Network | None = None
+        self._network: _BeliefPropagation | None = None
 
     @property
     def cliques(self) -> list[Clique]:
         return list(self._spans)
 
     def add(self, measurement: NoisyMarginal) -> None:
-        """Measurements of one clique are pooled, which leaves the loss's gradient as it was."""
+        """Add a measurement. Those of one clique are pooled, which leaves the gradient the same."""
         if measurement.clique not in self._spans:
             used, extra = len(self._targets), np.zeros(len(measurement.counts))
             self._spans[measurement.clique] = slice(used, used + len(extra))
@@ -215,8 +168,8 @@ class Estimator:
         self._targets[span] += surprise * precision / self._precision[span]
 
     def fit(self, steps: int, tolerance: float = _TOLERANCE) -> GraphicalModel:
-        """Takes at most `steps` steps, and stops once they gain less than `tolerance`."""
-        network = self._network = self._network or _Network(self._sizes, self.cliques)
+        """Improve on the last fit for at most `steps`, while steps gain `tolerance` or more."""
+        network = self._network = self._network or _BeliefPropagation(self._sizes, self.cliques)
         best = self._potentials
         least, gradient = self._loss(network, best)
         # The step grows until it overshoots, so it need only start at the right scale.
@@ -237,14 +190,14 @@ class Estimator:
         self._potentials = best
         return network.model(best)
 
-    def _loss(self, network: "_Network", potentials: Vector) -> tuple[float, Vector]:
-        """The loss, and its gradient with respect to the marginals."""
+    def _loss(self, network: "_BeliefPropagation", potentials: Vector) -> tuple[float, Vector]:
+        """Return the loss, and its gradient with respect to the marginals."""
         errors = network.marginals(potentials) - self._targets
         gradient = self._precision * errors
         return float((gradient * errors).sum()) / 2, gradient
 
 
-class _Network:
+class _BeliefPropagation:
     """Belief propagation for one set of cliques, with all nodes' cells in one flat vector.
 
     Multi-axis sums are slow in numpy, so every sum is over an index that is worked out once.
@@ -277,11 +230,13 @@ class _Network:
         return GraphicalModel(self._sizes, self._nodes, *self._propagate(potentials))
 
     def _propagate(self, potentials: Vector) -> tuple[list[Matrix], list[Matrix]]:
-        """Each node's probabilities given its shared columns, and together with them."""
+        """Return each node's probabilities given its shared columns, and jointly with them."""
         flat, starts = self._scatter @ potentials, self._starts
         conditionals: list[Matrix] = []
         for place, node in reversed(list(enumerate(self._nodes))):
-            logs = flat[starts[place] : starts[place + 1]].reshape(-1, cells(self._sizes, node.own))
+            logs = flat[starts[place] : starts[place + 1]].reshape(
+                -1, cells(self._sizes, node.introduced)
+            )
             peaks = logs.max(axis=1, keepdims=True)
             table = np.exp(logs - peaks)
             sums = table.sum(axis=1, keepdims=True)
@@ -302,10 +257,58 @@ class _Network:
         return conditionals, joints
 
     def _project(self, place: int, clique: Clique) -> Indices:
-        """For each cell of a node, the cell of `clique` that it falls in."""
+        """Return, for each cell of a node, the cell of `clique` that it falls in."""
         columns = self._nodes[place].columns
         axes = np.indices([self._sizes[column] for column in columns], sparse=True)
         index = np.zeros([self._sizes[column] for column in columns], dtype=np.intp)
         for column in clique:
             index = index * self._sizes[column] + axes[columns.index(column)]
         return index.ravel()
+
+
+def junction_tree(sizes: Sequence[int], cliques: Iterable[Clique]) -> tuple[JunctionNode, ...]:
+    """Return nodes that cover every column and every clique, each after its parent."""
+    waiting = _triangulate(sizes, cliques)
+    placed: list[set[int]] = []
+    links: list[tuple[set[int], int | None]] = [(set(), None)] * len(waiting)
+    nodes = []
+    # The spanning tree that shares the most columns keeps each column's nodes connected.
+    while waiting:
+        best = max(range(len(waiting)), key=lambda place: len(links[place][0]))
+        clique, (shared, parent) = waiting.pop(best), links.pop(best)
+        nodes.append(JunctionNode(tuple(sorted(shared)), tuple(sorted(clique - shared)), parent))
+        for place, other in enumerate(waiting):
+            if len(clique & other) > len(links[place][0]):
+                links[place] = (clique & other, len(placed))
+        placed.append(clique)
+    return tuple(nodes)
+
+
+def model_size(sizes: Sequence[int], cliques: Iterable[Clique]) -> int:
+    """Return the number of cells that a model of these cliques has to hold."""
+    return sum(cells(sizes, clique) for clique in _triangulate(sizes, cliques))
+
+
+def cells(sizes: Sequence[int], clique: Iterable[int]) -> int:
+    """Return the number of cells in the clique's table."""
+    return math.prod(sizes[column] for column in clique)
+
+
+def _triangulate(sizes: Sequence[int], cliques: Iterable[Clique]) -> list[set[int]]:
+    """Return the maximal cliques left by eliminating, in turn, the column of the smallest table."""
+    around = {column: {column} for column in range(len(sizes))}
+    for clique in cliques:
+        for column in clique:
+            around[column].update(clique)
+    cost = {column: cells(sizes, near) for column, near in around.items()}
+    maximal: list[set[int]] = []
+    while cost:
+        column = min(cost, key=cost.__getitem__)
+        near = around.pop(column)
+        del cost[column]
+        for other in near - {column}:
+            around[other] = (around[other] | near) - {column}
+            cost[other] = cells(sizes, around[other])
+        if not any(near <= earlier for earlier in maximal):
+            maximal.append(near)
+    return maximal

@@ -1,4 +1,8 @@
-"""What the differentially private synthesizers share: the guarantee, the budget and the bins."""
+"""The base of the differentially private synthesizers.
+
+It states the guarantee, makes the rows fit their declared domains, opens the budget and bins the
+columns. A method supplies the model of the bins.
+"""
 
 import secrets
 import warnings
@@ -23,62 +27,15 @@ from synthony_eval.synthesizers.encoding.domains import (
 )
 from synthony_eval.synthesizers.encoding.encoder import Encoder, codec_for
 from synthony_eval.synthesizers.encoding.features import Indices
-from synthony_eval.synthesizers.private.accounting import Ledger, rho_for
+from synthony_eval.synthesizers.private.accounting import PrivacyLedger, rho_for
 from synthony_eval.synthesizers.private.bins import Binning, bin_table
 from synthony_eval.tables.table import Table
 
-# MERGED Bounds and levels declared as public knowledge, and rows made to fit them.
+_NAMES_SHOWN = 5
 
 
 class UndeclaredDomainWarning(UserWarning):
     """Bounds or levels were read from the rows, which differential privacy does not cover."""
-
-
-def check_names(declared: Mapping[str, Domain], table: Table) -> None:
-    for name in declared:
-        if name not in table.frame.columns:
-            raise unknown_name("column in the declared domain", name, map(str, table.frame.columns))
-
-
-def conform(
-    frame: pd.DataFrame, declared: Mapping[str, Domain], rng: np.random.Generator
-) -> pd.DataFrame:
-    """The rows, with each undeclared level made a gap or, where none is allowed, a random level.
-
-    Refusing such a row would reveal that it exists. No row's new value depends on another row.
-    """
-    frame = frame.copy(deep=False)
-    for name, domain in declared.items():
-        if isinstance(domain, LevelDomain):
-            frame[name] = _conform_levels(frame[name], domain, rng)
-        elif isinstance(domain, NumberDomain) and isinstance(
-            frame[name].dtype, pd.CategoricalDtype
-        ):
-            frame[name] = as_floats(frame[name].astype(object))
-    return frame
-
-
-def allowing_gaps(domain: Domain) -> Domain:
-    """A domain whose encoding lets a missing number through, for the bins to deal with."""
-    if isinstance(domain, NumberDomain | DateDomain):
-        return domain.model_copy(update={"missing": True})
-    return domain
-
-
-def _conform_levels(column: pd.Series, domain: LevelDomain, rng: np.random.Generator) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        # The dtype lists levels too, and pandas fills that list from the rows.
-        column = column.cat.set_categories(list(domain.levels))
-    codec = codec_for(column, domain)
-    choices = codec.feature.levels
-    typed = codec.decode(np.arange(float(choices)))
-    known = pd.Index(typed.dropna().astype(object), dtype=object)
-    codes = known.get_indexer(pd.Index(column.astype(object), dtype=object))
-    fillers = len(known) if len(known) < choices else rng.integers(choices, size=len(column))
-    return typed.iloc[np.where(codes < 0, fillers, codes)].set_axis(column.index)
-
-
-_NAMES_SHOWN = 5
 
 
 @dataclass(kw_only=True, eq=False)
@@ -108,24 +65,24 @@ class PrivateSynthesizer(Synthesizer):
     domain: Mapping[str, Domain] = field(default_factory=dict)
 
     def fit(self, table: Table | pd.DataFrame, seed: int | None = None) -> Self:
-        """Learns `table`. Without a `seed`, the noise comes from a secret one."""
+        """Learn `table`, as `Synthesizer.fit` does. Without a `seed`, a secret one is drawn."""
         return super().fit(table, secrets.randbits(128) if seed is None else seed)
 
     @abstractmethod
     def _learn(
         self, codes: Indices, binning: Binning, target: int | None, rng: np.random.Generator
     ) -> None:
-        """Fits the model with what is left in `ledger`. It must not keep `codes`, the real rows."""
+        """Fit the model with what is left in `ledger`. Never keep `codes`, the real rows."""
 
     @abstractmethod
     def _draw(self, rows: int, rng: np.random.Generator) -> Indices:
-        """The bins of new rows."""
+        """Return the bins of new rows."""
 
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
         domains = self._domains(table)
-        frame = conform(table.frame, self.domain, rng)
-        self._encoder = Encoder(frame, {name: allowing_gaps(d) for name, d in domains.items()})
-        self.ledger = Ledger(rho_for(self.epsilon, self.delta))
+        frame = _conform(table.frame, self.domain, rng)
+        self._encoder = Encoder(frame, {name: _allowing_gaps(d) for name, d in domains.items()})
+        self.ledger = PrivacyLedger(rho_for(self.epsilon, self.delta))
         if not self._encoder.features:
             return
         features = list(self._encoder.features)
@@ -145,7 +102,8 @@ class PrivateSynthesizer(Synthesizer):
         return self._encoder.decode(matrix, rng)
 
     def _domains(self, table: Table) -> dict[str, Domain]:
-        check_names(self.domain, table)
+        """Return the declared domains, and with a warning those read from the other columns."""
+        _check_names(self.domain, table)
         undeclared = [name for name in table.frame.columns if name not in self.domain]
         if undeclared:
             names = ", ".join(map(repr, undeclared[:_NAMES_SHOWN]))
@@ -159,3 +117,47 @@ class PrivateSynthesizer(Synthesizer):
             )
         read = {name: read_domain(table.frame[name], table.kinds[name]) for name in undeclared}
         return {**read, **self.domain}
+
+
+def _check_names(declared: Mapping[str, Domain], table: Table) -> None:
+    for name in declared:
+        if name not in table.frame.columns:
+            raise unknown_name("column in the declared domain", name, map(str, table.frame.columns))
+
+
+def _conform(
+    frame: pd.DataFrame, declared: Mapping[str, Domain], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Return the rows with each undeclared level made missing or, if it may not be, a random level.
+
+    Refusing such a row would reveal that it exists. No row's new value depends on another row.
+    """
+    frame = frame.copy(deep=False)
+    for name, domain in declared.items():
+        if isinstance(domain, LevelDomain):
+            frame[name] = _conform_levels(frame[name], domain, rng)
+        elif isinstance(domain, NumberDomain) and isinstance(
+            frame[name].dtype, pd.CategoricalDtype
+        ):
+            frame[name] = as_floats(frame[name].astype(object))
+    return frame
+
+
+def _allowing_gaps(domain: Domain) -> Domain:
+    """Return a domain whose codec accepts a missing number, which the bins then deal with."""
+    if isinstance(domain, NumberDomain | DateDomain):
+        return domain.model_copy(update={"missing": True})
+    return domain
+
+
+def _conform_levels(column: pd.Series, domain: LevelDomain, rng: np.random.Generator) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        # The dtype lists levels too, and pandas fills that list from the rows.
+        column = column.cat.set_categories(list(domain.levels))
+    codec = codec_for(column, domain)
+    choices = codec.feature.levels
+    typed = codec.decode(np.arange(float(choices)))
+    known = pd.Index(typed.dropna().astype(object), dtype=object)
+    codes = known.get_indexer(pd.Index(column.astype(object), dtype=object))
+    fillers = len(known) if len(known) < choices else rng.integers(choices, size=len(column))
+    return typed.iloc[np.where(codes < 0, fillers, codes)].set_axis(column.index)

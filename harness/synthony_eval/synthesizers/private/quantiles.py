@@ -1,7 +1,8 @@
 """Private quantiles of a numeric column: where its bins begin, and how its values lie in each.
 
 The rows are halved again and again with the exponential mechanism, as in Kaplan, Schnapp and
-Stemmer (2022). The parts of one level are disjoint, so a level is paid for once.
+Stemmer (2022). The parts of one level of halving are disjoint, so a level is paid for once. All
+choices are among the points of a `ValueGrid`, which depends on the column's domain alone.
 """
 
 import math
@@ -16,20 +17,26 @@ from synthony_eval.synthesizers.encoding.encoder import snap
 from synthony_eval.synthesizers.encoding.features import Feature, Indices, Vector
 from synthony_eval.synthesizers.private.accounting import Allowance
 
-# MERGED The values that a private synthesizer can give a numeric column, from its domain alone.
-
 _EVEN_POINTS = 2**13
 _DECADES = 36
 _FINE_DECADES = 6
 _EVEN_PRIOR, _ROUND_PRIOR, _EDGE_PRIOR = 0.75, 0.15, 0.05
 _LEAST_REACH, _FAR_ODDS = 0.03, 0.002
 
+_POINT_MASS_ODDS = 0.1
+_ROUND_ODDS = 10
+# A median lands about 1 / epsilon rows astray, so halving fewer rows than this many times that
+# gives a worse guess than leaving them spread evenly.
+_ROWS_TO_HALVE = 6
+_TAIL_LENGTH = 1.3
+
 
 @dataclass(frozen=True)
 class ValueGrid:
-    """Evenly spaced points, and the round numbers of every magnitude.
+    """The values that a private synthesizer can give a numeric column.
 
-    The round numbers resolve a column that spans many decades, and are where point masses lie.
+    They are evenly spaced points, and the round numbers of every magnitude. The round numbers
+    resolve a column that spans many decades, and are where point masses usually lie.
     """
 
     points: Vector
@@ -40,6 +47,7 @@ class ValueGrid:
 
     @classmethod
     def of(cls, feature: Feature) -> Self:
+        """Return the grid for a feature's bounds and decimal places."""
         even = np.linspace(feature.low, feature.high, _EVEN_POINTS)
         rounds = _round_numbers(max(abs(feature.low), abs(feature.high)))
         rounds = rounds[(rounds > feature.low) & (rounds < feature.high)]
@@ -52,7 +60,7 @@ class ValueGrid:
         return cls(points, edges, prior / prior.sum())
 
     def around(self, starts: Indices) -> Self:
-        """Expects the values near the cuts found so far, which are where bins start.
+        """Return the grid with a prior that favours the values near these starts of bins.
 
         Otherwise a loose bound, or the long tail of a skewed column, would attract quantiles.
         """
@@ -69,36 +77,18 @@ class ValueGrid:
         return replace(self, prior=prior / prior.sum())
 
     def locate(self, values: Vector) -> Indices:
+        """Return the index of the point that stands for each value."""
         return np.searchsorted(self.edges[1:-1], values, side="right")
 
     def at(self, position: Vector) -> Vector:
-        """The value at a position on the grid, where point i covers i to i + 1."""
+        """Return the value at a position on the grid, where point i covers i to i + 1."""
         return np.interp(position, np.arange(len(self.edges)), self.edges)
 
 
-def _round_numbers(largest: float) -> Vector:
-    """Numbers of four significant digits, and of two far below `largest`."""
-    top = int(np.clip(np.log10(max(largest, 1e-250)), -250, 300))
-    parts = []
-    for below in range(_DECADES):
-        digits = 4 if below < _FINE_DECADES else 2
-        whole, power = np.arange(10.0 ** (digits - 1), 10.0**digits), top - below - digits + 1
-        # 3 / 10 is the float that 0.3 is read as, and 3 * 0.1 is not.
-        parts.append(whole * 10.0**power if power >= 0 else whole / 10.0**-power)
-    positive = np.concatenate(parts)
-    return np.concatenate([-positive, [0.0], positive])
-
-
-_POINT_MASS_ODDS = 0.1
-_ROUND_ODDS = 10
-# A median lands about 1 / epsilon rows astray, so halving fewer rows than this many times that
-# gives a worse guess than leaving them spread evenly.
-_ROWS_TO_HALVE = 6
-_TAIL_LENGTH = 1.3
-
-
-def cut(grid: ValueGrid, cells: Indices, parts: int, levels: Sequence[Allowance]) -> Indices:
-    """The first grid point of each of about `parts` bins of equal mass.
+def choose_bin_starts(
+    grid: ValueGrid, cells: Indices, parts: int, levels: Sequence[Allowance]
+) -> Indices:
+    """Return the first grid point of each of about `parts` bins of equal mass.
 
     A point mass cannot be halved, so a split may instead give one point a bin of its own.
     """
@@ -126,10 +116,10 @@ def cut(grid: ValueGrid, cells: Indices, parts: int, levels: Sequence[Allowance]
     return np.array(sorted(starts))
 
 
-def shape(
+def weigh_points(
     grid: ValueGrid, cells: Indices, starts: Indices, counts: Vector, levels: Sequence[Allowance]
 ) -> Vector:
-    """The weight of each grid point within its bin. `counts` are the bins' noisy counts."""
+    """Return the weight of each grid point within its bin. `counts` are the bins' noisy counts."""
     grid = grid.around(starts)
     steps = np.r_[0, grid.prior.cumsum()]
     # Spreading tied rows over their grid point lets a median fall among them.
@@ -146,10 +136,13 @@ def shape(
     return _spread(grid, np.concatenate(knots), np.array(masses))
 
 
-def pinpoint(
+def locate_point_mass(
     grid: ValueGrid, cell: int, values: Vector, decimals: int | None, allowance: Allowance
 ) -> float:
-    """The commonest of the `values` that fell on one grid point: a point mass need not be round."""
+    """Choose privately the commonest of the `values` that fell on one grid point.
+
+    A point mass need not be a round number, and so need not be the grid point itself.
+    """
     point, edges = float(grid.points[cell]), grid.edges[cell : cell + 2]
     step = max(0.0 if decimals is None else 10.0**-decimals, np.spacing(np.abs(edges).max()))
     nearest = round(point / step)
@@ -164,7 +157,21 @@ def pinpoint(
     return float(np.r_[point, anywhere * step, seen * step][chosen])
 
 
+def _round_numbers(largest: float) -> Vector:
+    """Return the numbers of four significant digits near `largest`, and of two far below it."""
+    top = int(np.clip(np.log10(max(largest, 1e-250)), -250, 300))
+    parts = []
+    for below in range(_DECADES):
+        digits = 4 if below < _FINE_DECADES else 2
+        whole, power = np.arange(10.0 ** (digits - 1), 10.0**digits), top - below - digits + 1
+        # 3 / 10 is the float that 0.3 is read as, and 3 * 0.1 is not.
+        parts.append(whole * 10.0**power if power >= 0 else whole / 10.0**-power)
+    positive = np.concatenate(parts)
+    return np.concatenate([-positive, [0.0], positive])
+
+
 def _median(spots: Vector, low: float, high: float, allowance: Allowance) -> float:
+    """Return a private median of the sorted `spots` that lie between `low` and `high`."""
     inside = spots[np.searchsorted(spots, low) : np.searchsorted(spots, high)]
     fences, left = np.r_[low, inside, high], np.arange(len(inside) + 1.0)
     gap = allowance.choose(-np.maximum(left, left[::-1]), spread=1, prior=np.diff(fences))
@@ -172,9 +179,10 @@ def _median(spots: Vector, low: float, high: float, allowance: Allowance) -> flo
 
 
 def _spread(grid: ValueGrid, knots: Vector, masses: Vector) -> Vector:
-    """Spreads each mass evenly between its two knots, but lets the outermost two die away.
+    """Return grid weights that spread each mass evenly between its two knots.
 
-    A bound is often far beyond most of the values, and an even tail would be all outliers.
+    The outermost two masses decay towards the bounds instead. A bound is often far beyond most of
+    the values, and an even tail would be all outliers.
     """
     weights, widths = np.zeros(len(grid.points)), np.diff(grid.edges)
     values = grid.at(knots)

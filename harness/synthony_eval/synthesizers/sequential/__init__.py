@@ -1,1 +1,1 @@
-"""Synthesis one column at a time, as in synthpop: the order of the columns, and their models."""
+"""The synthesizers that draw one column at a time, as R's synthpop does, and what they share."""

@@ -10,8 +10,9 @@ Departures from synthpop:
 - scikit-learn cannot split a category into subsets, so its levels are put in order once for each
   tree, by how they bear on the response (Coppersmith, Hong and Hosking 1999).
 - A regression tree is grown on the ranks of its response, so that outliers cannot take it over.
-- Trees are not pruned. rpart undoes a split that leaves the commonest class as it was.
-- A tree tells apart the 127 commonest levels of its response. The others still come as donors.
+- Trees are not pruned, whereas rpart undoes a split that leaves the commonest class as it was.
+- A tree's splits tell apart only the 127 commonest levels of its response. Rarer levels are still
+  drawn, from the real rows in a leaf.
 """
 
 import warnings
@@ -23,7 +24,7 @@ from pydantic import PositiveInt
 from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from synthony_eval.synthesizers.encoding.features import Donors, Indices, Vector, pools
+from synthony_eval.synthesizers.encoding.features import Donors, Indices, Vector, pool_levels
 from synthony_eval.synthesizers.sequential.sequential_synthesizer import (
     ColumnModel,
     ColumnTask,
@@ -43,37 +44,39 @@ class CART(SequentialSynthesizer):
     min_leaf: PositiveInt = 5
     """The fewest real rows in a leaf. More gives better privacy and weaker relationships."""
 
-    def _model(self, problem: ColumnTask, rng: np.random.Generator) -> ColumnModel:
+    def _model(self, task: ColumnTask, rng: np.random.Generator) -> ColumnModel:
         if self.proper:
-            return _BootstrapTree(problem, self.min_leaf)
-        return _Tree(problem, self.min_leaf, rng)
+            return _BootstrapTree(task, self.min_leaf)
+        return _Tree(task, self.min_leaf, rng)
 
 
 @dataclass(frozen=True)
 class _BootstrapTree:
-    """Grows a new tree for each draw."""
+    """The proper model of a column, which grows a new tree on a bootstrap for each draw."""
 
-    problem: ColumnTask
+    task: ColumnTask
     min_leaf: int
 
     def draw(self, inputs: Indices, rng: np.random.Generator) -> Indices:
-        sample = self.problem.take(bootstrap(len(self.problem.response), rng))
+        sample = self.task.take(bootstrap(len(self.task.response), rng))
         return _Tree(sample, self.min_leaf, rng).draw(inputs, rng)
 
 
 class _Tree:
-    """Draws the response of a real row from the same leaf."""
+    """The model of a column that draws the response of a real row in the same leaf."""
 
-    def __init__(self, problem: ColumnTask, min_leaf: int, rng: np.random.Generator) -> None:
-        inputs, response, classify = problem.inputs, problem.response, problem.variable.categorical
+    def __init__(self, task: ColumnTask, min_leaf: int, rng: np.random.Generator) -> None:
+        inputs, response, classify = task.inputs, task.response, task.variable.categorical
         self._response = response
         if classify:
-            outcome = pools(response.astype(float), response.max() + 1, _MAX_CLASSES)[response]
+            outcome = pool_levels(response.astype(float), response.max() + 1, _MAX_CLASSES)[
+                response
+            ]
         else:
             outcome = rankdata(response)
         self._orders = {
             place: _order_levels(inputs[:, place], len(predictor.values), outcome, classify)
-            for place, predictor in enumerate(problem.predictors)
+            for place, predictor in enumerate(task.predictors)
             if predictor.categorical and len(predictor.values) > 2
         }
         grow = DecisionTreeClassifier if classify else DecisionTreeRegressor
@@ -95,6 +98,7 @@ class _Tree:
         return np.asarray(self._tree.apply(self._ordered(inputs)))
 
     def _ordered(self, inputs: Indices) -> NDArray[np.float32]:
+        """Return the inputs as the tree sees them, with each category's levels put in order."""
         if not inputs.shape[1]:
             # A tree on a constant is a single leaf, which resamples the column.
             return np.zeros((len(inputs), 1), dtype=np.float32)
@@ -105,7 +109,7 @@ class _Tree:
 
 
 def _order_levels(codes: Indices, levels: int, outcome: Indices, classify: bool) -> Indices:
-    """The place of each level when sorted by its mean outcome."""
+    """Return the position of each level when the levels are sorted by their mean outcome."""
     scores = _class_scores(codes, levels, outcome)[outcome] if classify else outcome
     sizes = np.bincount(codes, minlength=levels)
     means = np.bincount(codes, scores - scores.mean(), levels) / np.maximum(sizes, 1)
@@ -114,7 +118,7 @@ def _order_levels(codes: Indices, levels: int, outcome: Indices, classify: bool)
 
 
 def _class_scores(codes: Indices, levels: int, classes: Indices) -> Vector:
-    """The first principal component of the levels' class shares."""
+    """Return each class's weight in the first principal component of the levels' class shares."""
     counts = np.zeros((levels, classes.max() + 1))
     np.add.at(counts, (codes, classes), 1)
     sizes = counts.sum(axis=1, keepdims=True)

@@ -16,25 +16,27 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from synthony_eval.synthesizers.cart import CART
 from synthony_eval.synthesizers.encoding.features import Feature, Indices
+from synthony_eval.synthesizers.sequential.cart import CART
 from synthony_eval.synthesizers.sequential.regressions import Logit, MeanMatching
 from synthony_eval.synthesizers.sequential.sequential_synthesizer import (
     ColumnModel,
     ColumnTask,
+    DrawStep,
     Resampling,
     SequentialSynthesizer,
-    Step,
     resample,
 )
 
 
 @dataclass(kw_only=True, eq=False)
 class _Saturated(SequentialSynthesizer):
-    prior_rows: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
-    """With 0, no combination of levels is drawn that the real rows lack."""
+    """A sequential synthesizer that begins by drawing all categories from their cross-table."""
 
-    def _opening(self, features: Sequence[Feature]) -> tuple[list[int], list[Step]]:
+    prior_rows: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
+    """The weight, in rows, spread over all combinations of levels. With 0 only real ones occur."""
+
+    def _opening(self, features: Sequence[Feature]) -> tuple[list[int], list[DrawStep]]:
         columns = [place for place, feature in enumerate(features) if feature.categorical]
         table = _CrossTable(columns, self._ranks.real[:, columns], self.prior_rows, self.proper)
         return list(columns), [table]
@@ -56,16 +58,18 @@ class SaturatedPMM(_Saturated):
     donors: PositiveInt = 3
     """How many of the real rows with the nearest predicted means a value is drawn from."""
 
-    def _model(self, problem: ColumnTask, rng: np.random.Generator) -> ColumnModel:
-        if not problem.predictors:
-            return Resampling(problem.response, self.proper)
-        if problem.variable.categorical:  # Whether a number is missing.
-            return Logit(problem, self.proper)
-        return MeanMatching(problem, self.proper, self.donors)
+    def _model(self, task: ColumnTask, rng: np.random.Generator) -> ColumnModel:
+        if not task.predictors:
+            return Resampling(task.response, self.proper)
+        if task.variable.categorical:  # The flag of whether a number is missing.
+            return Logit(task, self.proper)
+        return MeanMatching(task, self.proper, self.donors)
 
 
 @dataclass(frozen=True)
 class _CrossTable:
+    """The step that draws all categories at once, from a real row or else from the prior."""
+
     columns: list[int]
     real: Indices
     prior_rows: float

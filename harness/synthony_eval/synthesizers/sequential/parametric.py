@@ -10,10 +10,10 @@ comes back as that value still more often.
 Departures from synthpop:
 - An ordered category is treated like any other, not by proportional odds.
 - A category of more than 60 levels, which synthpop refuses, has its rarest levels pooled.
-- A regression has at most 300 terms, one for three rows, and 10,000 coefficients. The rarest levels
-  of its predictors go first.
-- A predictor's reference level is its commonest, and a bootstrap keeps the whole table's
-  pseudo-rows.
+- A regression has at most 300 terms, one term for every three rows, and 10,000 coefficients. The
+  rarest levels of its predictors are the first to lose their terms.
+- A predictor's reference level is its commonest.
+- A bootstrap keeps the whole table's pseudo-rows, which `Logit` describes.
 """
 
 import numpy as np
@@ -33,7 +33,7 @@ class Parametric(SequentialSynthesizer):
     version = "1"
     max_levels = 60
 
-    def _model(self, problem: ColumnTask, rng: np.random.Generator) -> ColumnModel:
-        if not problem.predictors:
-            return Resampling(problem.response, self.proper)
-        return (Logit if problem.variable.categorical else NormalRanks)(problem, self.proper)
+    def _model(self, task: ColumnTask, rng: np.random.Generator) -> ColumnModel:
+        if not task.predictors:
+            return Resampling(task.response, self.proper)
+        return (Logit if task.variable.categorical else NormalRanks)(task, self.proper)

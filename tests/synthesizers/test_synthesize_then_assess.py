@@ -75,23 +75,23 @@ def test_releases_of_a_messy_export_are_read_back_with_the_same_flags(cli):
 
     flags += ["--skip", "pmse", "--json", "--share", "Größe < 2 & Lohn > 800 & Tag >= '2024-02-01'"]
     for synthetic in ("releases", "held.csv"):
-        found = cli("assess", "real.csv", synthetic, "--holdout", "held.csv", *flags).json
-        assert found["shares"][0]["synthetic"]["estimate"] == 1
-        assert not any(column["new_levels"] for column in found["divergence"]["columns"])
-        assert (found["scores"]["shapes"] == 1) == (synthetic == "releases")
+        assessed = cli("assess", "real.csv", synthetic, "--holdout", "held.csv", *flags).json
+        assert assessed["shares"][0]["synthetic"]["estimate"] == 1
+        assert not any(column["new_levels"] for column in assessed["divergence"]["columns"])
+        assert (assessed["scores"]["shapes"] == 1) == (synthetic == "releases")
 
 
 def test_a_table_without_a_header_is_synthesized_and_assessed(cli, visits):
     visits[["age", "smoker"]].to_csv("bare.csv", index=False, header=False)
     assert cli("synthesize", "bare.csv", "--no-header").code == 0
-    found = cli("assess", "bare.csv", "releases", "--no-header", "--skip", "pmse", "--json").json
-    assert found["release_rows"] == 300
+    assessed = cli("assess", "bare.csv", "releases", "--no-header", "--skip", "pmse", "--json").json
+    assert assessed["release_rows"] == 300
 
 
 def test_held_out_rows_without_a_header_keep_their_separator(visits):
     visits[["age", "smoker"]].to_csv("bare.csv", sep=";", index=False, header=False)
-    found = api.assess("bare.csv", "bare.csv", holdout="bare.csv", header=False, skip="pmse")
-    assert found.findings.divergence.kl == 0
+    assessed = api.assess("bare.csv", "bare.csv", holdout="bare.csv", header=False, skip="pmse")
+    assert assessed.findings.divergence.kl == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*9999-12-31")
@@ -100,8 +100,8 @@ def test_a_distant_date_survives_the_round_trip():
     Path("real.csv").write_text("\n".join(["end", *ends]))
     (path,) = api.synthesize("real.csv", seed=0).write("releases")
     assert "9999-12-31" in path.read_text()
-    found = api.assess("real.csv", path, shares="end > '2030-01-01'", skip="pmse").findings
-    assert found.shares[0].synthetic.estimate == pytest.approx(0.5, abs=0.2)
+    assessed = api.assess("real.csv", path, shares="end > '2030-01-01'", skip="pmse").findings
+    assert assessed.shares[0].synthetic.estimate == pytest.approx(0.5, abs=0.2)
     fitted = api.create_synthesizer("CART").fit(pd.DataFrame({"end": ends}))
     assert fitted.sample(50).end.max().year == 9999
 
@@ -111,8 +111,8 @@ def test_a_dataframe_is_read_with_the_real_tables_options():
         {"day": ["01/02/2024", "03/02/2024", "never"] * 9, "x": ["a", "A", "b"] * 9}
     )
     options = {"date_order": "day-first", "missing": "never", "merge_labels": True}
-    found = api.assess(frame, frame, skip="pmse", **options).findings
-    assert (found.divergence.kl, found.scores["pairs"]) == (0, 1)
+    assessed = api.assess(frame, frame, skip="pmse", **options).findings
+    assert (assessed.divergence.kl, assessed.scores["pairs"]) == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ def test_a_dataframe_is_read_with_the_real_tables_options():
 def test_awkward_labels_are_read_back_as_themselves(labels):
     real = pd.DataFrame({"the label": labels[:1] * 19 + labels[1:]})
     files = api.synthesize(real, "Identity").write("releases")
-    found = api.assess(real, files, skip="pmse").findings
-    assert (found.release_rows, found.divergence.kl) == (20, 0)
+    assessed = api.assess(real, files, skip="pmse").findings
+    assert (assessed.release_rows, assessed.divergence.kl) == (20, 0)
 
 
 def test_a_release_that_is_named_twice_counts_once(cli, visits):
@@ -141,9 +141,9 @@ def test_a_page_never_replaces_a_table(cli, visits):
 
 def test_values_beyond_the_real_range_are_noticed(visits):
     real = visits[["age", "smoker"]]
-    found = api.assess(real, real.assign(smoker=1000 * real["smoker"]), skip="pmse").findings
-    assert found.divergence.columns[1].kl > 1
-    assert any("smoker is outside its real range" in note for note in found.notes)
+    assessed = api.assess(real, real.assign(smoker=1000 * real["smoker"]), skip="pmse").findings
+    assert assessed.divergence.columns[1].kl > 1
+    assert any("smoker is outside its real range" in note for note in assessed.notes)
 
 
 @pytest.mark.parametrize(("method", "proper"), [("D", False), ("DT", True)])

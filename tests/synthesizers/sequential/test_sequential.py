@@ -47,15 +47,17 @@ def test_an_order_models_the_table_as_if_its_columns_stood_in_that_order(stem):
 @pytest.mark.parametrize("predictors", [{"b": [], "c": ["a"]}, {"a": ["c"], "b": [], "c": []}])
 def test_only_partners_stay_related_whichever_of_them_lists_the_other(stem, predictors):
     method = create_synthesizer(f"{stem}Se", predictors=predictors)
-    found = method.fit(three_alike()).sample(3000).corr()
-    assert found.a.c > 0.7
-    assert max(abs(found.a.b), abs(found.b.c)) < 0.07
+    correlations = method.fit(three_alike()).sample(3000).corr()
+    assert correlations.a.c > 0.7
+    assert max(abs(correlations.a.b), abs(correlations.b.c)) < 0.07
 
 
 def test_a_column_without_a_list_keeps_all_its_predictors():
-    found = create_synthesizer("PSe", predictors={"c": []}).fit(three_alike()).sample(3000).corr()
-    assert found.a.b > 0.7
-    assert abs(found.a.c) < 0.07
+    correlations = (
+        create_synthesizer("PSe", predictors={"c": []}).fit(three_alike()).sample(3000).corr()
+    )
+    assert correlations.a.b > 0.7
+    assert abs(correlations.a.c) < 0.07
 
 
 def test_without_lists_the_related_columns_are_partners():
@@ -74,7 +76,9 @@ def test_proper_releases_vary_about_twice_as_much(stem):
     def variances(code):
         method = create_synthesizer(code).fit(real)
         releases = (method.sample(200) for _ in range(150))
-        return np.var([[(one.noise == "p").mean(), one.x.mean()] for one in releases], axis=0)
+        return np.var(
+            [[(release.noise == "p").mean(), release.x.mean()] for release in releases], axis=0
+        )
 
     assert variances(f"{stem}T") / variances(stem) == pytest.approx([2, 2], abs=0.8)
 

@@ -7,19 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError, Table, create_synthesizer
 from synthony_eval.files.documents import validate
 from synthony_eval.synthesizers.encoding.domains import (
     DateDomain,
     Domain,
     LevelDomain,
     NumberDomain,
+    read_domains,
 )
-from synthony_eval.synthesizers.encoding.encoder import Encoder, read_domains
+from synthony_eval.synthesizers.encoding.encoder import Encoder
 from synthony_eval.synthesizers.encoding.features import Feature, Pooling, add_flags, remove_flags
-from synthony_eval.synthesizers.methods import create_synthesizer
 from synthony_eval.tables.kinds import as_table
-from synthony_eval.tables.table import Table
 from tests.synthesizers.awkward import people
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -30,11 +30,11 @@ def shares_drawn(model, row, classes, count, rng):
 
 @pytest.mark.parametrize(("classes", "levels"), [(2, 3), (5, 3), (30, 40)])
 def test_classes_are_drawn_as_by_the_maximum_likelihood_of_scikit_learn(classes, levels):
-    problem = classes_by_level(classes, levels, rows=10_000)
-    terms = np.column_stack([np.eye(levels)[problem.inputs[:, 0]], problem.inputs[:, 1]])
-    reference = LogisticRegression(C=1e4, solver="newton-cg").fit(terms, problem.response)
-    model, rng = Logit(problem, proper=False), np.random.default_rng(0)
-    for row, expected in zip(problem.inputs[:4], reference.predict_proba(terms[:4]), strict=True):
+    task = classes_by_level(classes, levels, rows=10_000)
+    terms = np.column_stack([np.eye(levels)[task.inputs[:, 0]], task.inputs[:, 1]])
+    reference = LogisticRegression(C=1e4, solver="newton-cg").fit(terms, task.response)
+    model, rng = Logit(task, proper=False), np.random.default_rng(0)
+    for row, expected in zip(task.inputs[:4], reference.predict_proba(terms[:4]), strict=True):
         assert shares_drawn(model, row, classes, 40_000, rng) == pytest.approx(expected, abs=0.012)
 
 
