@@ -16,10 +16,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from synthony_eval.benchmark.cases import Solution
+from synthony_eval.benchmark.metrics import HEADLINE, METRICS, SHARE
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.benchmark.statistics import (
     ALPHA,
-    SHARE,
     Interval,
     Values,
     difference_interval,
@@ -27,7 +27,6 @@ from synthony_eval.benchmark.statistics import (
     p_values,
     ratio_interval,
 )
-from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
 
 SIZES = (3, 7, 20, 70)
 LEAST_COVERAGE = 0.93

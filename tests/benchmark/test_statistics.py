@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks import coverage
+from synthony_eval.benchmark.metrics import CORRELATION, HIT, SHARE
 from synthony_eval.benchmark.statistics import (
     ALPHA,
-    CORRELATION,
     FEWEST_TABLES,
-    HIT,
-    SHARE,
     difference_interval,
     mean_interval,
     p_values,
@@ -68,6 +66,7 @@ def test_with_many_tables_the_intervals_are_the_textbook_ones():
 
 @pytest.mark.parametrize("tables", coverage.SIZES)
 @pytest.mark.parametrize("agent", ["middling", "near perfect"])
+@pytest.mark.slow
 def test_intervals_hold_the_truth_in_simulation(tables, agent):
     agent, least = coverage.AGENTS[agent], 0.92  # 400 trials have a standard error of 0.011.
     for metric in ("top3_accuracy", "spearman", "regret"):
@@ -76,10 +75,12 @@ def test_intervals_hold_the_truth_in_simulation(tables, agent):
     assert WORLD.of_closed_gap(tables, agent) >= least
 
 
+@pytest.mark.slow
 def test_the_simulation_catches_a_bootstrap_of_seven_tables():
     assert WORLD.of_mean(7, coverage.AGENTS["middling"], "regret", coverage.bootstrap) < 0.9
 
 
+@pytest.mark.slow
 def test_many_equal_agents_do_not_make_a_finding():
     equals = WORLD.null_gaps(5)
     assert WORLD.findings(10, equals) <= 0.08

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.stats import pearsonr
+from tests.oracle.loopback import loopback_cluster
 
 from synthony_eval import run_study, synthesize
 from synthony_eval.assessment.coded_rows import real_rows
@@ -12,10 +13,9 @@ from synthony_eval.assessment.overlap import Rule
 from synthony_eval.assessment.regression import Regression
 from synthony_eval.study.release_pool import subsets
 from synthony_eval.study.store import read_records
+from tests.browser import chromium
 from tests.conftest import ROOT
-from tests.oracle.loopback import loopback_cluster
 from tests.quality.analysis.combined import combine
-from tests.reports.browser import chromium
 from tests.study.own import FRAME, SUBJECT, write_study
 
 PUBLISHED = {"S": {"cio": 0.1}, "P": {"cio": 0.9}, "DSe": {"cio": 0.5}}

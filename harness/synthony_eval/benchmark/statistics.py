@@ -1,4 +1,10 @@
-"""The paired test: if two agents are alike, each table's difference could have either sign."""
+"""95% intervals and the paired test, from one value a table.
+
+The cases of a table rise and fall together, so a table is one observation. A bootstrap or a plain
+t interval trusts the spread that it sees, and a few tables often agree by luck, so each interval
+adds its scale's doubt to the spread. The test is the sign-flip test: if two agents are alike, each
+table's difference could as well have had the other sign.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,31 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-# MERGED 95% intervals from one value a table, since the cases of a table rise and fall together.
-# MERGED A bootstrap or a plain t interval trusts the spread that it sees, and a few tables often
-# MERGED agree by luck. Here the spread is topped up by a fraction of an imagined table that
-# MERGED disagrees. `benchmarks/coverage.py` measures the coverage of each choice.
+from synthony_eval.benchmark.metrics import Scale
 
 Values = NDArray[np.float64]
 
 ALPHA = 0.05
+FEWEST_TABLES = 6
+"""With five tables or fewer, no result can reach p <= 0.05."""
 
-
-@dataclass(frozen=True)
-class Scale:
-    """The range of a metric, and how much of an imagined table is added to its spread."""
-
-    low: float
-    high: float
-    doubt: float
-    paired_doubt: float
-
-
-HIT = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.25)
-"""Each case is 0 or 1."""
-SHARE = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.05)
-"""Most cases are near one end, and a few, such as invalid replies, are far from it."""
-CORRELATION = Scale(-1.0, 1.0, doubt=0.125, paired_doubt=0.05)
+_EXACT_UP_TO = 14
+_DRAWS = 2**14
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class Interval:
 
 
 def mean_interval(tables: Values, scale: Scale) -> Interval:
-    """Agresti and Coull's interval, for as many coin flips as would vary as these tables do."""
+    """Return Agresti and Coull's interval, with a sample size set by the spread between tables."""
     n, mean, span = len(tables), float(tables.mean()), scale.high - scale.low
     if n < 2:
         return Interval(mean, scale.low, scale.high)
@@ -65,7 +57,7 @@ def mean_interval(tables: Values, scale: Scale) -> Interval:
 
 
 def difference_interval(differences: Values, scale: Scale) -> Interval:
-    """A t interval for paired differences."""
+    """Return a t interval for paired differences."""
     n, mean, span = len(differences), float(differences.mean()), scale.high - scale.low
     if n < 2:
         return Interval(mean, -span, span)
@@ -74,7 +66,7 @@ def difference_interval(differences: Values, scale: Scale) -> Interval:
 
 
 def ratio_interval(top: Values, bottom: Values, scale: Scale) -> Interval:
-    """For the ratio of two paired means, with `bottom` above 0."""
+    """Return the interval of a ratio of two paired means, of which `bottom` is above 0."""
     a, b = mean_interval(top, scale), mean_interval(bottom, scale)
     padding = scale.doubt * (b.value - scale.low) * (scale.high - b.value)
     spreads = sqrt((_squares(top) + padding) * (_squares(bottom) + padding))
@@ -83,7 +75,7 @@ def ratio_interval(top: Values, bottom: Values, scale: Scale) -> Interval:
 
 
 def quotient_interval(a: Interval, b: Interval, correlation: float = 0.0) -> Interval:
-    """For `a / b`, from the interval of each: Fieller's idea, with lopsided intervals (MOVER)."""
+    """Return the interval of `a / b` from those of `a` and `b`, by the MOVER method."""
     (a_low, a_high), (b_low, b_high) = a.bounds, b.bounds
 
     def limit(a_bound: float, b_bound: float) -> float | None:
@@ -109,21 +101,13 @@ def _t(tables: int) -> float:
     return float(stdtrit(tables - 1, 1 - ALPHA / 2))
 
 
-FEWEST_TABLES = 6
-"""With five tables or fewer, no result can reach p <= 0.05."""
-
-_EXACT_UP_TO = 14
-_DRAWS = 2**14
-_ROUNDING = 1e-9
-
-
 def smallest_p(tables: int) -> float:
-    """The p-value when every table favours the same side."""
+    """Return the p-value when every table favours the same side."""
     return min(1.0, 2 * 0.5**tables)
 
 
 def p_values(differences: Values) -> list[float]:
-    """Two-sided, one for each row of tests x tables, and adjusted for there being many rows.
+    """Return a two-sided p-value for each row of tests x tables, adjusted for the other rows.
 
     This is Westfall and Young's step-down. All rows get the same flips, so agents that rank alike
     count as nearly one comparison. Holm's correction could find nothing among seven tables.
@@ -143,7 +127,7 @@ def p_values(differences: Values) -> list[float]:
 
 @cache
 def _signs(tables: int) -> Values:
-    """Tables x flips. The first flips nothing, so the result in hand is always counted."""
+    """Return signs as tables x flips. The first flips nothing, so the result in hand counts."""
     if tables <= _EXACT_UP_TO:
         bits = np.arange(2**tables) >> np.arange(tables)[:, None] & 1
     else:

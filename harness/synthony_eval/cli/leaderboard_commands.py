@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli.output import Json, exit_on, out, print_json, write_report
+from synthony_eval.cli.output import Json, check_page, exit_on, out, print_json, write_report
 
 app = typer.Typer()
 
 
 def _file(kind: str) -> typer.models.OptionInfo:
+    """Return an option that names a file to write a report to."""
     option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=f"Also write {kind}.")
     return option
 
@@ -35,8 +36,6 @@ def leaderboard(
     json: Json = False,
 ) -> None:
     """Rank runs by track, with 95% intervals, and say which differences are real."""
-    from synthony_eval.cli.output import check_page
-
     if html:
         check_page(html)
     board = api.leaderboard(runs or "runs", by=by)

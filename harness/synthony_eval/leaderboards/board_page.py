@@ -1,4 +1,7 @@
-"""Filling the template. The tables are plain HTML; scripts add sorting, charts and cases."""
+"""Renders boards as one HTML page, from the template and scripts in `page/`.
+
+The tables are plain HTML. The scripts add sorting, charts and cases, from the data built here.
+"""
 
 import gzip
 import json
@@ -10,28 +13,49 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any, get_args
 
+from synthony_eval.benchmark.metrics import CASE_METRICS, HEADLINE, METRICS
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import Board, BoardRow
-from synthony_eval.leaderboards.metric_intervals import By, Figures, ScoredCase
-from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
+from synthony_eval.leaderboards.metric_intervals import By, MetricIntervals, ScoredCase
 from synthony_eval.leaderboards.replay import conversation
 from synthony_eval.render.html import asset, page_environment, style
-from synthony_eval.render.text import one_line, printable
+from synthony_eval.render.text import count, one_line, p_value, printable
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 
-# MERGED What the page's scripts read: figures for the charts, and every case's conversation.
-
 _DIGITS = 4
-_OF_A_CASE = [name for name, metric in METRICS.items() if metric.scale]
+_SCRIPTS = ("elements", "sorting", "intervals", "costs", "heatmap", "cases", "main")
 
 
-def chart_data(boards: Sequence[Board]) -> dict[str, Any]:
+def render_page(boards: Sequence[Board]) -> str:
+    """Return the page, with its styles, scripts and data inside it."""
+    environment = page_environment()
+    environment.filters["tracks"] = lambda rows: groupby(rows, key=lambda row: row.track)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = "\n".join(asset(f"leaderboards/page/{name}.js") for name in _SCRIPTS)
+    return environment.get_template("leaderboards/page/page.html.j2").render(
+        boards=boards,
+        metrics=METRICS.values(),
+        headline=HEADLINE,
+        wording=wording,
+        count=count,
+        p_value=p_value,
+        chart_data=_chart_data(boards),
+        packed_cases=_packed_cases,
+        style=style(),
+        script=script,
+        # The page's policy lets this one script run, and nothing be fetched.
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _chart_data(boards: Sequence[Board]) -> dict[str, Any]:
+    """Return the figures that the scripts draw."""
     metrics = [
         {"name": m.name, "title": m.title, "meaning": m.meaning, "lower": m.lower_is_better}
         for m in METRICS.values()
     ]
-    return {"metrics": metrics, "ofCase": _OF_A_CASE, "boards": [_board(b) for b in boards]}
+    return {"metrics": metrics, "ofCase": [*CASE_METRICS], "boards": [_board(b) for b in boards]}
 
 
 def _board(board: Board) -> dict[str, Any]:
@@ -54,8 +78,8 @@ def _row(row: BoardRow, cases: Sequence[CaseResult]) -> dict[str, Any]:
     for by in get_args(By):
         slices |= {f"{by}: {one_line(group)}": part for group, part in row.by(by).items()}
     repeats = defaultdict(list)
-    for one in row.scored:
-        repeats[one.result.case].append(one)
+    for scored in row.scored:
+        repeats[scored.result.case].append(scored)
     used = row.usage
     return {
         "label": one_line(row.label),
@@ -76,29 +100,29 @@ def _row(row: BoardRow, cases: Sequence[CaseResult]) -> dict[str, Any]:
     }
 
 
-def _figures(figures: Figures) -> dict[str, Any]:
+def _figures(figures: MetricIntervals) -> dict[str, Any]:
     # Rounded here as in the table: a script would round some halves the other way.
     return {
         "tables": figures.tables,
         **{
-            name: one
+            name: estimate
             and {
-                "value": _short(one.value),
-                "low": _short(one.low),
-                "high": _short(one.high),
-                "text": [wording.point(one), wording.interval(one)],
+                "value": _short(estimate.value),
+                "low": _short(estimate.low),
+                "high": _short(estimate.high),
+                "text": [wording.point(name, estimate), wording.interval(name, estimate)],
             }
-            for name, one in figures.metrics.items()
+            for name, estimate in figures.metrics.items()
         },
     }
 
 
 def _cell(repeats: Sequence[ScoredCase]) -> list[float | None] | None:
-    """The share of repeats that are invalid, then the mean of each metric."""
+    """Return the share of repeats that are invalid, then the mean of each metric."""
     if not repeats:
         return None
-    columns = [[one.result.status == "failed" for one in repeats]]
-    columns += [[getattr(one.metrics, name) for one in repeats] for name in _OF_A_CASE]
+    columns = [[case.result.status == "failed" for case in repeats]]
+    columns += [[getattr(case.metrics, name) for case in repeats] for name in CASE_METRICS]
     return [None if None in column else _short(fmean(column)) for column in columns]
 
 
@@ -108,8 +132,8 @@ def _short(value: float | None) -> float | None:
     return int(value) if value == int(value) else round(value, _DIGITS)
 
 
-class _Lines:
-    """Prompts are mostly the same lines in another order, so each line is stored once."""
+class _LineIndex:
+    """Numbers each distinct line, since prompts are mostly the same lines in another order."""
 
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}
@@ -119,9 +143,9 @@ class _Lines:
         return [numbers.setdefault(line, len(numbers)) for line in printable(text).split("\n")]
 
 
-def packed_cases(board: Board) -> str:
-    """Gzipped JSON in base 64, which the page unpacks when a case is first opened."""
-    cases, lines = board.cases, _Lines()
+def _packed_cases(board: Board) -> str:
+    """Return every conversation as gzipped JSON in base 64, for the page to unpack on demand."""
+    cases, lines = board.cases, _LineIndex()
     content = {
         "oracles": [
             [
@@ -142,9 +166,9 @@ def packed_cases(board: Board) -> str:
 
 
 def _attempts(
-    run: Run, cases: Sequence[CaseResult], lines: _Lines
+    run: Run, cases: Sequence[CaseResult], lines: _LineIndex
 ) -> list[list[Mapping[str, Any]]]:
-    """For each case, its repeats."""
+    """Return, for each case, what happened in each of its repeats."""
     calls = defaultdict(list)
     for call in run.calls() if run.summary.spend.calls else ():
         calls[call.slot].append(call)
@@ -159,7 +183,7 @@ def _attempts(
             "readAs": result.read_as,
             "reason": result.reason and lines.of(result.reason),
             "error": result.error and lines.of(result.error),
-            "metrics": result.metrics and [_short(getattr(result.metrics, n)) for n in _OF_A_CASE],
+            "metrics": result.metrics and [_short(value) for _, value in result.metrics],
             "turns": [
                 [one_line(turn.role), turn.note, lines.of(turn.text)]
                 for turn in conversation(calls[result.slot])
@@ -167,25 +191,3 @@ def _attempts(
         }
         attempts[result.case].append(attempt)
     return [attempts[case.case] for case in cases]
-
-
-_SCRIPTS = ("elements", "sorting", "intervals", "costs", "heatmap", "cases", "main")
-
-
-def render_page(boards: Sequence[Board]) -> str:
-    environment = page_environment()
-    environment.filters["tracks"] = lambda rows: groupby(rows, key=lambda row: row.track)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = "\n".join(asset(f"leaderboards/page/{name}.js") for name in _SCRIPTS)
-    return environment.get_template("leaderboards/page/page.html.j2").render(
-        boards=boards,
-        metrics=METRICS.values(),
-        headline=HEADLINE,
-        wording=wording,
-        chart_data=chart_data(boards),
-        packed_cases=packed_cases,
-        style=style(),
-        script=script,
-        # The page's policy lets this one script run, and nothing be fetched.
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-    )

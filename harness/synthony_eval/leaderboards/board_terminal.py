@@ -1,22 +1,23 @@
-"""A board in the terminal."""
+"""Lays out a board for the terminal."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rich.text import Text
 
+from synthony_eval.benchmark.metrics import HEADLINE, METRICS
 from synthony_eval.benchmark.statistics import Interval
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow
-from synthony_eval.leaderboards.metric_intervals import By, Figures
-from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
-from synthony_eval.render.text import ListEntry, fits, paragraph, run_on, table
+from synthony_eval.leaderboards.metric_intervals import By, MetricIntervals
+from synthony_eval.render.text import ListEntry, count, fits, paragraph, run_on, table
 
 _Columns = Mapping[str, Callable[[BoardRow], str | Text]]
 _VERDICT_STYLES = {"better": "green", "worse": "red"}
 
 
 def show_board(board: Board, by: By | None, width: int) -> Iterator[Text]:
+    """Yield the lines of a board, and of its breakdown if `by` asks for one."""
     yield paragraph(wording.title(board), width, "bold")
     if apart := wording.apart(board):
         yield paragraph(apart, width, "yellow")
@@ -30,8 +31,9 @@ def show_board(board: Board, by: By | None, width: int) -> Iterator[Text]:
         yield paragraph(note, width, "dim")
 
 
-def _with_interval(estimate: Interval | None) -> Text:
-    return Text.assemble(f"{wording.point(estimate):>5} ", (wording.interval(estimate), "dim"))
+def _with_interval(name: str, estimate: Interval | None) -> Text:
+    interval = wording.interval(name, estimate)
+    return Text.assemble(f"{wording.point(name, estimate):>5} ", (interval, "dim"))
 
 
 def _metrics(board: Board, width: int) -> Iterator[Text]:
@@ -40,7 +42,8 @@ def _metrics(board: Board, width: int) -> Iterator[Text]:
         first = {**first, f"vs {BASELINE}": _verdict}
 
     def point(name: str) -> Callable[[BoardRow], str]:
-        return lambda row: wording.point(row.figures.metrics[name]).rjust(len(METRICS[name].title))
+        title = METRICS[name].title
+        return lambda row: wording.point(name, row.figures.metrics[name]).rjust(len(title))
 
     rest = {METRICS[name].title.rjust(4): point(name) for name in METRICS if name not in HEADLINE}
     joined = fits(_entries(board.rows, {**first, **rest}), width)
@@ -49,9 +52,9 @@ def _metrics(board: Board, width: int) -> Iterator[Text]:
         yield Text()
 
 
-def _headline(figures: Callable[[BoardRow], Figures]) -> _Columns:
+def _headline(figures: Callable[[BoardRow], MetricIntervals]) -> _Columns:
     def column(name: str) -> Callable[[BoardRow], Text]:
-        return lambda row: _with_interval(figures(row).metrics[name])
+        return lambda row: _with_interval(name, figures(row).metrics[name])
 
     return {METRICS[name].title: column(name) for name in HEADLINE}
 
@@ -75,19 +78,21 @@ def _entries(rows: Sequence[BoardRow], columns: _Columns, ranks: bool = True) ->
 def _breakdown(board: Board, by: By, width: int) -> Iterator[Text]:
     parts = [(row, row.by(by)) for row in board.rows]
     for group in dict.fromkeys(group for _, groups in reversed(parts) for group in groups):
-        found = [(row, groups[group]) for row, groups in parts if group in groups]
-        yield from _group(f"{by} {group}", found, width)
+        members = [(row, groups[group]) for row, groups in parts if group in groups]
+        yield from _group(f"{by} {group}", members, width)
 
 
-def _group(title: str, found: Sequence[tuple[BoardRow, Figures]], width: int) -> Iterator[Text]:
-    figures = {id(row): part for row, part in found}
+def _group(
+    title: str, members: Sequence[tuple[BoardRow, MetricIntervals]], width: int
+) -> Iterator[Text]:
+    figures = {id(row): part for row, part in members}
     tables = max(part.tables for part in figures.values())
     columns = {
         **_headline(lambda row: figures[id(row)]),
-        "Regret": lambda row: wording.point(figures[id(row)].metrics["regret"]).rjust(6),
+        "Regret": lambda row: wording.point("regret", figures[id(row)].metrics["regret"]).rjust(6),
     }
-    yield paragraph(f"{title}: {wording.count(tables, 'table')}", width, "bold")
-    yield from table(_entries([row for row, _ in found], columns, ranks=False), width)
+    yield paragraph(f"{title}: {count(tables, 'table')}", width, "bold")
+    yield from table(_entries([row for row, _ in members], columns, ranks=False), width)
     yield Text()
 
 

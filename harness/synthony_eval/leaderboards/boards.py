@@ -1,4 +1,7 @@
-"""A board: the runs that may be ranked together, their reference rows, and the verdicts."""
+"""A board: the runs that may be ranked together, their reference rows, and the verdicts.
+
+`best-fixed` is the baseline: every complete run is tested against it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,19 +13,19 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from synthony_eval.agents.protocol import Track
+from synthony_eval.benchmark.metrics import CASE_METRICS, HEADLINE, RELATIVE_METRICS
 from synthony_eval.benchmark.scorer import Metrics, chance
 from synthony_eval.benchmark.statistics import ALPHA, p_values
 from synthony_eval.leaderboards.metric_intervals import (
     By,
-    Figures,
+    MetricIntervals,
     ScoredCase,
     breakdown,
     by_table,
-    figures,
+    metric_intervals,
 )
-from synthony_eval.leaderboards.metric_labels import HEADLINE
 from synthony_eval.leaderboards.run_labels import distinct_labels
-from synthony_eval.leaderboards.usage import Usage, usage_of
+from synthony_eval.leaderboards.usage import RunUsage, usage_of
 from synthony_eval.runs.records import CaseResult, Header
 from synthony_eval.runs.run_file import Run
 
@@ -34,7 +37,7 @@ Verdict = Literal["better", "worse", "not separated"]
 
 @dataclass(frozen=True)
 class Contrast:
-    """One metric of a row, less that of `best-fixed`."""
+    """A row's mean of one metric minus `best-fixed`'s, with the test of that difference."""
 
     difference: float
     adjusted_p_value: float
@@ -53,7 +56,7 @@ class BoardRow:
     label: str
     scored: Sequence[ScoredCase]
     cases: int
-    """How many it has when it is complete."""
+    """The number of cases that the row has when it is complete, repeats counted."""
     run: Run | None = None
     exact: tuple[str, ...] = ()
     """The metrics that would be the same on any other tables."""
@@ -73,20 +76,20 @@ class BoardRow:
         return (self.run.header.agent.file.strategy if self.run else self.label) == BASELINE
 
     @cached_property
-    def figures(self) -> Figures:
-        return figures(self.scored).exact(self.exact)
+    def figures(self) -> MetricIntervals:
+        return metric_intervals(self.scored).exact(self.exact)
 
     @cached_property
-    def usage(self) -> Usage | None:
+    def usage(self) -> RunUsage | None:
         return usage_of(self.run) if self.run else None
 
-    def by(self, by: By) -> dict[str, Figures]:
+    def by(self, by: By) -> dict[str, MetricIntervals]:
         return {name: part.exact(self.exact) for name, part in breakdown(self.scored, by).items()}
 
 
 @dataclass(frozen=True)
-class Ground:
-    """What runs must share to be ranked together."""
+class RunConditions:
+    """The oracle, split, cases and intent weights, which runs share if ranked together."""
 
     oracle: str
     split: str
@@ -105,10 +108,12 @@ class Ground:
         return cls(header.oracle.sha256, header.split, frozenset(header.case_ids), weights)
 
     def reweighted(self, other: Self) -> list[str]:
-        """The intents that both have, under one name, with other weights."""
-        return [name for name, own in self.weights.items() if other.weights.get(name, own) != own]
+        """Return the names of the intents that both have but weight differently."""
+        shared = [name for name in self.weights if name in other.weights]
+        return [name for name in shared if self.weights[name] != other.weights[name]]
 
     def differences(self, other: Self) -> Iterator[str]:
+        """Yield, in words, each way in which these conditions differ from the other's."""
         if self.oracle != other.oracle:
             yield f"another oracle ({self.oracle[:8]}, not {other.oracle[:8]})"
         if self.split != other.split:
@@ -121,14 +126,16 @@ class Ground:
 
 @dataclass(frozen=True)
 class Board:
+    """One ranking of runs, all made under the same conditions."""
+
     header: Header
-    """Of one of its runs, for what they all share."""
+    """The header of one of its runs, for what they all share."""
     rows: Sequence[BoardRow]
     """By track, then by rank, with the incomplete runs after the ranked and the references last."""
     apart_because: Sequence[str]
     """How it differs from the first board."""
     cases: Sequence[CaseResult]
-    """In the suite's order, a result of each case that any run reached."""
+    """One result for each case that any run reached, in the suite's order."""
 
     @property
     def tables(self) -> int:
@@ -138,12 +145,12 @@ class Board:
 
 
 def build_boards(runs: Iterable[Run]) -> list[Board]:
-    """One board for each oracle and set of cases, the one with the most runs first."""
+    """Return a board for each set of conditions, the one with the most runs first."""
     groups = defaultdict(list)
     for run in runs:
-        groups[Ground.of(run.header)].append(run)
-    grounds = sorted(groups, key=lambda ground: (-len(groups[ground]), -len(ground.case_ids)))
-    return [_board(groups[ground], list(ground.differences(grounds[0]))) for ground in grounds]
+        groups[RunConditions.of(run.header)].append(run)
+    order = sorted(groups, key=lambda shared: (-len(groups[shared]), -len(shared.case_ids)))
+    return [_board(groups[shared], list(shared.differences(order[0]))) for shared in order]
 
 
 def _board(runs: Sequence[Run], apart_because: Sequence[str]) -> Board:
@@ -161,27 +168,30 @@ def _rows(runs: Sequence[Run]) -> list[BoardRow]:
     for run, label in zip(runs, distinct_labels(runs), strict=True):
         scored = [ScoredCase(result, result.metrics) for result in run.results if result.metrics]
         row = BoardRow(label, scored, run.summary.cases, run)
-        rows.append(replace(row, exact=("closed_gap",)) if row.is_baseline else row)
+        rows.append(replace(row, exact=tuple(RELATIVE_METRICS)) if row.is_baseline else row)
     return _ranked(_with_contrasts(rows))
 
 
 def _references(cases: Sequence[CaseResult], total: int) -> list[BoardRow]:
+    """Return the reference rows that every one of the cases has."""
+
     def reference(
         label: str, score: Callable[[CaseResult], Metrics | None], *exact: str
     ) -> BoardRow:
         scored = [ScoredCase(case, metrics) for case in cases if (metrics := score(case))]
         return BoardRow(label, scored, total, exact=exact)
 
+    of_ranks = [name for name, metric in CASE_METRICS.items() if not metric.needs_scores]
     rows = [
         reference("remeasure", lambda case: case.remeasure),
-        reference(BASELINE, lambda case: case.best_fixed, "closed_gap"),
-        reference("chance", lambda case: chance(case.oracle), *HEADLINE, "top1_accuracy", "ndcg"),
+        reference(BASELINE, lambda case: case.best_fixed, *RELATIVE_METRICS),
+        reference("chance", lambda case: chance(case.oracle), *of_ranks),
     ]
     return [row for row in rows if cases and len(row.scored) == len(cases)]
 
 
 def _with_contrasts(rows: Sequence[BoardRow]) -> list[BoardRow]:
-    """One family of tests: every complete run against `best-fixed`, on each headline metric."""
+    """Test each complete run against `best-fixed` on the headline metrics, adjusted together."""
     tested = {
         row.label: row.scored
         for row in rows
@@ -189,8 +199,8 @@ def _with_contrasts(rows: Sequence[BoardRow]) -> list[BoardRow]:
     }
     differences = {
         (label, name): by_table(
-            [one.result.table for one in scored],
-            [getattr(one.metrics, name) - getattr(one.result.best_fixed, name) for one in scored],
+            [case.result.table for case in scored],
+            [getattr(c.metrics, name) - getattr(c.result.best_fixed, name) for c in scored],
         )
         for label, scored in tested.items()
         for name in HEADLINE
@@ -203,6 +213,8 @@ def _with_contrasts(rows: Sequence[BoardRow]) -> list[BoardRow]:
 
 
 def _ranked(rows: Sequence[BoardRow]) -> list[BoardRow]:
+    """Order the rows, and rank the complete ones within each track."""
+
     def merit(row: BoardRow) -> list[float]:
         assert row.run
         return [-round(row.run.summary.metrics[name] or 0.0, 9) for name in HEADLINE]

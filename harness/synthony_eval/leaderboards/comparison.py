@@ -1,4 +1,7 @@
-"""`compare`: two runs on the same cases, and what differs between them."""
+"""The public `compare` function: two runs, paired on the cases that both finished.
+
+It reports how each metric differs, which cases flipped, and what changed in the settings.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,11 +13,17 @@ import numpy as np
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from synthony_eval.benchmark.scorer import Metrics, closed_gap, mean_metrics
+from synthony_eval.benchmark.metrics import (
+    CASE_METRICS,
+    HEADLINE,
+    METRICS,
+    RELATIVE_METRICS,
+    RelativeMetric,
+)
+from synthony_eval.benchmark.scorer import Metrics, mean_metrics
 from synthony_eval.benchmark.statistics import (
     ALPHA,
     FEWEST_TABLES,
-    SHARE,
     Interval,
     Values,
     difference_interval,
@@ -24,17 +33,18 @@ from synthony_eval.benchmark.statistics import (
 )
 from synthony_eval.errors import InputError
 from synthony_eval.leaderboards import wording
-from synthony_eval.leaderboards.boards import Ground
-from synthony_eval.leaderboards.exports import markdown_table
+from synthony_eval.leaderboards.boards import RunConditions
 from synthony_eval.leaderboards.metric_intervals import by_table
-from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
 from synthony_eval.leaderboards.run_labels import RunSource, distinct_labels, open_run, settings_of
 from synthony_eval.leaderboards.usage import usage_of
 from synthony_eval.render.text import (
     ListEntry,
+    count,
     listing,
     markdown_block,
+    markdown_table,
     markdown_text,
+    p_value,
     paragraph,
     table,
     verbatim,
@@ -42,14 +52,29 @@ from synthony_eval.render.text import (
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 
-# MERGED Two runs on the cases that both finished: how each metric differs, and which cases
-# MERGED flipped.
-
 Side = Literal["a", "b"]
 
 
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_Table = Sequence[Sequence[str]]
+
+
+def compare(a: RunSource, b: RunSource) -> "Comparison":
+    """Test run B against run A on the cases that both finished.
+
+    Args:
+        a: The run to beat: a run file, the id of a run in `runs/`, or a `Run`.
+        b: The other run.
+
+    Raises:
+        InputError: The runs differ in their oracle, their intents' weights or the tables that
+            they learned from, or have no finished case in common.
+    """
+    return Comparison(open_run(a), open_run(b))
+
+
 @dataclass(frozen=True)
-class Pair:
+class PairedCase:
     """One case, with each run's mean over its repeats."""
 
     result: CaseResult
@@ -59,7 +84,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Difference:
-    """One metric: B less A."""
+    """One metric of both runs, with the interval and the test of B minus A."""
 
     a: float
     b: float
@@ -67,122 +92,19 @@ class Difference:
     p_value: float
 
 
-def pair_up(a: Run, b: Run) -> list[Pair]:
-    ours, theirs = Ground.of(a.header), Ground.of(b.header)
-    if ours.oracle != theirs.oracle:
-        raise InputError(
-            f"{a.path} and {b.path} were scored against different oracles ({ours.oracle[:8]} and "
-            f"{theirs.oracle[:8]}). Run both on one suite, with the same measurements."
-        )
-    if reweighted := ours.reweighted(theirs):
-        raise InputError(
-            f"{a.path} and {b.path} weight the intent {reweighted[0]} differently, so their cases "
-            "only share a name. Run both with the same intents."
-        )
-    first, second = _finished(a), _finished(b)
-    pairs = [
-        Pair(results[0], _mean(results), _mean(second[case]))
-        for case, results in first.items()
-        if case in second
-    ]
-    if not pairs:
-        raise InputError(
-            f"{a.path} and {b.path} have no finished case in common. Run both with the same "
-            "--split and --intent, and resume any that stopped."
-        )
-    learners = all(run.header.agent.track in ("oracle-informed", "pilot") for run in (a, b))
-    if learners and ours.split != theirs.split:
-        raise InputError(
-            f"{a.path} and {b.path} learned from different tables (the splits {ours.split} and "
-            f"{theirs.split}). Run both with the same --split."
-        )
-    return pairs
-
-
-def _finished(run: Run) -> dict[str, list[CaseResult]]:
-    cases = defaultdict(list)
-    for result in run.results:
-        if result.metrics:
-            cases[result.case].append(result)
-    return cases
-
-
-def _mean(results: Sequence[CaseResult]) -> Metrics:
-    return mean_metrics([result.metrics for result in results if result.metrics])
-
-
-def differences(pairs: Sequence[Pair]) -> dict[str, Difference | None]:
-    a, b = mean_metrics([pair.a for pair in pairs]), mean_metrics([pair.b for pair in pairs])
-    found: dict[str, Difference | None] = dict.fromkeys(METRICS)
-    for name, metric in METRICS.items():
-        if metric.scale and None not in (getattr(a, name), getattr(b, name)):
-            gaps = _gaps(pairs, name)
-            estimate, (p,) = difference_interval(gaps, metric.scale), p_values(gaps[None])
-            found[name] = Difference(getattr(a, name), getattr(b, name), _heed(estimate, p), p)
-    if regret := found["regret"]:
-        found["closed_gap"] = _closed_gap(pairs, regret)
-    return found
-
-
-def headline_p_values(pairs: Sequence[Pair]) -> dict[str, float]:
-    """Adjusted for there being two chances to find a difference."""
-    gaps = np.array([_gaps(pairs, name) for name in HEADLINE])
-    return dict(zip(HEADLINE, p_values(gaps), strict=True))
-
-
-def _gaps(pairs: Sequence[Pair], name: str) -> Values:
-    return by_table(
-        [pair.result.table for pair in pairs],
-        [getattr(pair.b, name) - getattr(pair.a, name) for pair in pairs],
-    )
-
-
-def _heed(estimate: Interval, p: float) -> Interval:
-    """The test is exact and the interval is not, so only the test may rule out 0."""
-    low, high = estimate.bounds
-    return estimate if p <= ALPHA else Interval(estimate.value, min(low, 0.0), max(high, 0.0))
-
-
-def _closed_gap(pairs: Sequence[Pair], regret: Difference) -> Difference | None:
-    """The difference in regret, in units of `best-fixed`'s, and so with the same p-value."""
-    fixed = [one.regret for p in pairs if (one := p.result.best_fixed) and one.regret is not None]
-    if len(fixed) < len(pairs):
-        return None
-    unit = mean_interval(by_table([pair.result.table for pair in pairs], fixed), SHARE)
-    a, b = closed_gap(regret.a, unit.value), closed_gap(regret.b, unit.value)
-    if a is None or b is None:
-        return None
-    lost = quotient_interval(regret.estimate, unit)
-    low, high = (None if bound is None else -bound for bound in (lost.high, lost.low))
-    return Difference(a, b, Interval(b - a, low, high), regret.p_value)
-
-
-def flips(pairs: Sequence[Pair]) -> list[tuple[Pair, Side]]:
-    """The cases whose Top-3 changed, each with the run that did better on it."""
-    return [
-        (pair, "b" if pair.b.top3_accuracy > pair.a.top3_accuracy else "a")
-        for pair in pairs
-        if pair.a.top3_accuracy != pair.b.top3_accuracy
-    ]
-
-
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_Table = Sequence[Sequence[str]]
-
-
 class Comparison:
-    """Print it with rich, or export it. Every difference is B less A."""
+    """Two runs compared, to print with rich or to export. Every difference is B minus A."""
 
     def __init__(self, a: Run, b: Run) -> None:
         self._runs = a, b
         self._labels = distinct_labels([a, b])
-        self._pairs = pair_up(a, b)
+        self._pairs = _pair_up(a, b)
         self._tables = len({pair.result.table for pair in self._pairs})
-        self._differences = differences(self._pairs)
-        self._adjusted = headline_p_values(self._pairs)
+        self._differences = _differences(self._pairs)
+        self._adjusted = _headline_p_values(self._pairs)
 
     def as_dict(self) -> dict[str, Any]:
-        """As `--json` shows it."""
+        """Return what `--json` prints."""
         runs = zip("ab", self._runs, self._labels, strict=True)
         return {
             **{side: {"label": label, **run.as_dict()} for side, run, label in runs},
@@ -198,13 +120,14 @@ class Comparison:
                     "a": pair.a.model_dump(),
                     "b": pair.b.model_dump(),
                 }
-                for pair, side in flips(self._pairs)
+                for pair, side in _flips(self._pairs)
             ],
             "settings": {key: {"a": a, "b": b} for key, a, b in self._settings()},
             "prompt_diff": self._prompt_diff(),
         }
 
     def to_markdown(self) -> str:
+        """Return the comparison as Markdown, such as for a pull request."""
         blocks = [markdown_text(line) for line in (*self._opening(), *self._warnings())]
         blocks.append(f"**{markdown_text(self._finding())}**")
         settings = [(key, a or "-", b or "-") for key, a, b in self._settings()]
@@ -238,27 +161,27 @@ class Comparison:
             yield from (verbatim(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.split("\n"))
 
     def _metric_dict(self, name: str) -> dict[str, Any] | None:
-        if not (one := self._differences[name]):
+        if not (change := self._differences[name]):
             return None
         headline = {"adjusted_p_value": self._adjusted.get(name), "better": self._better(name)}
         return {
-            "a": one.a,
-            "b": one.b,
-            "difference": one.estimate.value,
-            "interval": [one.estimate.low, one.estimate.high],
-            "p_value": one.p_value,
+            "a": change.a,
+            "b": change.b,
+            "difference": change.estimate.value,
+            "interval": [change.estimate.low, change.estimate.high],
+            "p_value": change.p_value,
             **(headline if name in HEADLINE else {}),
         }
 
     def _better(self, name: str) -> Side | None:
-        one = self._differences[name]
-        if not one or self._adjusted.get(name, 1.0) > ALPHA:
+        change = self._differences[name]
+        if not change or self._adjusted.get(name, 1.0) > ALPHA:
             return None
-        return "b" if one.b > one.a else "a"
+        return "b" if change.b > change.a else "a"
 
     def _opening(self) -> list[str]:
-        cases = wording.count(len(self._pairs), "case")
-        tables = wording.count(self._tables, "table")
+        cases = count(len(self._pairs), "case")
+        tables = count(self._tables, "table")
         return [f"A: {self._labels[0]}", f"B: {self._labels[1]}", f"Paired: {cases} on {tables}."]
 
     def _warnings(self) -> Iterator[str]:
@@ -274,39 +197,39 @@ class Comparison:
             yield f"The tracks differ ({a.agent.track} and {b.agent.track}), so one knew more."
 
     def _finding(self) -> str:
-        found = [
+        wins = [
             f"{side.upper()} is better on {METRICS[name].title} "
-            f"(adjusted p {wording.p_value(self._adjusted[name])})."
+            f"(adjusted p {p_value(self._adjusted[name])})."
             for name in HEADLINE
             if (side := self._better(name))
         ]
         unclear = (
             "The data do not separate A and B on Top-3 or Spearman (smallest adjusted p "
-            f"{wording.p_value(min(self._adjusted.values()))}). That does not show them equal."
+            f"{p_value(min(self._adjusted.values()))}). That does not show them equal."
         )
-        return wording.too_few(self._tables) or " ".join(found) or unclear
+        return wording.too_few(self._tables) or " ".join(wins) or unclear
 
     def _tables_shown(self) -> list[_Table]:
         metrics = [
             (
                 METRICS[name].title,
-                f"{wording.number(one.a):>6}",
-                f"{wording.number(one.b):>6}",
-                wording.number(one.estimate.value, sign="+"),
-                wording.interval(one.estimate),
-                wording.p_value(one.p_value),
+                f"{METRICS[name].format(change.a):>6}",
+                f"{METRICS[name].format(change.b):>6}",
+                METRICS[name].format(change.estimate.value, sign="+"),
+                wording.interval(name, change.estimate),
+                p_value(change.p_value),
             )
-            for name, one in self._differences.items()
-            if one
+            for name, change in self._differences.items()
+            if change
         ]
         flipped = [
             (
                 pair.result.case,
                 side.upper(),
-                f"{wording.number(pair.a.top3_accuracy)} -> {wording.number(pair.b.top3_accuracy)}",
-                f"{wording.number(pair.a.spearman):>5} -> {wording.number(pair.b.spearman):>5}",
+                _change("top3_accuracy", pair),
+                _change("spearman", pair, width=5),
             )
-            for pair, side in flips(self._pairs)
+            for pair, side in _flips(self._pairs)
         ]
         tables: list[_Table] = [
             [("Metric", "     A", "     B", "B - A", "95% interval", "p"), *metrics],
@@ -332,7 +255,7 @@ class Comparison:
         return [(key, a.get(key), b.get(key)) for key in keys]
 
     def _prompt_diff(self) -> str | None:
-        """Empty where the prompts are the same, and `None` unless both runs have one."""
+        """Return the diff of the two prompts, or `None` unless both runs have one."""
         a, b = (run.header.prompt for run in self._runs)
         if not (a and b):
             return None
@@ -340,6 +263,109 @@ class Comparison:
         return "\n".join(unified_diff(*lines, f"A: {a.name}", f"B: {b.name}", n=2, lineterm=""))
 
 
-def compare(a: RunSource, b: RunSource) -> Comparison:
-    """Compare two run files, or `Run`s, on the cases that both finished."""
-    return Comparison(open_run(a), open_run(b))
+def _pair_up(a: Run, b: Run) -> list[PairedCase]:
+    """PairedCase the cases that both runs finished, unless the runs are not comparable."""
+    ours, theirs = RunConditions.of(a.header), RunConditions.of(b.header)
+    if ours.oracle != theirs.oracle:
+        raise InputError(
+            f"{a.path} and {b.path} were scored against different oracles ({ours.oracle[:8]} and "
+            f"{theirs.oracle[:8]}). Run both on one suite, with the same measurements."
+        )
+    if reweighted := ours.reweighted(theirs):
+        raise InputError(
+            f"{a.path} and {b.path} weight the intent {reweighted[0]} differently, so their cases "
+            "only share a name. Run both with the same intents."
+        )
+    first, second = _finished(a), _finished(b)
+    pairs = [
+        PairedCase(results[0], _mean(results), _mean(second[case]))
+        for case, results in first.items()
+        if case in second
+    ]
+    if not pairs:
+        raise InputError(
+            f"{a.path} and {b.path} have no finished case in common. Run both with the same "
+            "--split and --intent, and resume any that stopped."
+        )
+    learners = all(run.header.agent.track in ("oracle-informed", "pilot") for run in (a, b))
+    if learners and ours.split != theirs.split:
+        raise InputError(
+            f"{a.path} and {b.path} learned from different tables (the splits {ours.split} and "
+            f"{theirs.split}). Run both with the same --split."
+        )
+    return pairs
+
+
+def _finished(run: Run) -> dict[str, list[CaseResult]]:
+    cases = defaultdict(list)
+    for result in run.results:
+        if result.metrics:
+            cases[result.case].append(result)
+    return cases
+
+
+def _mean(results: Sequence[CaseResult]) -> Metrics:
+    return mean_metrics([result.metrics for result in results if result.metrics])
+
+
+def _differences(pairs: Sequence[PairedCase]) -> dict[str, Difference | None]:
+    a, b = mean_metrics([pair.a for pair in pairs]), mean_metrics([pair.b for pair in pairs])
+    changes: dict[str, Difference | None] = dict.fromkeys(METRICS)
+    for name, metric in CASE_METRICS.items():
+        if None not in (getattr(a, name), getattr(b, name)):
+            gaps = _gaps(pairs, name)
+            estimate, (p,) = difference_interval(gaps, metric.scale), p_values(gaps[None])
+            changes[name] = Difference(a.value(name), b.value(name), _stretched(estimate, p), p)
+    for name, share in RELATIVE_METRICS.items():
+        if loss := changes[share.loss.name]:
+            changes[name] = _relative_difference(pairs, share, loss)
+    return changes
+
+
+def _headline_p_values(pairs: Sequence[PairedCase]) -> dict[str, float]:
+    """Return the headline metrics' p-values, adjusted for there being several."""
+    gaps = np.array([_gaps(pairs, name) for name in HEADLINE])
+    return dict(zip(HEADLINE, p_values(gaps), strict=True))
+
+
+def _gaps(pairs: Sequence[PairedCase], name: str) -> Values:
+    return by_table(
+        [pair.result.table for pair in pairs],
+        [getattr(pair.b, name) - getattr(pair.a, name) for pair in pairs],
+    )
+
+
+def _stretched(estimate: Interval, p: float) -> Interval:
+    """Stretch an interval to 0 unless the test, which is exact, rules 0 out."""
+    low, high = estimate.bounds
+    return estimate if p <= ALPHA else Interval(estimate.value, min(low, 0.0), max(high, 0.0))
+
+
+def _relative_difference(
+    pairs: Sequence[PairedCase], metric: RelativeMetric, loss: Difference
+) -> Difference | None:
+    """Restate a difference in a loss in units of `best-fixed`'s loss, with the same p-value."""
+    fixed = [getattr(pair.result.best_fixed or Metrics(), metric.loss.name) for pair in pairs]
+    if None in fixed:
+        return None
+    unit = mean_interval(by_table([pair.result.table for pair in pairs], fixed), metric.loss.scale)
+    a, b = metric.of(loss.a, unit.value), metric.of(loss.b, unit.value)
+    if a is None or b is None:
+        return None
+    lost = quotient_interval(loss.estimate, unit)
+    low, high = (None if bound is None else -bound for bound in (lost.high, lost.low))
+    return Difference(a, b, Interval(b - a, low, high), loss.p_value)
+
+
+def _change(name: str, pair: PairedCase, width: int = 0) -> str:
+    values = (METRICS[name].format(getattr(side, name)) for side in (pair.a, pair.b))
+    return " -> ".join(value.rjust(width) for value in values)
+
+
+def _flips(pairs: Sequence[PairedCase]) -> list[tuple[PairedCase, Side]]:
+    """Return the cases whose Top-3 changed, each with the run that did better on it."""
+    return [
+        (pair, "b" if pair.b.top3_accuracy > pair.a.top3_accuracy else "a")
+        for pair in pairs
+        if pair.a.top3_accuracy != pair.b.top3_accuracy
+    ]

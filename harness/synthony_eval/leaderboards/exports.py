@@ -1,20 +1,21 @@
-"""Boards as JSON, Markdown and CSV."""
+"""Writes boards as JSON, Markdown and CSV."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, get_args
 
+from synthony_eval.benchmark.metrics import HEADLINE, METRICS
 from synthony_eval.benchmark.statistics import FEWEST_TABLES, Interval
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow
-from synthony_eval.leaderboards.metric_intervals import By, Figures
-from synthony_eval.leaderboards.metric_labels import HEADLINE, METRICS
-from synthony_eval.render.text import markdown_text, spreadsheet_text
+from synthony_eval.leaderboards.metric_intervals import By, MetricIntervals
+from synthony_eval.render.text import markdown_table, markdown_text, spreadsheet_text
 
 
 def board_dict(board: Board) -> dict[str, Any]:
+    """Return a board as `--json` prints it."""
     header = board.header
     return {
         "suite": header.oracle.suite.name,
@@ -40,10 +41,10 @@ def _run_dict(row: BoardRow) -> dict[str, Any]:
         "rank": row.rank,
         **{key: run[key] for key in kept},
         **_figures(row),
-        # As in `run --json`: all that the run is to do.
+        # As in `run --json`, this counts unfinished cases too.
         "cases": run["cases"],
         "versus_best_fixed": {
-            name: {**asdict(one), "verdict": one.verdict} for name, one in row.contrasts.items()
+            name: {**asdict(test), "verdict": test.verdict} for name, test in row.contrasts.items()
         },
         "usage": asdict(row.usage),
     }
@@ -57,22 +58,18 @@ def _figures(row: BoardRow) -> dict[str, Any]:
     return {**_figures_dict(row.figures), **parts}
 
 
-def _figures_dict(figures: Figures) -> dict[str, Any]:
+def _figures_dict(figures: MetricIntervals) -> dict[str, Any]:
     estimates = figures.metrics.items()
     return {
         "tables": figures.tables,
         "cases": figures.cases,
-        "metrics": {name: one and one.value for name, one in estimates},
-        "intervals": {name: one and [one.low, one.high] for name, one in estimates},
+        "metrics": {name: figure and figure.value for name, figure in estimates},
+        "intervals": {name: figure and [figure.low, figure.high] for name, figure in estimates},
     }
 
 
-def markdown_table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are already escaped."""
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows))
-
-
 def board_markdown(board: Board, by: By | None) -> str:
+    """Return a board as Markdown, with its breakdown if `by` asks for one."""
     return "\n\n".join(_markdown_blocks(board, by)) + "\n"
 
 
@@ -109,18 +106,20 @@ def _markdown_blocks(board: Board, by: By | None) -> Iterator[str]:
     yield "\n".join(f"- {note}".replace("~", r"\~") for note in wording.footnotes(board))
 
 
-def _cells(figures: Figures) -> list[str]:
+def _cells(figures: MetricIntervals) -> list[str]:
     def cell(name: str, estimate: Interval | None) -> str:
-        interval = wording.interval(estimate) if name in HEADLINE else ""
-        return f"{wording.point(estimate)} {interval}".strip()
+        interval = wording.interval(name, estimate) if name in HEADLINE else ""
+        return f"{wording.point(name, estimate)} {interval}".strip()
 
     return [cell(name, estimate) for name, estimate in figures.metrics.items()]
 
 
-def csv_text(records: Sequence[dict[str, object]]) -> str:
-    """Numbers at full precision. An empty cell is unknown or undefined."""
+def boards_csv(boards: Sequence[Board], by: By | None) -> str:
+    """Return the boards as CSV, at full precision. An empty cell is unknown or undefined."""
+    numbered = enumerate(boards, start=1)
+    records = [record for number, board in numbered for record in _records(board, number, by)]
     file = io.StringIO()
-    writer = csv.DictWriter(file, list(dict.fromkeys(key for one in records for key in one)))
+    writer = csv.DictWriter(file, list(dict.fromkeys(key for record in records for key in record)))
     writer.writeheader()
     for record in records:
         writer.writerow(
@@ -129,8 +128,8 @@ def csv_text(records: Sequence[dict[str, object]]) -> str:
     return file.getvalue()
 
 
-def board_records(board: Board, number: int, by: By | None) -> Iterator[dict[str, object]]:
-    """A record for each row; with `by`, for each row and group."""
+def _records(board: Board, number: int, by: By | None) -> Iterator[dict[str, object]]:
+    """Yield a record for each row, or with `by` for each row and group."""
     header = board.header
     for row in board.rows:
         about: dict[str, object] = {
@@ -144,20 +143,25 @@ def board_records(board: Board, number: int, by: By | None) -> Iterator[dict[str
             "complete": row.complete,
         }
         if by:
-            yield from ({**about, by: name, **_flat(part)} for name, part in row.by(by).items())
+            yield from ({**about, by: name, **_columns(part)} for name, part in row.by(by).items())
         else:
-            yield {**about, "rank": row.rank, **_flat(row.figures), **_of_the_run(row)}
+            yield {
+                **about,
+                "rank": row.rank,
+                **_columns(row.figures),
+                **_verdicts_and_usage(row),
+            }
 
 
-def _flat(figures: Figures) -> dict[str, object]:
+def _columns(figures: MetricIntervals) -> dict[str, object]:
     record: dict[str, object] = {"tables": figures.tables, "cases": figures.cases}
-    for name, one in figures.metrics.items():
-        record[name] = one and one.value
-        record |= {f"{name}_low": one and one.low, f"{name}_high": one and one.high}
+    for name, figure in figures.metrics.items():
+        record[name] = figure and figure.value
+        record |= {f"{name}_low": figure and figure.low, f"{name}_high": figure and figure.high}
     return record
 
 
-def _of_the_run(row: BoardRow) -> dict[str, object]:
+def _verdicts_and_usage(row: BoardRow) -> dict[str, object]:
     record: dict[str, object] = {}
     for name in HEADLINE:
         contrast = row.contrasts.get(name)

@@ -1,4 +1,4 @@
-"""`leaderboard`: runs in, boards out, in every format."""
+"""The public `leaderboard` function, and its result in every format."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,39 +12,47 @@ from synthony_eval.benchmark.scorer import MetricThreshold
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards.board_terminal import show_board
 from synthony_eval.leaderboards.boards import Board, build_boards
-from synthony_eval.leaderboards.exports import board_dict, board_markdown, board_records, csv_text
+from synthony_eval.leaderboards.exports import board_dict, board_markdown, boards_csv
 from synthony_eval.leaderboards.metric_intervals import By
 from synthony_eval.leaderboards.run_labels import RunSource, open_runs
 
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """Print it with rich, or export it. Runs that may not be ranked together get a board each."""
+    """Ranked runs, to print with rich or to export.
+
+    Runs that may not be ranked together are on separate boards.
+    """
 
     _boards: Sequence[Board] = field(repr=False)
     _by: By | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        """As `--json` shows it, with both breakdowns."""
+        """Return the boards as `--json` prints them, with both breakdowns."""
         return {"boards": [board_dict(board) for board in self._boards]}
 
     def to_markdown(self) -> str:
+        """Return the boards as Markdown tables."""
         return "\n".join(board_markdown(board, self._by) for board in self._boards)
 
     def to_csv(self) -> str:
-        numbered = enumerate(self._boards, start=1)
-        return csv_text([one for n, board in numbered for one in board_records(board, n, self._by)])
+        """Return a CSV line for each row, or with a breakdown for each row and group."""
+        return boards_csv(self._boards, self._by)
 
     def to_html(self) -> str:
-        """One page that needs no other file and no network."""
+        """Return one page that needs no other file and no network."""
         from synthony_eval.leaderboards.board_page import render_page
 
         return render_page(self._boards)
 
     def failures(self, *fail_under: str) -> list[str]:
-        """Why runs do not pass gates such as `spearman=0.5`. An incomplete run passes none."""
+        """Return why runs miss gates such as `spearman=0.5`. An incomplete run passes none.
+
+        Raises:
+            InputError: A gate is not `METRIC=VALUE`, for a metric that is better when higher.
+        """
         gates = [MetricThreshold.parse(text) for text in fail_under]
-        found = []
+        failures = []
         for row in (row for board in self._boards for row in board.rows):
             if not (row.run and gates):
                 continue
@@ -52,8 +60,8 @@ class Leaderboard:
             causes = [gate.failure(summary.metrics) for gate in gates]
             if not summary.complete:
                 causes = [f"only {summary.finished} of its {summary.cases} cases are finished"]
-            found += [f"{row.label}: {cause}" for cause in causes if cause]
-        return found
+            failures += [f"{row.label}: {cause}" for cause in causes if cause]
+        return failures
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         for place, board in enumerate(self._boards):
@@ -65,7 +73,15 @@ class Leaderboard:
 def leaderboard(
     runs: RunSource | Iterable[RunSource] = "runs", *, by: By | None = None
 ) -> Leaderboard:
-    """Rank run files, folders of them, or `Run`s. `by` adds a breakdown to what is shown."""
+    """Rank runs within their tracks, with 95% intervals and tests against `best-fixed`.
+
+    Args:
+        runs: Run files, folders of them, ids of runs in `runs/`, or `Run`s.
+        by: Adds a breakdown by `"intent"` or `"stress"` to the terminal, Markdown and CSV.
+
+    Raises:
+        InputError: There is no run, or a file is not a run file.
+    """
     if by not in (None, *get_args(By)):
         raise unknown_name("breakdown", str(by), get_args(By))
     opened = open_runs(

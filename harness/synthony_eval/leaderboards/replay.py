@@ -1,4 +1,4 @@
-"""`show`: a run's settings and cases, or one case's conversation beside the oracle."""
+"""The public `show` function: a run's settings and cases, or one case beside the oracle."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +8,9 @@ from typing import Any
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
+from synthony_eval.benchmark.metrics import METRICS, spearman
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
-from synthony_eval.leaderboards.metric_labels import METRICS
 from synthony_eval.leaderboards.run_labels import RunSource, open_run, settings_of
 from synthony_eval.leaderboards.usage import usage_of
 from synthony_eval.llm.chat import Message, Reply
@@ -18,73 +18,51 @@ from synthony_eval.render.text import ListEntry, listing, paragraph, run_on, tab
 from synthony_eval.runs.records import Call, CaseResult
 from synthony_eval.runs.run_file import Run
 
-# MERGED A case's calls as one conversation. Each request repeats all that came before it.
-
-
-@dataclass(frozen=True)
-class Turn:
-    role: str
-    """`system`, `user`, `assistant`, `reasoning`, `tool call`, `tool result` or `restart`."""
-    text: str
-    note: str = ""
-
-
-def conversation(calls: Iterable[Call]) -> list[Turn]:
-    turns: list[Turn] = []
-    seen: list[Message] = []
-    for call in calls:
-        messages = list(call.request.messages)
-        if len(messages) > len(seen) and messages[: len(seen)] == seen:
-            new = messages[len(seen) :]
-            # The last reply, sent back, has been shown already.
-            new = new[1:] if seen and new[0].get("role") == "assistant" else new
-        else:
-            turns.append(Turn("restart", "The conversation began again."))
-            new = messages
-        turns += [turn for message in new for turn in _sent(message)]
-        turns += _received(call.reply)
-        seen = messages
-    return turns
-
-
-def _sent(message: Message) -> Iterator[Turn]:
-    role, content = str(message.get("role")), message.get("content")
-    if content or not message.get("tool_calls"):
-        yield Turn("tool result" if role == "tool" else role, _text(content))
-    for call in message.get("tool_calls") or ():
-        yield Turn("tool call", _text(call))
-
-
-def _received(reply: Reply) -> Iterator[Turn]:
-    if reasoning := reply.message.get("reasoning_content"):
-        yield Turn("reasoning", _text(reasoning))
-    facts = [
-        f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
-        if reply.usage
-        else "",
-        "cached" if reply.cached else f"{reply.seconds:.2f} s",
-        "constrained" if reply.decoding == "constrained" else "",
-        "cut off" if reply.cut_off else "",
-    ]
-    yield Turn("assistant", reply.text, ", ".join(filter(None, facts)))
-    for call in reply.tool_calls:
-        yield Turn("tool call", f"{call.name}({call.arguments})")
-
-
-def _text(content: object) -> str:
-    if content is None or isinstance(content, str):
-        return content or ""
-    return json.dumps(content, ensure_ascii=False)
-
-
 _ROLE_STYLES = {"assistant": "bold green", "tool call": "bold magenta", "restart": "bold yellow"}
 
 
+def show(
+    run: RunSource, case: str | None = None, repeat: int | None = None
+) -> "RunOverview | CaseReplay":
+    """List a run's settings and cases, or replay one case beside the oracle.
+
+    Print the result with rich, or call its `as_dict()`.
+
+    Args:
+        run: A run file, the id of a run in `runs/`, or a `Run`.
+        case: A case to replay, such as `"abalone/privacy"`.
+        repeat: Which repeat of that case, counted from 0.
+
+    Raises:
+        InputError: The run has no such case or repeat, or stopped before it.
+    """
+    run = open_run(run)
+    if case is None:
+        if repeat is not None:
+            raise InputError(f"--repeat needs a case, such as {run.header.case_ids[0]}.")
+        return RunOverview(run)
+    if case not in run.header.case_ids:
+        raise unknown_name("case", case, run.header.case_ids)
+    slot = case, repeat or 0
+    if slot[1] not in range(run.header.repeats):
+        raise InputError(
+            f"{run.path} has no repeat {repeat}. Its repeats go from 0 to {run.header.repeats - 1}."
+        )
+    calls = [call for call in run.calls() if call.slot == slot]
+    result = next((result for result in run.results if result.slot == slot), None)
+    if not (calls or result):
+        raise InputError(f"{run.path} stopped before {case}. `synthony-eval resume` finishes it.")
+    return CaseReplay(run, *slot, calls, result)
+
+
 @dataclass(frozen=True)
-class Overview:
+class RunOverview:
+    """A run's settings, metrics and cases."""
+
     run: Run
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
         kept = {"case", "repeat", "status", "ranking", "read_as", "error", "metrics"}
         return {
             **self.run.as_dict(),
@@ -125,11 +103,13 @@ class Overview:
             return ListEntry(name, ["", "", "(unanswered)", best], "yellow")
         pick = result.ranking[0] if result.status == "ranked" and result.ranking else "(invalid)"
         hit = "hit" if metrics.top3_accuracy else "miss"
-        return ListEntry(name, [hit, f"{wording.number(metrics.spearman):>5}", pick, best])
+        return ListEntry(name, [hit, f"{spearman.format(metrics.spearman):>5}", pick, best])
 
 
 @dataclass(frozen=True)
-class Replay:
+class CaseReplay:
+    """One repeat of one case: its conversation, and its ranking beside the oracle's."""
+
     run: Run
     case: str
     repeat: int
@@ -138,6 +118,7 @@ class Replay:
     """A run that was stopped can hold calls for a case, and no result."""
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
         return {
             "id": self.run.header.id,
             "case": self.case,
@@ -195,26 +176,63 @@ def _outcome(result: CaseResult, width: int) -> Iterator[Text]:
 
 
 def _metric_facts(metrics: dict[str, float | None]) -> dict[str, str]:
-    return {m.title: wording.number(metrics[n]) for n, m in METRICS.items() if n in metrics}
+    return {m.title: m.format(metrics[n]) for n, m in METRICS.items() if n in metrics}
 
 
-def show(
-    source: RunSource, case: str | None = None, repeat: int | None = None
-) -> Overview | Replay:
-    run = open_run(source)
-    if case is None:
-        if repeat is not None:
-            raise InputError(f"--repeat needs a case, such as {run.header.case_ids[0]}.")
-        return Overview(run)
-    if case not in run.header.case_ids:
-        raise unknown_name("case", case, run.header.case_ids)
-    slot = case, repeat or 0
-    if slot[1] not in range(run.header.repeats):
-        raise InputError(
-            f"{run.path} has no repeat {repeat}. Its repeats go from 0 to {run.header.repeats - 1}."
-        )
-    calls = [call for call in run.calls() if call.slot == slot]
-    result = next((result for result in run.results if result.slot == slot), None)
-    if not (calls or result):
-        raise InputError(f"{run.path} stopped before {case}. `synthony-eval resume` finishes it.")
-    return Replay(run, *slot, calls, result)
+@dataclass(frozen=True)
+class Turn:
+    """One message of a conversation, as it is shown."""
+
+    role: str
+    """`system`, `user`, `assistant`, `reasoning`, `tool call`, `tool result` or `restart`."""
+    text: str
+    note: str = ""
+
+
+def conversation(calls: Iterable[Call]) -> list[Turn]:
+    """Join a case's calls into one conversation, without the history that each request repeats."""
+    turns: list[Turn] = []
+    seen: list[Message] = []
+    for call in calls:
+        messages = list(call.request.messages)
+        if len(messages) > len(seen) and messages[: len(seen)] == seen:
+            new = messages[len(seen) :]
+            # The last reply, sent back, has been shown already.
+            new = new[1:] if seen and new[0].get("role") == "assistant" else new
+        else:
+            turns.append(Turn("restart", "The conversation began again."))
+            new = messages
+        turns += [turn for message in new for turn in _sent(message)]
+        turns += _received(call.reply)
+        seen = messages
+    return turns
+
+
+def _sent(message: Message) -> Iterator[Turn]:
+    role, content = str(message.get("role")), message.get("content")
+    if content or not message.get("tool_calls"):
+        yield Turn("tool result" if role == "tool" else role, _text(content))
+    for call in message.get("tool_calls") or ():
+        yield Turn("tool call", _text(call))
+
+
+def _received(reply: Reply) -> Iterator[Turn]:
+    if reasoning := reply.message.get("reasoning_content"):
+        yield Turn("reasoning", _text(reasoning))
+    facts = [
+        f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
+        if reply.usage
+        else "",
+        "cached" if reply.cached else f"{reply.seconds:.2f} s",
+        "constrained" if reply.decoding == "constrained" else "",
+        "cut off" if reply.cut_off else "",
+    ]
+    yield Turn("assistant", reply.text, ", ".join(filter(None, facts)))
+    for call in reply.tool_calls:
+        yield Turn("tool call", f"{call.name}({call.arguments})")
+
+
+def _text(content: object) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    return json.dumps(content, ensure_ascii=False)

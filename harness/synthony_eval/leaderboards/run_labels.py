@@ -1,4 +1,4 @@
-"""Telling runs apart: by what differs in their settings, and at last by their ids."""
+"""Finds the runs that a report is about, and gives each a label that tells it from the others."""
 
 import json
 from collections import Counter, defaultdict
@@ -9,15 +9,20 @@ from synthony_eval.errors import InputError
 from synthony_eval.runs.records import Header
 from synthony_eval.runs.run_file import Run, read_runs
 
-# MERGED Finding the runs that a report is about.
-
 RunSource = str | Path | Run
 
 _DEFAULT_FOLDER = Path("runs")
+_HASH_DIGITS = 8
+_LONGEST_HINT = 40
+# These change what replies cost, how fast they come or what they are called, not what they say.
+_DELIVERY_SETTINGS = {
+    *("label", "price", "api_key_env"),
+    *("concurrency", "requests_per_minute", "timeout", "attempts", "retry_wait"),
+}
 
 
 def open_runs(sources: Iterable[RunSource]) -> list[Run]:
-    """Each run once, however often it is named."""
+    """Open each run once, however often it is named."""
     runs: list[Run] = []
     for source in sources:
         runs += [source] if isinstance(source, Run) else read_runs([_locate(Path(source))])
@@ -25,6 +30,7 @@ def open_runs(sources: Iterable[RunSource]) -> list[Run]:
 
 
 def open_run(source: RunSource) -> Run:
+    """Open one run. A folder may stand for it only if it holds no other."""
     first, *more = open_runs([source])
     if more:
         raise InputError(f"{source} holds {len(more) + 1} runs. Name one, such as {first.path}.")
@@ -32,24 +38,15 @@ def open_run(source: RunSource) -> Run:
 
 
 def _locate(path: Path) -> Path:
-    """A path, or the id of a run in the default folder."""
+    """Return the path if it exists, or else the run of that id in the default folder."""
     for place in (path, _DEFAULT_FOLDER / f"{path}.jsonl"):
         if place.exists():
             return place
     raise InputError(f"There is no run file or folder {path}. `synthony-eval run` makes one.")
 
 
-_HASH_DIGITS = 8
-_LONGEST_HINT = 40
-# These change what replies cost, how fast they come or what they are called, not what they say.
-_BESIDE_THE_POINT = {
-    *("label", "price", "api_key_env"),
-    *("concurrency", "requests_per_minute", "timeout", "attempts", "retry_wait"),
-}
-
-
 def settings_of(header: Header) -> dict[str, str]:
-    """All that can change a run's rankings, as flat text."""
+    """Return every setting that can change a run's rankings, as text under dotted keys."""
     agent, prompt, registry, model = header.agent, header.prompt, header.registry, header.model
     unused = () if agent.track == "pilot" else ("trial_budget",)
     nested = {
@@ -61,7 +58,7 @@ def settings_of(header: Header) -> dict[str, str]:
         "code": agent.code and agent.code.sha256[:_HASH_DIGITS],
         "prompt": prompt and f"{prompt.name}@{prompt.sha256[:_HASH_DIGITS]}",
         "registry": registry and f"{registry.name}@{registry.sha256[:_HASH_DIGITS]}",
-        "model": model and model.model_dump(exclude=_BESIDE_THE_POINT),
+        "model": model and model.model_dump(exclude=_DELIVERY_SETTINGS),
         "seed": header.seed,
         "repeats": header.repeats,
     }
@@ -77,6 +74,7 @@ def _flatten(value: object, key: str) -> Iterator[tuple[str, str]]:
 
 
 def distinct_labels(runs: Sequence[Run]) -> list[str]:
+    """Return a label for each run. Namesakes get the settings that differ, or else their ids."""
     namesakes = defaultdict(list)
     for run in runs:
         namesakes[run.header.label].append(run)
@@ -92,10 +90,10 @@ def distinct_labels(runs: Sequence[Run]) -> list[str]:
 
 
 def _label(run: Run, namesakes: Sequence[Run]) -> str:
-    own, others = settings_of(run.header), [settings_of(other.header) for other in namesakes]
+    others = [settings_of(other.header) for other in namesakes]
     hint = ", ".join(
         f"{key.rpartition('.')[2]} {value}"
-        for key, value in own.items()
+        for key, value in settings_of(run.header).items()
         if any(other.get(key) != value for other in others)
     )
     if len(hint) > _LONGEST_HINT:

@@ -7,18 +7,18 @@ from statistics import fmean, median
 from typing import get_args
 
 from synthony_eval.agents.protocol import ReadAs
-from synthony_eval.benchmark.scorer import score_ranking
+from synthony_eval.benchmark.metrics import spearman
 from synthony_eval.runs.run_file import Run
 
 
 @dataclass(frozen=True)
-class Usage:
-    """`None` means unknown, never 0."""
+class RunUsage:
+    """A run's totals and rates. `None` means unknown, never 0."""
 
     invalid_rate: float | None
     echo_rate: float | None
     echo_spearman: float | None
-    """Of the orders that were shown: what repeating them would score. It is 0 only on average."""
+    """The Spearman that repeating the orders shown would get. It is 0 only on average."""
     read_as: dict[str, int]
     constrained: bool
     calls: int
@@ -27,16 +27,17 @@ class Usage:
     output_tokens: int | None
     cost: float | None
     median_seconds: float | None
-    """Of one call. Cached replies are instant and free, so this and the next two leave them out."""
+    """The median time of a call. This and the next two leave out cached replies."""
     cost_per_case: float | None
     seconds_per_case: float | None
     tokens_per_case: float | None
     trials: int
     trial_share: float | None
-    """A pilot's CPU time, over that of measuring every candidate once for each case."""
+    """A pilot's CPU time, as a share of measuring every candidate once for each case."""
 
 
-def usage_of(run: Run) -> Usage:
+def usage_of(run: Run) -> RunUsage:
+    """Work out a run's usage from its calls and results."""
     summary, spend = run.summary, run.summary.spend
     seconds: list[float] = []
     costs: list[float | None] = []
@@ -51,16 +52,17 @@ def usage_of(run: Run) -> Usage:
     def per_case(of_calls: Sequence[float | None]) -> float | None:
         if not spend.calls:
             return 0.0
-        known = [one for one in of_calls if one is not None]
+        known = [amount for amount in of_calls if amount is not None]
         return fmean(known) * spend.calls / len(slots) if 0 < len(known) == len(of_calls) else None
 
     inputs, outputs = spend.input_tokens, spend.output_tokens
     tokens = None if inputs is None or outputs is None else (inputs + outputs) / (len(slots) or 1)
     read_as = Counter(result.read_as for result in run.results if result.status == "ranked")
-    echoes = [score_ranking(one.shown, one.oracle).spearman for one in run.results if one.metrics]
+    finished = [result for result in run.results if result.metrics]
+    echoes = [spearman.score(result.shown, result.oracle) for result in finished]
     trials = [trial for result in run.results for trial in result.trials]
     measuring = sum(result.measuring_seconds or 0 for result in run.results)
-    return Usage(
+    return RunUsage(
         invalid_rate=summary.failed / summary.finished if summary.finished else None,
         echo_rate=summary.echoed / summary.finished if summary.finished else None,
         echo_spearman=fmean(echoes) if echoes else None,

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+from synthony_eval.benchmark.metrics import METRICS
 from synthony_eval.benchmark.statistics import FEWEST_TABLES, Interval, smallest_p
 from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow, Contrast
-from synthony_eval.leaderboards.metric_labels import METRICS
-from synthony_eval.leaderboards.usage import Usage
+from synthony_eval.leaderboards.usage import RunUsage
+from synthony_eval.render.text import count, dollars
+from synthony_eval.render.text import p_value as p_value
 
 TRACKS = {
     "zero-knowledge": "is given no registry and no results",
@@ -30,38 +32,23 @@ MARKS = {
 _LITTLE_REGRET = 0.05
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def point(name: str, estimate: Interval | None) -> str:
+    """Format a metric's value."""
+    return METRICS[name].format(estimate.value if estimate else None)
 
 
-def number(value: float | None, sign: str = "") -> str:
-    return "n/a" if value is None else f"{value:{sign}z.2f}"
-
-
-def point(estimate: Interval | None) -> str:
-    return number(estimate.value if estimate else None)
-
-
-def interval(estimate: Interval | None) -> str:
+def interval(name: str, estimate: Interval | None) -> str:
+    """Format a metric's interval."""
     if estimate is None:
         return ""
     if estimate.low == estimate.high == estimate.value:
         return "exact"
-    low, high = estimate.bounds
-    return f"[{number(low)}, {number(high)}]"
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return "<$0.0001" if 0 < cost < 1e-4 else f"${cost:,.{4 if 0 < cost < 1 else 2}f}"
+    low, high = map(METRICS[name].format, estimate.bounds)
+    return f"[{low}, {high}]"
 
 
 def title(board: Board) -> str:
+    """Return the line that names a board's suite, cases and oracle."""
     header = board.header
     return (
         f"{header.oracle.suite.name}, split {header.split}: {count(len(header.case_ids), 'case')} "
@@ -70,12 +57,14 @@ def title(board: Board) -> str:
 
 
 def apart(board: Board) -> str | None:
+    """Return why a board is apart from the first, unless it is the first."""
     if not board.apart_because:
         return None
     return f"Not ranked with the first board: {'; '.join(board.apart_because)}."
 
 
 def too_few(tables: int) -> str | None:
+    """Return a warning if no difference could be called real on so few tables."""
     if tables >= FEWEST_TABLES:
         return None
     return (
@@ -85,14 +74,14 @@ def too_few(tables: int) -> str | None:
 
 
 def finding(board: Board) -> str:
-    """What the board shows about `best-fixed`, in a sentence or two."""
+    """Return how the runs compare with `best-fixed`, in a sentence or two."""
     if warning := too_few(board.tables):
         return warning + (" Try --split all." if board.header.split != "all" else "")
     tested = [row for row in board.rows if row.contrasts]
     if not tested:
         return f"No complete run here can be tested against {BASELINE}."
-    verdicts = [{one.verdict for one in row.contrasts.values()} for row in tested]
-    better, worse = (sum(side in found for found in verdicts) for side in ("better", "worse"))
+    verdicts = [{test.verdict for test in row.contrasts.values()} for row in tested]
+    better, worse = (sum(side in sides for sides in verdicts) for side in ("better", "worse"))
     unclear = verdicts.count({"not separated"})
     rest = f", {unclear} not separated" if unclear else ""
     return (
@@ -103,7 +92,10 @@ def finding(board: Board) -> str:
 
 
 def verdict(contrasts: Mapping[str, Contrast]) -> str:
-    real = {name: one.verdict for name, one in contrasts.items() if one.verdict != "not separated"}
+    """Return a row's verdicts against `best-fixed`, in a few words."""
+    real = {
+        name: test.verdict for name, test in contrasts.items() if test.verdict != "not separated"
+    }
     if not real:
         return "not separated" if contrasts else ""
     if len(real) > 1 and len(sides := set(real.values())) == 1:
@@ -112,29 +104,31 @@ def verdict(contrasts: Mapping[str, Contrast]) -> str:
 
 
 def marks(row: BoardRow) -> list[str]:
-    """What a reader must know before believing a row's figures."""
-    found = []
+    """Return what a reader must know before believing a row's figures."""
+    caveats = []
     if not row.complete:
-        found.append(f"incomplete: {len(row.scored)} of {row.cases}")
+        caveats.append(f"incomplete: {len(row.scored)} of {row.cases}")
     if row.usage and row.usage.constrained:
-        found.append("constrained")
+        caveats.append("constrained")
     if row.usage and row.usage.trial_share is not None:
-        found.append(f"trials: {row.usage.trial_share:.0%}")
+        caveats.append(f"trials: {row.usage.trial_share:.0%}")
     if row.run and row.run.summary.failed:
-        found.append(f"{row.run.summary.failed} invalid")
-    return found
+        caveats.append(f"{row.run.summary.failed} invalid")
+    return caveats
 
 
 def name(row: BoardRow) -> str:
-    return f"{row.label} [{', '.join(found)}]" if (found := marks(row)) else row.label
+    """Return a row's label with its marks."""
+    return f"{row.label} [{', '.join(caveats)}]" if (caveats := marks(row)) else row.label
 
 
 def footnotes(board: Board) -> list[str]:
+    """Return the notes that explain a board's columns, references and marks."""
     notes = [
         "Brackets hold 95% intervals over tables. Lower regret is better. Top-3~ and Top-1~ accept "
         "any pick within seed noise of the best."
     ]
-    cases = [one.result for row in board.rows for one in row.scored]
+    cases = [case.result for row in board.rows for case in row.scored]
     if cases and len(cases[0].shown) <= 3:
         notes.append("With three candidates or fewer, any valid ranking scores 1 on Top-3.")
     for row in [row for row in board.rows if row.is_baseline and row.complete][:1]:
@@ -149,18 +143,21 @@ def footnotes(board: Board) -> list[str]:
     return notes
 
 
-def trials(used: Usage) -> str:
+def trials(used: RunUsage) -> str:
+    """Return the number and the cost of a run's trials."""
     if used.trial_share is None:
         return "none"
     return f"{used.trials:,}, in {used.trial_share:.0%} of the time to measure"
 
 
 def model_usage(board: Board) -> dict[str, dict[str, str]]:
-    """By label, for the runs that called a model."""
+    """Return the usage of each run that called a model, by its label."""
     return {row.label: usage(row.usage) for row in board.rows if row.usage and row.usage.calls}
 
 
-def usage(used: Usage) -> dict[str, str]:
+def usage(used: RunUsage) -> dict[str, str]:
+    """Return a run's usage as titled, formatted figures."""
+
     def rate(share: float | None) -> str:
         return "n/a" if share is None else f"{share:.1%}".replace(".0%", "%")
 
@@ -172,7 +169,7 @@ def usage(used: Usage) -> dict[str, str]:
     return {
         "Invalid": rate(used.invalid_rate),
         "Echo": rate(used.echo_rate),
-        "Spearman of the order shown": number(used.echo_spearman),
+        "Spearman of the order shown": METRICS["spearman"].format(used.echo_spearman),
         "Strict/lenient/repaired": "/".join(map(str, used.read_as.values())),
         "Calls": f"{used.calls:,}{cached}",
         "Tokens": tokens,

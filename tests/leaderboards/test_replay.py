@@ -1,9 +1,9 @@
 import pytest
 
 import synthony_eval as api
+from tests.leaderboards import made_up
+from tests.leaderboards.made_up import HOSTILE, answer, write_run
 from tests.provider.script import Call, Say, echo
-from tests.reports import made_up
-from tests.reports.made_up import HOSTILE, answer, write_run
 
 
 def test_a_run_lists_its_settings_and_cases(cli):
@@ -14,6 +14,7 @@ def test_a_run_lists_its_settings_and_cases(cli):
     assert [one["status"] for one in cli("show", path, "--json").json["results"]] == ["failed"] * 3
 
 
+@pytest.mark.slow
 def test_a_real_tool_loop_is_replayed_with_each_message_once(cli, tiny_suite, provider):
     def script(seen):
         if len(seen.messages) <= 2:

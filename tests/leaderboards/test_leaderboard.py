@@ -9,10 +9,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 import synthony_eval as api
-from synthony_eval.benchmark.scorer import METRIC_NAMES
+from synthony_eval.benchmark.metrics import METRICS
 from synthony_eval.cli.output import out
-from tests.reports import made_up
-from tests.reports.made_up import HOSTILE, one_turn, write_run
+from tests.leaderboards import made_up
+from tests.leaderboards.made_up import HOSTILE, one_turn, write_run
 
 LONG_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -51,7 +51,7 @@ def test_every_metric_is_the_runs_own_and_has_an_interval_in_every_breakdown():
     tables = {stress: part["tables"] for stress, part in row["by_stress"].items()}
     assert tables == {"skew": 4, "cardinality": 1, "zipf": 3, "small": 1, "none": 1}
     for part in (row, *row["by_intent"].values(), row["by_stress"]["skew"]):
-        for name in METRIC_NAMES:
+        for name in METRICS:
             low, high = part["intervals"][name]
             assert low is None or low < high
             assert part["metrics"][name] <= high
@@ -238,6 +238,7 @@ def test_bad_input_names_the_way_out_and_no_run_is_overwritten(cli):
     assert "is a folder" in cli("leaderboard", "--csv", "runs").err
 
 
+@pytest.mark.slow
 def test_a_leaderboard_loads_nothing_heavy():
     write_run("agent", model="m")
     code = "import sys, synthony_eval as api; api.leaderboard().to_html(); print(*sys.modules)"

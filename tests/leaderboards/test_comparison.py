@@ -4,8 +4,8 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval.llm.chat import ModelSettings
-from tests.reports import made_up
-from tests.reports.made_up import HOSTILE, write_run
+from tests.leaderboards import made_up
+from tests.leaderboards.made_up import HOSTILE, write_run
 
 
 def test_a_real_difference_has_its_interval_p_value_and_flipped_cases(cli):

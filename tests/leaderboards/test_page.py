@@ -3,9 +3,12 @@ from pathlib import Path
 import pytest
 
 import synthony_eval as api
-from tests.reports import made_up
-from tests.reports.browser import chromium
-from tests.reports.made_up import HOSTILE, answer, one_turn, write_run
+from tests.browser import chromium
+from tests.leaderboards import made_up
+from tests.leaderboards.made_up import HOSTILE, answer, one_turn, write_run
+
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

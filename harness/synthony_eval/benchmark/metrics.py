@@ -1,0 +1,199 @@
+"""The metrics, each declared once, in the order that reports show them.
+
+To add one, write its function here under `@case_metric`. Run files, JSON, `--fail-under`,
+leaderboards, comparisons and pages all follow from `METRICS`.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import comb, log2
+
+from synthony_eval.benchmark.cases import Ranking, Solution
+
+ScoreFunction = Callable[[Ranking, Solution], float]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range of a metric, and how far its intervals distrust a small spread.
+
+    A few tables often agree by luck. `doubt` is the fraction of an imagined, disagreeing table
+    that is added to the spread of a mean, and `paired_doubt` to that of a difference.
+    `benchmarks/coverage.py` measures the coverage that results.
+    """
+
+    low: float
+    high: float
+    doubt: float
+    paired_doubt: float
+
+
+HIT = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.25)
+"""Each case is 0 or 1."""
+SHARE = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.05)
+"""Most cases are near one end, and a few, such as invalid replies, are far from it."""
+CORRELATION = Scale(-1.0, 1.0, doubt=0.125, paired_doubt=0.05)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """What reports need to know of any metric. `name` is its key in JSON and in gates."""
+
+    name: str
+    title: str
+    meaning: str
+    lower_is_better: bool = False
+    decimals: int = 2
+
+    def format(self, value: float | None, sign: str = "") -> str:
+        """Return a value as every report prints it. With `sign="+"`, it always has a sign."""
+        return "n/a" if value is None else f"{value:{sign}z.{self.decimals}f}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseMetric(Metric):
+    """A metric of one ranking. A run's figure is its mean over the cases."""
+
+    score: ScoreFunction
+    """Called with a full ranking only."""
+    scale: Scale
+    invalid: float = 0.0
+    """The value of an answer that is no full ranking."""
+    needs_scores: bool = False
+    """Whether it is undefined against a bare gold ranking."""
+    chance: Callable[[Solution], float] | None = None
+    """The expectation for a random order. By default it is the mean over the rotations of an
+    order, which is exact for a metric that is a sum of one term for each position."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelativeMetric(Metric):
+    """The share of `best-fixed`'s mean loss that a run removes. It has no value for one case."""
+
+    loss: CaseMetric
+
+    def of(self, mean_loss: float | None, best_fixed_loss: float | None) -> float | None:
+        """Return the share, or `None` if a loss is unknown or `best-fixed` has none."""
+        if mean_loss is None or not best_fixed_loss:
+            return None
+        return 1 - mean_loss / best_fixed_loss
+
+
+METRICS: dict[str, Metric] = {}
+CASE_METRICS: dict[str, CaseMetric] = {}
+RELATIVE_METRICS: dict[str, RelativeMetric] = {}
+
+HEADLINE = ("top3_accuracy", "spearman")
+"""Leaderboards are ordered by these, and verdicts rest on these alone."""
+
+
+def case_metric(
+    title: str,
+    meaning: str,
+    scale: Scale,
+    *,
+    lower_is_better: bool = False,
+    decimals: int = 2,
+    invalid: float = 0.0,
+    needs_scores: bool = False,
+    chance: Callable[[Solution], float] | None = None,
+) -> Callable[[ScoreFunction], CaseMetric]:
+    """Declare the decorated function as a `CaseMetric` of the same name."""
+
+    def declare(score: ScoreFunction) -> CaseMetric:
+        metric = METRICS[score.__name__] = CASE_METRICS[score.__name__] = CaseMetric(
+            name=score.__name__,
+            title=title,
+            meaning=meaning,
+            lower_is_better=lower_is_better,
+            decimals=decimals,
+            score=score,
+            scale=scale,
+            invalid=invalid,
+            needs_scores=needs_scores,
+            chance=chance,
+        )
+        return metric
+
+    return declare
+
+
+def relative_metric(name: str, title: str, meaning: str, loss: CaseMetric) -> RelativeMetric:
+    """Declare a `RelativeMetric` of a loss, which is a metric whose best value is 0."""
+    metric = RelativeMetric(name=name, title=title, meaning=meaning, loss=loss)
+    METRICS[name] = RELATIVE_METRICS[name] = metric
+    return metric
+
+
+@case_metric("Top-3", "The oracle's best is among the first three.", HIT)
+def top3_accuracy(ranking: Ranking, solution: Solution) -> float:
+    return float(solution.ranking[0] in ranking[:3])
+
+
+@case_metric(
+    "Spearman", "Rank correlation with the oracle's order.", CORRELATION, chance=lambda _: 0.0
+)
+def spearman(ranking: Ranking, solution: Solution) -> float:
+    n = len(ranking)
+    squares = sum((place - solution.ranking.index(name)) ** 2 for place, name in enumerate(ranking))
+    return 1 - 6 * squares / (n**3 - n) if n > 1 else 0.0
+
+
+@case_metric("Top-1", "The oracle's best is ranked first.", HIT)
+def top1_accuracy(ranking: Ranking, solution: Solution) -> float:
+    return float(ranking[0] == solution.ranking[0])
+
+
+@case_metric("NDCG", "The whole order, with the first places counting most.", SHARE)
+def ndcg(ranking: Ranking, solution: Solution) -> float:
+    n = len(ranking)
+
+    def discounted_gain(true_places: Iterable[int]) -> float:
+        return sum((n - true) / log2(place + 2) for place, true in enumerate(true_places))
+
+    return discounted_gain(map(solution.ranking.index, ranking)) / discounted_gain(range(n))
+
+
+@case_metric(
+    "Regret",
+    "The share of the best-to-worst score range that the first pick gives up.",
+    SHARE,
+    lower_is_better=True,
+    invalid=1.0,
+    needs_scores=True,
+)
+def regret(ranking: Ranking, solution: Solution) -> float:
+    return pick_regret(ranking[0], solution)
+
+
+def pick_regret(pick: str, solution: Solution) -> float:
+    """Return the share of the range from the best score to the worst that a pick gives up."""
+    assert solution.scores is not None
+    best, worst = max(solution.scores.values()), min(solution.scores.values())
+    return (best - solution.scores[pick]) / (best - worst) if best > worst else 0.0
+
+
+closed_gap = relative_metric(
+    "closed_gap", "Closed gap", "The share of best-fixed's regret removed.", regret
+)
+
+
+def _chance_of_a_contender_in_three(solution: Solution) -> float:
+    n, picks = len(solution.ranking), min(3, len(solution.ranking))
+    return 1 - comb(n - len(solution.contenders), picks) / comb(n, picks)
+
+
+@case_metric(
+    "Top-3~",
+    "One of the first three is within seed noise of the best.",
+    HIT,
+    needs_scores=True,
+    chance=_chance_of_a_contender_in_three,
+)
+def top3_within_noise(ranking: Ranking, solution: Solution) -> float:
+    return float(any(name in solution.contenders for name in ranking[:3]))
+
+
+@case_metric("Top-1~", "The first pick is within seed noise of the best.", HIT, needs_scores=True)
+def top1_within_noise(ranking: Ranking, solution: Solution) -> float:
+    return float(ranking[0] in solution.contenders)
