@@ -7,7 +7,6 @@ from tests.browser import chromium
 from tests.leaderboards import made_up
 from tests.leaderboards.made_up import HOSTILE, answer, one_turn, write_run
 
-
 pytestmark = pytest.mark.slow
 
 

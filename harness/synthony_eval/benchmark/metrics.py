@@ -6,7 +6,7 @@ leaderboards, comparisons and pages all follow from `METRICS`.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from math import comb, log2
+from math import log2, prod
 
 from synthony_eval.benchmark.cases import Ranking, Solution
 
@@ -179,8 +179,8 @@ closed_gap = relative_metric(
 
 
 def _chance_of_a_contender_in_three(solution: Solution) -> float:
-    n, picks = len(solution.ranking), min(3, len(solution.ranking))
-    return 1 - comb(n - len(solution.contenders), picks) / comb(n, picks)
+    n, others = len(solution.ranking), len(solution.ranking) - len(solution.contenders)
+    return 1 - prod(max(0, others - place) / (n - place) for place in range(min(3, n)))
 
 
 @case_metric(

@@ -365,7 +365,7 @@ def _change(name: str, pair: PairedCase, width: int = 0) -> str:
 def _flips(pairs: Sequence[PairedCase]) -> list[tuple[PairedCase, Side]]:
     """Return the cases whose Top-3 changed, each with the run that did better on it."""
     return [
-        (pair, "b" if pair.b.top3_accuracy > pair.a.top3_accuracy else "a")
+        (pair, "b" if pair.b.value("top3_accuracy") > pair.a.value("top3_accuracy") else "a")
         for pair in pairs
         if pair.a.top3_accuracy != pair.b.top3_accuracy
     ]
