@@ -1,0 +1,201 @@
+"""Read a release, or held-out rows, with the columns and kinds of the real table."""
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from synthony_eval.errors import InputError
+from synthony_eval.tables.dates import holds_dates, reads_all, text_format, to_times
+from synthony_eval.tables.kinds import plain
+from synthony_eval.tables.read.formats import SUFFIXES, open_file, suffix_of
+from synthony_eval.tables.read.frames import without_missing, written
+from synthony_eval.tables.read.numbers import read_plainly
+from synthony_eval.tables.read.options import Notes, ReadOptions
+from synthony_eval.tables.read.text_grid import Cells, Spellings, TextGrid, missing_texts
+from synthony_eval.tables.read.values import Parser, lookalike, loosely, without_missing_numbers
+from synthony_eval.tables.table import Table
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?")
+
+
+def read_like(
+    source: str | PathLike[str] | pd.DataFrame | Table,
+    real: Table,
+    name: str,
+    *,
+    held_out: bool = False,
+) -> pd.DataFrame:
+    """Return the rows of `source`, read with the real table's kinds and options.
+
+    Dates come back as times, and a label that the real table spells otherwise gets that spelling.
+
+    Args:
+        source: A file, or rows that are already in memory.
+        real: The real table, as `load_table` returned it.
+        name: What to call rows in memory in a message.
+        held_out: Whether the rows are real ones, and so most likely laid out as the real file is.
+            A release is first tried as plain CSV.
+
+    Raises:
+        InputError: If a file cannot be read, or lacks one of the real columns.
+    """
+    first, second = _without_layout(real.reading), real.reading
+    if held_out:
+        first, second = second, first
+    if isinstance(source, Table | pd.DataFrame):
+        frame = source.frame if isinstance(source, Table) else source
+        return _adjust(frame, _real_columns(real), real, first, name)
+    path = Path(source).expanduser()
+    try:
+        return _read_file(path, real, first)
+    except InputError:
+        if second != first:
+            with suppress(InputError):
+                return _read_file(path, real, second)
+        raise
+
+
+def table_files(folder: Path, exclude: Collection[Path] = ()) -> list[Path]:
+    """Return the releases in a folder, in counting order, without the resolved paths `exclude`."""
+
+    def counting_order(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+    files = [
+        path
+        for path in folder.iterdir()
+        if suffix_of(path) in SUFFIXES
+        # Excel keeps a ~$ file beside each workbook that is open.
+        and not path.name.startswith((".", "~$"))
+        and path.resolve() not in exclude
+    ]
+    # A log of measurements is often kept beside CSV releases.
+    files = [path for path in files if suffix_of(path) not in (".jsonl", ".ndjson")] or files
+    if not files:
+        raise InputError(f"{folder} holds no release. Each is a {', '.join(SUFFIXES)} file.")
+    return sorted(files, key=counting_order)
+
+
+def level_name(value: object) -> str:
+    """Return a level as text. 1 and 1.0 are one level, since a gap turns integers into floats."""
+    if isinstance(value, Real) and not isinstance(value, bool | int) and float(value).is_integer():
+        return str(int(float(value)))
+    return str(value)
+
+
+def _without_layout(options: ReadOptions) -> ReadOptions:
+    unset = dict.fromkeys(("separator", "decimal", "sheet", "header_row"))
+    encoding = options.encoding and "utf-8"
+    return options.model_copy(update={**unset, "header": True, "encoding": encoding})
+
+
+def _real_columns(real: Table) -> dict[str, pd.Series]:
+    """Return the columns that are compared, by their names as text."""
+    return {str(name): real.frame[name] for name in real.columns("numeric", "categorical", "date")}
+
+
+def _level_names(column: pd.Series) -> list[str]:
+    return sorted(map(level_name, column.dropna().unique()))
+
+
+def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
+    notes, columns = Notes(str(path)), _real_columns(real)
+    expected = {
+        name: set(_level_names(column)) if real.kinds[column.name] == "categorical" else set()
+        for name, column in columns.items()
+    }
+    opened = open_file(path, options, notes, expected)
+    if isinstance(opened, TextGrid):
+        parser = Parser(options, notes, opened.place, opened.columns)
+        cells = dict(zip(opened.names, opened.columns, strict=True))
+        frame = pd.DataFrame(
+            {
+                name: _parse(cells[name.strip()], column, real, parser)
+                for name, column in columns.items()
+                if name.strip() in cells
+            }
+        )
+    else:
+        frame = _adjust(opened, columns, real, options, str(path))
+    if frame.columns.has_duplicates or columns.keys() <= set(frame.columns):
+        notes.warn()
+        return frame
+    absent = next(name for name in columns if name not in frame.columns)
+    raise InputError(f"{path} lacks the column {absent!r} of {real.name}.")
+
+
+def _adjust(
+    frame: pd.DataFrame,
+    columns: Mapping[str, pd.Series],
+    real: Table,
+    options: ReadOptions,
+    source: str,
+) -> pd.DataFrame:
+    """Treat typed columns as the real table's were treated when it was loaded."""
+    frame = plain(frame).rename(columns=str)
+    if frame.columns.has_duplicates:
+        return frame
+    parser = Parser(options, Notes(source), lambda row: f"{source}, row {row + 1}")
+    for name in columns.keys() & set(frame.columns):
+        column = frame[name] = without_missing(frame[name], options)
+        kind = real.kinds[columns[name].name]
+        if kind == "date" and not holds_dates(column) and column.notna().any():
+            texts = Spellings.of(name, written(column), parser.place)
+            frame[name] = texts.column(_parse_dates(texts, columns[name], parser))
+        elif kind == "categorical" and options.merge_labels:
+            texts = Spellings.of(name, written(column), parser.place)
+            frame[name] = texts.column(_match_levels(texts, columns[name], options))
+    return frame
+
+
+def _parse(cells: Cells, real_column: pd.Series, real: Table, parser: Parser) -> pd.Series:
+    options, kind = parser.reading, real.kinds[real_column.name]
+    if kind == "numeric" and (numbers := read_plainly(cells, options)) is not None:
+        return without_missing_numbers(pd.Series(numbers), options)
+    texts = Spellings.of(str(real_column.name), cells, parser.place)
+    if kind == "categorical":
+        return texts.column(_match_levels(texts, real_column, options))
+    texts = texts.present(options).figures(options)
+    if kind == "date" and len(texts):
+        return texts.column(_parse_dates(texts, real_column, parser))
+    if (numbers := parser.numbers(texts, insist=False)) is None:
+        return texts.column(texts.as_text())
+    return without_missing_numbers(texts.column(numbers), options)
+
+
+def _parse_dates(texts: Spellings, real_column: pd.Series, parser: Parser) -> pd.Series:
+    """Try the real format first, since a release may not show whether the day comes first."""
+    text, pattern = texts.as_text(), text_format(real_column)
+    if pattern is None or not reads_all(text, pattern):
+        parsed = parser.dates(texts, insist=True)
+        text = text if parsed is None else parsed
+        pattern = None if holds_dates(text) else text_format(text)
+    return pd.Series(to_times(text, pattern))
+
+
+def _match_levels(texts: Spellings, real_column: pd.Series, options: ReadOptions) -> pd.Series:
+    """Return for each text the real level that it spells, as 1.0 does 1, or None for a gap."""
+
+    def key(text: str) -> str:
+        is_loose = options.merge_labels or text.lower() in ("true", "false")
+        return loosely(text) if is_loose else lookalike(text)
+
+    levels = _level_names(real_column)
+    exact, gaps = set(levels), missing_texts(options)
+    by_key = {key(level): level for level in reversed(levels)}
+
+    def match(text: str) -> str | None:
+        if text in exact:
+            return text
+        if text in gaps and not (text and key(text) in by_key):
+            return None
+        number = text.replace(",", ".")
+        as_number = level_name(float(number)) if _NUMBER.fullmatch(number) else text
+        return by_key.get(key(text)) or by_key.get(as_number, text)
+
+    return pd.Series(list(map(match, texts.texts.to_pylist())), dtype=object)
