@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from synthony_eval.study.store import Finished
 from synthony_eval.study.study_plan import plan_study
-from synthony_eval.study.summary import summarise
+from synthony_eval.study.study_store import FinishedJob
+from synthony_eval.study.study_summary import summarise
 from synthony_eval.synthesizers.encoding.features import Donors
 from synthony_eval.synthesizers.sequential.cart import CART, _Tree
 from synthony_eval.synthesizers.sequential.sequential_synthesizer import ColumnTask, bootstrap
@@ -72,10 +72,10 @@ def with_pruned_trees(part):
     pruned = {
         code: Pruned(**synthesizer.settings)
         for code, synthesizer in part.synthesizers.items()
-        if type(synthesizer) is CART and code in part.subject.published
+        if type(synthesizer) is CART and code in part.definition.published
     }
-    subject = part.subject.model_copy(update={"classification": None})
-    return replace(part, subject=subject, synthesizers=pruned)
+    definition = part.definition.model_copy(update={"classification": None})
+    return replace(part, definition=definition, synthesizers=pruned)
 
 
 def main():
@@ -87,14 +87,14 @@ def main():
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
     plan = plan_study("utility", args.table, args.variant, args.pool, args.data_dir)
-    plan = replace(plan, parts=[with_pruned_trees(part) for part in plan.parts])
+    plan = replace(plan, tables=[with_pruned_trees(part) for part in plan.tables])
     jobs, executor = plan.jobs(choose_limits(1800, 4096)), choose_executor(args.workers, None)
     with TemporaryDirectory() as folder:
         store = Path(folder, "pruned.jsonl")
         records, _ = run_missing_jobs(
             jobs, store, list, executor, retry_failed=False, heading="Running {} jobs"
         )
-    finished = [Finished(record, record.releases) for record in records]
+    finished = [FinishedJob(record, record.releases) for record in records]
     print("table variant pruned published")
     for table in summarise(plan, finished).tables:
         for variant in table.variants:

@@ -8,15 +8,16 @@ from scipy.stats import pearsonr
 from tests.oracle.loopback import loopback_cluster
 
 from synthony_eval import run_study, synthesize
-from synthony_eval.assessment.coded_rows import real_rows
-from synthony_eval.assessment.overlap import Rule
+from synthony_eval.assessment.coded_rows import code_real_table
+from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.regression import Regression
 from synthony_eval.study.release_pool import subsets
-from synthony_eval.study.store import read_records
-from tests.browser import chromium
+from synthony_eval.study.study_store import read_records
+from tests.assessment.combined import combine
 from tests.conftest import ROOT
-from tests.quality.analysis.combined import combine
-from tests.study.own import FRAME, SUBJECT, write_study
+from tests.oracle.loopback import loopback_cluster
+from tests.reports.browser import chromium
+from tests.study.patients import FRAME, SUBJECT, write_study
 
 PUBLISHED = {"S": {"cio": 0.1}, "P": {"cio": 0.9}, "DSe": {"cio": 0.5}}
 
@@ -64,10 +65,12 @@ def test_the_command_reports_a_finished_study_without_running_it_again(cli):
 @pytest.mark.parametrize("code", ["D", "PT"])
 def test_the_overlap_is_that_of_the_releases_that_synthesize_gives(code):
     releases = synthesize("patients.csv", code, m=10, seed=0)
-    real = real_rows(releases.table)
+    real = code_real_table(releases.table)
     overlaps = [
         combine(
-            one.real, [one.fit(real.like(rows)) for rows in releases], Rule(proper=code == "PT")
+            one.real,
+            [one.fit(real.like(rows)) for rows in releases],
+            OverlapRule(proper=code == "PT"),
         )
         for one in (Regression(formula, real) for formula in SUBJECT["regressions"])
     ]

@@ -1,4 +1,4 @@
-"""An assessment as lines of text."""
+"""An assessment as terminal text, and the wording that the page shares with it."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,8 @@ from synthony_eval.assessment.findings import (
     QuantityInterval,
     RegressionFinding,
 )
-from synthony_eval.leaderboards.wording import count
-from synthony_eval.render.text import ListEntry, paragraph, table
-
-# MERGED The words and figures that the terminal and the page share.
+from synthony_eval.render.text import ListEntry, count, paragraph, table
+from synthony_eval.scores.definitions import SCORE_DEFINITIONS
 
 _VARIANCES = {
     ("raab", False): "v (k/n + 1/m)",
@@ -28,48 +26,85 @@ _VARIANCES = {
     ("synthpop-population", False): "the real one times 1 + n/(k m)",
     ("synthpop-population", True): "the real one times 1 + (1 + n/k)/m",
 }
-_SCORES = {
-    "shapes": "each column's distribution; 1 is the same",
-    "pairs": "each two columns' distribution; 1 is the same",
-    "utility": "skill on held-out rows; 0 is none, 1 is perfect",
-    "privacy": "0 is a copy, 1 is no sign of memorising",
-}
+
+_WORST_COLUMNS = 10
 
 
 @dataclass(frozen=True)
 class Headline:
+    """One figure of the summary, with a phrase that explains it."""
+
     name: str
     figure: str
     meaning: str
 
 
+def show_findings(findings: AssessmentFindings, width: int) -> Iterator[Text]:
+    """Yield the lines of the report, wrapped to `width`."""
+    yield paragraph(f"{findings.table}: {describe_sizes(findings)}", width, "bold")
+    yield Text()
+    for line in headlines(findings):
+        yield paragraph(line.meaning, width, lead=f"{line.name:<12}{line.figure:>7}  ")
+    for regression in findings.regressions:
+        yield Text()
+        yield paragraph(f"{regression.formula}: {describe_overlap(regression)}", width, "bold")
+        yield paragraph(describe_model(regression), width, "dim")
+        yield from _quantity_table("coefficient", regression.coefficients, findings, width)
+        yield from (
+            paragraph(problem.message, width, "yellow", "! ") for problem in regression.problems
+        )
+    for title, quantities in (("mean", findings.means.columns), ("share", findings.shares)):
+        if quantities:
+            yield Text()
+            yield from _quantity_table(title, quantities, findings, width)
+    yield Text()
+    yield from _divergence_table(findings, width)
+    yield Text()
+    yield from (paragraph(note, width, "yellow", "! ") for note in findings.notes)
+    for remark in (describe_intervals(findings), *hints(findings)):
+        yield paragraph(remark, width, "dim")
+
+
 def headlines(findings: AssessmentFindings) -> Iterator[Headline]:
-    if fits := [one for one in findings.regressions if one.ci_overlap is not None]:
-        high = fmean(one.high_overlap_share or 0 for one in fits)
-        mean = fmean(one.ci_overlap or 0 for one in fits)
-        troubled = sum(bool(one.problems) for one in findings.regressions)
+    """Yield a headline for each measure that was taken."""
+    if fits := [fit for fit in findings.regressions if fit.ci_overlap is not None]:
+        high = fmean(fit.high_overlap_share or 0 for fit in fits)
+        mean = fmean(fit.ci_overlap or 0 for fit in fits)
+        troubled = sum(bool(fit.problems) for fit in findings.regressions)
         warning = f"; {count(troubled, 'model')} with problems" if troubled else ""
-        yield Headline("regressions", point(mean), f"overlap, {high:.0%} above 0.9{warning}")
+        yield Headline(
+            "regressions", format_figure(mean), f"overlap, {high:.0%} above 0.9{warning}"
+        )
     if (means := findings.means).ci_overlap is not None:
         high = means.high_overlap_share or 0
-        yield Headline("means", point(means.ci_overlap), f"overlap, {high:.0%} above 0.9")
+        yield Headline("means", format_figure(means.ci_overlap), f"overlap, {high:.0%} above 0.9")
     if (ratio := findings.divergence.normalised) is not None:
-        yield Headline("KL", times(ratio), "the divergence of resampling each column")
-    for model, found in findings.pmse.items():
-        meaning = f"what a correct model gives; pMSE {found.pmse:.2g}"
-        yield Headline(f"{model} pMSE", times(found.ratio), meaning)
+        yield Headline("KL", format_ratio(ratio), "the divergence of resampling each column")
+    for model, propensity in findings.pmse.items():
+        meaning = f"what a correct model gives; pMSE {propensity.pmse:.2g}"
+        yield Headline(f"{model} pMSE", format_ratio(propensity.ratio), meaning)
     if classes := findings.classification:
         meaning = (
             f"against {classes.real_accuracy:.1%} from the real rows; "
             f"{classes.same_class:.1%} of predictions agree"
         )
         yield Headline("accuracy", f"{classes.accuracy:.1%}", meaning)
-    for name, meaning in _SCORES.items():
+    for name, score in SCORE_DEFINITIONS.items():
         if name in findings.scores:
-            yield Headline(name, point(findings.scores[name]), meaning)
+            yield Headline(name, format_figure(findings.scores[name]), score.meaning)
 
 
-def extent(findings: AssessmentFindings) -> str:
+def hints(findings: AssessmentFindings) -> Iterator[str]:
+    """Yield a sentence for each measure that another flag would add."""
+    if not findings.regressions:
+        yield 'To compare a model, give its formula: --regression "y ~ a + b".'
+    if findings.held_out_rows is None:
+        yield "Privacy, utility and accuracy need rows that the synthesizer never saw: --holdout."
+    elif findings.scores and "utility" not in findings.scores:
+        yield "Utility and accuracy need a column to predict: --target."
+
+
+def describe_sizes(findings: AssessmentFindings) -> str:
     held_out = f", with {findings.held_out_rows:,} held out" if findings.held_out_rows else ""
     return (
         f"{count(findings.releases, 'release')} of {findings.release_rows:,.0f} rows "
@@ -77,7 +112,7 @@ def extent(findings: AssessmentFindings) -> str:
     )
 
 
-def method(findings: AssessmentFindings) -> str:
+def describe_intervals(findings: AssessmentFindings) -> str:
     name = findings.variance
     variance = _VARIANCES.get((name, findings.proper)) or _VARIANCES[name, False]
     apart = "0" if findings.clipped else "less than 0"
@@ -87,28 +122,22 @@ def method(findings: AssessmentFindings) -> str:
     )
 
 
-def hints(findings: AssessmentFindings) -> Iterator[str]:
-    if not findings.regressions:
-        yield 'To compare a model, give its formula: --regression "y ~ a + b".'
-    if findings.held_out_rows is None:
-        yield "Privacy, utility and accuracy need rows that the synthesizer never saw: --holdout."
-    elif findings.scores and "utility" not in findings.scores:
-        yield "Utility and accuracy need a column to predict: --target."
-
-
-def model(found: RegressionFinding) -> str:
-    references = ", ".join(f"{name}[{level}]" for name, level in found.references.items())
+def describe_model(regression: RegressionFinding) -> str:
+    references = ", ".join(f"{name}[{level}]" for name, level in regression.references.items())
     against = f" Reference levels: {references}." if references else ""
-    return f"{found.family.capitalize()} model of {found.outcome}, on {found.rows:,} rows.{against}"
+    family = regression.family.capitalize()
+    return f"{family} model of {regression.outcome}, on {regression.rows:,} rows.{against}"
 
 
-def overlap(found: EstimateComparison) -> str:
-    if found.ci_overlap is None:
+def describe_overlap(comparison: EstimateComparison) -> str:
+    if comparison.ci_overlap is None:
         return "no overlap to measure"
-    return f"overlap {point(found.ci_overlap)}, {found.high_overlap_share:.0%} above 0.9"
+    overlap = format_figure(comparison.ci_overlap)
+    return f"overlap {overlap}, {comparison.high_overlap_share:.0%} above 0.9"
 
 
-def estimate(interval: QuantityInterval | None, *, percent: bool = False) -> str:
+def format_estimate(interval: QuantityInterval | None, *, percent: bool = False) -> str:
+    """Return an estimate with the half-width of its interval, such as `1.20 ± 0.35`."""
     if interval is None:
         return "-"
     value, reach = interval.estimate, interval.high - interval.estimate
@@ -116,64 +145,45 @@ def estimate(interval: QuantityInterval | None, *, percent: bool = False) -> str
         return f"{value:.1%} ± {reach:.1%}"
     if not (1e-5 < reach < 1e9 and abs(value) < 1e12):
         return f"{value:.4g} ± {reach:.2g}"
-    # The estimate is shown as exactly as two digits of its interval.
+    # The half-width gets two significant digits, and the estimate as many decimals.
     decimals = max(1 - math.floor(math.log10(reach)), 0)
     return f"{value:,.{decimals}f} ± {reach:,.{decimals}f}"
 
 
-def point(figure: float | None) -> str:
+def format_figure(figure: float | None) -> str:
     return "-" if figure is None else f"{figure:.3f}"
 
 
-def times(ratio: float | None) -> str:
+def format_ratio(ratio: float | None) -> str:
     return "-" if ratio is None else f"{ratio:,.{2 if ratio < 10 else 0}f}\u00d7"
 
 
-_WORST_COLUMNS = 10
-
-
-def show_findings(findings: AssessmentFindings, width: int) -> Iterator[Text]:
-    yield paragraph(f"{findings.table}: {extent(findings)}", width, "bold")
-    yield Text()
-    for line in headlines(findings):
-        yield paragraph(line.meaning, width, lead=f"{line.name:<12}{line.figure:>7}  ")
-    for found in findings.regressions:
-        yield Text()
-        yield paragraph(f"{found.formula}: {overlap(found)}", width, "bold")
-        yield paragraph(model(found), width, "dim")
-        yield from _quantities("coefficient", found.coefficients, findings, width)
-        yield from (paragraph(one.message, width, "yellow", "! ") for one in found.problems)
-    for title, quantities in (("mean", findings.means.columns), ("share", findings.shares)):
-        if quantities:
-            yield Text()
-            yield from _quantities(title, quantities, findings, width)
-    yield Text()
-    yield from _divergences(findings, width)
-    yield Text()
-    yield from (paragraph(note, width, "yellow", "! ") for note in findings.notes)
-    for remark in (method(findings), *hints(findings)):
-        yield paragraph(remark, width, "dim")
-
-
-def _quantities(
+def _quantity_table(
     title: str, quantities: Sequence[Quantity], findings: AssessmentFindings, width: int
 ) -> Iterator[Text]:
-    some_lack = any(one.real and one.releases < findings.releases for one in quantities)
+    some_lack = any(
+        quantity.real and quantity.releases < findings.releases for quantity in quantities
+    )
     entries = [
         ListEntry(title, ["real", "synthetic", "overlap", *["releases"] * some_lack], "bold")
     ]
-    for one in quantities:
-        cells = [estimate(x, percent=title == "share") for x in (one.real, one.synthetic)]
-        cells += [point(one.ci_overlap), *[str(one.releases)] * some_lack]
-        entries.append(ListEntry(one.name, cells))
+    for quantity in quantities:
+        cells = [
+            format_estimate(x, percent=title == "share")
+            for x in (quantity.real, quantity.synthetic)
+        ]
+        cells += [format_figure(quantity.ci_overlap), *[str(quantity.releases)] * some_lack]
+        entries.append(ListEntry(quantity.name, cells))
     return table(entries, width)
 
 
-def _divergences(findings: AssessmentFindings, width: int) -> Iterator[Text]:
-    columns = sorted(findings.divergence.columns, key=lambda one: -(one.normalised or 0))
+def _divergence_table(findings: AssessmentFindings, width: int) -> Iterator[Text]:
+    columns = sorted(findings.divergence.columns, key=lambda column: -(column.normalised or 0))
     entries = [ListEntry("column", ["KL", "over resampling"], "bold")]
-    for one in columns[:_WORST_COLUMNS]:
-        entries.append(ListEntry(one.name, [f"{one.kl:.5f}", times(one.normalised)]))
+    for column in columns[:_WORST_COLUMNS]:
+        entries.append(
+            ListEntry(column.name, [f"{column.kl:.5f}", format_ratio(column.normalised)])
+        )
     if (more := len(columns) - _WORST_COLUMNS) > 0:
         entries.append(ListEntry(f"and {count(more, 'closer column')}", style="dim"))
     return table(entries, width)

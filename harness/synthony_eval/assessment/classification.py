@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler, minmax_scale
 
-from synthony_eval.assessment.coded_rows import Rows, inputs, ranked
+from synthony_eval.assessment.coded_rows import CodedRows, model_inputs, ranked
 from synthony_eval.assessment.expressions import columns_in, evaluate, mask
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Floats, present
@@ -23,9 +23,12 @@ _NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Khan, Reje and Buchegger use `Recipe("logistic", screened=True)` on Polish, the same with
-    `oversampled` on Adult, and `Recipe("forest", trees=100, min_split=30)` on Avila."""
+class ClassifierRecipe:
+    """Which classifier is trained, and how its inputs are prepared.
+
+    Khan, Reje and Buchegger use a screened logistic model on Polish, the same oversampled on Adult,
+    and a forest of 100 trees with a `min_split` of 30 on Avila.
+    """
 
     model: Literal["forest", "logistic"] = "forest"
     trees: int = 50
@@ -39,11 +42,11 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Agreement:
-    """Shares of the test rows."""
+    """How a release's classifier and the real one did, as shares of the test rows."""
 
     accuracy: float
     same_class: float
-    """Where the two classifiers predict the same."""
+    """The share on which the two classifiers predict the same class."""
     both_right: float
     only_real_right: float
     only_synthetic_right: float
@@ -51,25 +54,32 @@ class Agreement:
 
 
 class Classification:
-    """`target` is a column, or an expression such as `cut(income, [0, 1000])`.
+    """A classifier trained on the real rows, to compare with one trained on any release.
 
-    `test` should be rows that the synthesizer never saw. Khan, Reje and Buchegger pass the real
-    rows themselves, which rewards a release for copying them.
+    `target` is a column, or an expression such as `cut(income, [0, 1000])`. `test` should be rows
+    that the synthesizer never saw. Khan, Reje and Buchegger pass the real rows themselves, which
+    rewards a release for copying them. Raises `InputError` if there is nothing to learn from or to
+    test on.
     """
 
     def __init__(
-        self, target: str, real: Rows, test: Rows, recipe: Recipe | None = None, seed: int = 0
+        self,
+        target: str,
+        real: CodedRows,
+        test: CodedRows,
+        recipe: ClassifierRecipe | None = None,
+        seed: int = 0,
     ) -> None:
-        self._recipe, self._seed, self._test = recipe or Recipe(), seed, test
+        self._recipe, self._seed, self._test = recipe or ClassifierRecipe(), seed, test
         self._target: ast.expr = ast.Name(target)
         if target not in real.columns:
             masked = mask(target, real)
             self._target = masked.parse(masked.text)
         self._columns = [name for name in real.columns if name not in columns_in(self._target)]
-        truth, taught = self._classes(test), self._classes(real)
+        truth, real_classes = self._classes(test), self._classes(real)
         self._known = ~np.isnan(truth)
         self._truth = truth[self._known]
-        if not (self._columns and len(self._truth) and len(present(taught))):
+        if not (self._columns and len(self._truth) and len(present(real_classes))):
             raise InputError(
                 f"{target!r} cannot be predicted: it needs another column, and a value in some "
                 "real rows and some held-out rows."
@@ -77,11 +87,12 @@ class Classification:
         self._kept = self._screen(real) if self._recipe.screened else {}
         self._real = self._predict(real)
         self.real_accuracy = float(np.mean(self._real == self._truth))
-        classes, counts = np.unique(present(taught), return_counts=True)
+        classes, counts = np.unique(present(real_classes), return_counts=True)
         self.majority_accuracy = float(np.mean(classes[counts.argmax()] == self._truth))
         self.test_rows = len(self._truth)
 
-    def measure(self, rows: Rows) -> Agreement:
+    def measure(self, rows: CodedRows) -> Agreement:
+        """Train a classifier on these rows, and compare its predictions with the real one's."""
         predicted = self._predict(rows)
         right, real_right = predicted == self._truth, self._real == self._truth
         return Agreement(
@@ -93,7 +104,7 @@ class Classification:
             both_wrong=float(np.mean(~right & ~real_right)),
         )
 
-    def _classes(self, rows: Rows) -> Floats:
+    def _classes(self, rows: CodedRows) -> Floats:
         values = evaluate(self._target, rows)
         real = evaluate(self._target, rows.real)
         # A class that the real table lacks is numbered apart in each table, and is never right.
@@ -102,26 +113,29 @@ class Classification:
         codes = np.where(is_new, -1 if rows is self._test else -2, codes)
         return np.where(np.isnan(values.numbers), np.nan, codes)
 
-    def _screen(self, real: Rows) -> dict[str, Any]:
+    def _screen(self, real: CodedRows) -> dict[str, Any]:
+        """Return, for each categorical column, which of its inputs are related to the target."""
         classes = self._classes(real)
         known = ~np.isnan(classes)
         with np.errstate(all="ignore"):
             return {
-                name: chi2(inputs(real, name).T[known], classes[known])[1] <= _SIGNIFICANCE
+                name: chi2(model_inputs(real, name).T[known], classes[known])[1] <= _SIGNIFICANCE
                 for name in self._columns
                 if real.columns[name].levels is not None
             }
 
-    def _features(self, rows: Rows) -> Floats:
-        blocks = [inputs(rows, name)[self._kept.get(name, slice(None))] for name in self._columns]
+    def _features(self, rows: CodedRows) -> Floats:
+        blocks = [
+            model_inputs(rows, name)[self._kept.get(name, slice(None))] for name in self._columns
+        ]
         features = np.vstack([np.zeros(rows.size), *blocks]).T
         return np.asarray(minmax_scale(features)) if self._recipe.screened else features
 
-    def _predict(self, rows: Rows) -> Floats:
+    def _predict(self, rows: CodedRows) -> Floats:
         recipe, classes = self._recipe, self._classes(rows)
         known = ~np.isnan(classes)
-        if len(held := np.unique(classes[known])) < 2:
-            return np.full(len(self._truth), held[0] if len(held) else np.nan)
+        if len(distinct := np.unique(classes[known])) < 2:
+            return np.full(len(self._truth), distinct[0] if len(distinct) else np.nan)
         train, classes = self._features(rows)[known], classes[known]
         test = self._features(self._test)[self._known]
         varies = np.ptp(train, axis=0) > 0
@@ -145,6 +159,7 @@ class Classification:
 
 
 def _oversample(train: Floats, classes: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Add rows by SMOTE until every class is as large as the largest."""
     labels, counts = np.unique(classes, return_counts=True)
     features, outcomes = [train], [classes]
     for label, count in zip(labels, counts, strict=True):

@@ -1,53 +1,58 @@
-"""Each column on its own, over a stream of releases: its divergence, and bins to draw."""
+"""Compare each column's own distribution with the real one, and bin it for drawing."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from synthony_eval.assessment.coded_rows import Rows, Values
-from synthony_eval.assessment.combining_rules import known
+from synthony_eval.assessment.coded_rows import CodedColumn, CodedRows
 from synthony_eval.assessment.findings import ColumnDivergence, DivergenceFinding
+from synthony_eval.assessment.overlap import finite_or_none
 from synthony_eval.scores.columns import Codes, Floats, present
 
-# MERGED Kullback-Leibler divergence, a column at a time, and what resampling the column would
-# MERGED score.
-
-BINS = 20
-PSEUDO_COUNT = 0.5
+_BINS = 20
+_PSEUDO_COUNT = 0.5
 _RESAMPLES = 200
-_FLOOR = 1e-4
+_EMPTY_UNIT_BIN = 1e-4
+
+_BARS = 24
+_LEVELS_DRAWN = 10
+_TAIL = 0.005
+_NEW_LEVELS_KEPT = 20
+_NOTABLE_SHARE = 0.01
 
 
 class Divergence:
-    """KL(real || release) in nats, over the bins that either fills, with half a row added to each.
+    """The Kullback-Leibler divergence KL(real || release) of each column, in nats.
 
-    A level is a bin, and so is missing. Numbers fall into at most 20 bins of equal real mass.
+    It runs over the bins that either table fills, with half a row added to each. A level is a bin,
+    and so is missing. Numbers fall into at most 20 bins of equal real mass.
+
     With `unit_bins` it is as in Khan, Reje and Buchegger's code: bins of width 1 whatever the
     scale, an empty bin counted as 1e-4 of a row, and the mean of the two directions.
     """
 
-    def __init__(self, real: Rows, *, unit_bins: bool = False) -> None:
+    def __init__(self, real: CodedRows, *, unit_bins: bool = False) -> None:
         self.names = tuple(real.columns)
         self._unit_bins = unit_bins
-        self._edges = {name: _edges(values) for name, values in real.columns.items()}
+        self._edges = {name: _bin_edges(values) for name, values in real.columns.items()}
         self._real = [self._tally(real, name) for name in self.names]
         self._resampled: tuple[int, Floats] | None = None
 
-    def measure(self, rows: Rows) -> Floats:
-        """A figure for each of `names`."""
-        found = []
+    def measure(self, rows: CodedRows) -> Floats:
+        """Return the divergence of each column in `names`."""
+        divergences = []
         for name, (real_bins, real_counts) in zip(self.names, self._real, strict=True):
             bins, counts = self._tally(rows, name)
             shared = np.union1d(real_bins, bins)
             both = np.zeros((2, len(shared)))
             both[0, np.searchsorted(shared, real_bins)] = real_counts
             both[1, np.searchsorted(shared, bins)] = counts
-            found.append(self._divergence(both[0], both[1]))
-        return np.array(found)
+            divergences.append(self._divergence(both[0], both[1]))
+        return np.array(divergences)
 
     def of_sample(self, size: int) -> Floats:
-        """The mean of `measure` over Sample's releases, in which each column is resampled."""
+        """Return the divergences expected of `size` rows resampled from each real column."""
         if self._resampled is None or self._resampled[0] != size:
             rng, means = np.random.default_rng(0), []
             for _, counts in self._real:
@@ -56,7 +61,8 @@ class Divergence:
             self._resampled = size, np.array(means)
         return self._resampled[1]
 
-    def _tally(self, rows: Rows, name: str) -> tuple[Floats, Codes]:
+    def _tally(self, rows: CodedRows, name: str) -> tuple[Floats, Codes]:
+        """Return the bins that a column fills, and the number of rows in each."""
         numbers = rows.columns[name].numbers
         bins: Floats | Codes = numbers
         if (edges := self._edges[name]) is not None:
@@ -65,7 +71,7 @@ class Divergence:
 
     def _divergence(self, real: Floats | Codes, release: Floats | Codes) -> Floats:
         p, q = (
-            np.maximum(counts, _FLOOR) if self._unit_bins else counts + PSEUDO_COUNT
+            np.maximum(counts, _EMPTY_UNIT_BIN) if self._unit_bins else counts + _PSEUDO_COUNT
             for counts in (real, release)
         )
         p, q = p / p.sum(), q / q.sum(axis=-1, keepdims=True)
@@ -73,35 +79,9 @@ class Divergence:
         return np.asarray((weights * np.log(p / q)).sum(axis=-1).clip(min=0))
 
 
-def normalised(divergences: Floats, of_sample: Floats) -> Floats:
-    """Each column's divergence over Sample's. NaN for a constant column, where Sample's is 0."""
-    return divergences / np.where(of_sample > 0, of_sample, np.nan)
-
-
-def _edges(values: Values) -> Floats | None:
-    """The upper ends of the bins. A value that fills a bin has one to itself."""
-    if values.levels is not None:
-        return None
-    known = present(values.numbers)
-    if len(edges := np.unique(known)) > BINS:
-        edges = np.quantile(known, np.arange(BINS + 1) / BINS, method="inverted_cdf")
-        heavy = edges[1:][np.diff(edges) == 0]
-        return np.union1d(edges[1:-1], np.nextafter(heavy, -np.inf))
-    # Few values have a bin beyond each end too, or 0/1000 would pass for 0/1.
-    ends = [np.nextafter(edges[:1], -np.inf), edges[-1:]]
-    return np.union1d(edges[:-1] / 2 + edges[1:] / 2, np.concatenate(ends))
-
-
-_BARS = 24
-_LEVELS = 10
-_TAIL = 0.005
-_NEW_LEVELS = 20
-_NOTABLE_SHARE = 0.01
-
-
 @dataclass(eq=False)
 class Histogram:
-    """Shares of all rows: one for each bar, one for whatever is beyond them, one for missing."""
+    """One column's shares of rows: in each bar, then beyond the bars, then missing."""
 
     name: str
     is_date: bool
@@ -110,13 +90,15 @@ class Histogram:
     """The codes of `levels`, or the edges of the bars."""
     real: Floats
     total: Floats
-    """Over the releases."""
+    """The sum over the releases."""
     lowest: Floats
     highest: Floats
 
 
 class Marginals:
-    def __init__(self, real: Rows) -> None:
+    """Running totals of each column's divergence, histogram and levels over the releases."""
+
+    def __init__(self, real: CodedRows) -> None:
         self._real, self._divergence = real, Divergence(real)
         self._totals, self._releases = np.zeros((2, len(real.columns))), 0
         self._absent = {name: set(values.levels or ()) for name, values in real.columns.items()}
@@ -124,24 +106,31 @@ class Marginals:
         self._beyond = dict.fromkeys(real.columns, 0.0)
         self.histograms = [_histogram(name, real) for name in real.columns]
 
-    def add(self, release: Rows) -> None:
+    def add(self, release: CodedRows) -> None:
         self._totals += self._divergence.measure(release), self._divergence.of_sample(release.size)
         self._releases += 1
-        for one in self.histograms:
-            values = release.columns[one.name]
-            shares = _shares(values, one.keys)
-            one.total += shares
-            one.lowest, one.highest = np.fmin(one.lowest, shares), np.fmax(one.highest, shares)
+        for histogram in self.histograms:
+            values = release.columns[histogram.name]
+            shares = _bar_shares(values, histogram.keys)
+            histogram.total += shares
+            histogram.lowest, histogram.highest = (
+                np.fmin(histogram.lowest, shares),
+                np.fmax(histogram.highest, shares),
+            )
             if values.levels is None:
-                self._beyond[one.name] += _share_beyond(values, self._real.columns[one.name])
+                self._beyond[histogram.name] += _share_beyond(
+                    values, self._real.columns[histogram.name]
+                )
             else:
-                held = {values.levels[int(code)] for code in np.unique(present(values.numbers))}
-                self._absent[one.name] -= held
-                new = held.difference(self._real.columns[one.name].levels or ())
-                self._new[one.name] = sorted(new.union(self._new[one.name]))[:_NEW_LEVELS]
+                levels = {values.levels[int(code)] for code in np.unique(present(values.numbers))}
+                self._absent[histogram.name] -= levels
+                new = levels.difference(self._real.columns[histogram.name].levels or ())
+                self._new[histogram.name] = sorted(new.union(self._new[histogram.name]))[
+                    :_NEW_LEVELS_KEPT
+                ]
 
     def beyond_range(self) -> dict[str, float]:
-        """The share of synthetic rows outside each column's real range, where it is notable."""
+        """Return the share of synthetic rows outside each column's real range, if notable."""
         shares = {name: total / self._releases for name, total in self._beyond.items()}
         return {name: share for name, share in shares.items() if share > _NOTABLE_SHARE}
 
@@ -154,7 +143,7 @@ class Marginals:
                 ColumnDivergence(
                     name=name,
                     kl=divergence,
-                    normalised=known(ratio),
+                    normalised=finite_or_none(ratio),
                     absent_levels=sorted(self._absent[name]),
                     new_levels=self._new[name],
                 )
@@ -165,28 +154,47 @@ class Marginals:
         )
 
 
-def _share_beyond(release: Values, real: Values) -> float:
+def normalised(divergences: Floats, of_sample: Floats) -> Floats:
+    """Return each divergence over that of resampling, or NaN for a constant column."""
+    return divergences / np.where(of_sample > 0, of_sample, np.nan)
+
+
+def _bin_edges(values: CodedColumn) -> Floats | None:
+    """Return the upper ends of a number's bins. A value that fills a bin has one to itself."""
+    if values.levels is not None:
+        return None
+    known = present(values.numbers)
+    if len(edges := np.unique(known)) > _BINS:
+        edges = np.quantile(known, np.arange(_BINS + 1) / _BINS, method="inverted_cdf")
+        heavy = edges[1:][np.diff(edges) == 0]
+        return np.union1d(edges[1:-1], np.nextafter(heavy, -np.inf))
+    # A column of few values also has a bin beyond each end, or 0 and 1000 would pass for 0 and 1.
+    ends = [np.nextafter(edges[:1], -np.inf), edges[-1:]]
+    return np.union1d(edges[:-1] / 2 + edges[1:] / 2, np.concatenate(ends))
+
+
+def _share_beyond(release: CodedColumn, real: CodedColumn) -> float:
     numbers = present(real.numbers)
     low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
     return float(((release.numbers < low) | (release.numbers > high)).mean())
 
 
-def _histogram(name: str, real: Rows) -> Histogram:
+def _histogram(name: str, real: CodedRows) -> Histogram:
     values, levels = real.columns[name], None
     if values.levels is None:
-        keys = _edges_distributions(present(values.numbers))
+        keys = _bar_edges(present(values.numbers))
     else:
         counts = np.bincount(present(values.numbers).astype(np.int64))
-        keys = np.argsort(-counts, kind="stable")[:_LEVELS].astype(np.float64)
-        keys = np.sort(keys) if len(counts) <= _LEVELS else keys
+        keys = np.argsort(-counts, kind="stable")[:_LEVELS_DRAWN].astype(np.float64)
+        keys = np.sort(keys) if len(counts) <= _LEVELS_DRAWN else keys
         levels = tuple(values.levels[int(code)] for code in keys)
-    shares = _shares(values, keys)
+    shares = _bar_shares(values, keys)
     unknown, is_date = np.full_like(shares, np.nan), real.table.kinds[name] == "date"
     return Histogram(name, is_date, levels, keys, shares, 0 * shares, unknown, unknown)
 
 
-def _edges_distributions(numbers: Floats) -> Floats:
-    """Bars of a round width. A far tail is left off, or it would squeeze the rest into one bar."""
+def _bar_edges(numbers: Floats) -> Floats:
+    """Return bars of a round width, without a far tail that would squeeze the rest into one."""
     if not len(numbers):
         return np.array([0.0, 1.0])
     low, high = numbers.min(), numbers.max()
@@ -198,11 +206,11 @@ def _edges_distributions(numbers: Floats) -> Floats:
     power = 10.0 ** math.floor(math.log10(least))
     width = next(power * step for step in (1, 2, 5, 10) if power * step >= least)
     edges = width * np.arange(math.floor(low / width) * 1.0, math.floor(high / width) + 2.0)
-    # Each whole number then stands under its own bar, and 0.3 is not just short of 3 * 0.1.
+    # The shift centres a whole number in its bar, and puts 0.3 in the bar that starts at 3 * 0.1.
     return np.asarray(edges - (0.5 if is_whole and width == 1 else 1e-6 * width))
 
 
-def _shares(values: Values, keys: Floats) -> Floats:
+def _bar_shares(values: CodedColumn, keys: Floats) -> Floats:
     numbers = present(values.numbers)
     if values.levels is None:
         counts = np.histogram(numbers, keys)[0]

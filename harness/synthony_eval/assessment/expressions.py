@@ -1,7 +1,8 @@
-"""Evaluate the arithmetic and comparisons of a formula or a condition.
+"""Read and evaluate the arithmetic and comparisons of a formula or a condition.
 
-Formulas arrive in files that people pass around, so they are interpreted here and not by `eval`.
-As in R, whatever depends on a missing value is missing.
+What an R or statsmodels user types is parsed into Python's syntax tree. Formulas arrive in files
+that people pass around, so the tree is interpreted here and never run by `eval`. As in R, whatever
+depends on a missing value is missing.
 """
 
 import ast
@@ -16,13 +17,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthony_eval.assessment.coded_rows import SECONDS_A_DAY, Rows, Values, label
+from synthony_eval.assessment.coded_rows import SECONDS_A_DAY, CodedColumn, CodedRows, level_name
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.scores.columns import Floats, present
 
-# MERGED Read what an R or statsmodels user types into Python's syntax tree, which is never run.
-
-_SPELLINGS = {
+_R_OPERATORS = {
     "&&": " and ",
     "&": " and ",
     "||": " or ",
@@ -35,85 +34,6 @@ _SPELLINGS = {
 }
 _WORDS = ("and", "or", "not", "in", "given", "True", "False", "TRUE", "FALSE")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-
-
-@dataclass(frozen=True, eq=False)
-class Masked:
-    """Text in which `_0`, `_1`, ... stand for columns and strings, so that no name is syntax."""
-
-    text: str
-    meanings: list[ast.expr]
-
-    def parse(self, part: str) -> ast.expr:
-        """The tree of a part of `text`. A `Name` that is not called is a column."""
-        try:
-            tree = ast.parse(re.sub(r"~", " not ", part).strip(), mode="eval")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise InputError(
-                "it cannot be read. Close every bracket, compare with ==, put a level in quotes "
-                "and an unusual column name in backticks."
-            ) from None
-        unmasked: ast.expr = _Unmask(self.meanings).visit(tree.body)
-        return unmasked
-
-
-def mask(text: str, real: Rows) -> Masked:
-    """Columns come first among the masks, in the table's order."""
-    names = list(real.columns)
-    meanings: list[ast.expr] = [ast.Name(name) for name in names]
-
-    def replace(token: re.Match[str]) -> str:
-        kind, found = token.lastgroup, token[token.lastgroup or 0]
-        if kind == "string":
-            meanings.append(ast.Constant(found[1:-1]))
-            return f" _{len(meanings) - 1} "
-        if kind in ("ticked", "quoted", "column", "name"):
-            return f" _{_place(found[1:-1] if kind in ('ticked', 'quoted') else found, real)} "
-        # R's `is.na` and `as.factor` start with words that Python reserves.
-        return _SPELLINGS.get(found) or re.sub(r"^(is|as)\.", r"\1_", found)
-
-    return Masked(_tokens(list(real.table.kinds)).sub(replace, text), meanings)
-
-
-def columns_in(tree: ast.expr) -> set[str]:
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    called = {id(node) for call in calls for node in ast.walk(call.func)}
-    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and id(n) not in called}
-
-
-def _tokens(columns: list[str]) -> re.Pattern[str]:
-    # The longest name wins, so hours-per-week is one column and not a subtraction.
-    bare = [
-        re.escape(name)
-        for name in sorted(columns, key=len, reverse=True)
-        if re.search(r"[^\W\d]", name) and name not in _WORDS
-    ]
-    string = r""""[^"]*"|'[^']*'"""
-    return re.compile(
-        rf"(?P<ticked>`[^`]*`)|Q\(\s*(?P<quoted>{string})\s*\)|(?P<string>{string})"
-        r"|(?P<keyword>(?:,\s*[a-z_.]+|(?<=\()\s*(?:reference|base))\s*=(?!=))"
-        rf"|(?P<column>{'|'.join(bare) or '(?!)'})(?![\w.(])"
-        rf"|(?P<word>(?:{'|'.join(_WORDS)})\b|!=|&&?|\|\|?|!|%in%|\^|{_NUMBER})"
-        r"|(?P<function>[^\W\d][\w.]*\s*\()|(?P<name>[^\W\d][\w.]*)"
-    )
-
-
-def _place(name: str, real: Rows) -> int:
-    if name in real.columns:
-        return list(real.columns).index(name)
-    if name in real.table.kinds:
-        raise InputError(f"{name!r} is an identifier, so it is never compared. Leave it out.")
-    raise InputError(f"{unknown_name('column', name, real.columns)} A level goes in quotes.")
-
-
-class _Unmask(ast.NodeTransformer):
-    def __init__(self, meanings: list[ast.expr]) -> None:
-        self._meanings = {f"_{place}": meaning for place, meaning in enumerate(meanings)}
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        meaning = self._meanings.get(node.id) or ast.Name(re.sub("^(is|as)_", r"\1.", node.id))
-        return ast.Name(meaning.id) if isinstance(meaning, ast.Name) else meaning
-
 
 TRUTH = ("False", "True")
 _MAX_DEGREE = 9
@@ -144,18 +64,68 @@ _FUNCTIONS = (*_MATHS, *FACTORS, "I", "scale", "standardize", "center", "cut", "
 _SECOND_ARGUMENTS = {"cut": "its breaks", "poly": "a degree"}
 
 
-def evaluate(tree: ast.expr, rows: Rows) -> Values:
+@dataclass(frozen=True, eq=False)
+class MaskedText:
+    """Text in which `_0`, `_1`, ... stand for columns and strings, so that no name is syntax."""
+
+    text: str
+    meanings: list[ast.expr]
+
+    def parse(self, part: str) -> ast.expr:
+        """Return the tree of a part of `text`, in which a `Name` that is not called is a column."""
+        try:
+            tree = ast.parse(re.sub(r"~", " not ", part).strip(), mode="eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise InputError(
+                "it cannot be read. Close every bracket, compare with ==, put a level in quotes "
+                "and an unusual column name in backticks."
+            ) from None
+        unmasked: ast.expr = _Unmask(self.meanings).visit(tree.body)
+        return unmasked
+
+
+def mask(text: str, real: CodedRows) -> MaskedText:
+    """Replace column names and strings with placeholders, and R's operators with Python's.
+
+    The placeholder of the table's first column is `_0`, and so on. Raises `InputError` for a name
+    that is not a column.
+    """
+    names = list(real.columns)
+    meanings: list[ast.expr] = [ast.Name(name) for name in names]
+
+    def replace(token: re.Match[str]) -> str:
+        kind, word = token.lastgroup, token[token.lastgroup or 0]
+        if kind == "string":
+            meanings.append(ast.Constant(word[1:-1]))
+            return f" _{len(meanings) - 1} "
+        if kind in ("ticked", "quoted", "column", "name"):
+            return (
+                f" _{_column_position(word[1:-1] if kind in ('ticked', 'quoted') else word, real)} "
+            )
+        # R's `is.na` and `as.factor` start with words that Python reserves.
+        return _R_OPERATORS.get(word) or re.sub(r"^(is|as)\.", r"\1_", word)
+
+    return MaskedText(_token_pattern(list(real.table.kinds)).sub(replace, text), meanings)
+
+
+def evaluate(tree: ast.expr, rows: CodedRows) -> CodedColumn:
+    """Return an expression's value in each row, or raise `InputError` if it has none."""
     with np.errstate(all="ignore"):
         return _evaluate(tree, rows)
 
 
-def function_name(tree: ast.expr) -> str | None:
-    if not isinstance(tree, ast.Call):
-        return None
-    return ast.unparse(tree.func).removeprefix("np.").removeprefix("numpy.")
+def truth(tree: ast.expr, rows: CodedRows) -> Floats:
+    """Return 1 where a condition holds, 0 where it does not, and NaN where it is unknown."""
+    values = evaluate(tree, rows)
+    if values.levels in (TRUTH[:1], TRUTH[1:], TRUTH[::-1]):
+        return _is_among(tree, [True], rows)
+    if values.levels != TRUTH:
+        raise InputError(f"{ast.unparse(tree)} is not true or false. Compare it with a value.")
+    return values.numbers
 
 
-def as_numbers(values: Values, name: str) -> Floats:
+def as_numbers(values: CodedColumn, name: str) -> Floats:
+    """Return a column as numbers. Raises `InputError` if its levels are not numerals."""
     if values.levels is None or values.levels == TRUTH:
         return values.numbers
     try:
@@ -168,61 +138,123 @@ def as_numbers(values: Values, name: str) -> Floats:
     return numbers[np.nan_to_num(values.numbers, nan=-1).astype(np.int64)]
 
 
-def truth(tree: ast.expr, rows: Rows) -> Floats:
-    """1, 0 or NaN for each row."""
-    values = evaluate(tree, rows)
-    if values.levels in (TRUTH[:1], TRUTH[1:], TRUTH[::-1]):
-        return _is_among(tree, [True], rows)
-    if values.levels != TRUTH:
-        raise InputError(f"{ast.unparse(tree)} is not true or false. Compare it with a value.")
-    return values.numbers
+def columns_in(tree: ast.expr) -> set[str]:
+    """Return the names of the columns that an expression uses."""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    called = {id(node) for call in calls for node in ast.walk(call.func)}
+    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and id(n) not in called}
+
+
+def function_name(tree: ast.expr) -> str | None:
+    """Return the name of the function that the tree calls, without `np.`, or None."""
+    if not isinstance(tree, ast.Call):
+        return None
+    return ast.unparse(tree.func).removeprefix("np.").removeprefix("numpy.")
 
 
 def constants(tree: ast.expr) -> list[Any]:
-    """The values of `"a"`, `["a", "b"]` or `c("a", "b")`."""
+    """Return the values of `"a"`, `["a", "b"]` or `c("a", "b")`."""
     if isinstance(tree, ast.Call) and function_name(tree) == "c":
         tree = ast.List(tree.args)
     try:
-        found = ast.literal_eval(tree)
+        value = ast.literal_eval(tree)
     except (ValueError, TypeError):
         raise InputError(f"{ast.unparse(tree)} should be numbers or levels in quotes.") from None
-    return list(found) if isinstance(found, list | tuple | set) else [found]
+    return list(value) if isinstance(value, list | tuple | set) else [value]
 
 
-def _evaluate(tree: ast.expr, rows: Rows) -> Values:
+def degree(poly: ast.Call) -> int:
+    """Return the degree in a call of `poly`, or raise `InputError`."""
+    match [*poly.args[1:], *(keyword.value for keyword in poly.keywords)]:
+        case [ast.Constant(int() as number)] if 1 <= number <= _MAX_DEGREE:
+            return number
+    raise InputError(f"poly takes a column and a degree from 1 to {_MAX_DEGREE}.")
+
+
+def level_place(value: object, levels: tuple[str, ...], name: str) -> int:
+    """Return the position of a value among a column's levels, or raise `InputError`."""
+    # A file's Booleans are read as text, in whichever case it wrote them.
+    spellings = [level_name(value)]
+    if isinstance(value, bool):
+        spellings += [str(value).upper(), str(value).lower()]
+    for spelling in spellings:
+        if spelling in levels:
+            return levels.index(spelling)
+    raise unknown_name(f"level of {name}", spellings[0], levels[:50])
+
+
+def _token_pattern(columns: list[str]) -> re.Pattern[str]:
+    # The longest name wins, so hours-per-week is one column and not a subtraction.
+    bare = [
+        re.escape(name)
+        for name in sorted(columns, key=len, reverse=True)
+        if re.search(r"[^\W\d]", name) and name not in _WORDS
+    ]
+    string = r""""[^"]*"|'[^']*'"""
+    return re.compile(
+        rf"(?P<ticked>`[^`]*`)|Q\(\s*(?P<quoted>{string})\s*\)|(?P<string>{string})"
+        r"|(?P<keyword>(?:,\s*[a-z_.]+|(?<=\()\s*(?:reference|base))\s*=(?!=))"
+        rf"|(?P<column>{'|'.join(bare) or '(?!)'})(?![\w.(])"
+        rf"|(?P<word>(?:{'|'.join(_WORDS)})\b|!=|&&?|\|\|?|!|%in%|\^|{_NUMBER})"
+        r"|(?P<function>[^\W\d][\w.]*\s*\()|(?P<name>[^\W\d][\w.]*)"
+    )
+
+
+def _column_position(name: str, real: CodedRows) -> int:
+    if name in real.columns:
+        return list(real.columns).index(name)
+    if name in real.table.kinds:
+        raise InputError(f"{name!r} is an identifier, so it is never compared. Leave it out.")
+    raise InputError(f"{unknown_name('column', name, real.columns)} A level goes in quotes.")
+
+
+class _Unmask(ast.NodeTransformer):
+    """Puts the columns and strings back in place of their placeholders."""
+
+    def __init__(self, meanings: list[ast.expr]) -> None:
+        self._meanings = {f"_{place}": meaning for place, meaning in enumerate(meanings)}
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        meaning = self._meanings.get(node.id) or ast.Name(re.sub("^(is|as)_", r"\1.", node.id))
+        return ast.Name(meaning.id) if isinstance(meaning, ast.Name) else meaning
+
+
+def _evaluate(tree: ast.expr, rows: CodedRows) -> CodedColumn:
     match tree:
         case ast.Name(name) if name in rows.columns:
             return rows.columns[name]
         case ast.Constant(int() | float() as number):
-            return Values(np.full(rows.size, float(number)))
+            return CodedColumn(np.full(rows.size, float(number)))
         case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-            return Values(_ARITHMETIC[type(sign)](_numbers(left, rows), _numbers(right, rows)))
+            return CodedColumn(_ARITHMETIC[type(sign)](_numbers(left, rows), _numbers(right, rows)))
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, inner):
-            return Values(_numbers(inner, rows) * (-1 if isinstance(sign, ast.USub) else 1))
+            return CodedColumn(_numbers(inner, rows) * (-1 if isinstance(sign, ast.USub) else 1))
         case ast.UnaryOp(ast.Not(), inner):
-            return Values(1 - truth(inner, rows), TRUTH)
+            return CodedColumn(1 - truth(inner, rows), TRUTH)
         case ast.BoolOp(ast.And(), parts):
-            return Values(_all([truth(part, rows) for part in parts]), TRUTH)
+            return CodedColumn(_conjunction([truth(part, rows) for part in parts]), TRUTH)
         case ast.BoolOp(ast.Or(), parts):
-            return Values(1 - _all([1 - truth(part, rows) for part in parts]), TRUTH)
+            return CodedColumn(1 - _conjunction([1 - truth(part, rows) for part in parts]), TRUTH)
         case ast.Compare(first, signs, others):
             pairs = zip(signs, pairwise([first, *others]), strict=True)
-            return Values(_all([_compare(sign, *sides, rows) for sign, sides in pairs]), TRUTH)
+            return CodedColumn(
+                _conjunction([_compare(sign, *sides, rows) for sign, sides in pairs]), TRUTH
+            )
         case ast.Call():
             return _call(tree, rows)
     raise InputError(f"{ast.unparse(tree)} is not arithmetic or a comparison of columns.")
 
 
-def _numbers(tree: ast.expr, rows: Rows) -> Floats:
+def _numbers(tree: ast.expr, rows: CodedRows) -> Floats:
     return as_numbers(_evaluate(tree, rows), ast.unparse(tree))
 
 
-def _all(parts: list[Floats]) -> Floats:
-    """False wins over missing."""
+def _conjunction(parts: list[Floats]) -> Floats:
+    """Return the `and` of some conditions. As in R, false and missing is false."""
     return np.where((np.array(parts) == 0).any(axis=0), 0.0, reduce(np.minimum, parts))
 
 
-def _compare(sign: ast.cmpop, left: ast.expr, right: ast.expr, rows: Rows) -> Floats:
+def _compare(sign: ast.cmpop, left: ast.expr, right: ast.expr, rows: CodedRows) -> Floats:
     negated = isinstance(sign, ast.NotIn | ast.NotEq)
     if isinstance(sign, ast.Eq | ast.NotEq) and isinstance(left, ast.Constant):
         left, right = right, left
@@ -233,7 +265,7 @@ def _compare(sign: ast.cmpop, left: ast.expr, right: ast.expr, rows: Rows) -> Fl
     if type(sign) not in _COMPARISONS:
         raise InputError("compare with ==, !=, <, <=, >, >= or in.")
     first, second = (
-        np.full(rows.size, _number(side.value, other, rows))
+        np.full(rows.size, _constant_number(side.value, other, rows))
         if isinstance(side, ast.Constant)
         else _numbers(side, rows)
         for side, other in ((left, right), (right, left))
@@ -242,28 +274,18 @@ def _compare(sign: ast.cmpop, left: ast.expr, right: ast.expr, rows: Rows) -> Fl
     return np.where(np.isnan(first) | np.isnan(second), np.nan, holds)
 
 
-def _is_among(tree: ast.expr, wanted: list[Any], rows: Rows) -> Floats:
+def _is_among(tree: ast.expr, wanted: list[Any], rows: CodedRows) -> Floats:
     values = _evaluate(tree, rows)
     if values.levels is None:
-        keys = [_number(value, tree, rows) for value in wanted]
+        keys = [_constant_number(value, tree, rows) for value in wanted]
     else:
         real = _evaluate(tree, rows.real).levels or ()
         keys = [level_place(value, real, ast.unparse(tree)) for value in wanted]
     return np.where(np.isnan(values.numbers), np.nan, np.isin(values.numbers, keys))
 
 
-def level_place(value: object, levels: tuple[str, ...], name: str) -> int:
-    # A file's Booleans are read as text, in whichever case it wrote them.
-    spellings = [label(value)]
-    if isinstance(value, bool):
-        spellings += [str(value).upper(), str(value).lower()]
-    for spelling in spellings:
-        if spelling in levels:
-            return levels.index(spelling)
-    raise unknown_name(f"level of {name}", spellings[0], levels[:50])
-
-
-def _number(value: object, beside: ast.expr, rows: Rows) -> float:
+def _constant_number(value: object, beside: ast.expr, rows: CodedRows) -> float:
+    """Return a constant as a number. Beside a date column it may be a date in quotes."""
     if isinstance(value, int | float):
         return float(value)
     if isinstance(beside, ast.Name) and rows.table.kinds.get(beside.id) == "date":
@@ -277,7 +299,7 @@ def _number(value: object, beside: ast.expr, rows: Rows) -> float:
     )
 
 
-def _call(tree: ast.Call, rows: Rows) -> Values:
+def _call(tree: ast.Call, rows: CodedRows) -> CodedColumn:
     name = function_name(tree) or ""
     if name not in _FUNCTIONS:
         raise unknown_name("function", name, _FUNCTIONS)
@@ -288,39 +310,36 @@ def _call(tree: ast.Call, rows: Rows) -> Values:
     if name == "I" or name in FACTORS:
         return _evaluate(inner, rows)
     if name == "is.na":
-        return Values(np.isnan(_evaluate(inner, rows).numbers).astype(np.float64), TRUTH)
+        return CodedColumn(np.isnan(_evaluate(inner, rows).numbers).astype(np.float64), TRUTH)
     numbers = _numbers(inner, rows)
     if name in _MATHS:
-        return Values(_MATHS[name](numbers))
+        return CodedColumn(_MATHS[name](numbers))
     if name == "cut":
-        return _cut(numbers, sorted({_number(edge, inner, rows) for edge in constants(given[1])}))
+        return _cut(
+            numbers, sorted({_constant_number(edge, inner, rows) for edge in constants(given[1])})
+        )
     # The real table's centre and scale, or each release would estimate another quantity.
     real = present(_numbers(inner, rows.real))
     if name == "poly":
-        return Values(_orthogonal(numbers, real, degree(tree)))
-    return Values((numbers - real.mean()) / (1 if name == "center" else real.std(ddof=1)))
-
-
-def degree(poly: ast.Call) -> int:
-    match [*poly.args[1:], *(keyword.value for keyword in poly.keywords)]:
-        case [ast.Constant(int() as number)] if 1 <= number <= _MAX_DEGREE:
-            return number
-    raise InputError(f"poly takes a column and a degree from 1 to {_MAX_DEGREE}.")
+        return CodedColumn(_orthogonal(numbers, real, degree(tree)))
+    return CodedColumn((numbers - real.mean()) / (1 if name == "center" else real.std(ddof=1)))
 
 
 def _orthogonal(numbers: Floats, real: Floats, power: int) -> Floats:
-    """The polynomial of this power that is orthonormal, over the real rows, to the lower ones."""
+    """Return the polynomial of this power that is orthonormal to the lower ones on real rows."""
     if len(np.unique(real)) <= power:
         raise InputError(f"a polynomial of degree {power} needs {power + 1} different values.")
-    ours, theirs = (
+    powers, real_powers = (
         np.vander((x - real.mean()) / real.std(), power + 1, True) for x in (numbers, real)
     )
-    triangle = np.linalg.qr(theirs).R
-    return np.asarray(ours @ np.linalg.inv(triangle)[:, -1] * np.sign(triangle[-1, -1]))
+    triangle = np.linalg.qr(real_powers).R
+    return np.asarray(powers @ np.linalg.inv(triangle)[:, -1] * np.sign(triangle[-1, -1]))
 
 
-def _cut(numbers: Floats, breaks: list[float]) -> Values:
-    """Closed on the right, as in R, but with a band beyond each end, so that no row is lost."""
-    edges = ["-inf", *map(label, breaks), "inf"]
+def _cut(numbers: Floats, breaks: list[float]) -> CodedColumn:
+    """Return bands closed on the right, as in R, with one beyond each end to lose no row."""
+    edges = ["-inf", *map(level_name, breaks), "inf"]
     levels = tuple(f"({low}, {high}]" for low, high in pairwise(edges))
-    return Values(np.where(np.isnan(numbers), np.nan, np.searchsorted(breaks, numbers)), levels)
+    return CodedColumn(
+        np.where(np.isnan(numbers), np.nan, np.searchsorted(breaks, numbers)), levels
+    )

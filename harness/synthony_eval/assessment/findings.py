@@ -1,4 +1,4 @@
-"""What an assessment found. These are the keys of `assess --json`."""
+"""What an assessment found. The fields of these models are the keys of `assess --json`."""
 
 from typing import Literal
 
@@ -8,6 +8,8 @@ from synthony_eval.files.documents import Document
 
 
 class QuantityInterval(Document):
+    """An estimate and its 95% interval."""
+
     estimate: float
     standard_error: float
     low: float
@@ -22,23 +24,29 @@ class Quantity(Document):
     synthetic: QuantityInterval | None
     ci_overlap: float | None
     releases: int
-    """How many gave an estimate."""
+    """How many releases gave an estimate."""
 
 
 class FitProblem(Document):
+    """Something that went wrong when a regression was fitted."""
+
     kind: Literal["separation", "not_estimable", "not_converged", "rows_left_out"]
     releases: int
-    """How many have it. 0 is the real table."""
+    """How many releases have the problem, or 0 if it is the real table's."""
     coefficients: list[str] = []
     message: str
 
 
 class EstimateComparison(Document):
+    """The mean overlap of some quantities' intervals, and the share of them above 0.9."""
+
     ci_overlap: float | None
     high_overlap_share: float | None
 
 
 class RegressionFinding(EstimateComparison):
+    """One formula, fitted to the real table and to the releases."""
+
     formula: str
     family: Family
     outcome: str
@@ -49,32 +57,44 @@ class RegressionFinding(EstimateComparison):
 
 
 class MeansFinding(EstimateComparison):
+    """The means of the numeric columns."""
+
     columns: list[Quantity]
 
 
 class Divergences(Document):
+    """A Kullback-Leibler divergence, and its ratio to what resampling the real rows gives."""
+
     kl: float
     normalised: float | None
 
 
 class ColumnDivergence(Divergences):
+    """How far one column's distribution is from the real one."""
+
     name: str
     absent_levels: list[str]
     """The real levels that no release holds."""
     new_levels: list[str]
-    """Some that a release holds and the real table does not."""
+    """Up to 20 levels that a release holds and the real table does not."""
 
 
 class DivergenceFinding(Divergences):
+    """The divergence of each column, and the mean over the columns."""
+
     columns: list[ColumnDivergence]
 
 
 class PropensityFinding(Document):
+    """A model's pMSE, and its ratio to what a correct synthesizer gives."""
+
     pmse: float
     ratio: float | None
 
 
 class ClassificationFinding(Document):
+    """How a forest trained on a release compares with one trained on the real rows."""
+
     target: str
     test_rows: int
     majority_accuracy: float
@@ -88,7 +108,7 @@ class ClassificationFinding(Document):
 
 
 class AssessmentFindings(Document):
-    """Figures of single releases are means over the releases."""
+    """Every finding. A figure that is measured on one release is the mean over all."""
 
     table: str
     rows: int

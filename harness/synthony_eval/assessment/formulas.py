@@ -1,6 +1,7 @@
-"""A formula's design matrix. Its columns are fixed by the real table and kept for every release.
+"""Parse a model formula, and build its design matrix. formulaic expands `*`, `:` and `^`.
 
-Factors have treatment contrasts, under R's rule for when a term keeps its reference level.
+The matrix's columns are fixed by the real table and kept for every release. Factors have treatment
+contrasts, under R's rule for when a term keeps its reference level.
 """
 
 import ast
@@ -15,10 +16,10 @@ import formulaic
 import numpy as np
 from formulaic.errors import FormulaicError
 
-from synthony_eval.assessment.coded_rows import Rows, label
+from synthony_eval.assessment.coded_rows import CodedRows, level_name
 from synthony_eval.assessment.expressions import (
     FACTORS,
-    Masked,
+    MaskedText,
     columns_in,
     constants,
     degree,
@@ -30,17 +31,19 @@ from synthony_eval.assessment.expressions import (
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Codes, Flags, Floats
 
-# MERGED A model formula as its response and terms. formulaic does the algebra of `*`, `:` and
-# MERGED `^`.
-
 Family = Literal["linear", "logistic"]
 
-_STATED = re.compile(r"\s*(linear|logistic)\s*:")
-_EVERY_OTHER = re.compile(r"(?<![\w.])\.(?![\w.])")
+_STATED_FAMILY = re.compile(r"\s*(linear|logistic)\s*:")
+_DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
+
+INTERCEPT = "Intercept"
+_MAX_COEFFICIENTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
+    """A parsed formula. `family` is None unless the formula states it."""
+
     family: Family | None
     response: ast.expr
     intercept: bool
@@ -49,69 +52,19 @@ class Formula:
     """Each is a product of `variables`, by position. Main effects come first."""
 
 
-def parse_formula(text: str, real: Rows) -> Formula:
-    stated = _STATED.match(text)
-    masked = mask(text[stated.end() :] if stated else text, real)
-    left, _, right = masked.text.partition("~")
-    if not left.strip() or not right.strip():
-        raise InputError("write it as response ~ predictors, such as y ~ a + b.")
-    response = masked.parse(left)
-    others = [f"_{i}" for i, name in enumerate(real.columns) if name not in columns_in(response)]
-    parts = _expand(_EVERY_OTHER.sub(f"({' + '.join(others) or 1})", right))
-    places: dict[str, int] = {}
-    terms = [
-        tuple(places.setdefault(variable, len(places)) for variable in term)
-        for part in parts
-        if part != ["1"]
-        for term in product(*(_powers(factor, masked) for factor in part))
-    ]
-    if not parts:
-        raise InputError("it has no terms. Add a predictor or the intercept.")
-    return Formula(
-        family=cast(Family, stated[1]) if stated else None,
-        response=response,
-        intercept=["1"] in parts,
-        variables=[masked.parse(variable) for variable in places],
-        terms=terms,
-    )
-
-
-def _powers(factor: str, masked: Masked) -> list[str]:
-    """`poly(x, 2)` stands for a variable of each degree."""
-    tree = masked.parse(factor)
-    if not (isinstance(tree, ast.Call) and function_name(tree) == "poly"):
-        return [factor]
-    return [f"{factor.rpartition(',')[0]}, {power + 1})" for power in range(degree(tree))]
-
-
-def _expand(predictors: str) -> list[list[str]]:
-    try:
-        terms = formulaic.Formula(predictors)
-    except (FormulaicError, SyntaxError, ValueError):
-        terms = None
-    if not isinstance(terms, formulaic.SimpleFormula):
-        raise InputError(
-            "its predictors cannot be read. Join them with +, -, *, : or ^, close every bracket, "
-            "and put arithmetic or a comparison inside I(), as in I(age > 30)."
-        )
-    return [[factor.expr for factor in term.factors] for term in terms]
-
-
-INTERCEPT = "Intercept"
-_MAX_COEFFICIENTS = 1000
-
-
 @dataclass(frozen=True, eq=False)
-class Variable:
+class ModelVariable:
+    """A response or a predictor: a number, or a factor with the real table's levels."""
+
     name: str
     tree: ast.expr
     levels: tuple[str, ...] = ()
-    """Of a factor, with the reference first."""
+    """A factor's levels, with the reference first. A number has none."""
     keys: tuple[float, ...] = ()
     """What `tree` evaluates to at each level."""
 
-    def read(self, rows: Rows) -> Floats:
-        """Numbers, or positions in `levels`. A level that the real rows lack is NaN."""
+    def read(self, rows: CodedRows) -> Floats:
+        """Return numbers, or positions in `levels`. A level that the real rows lack is NaN."""
         numbers = evaluate(self.tree, rows).numbers
         if not self.levels:
             return numbers
@@ -122,15 +75,17 @@ class Variable:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class DesignMatrix:
+    """The layout of a model's coefficients, from which any table's matrix is built."""
+
     intercept: bool
-    variables: list[Variable]
+    variables: list[ModelVariable]
     terms: list[list[tuple[int, int]]]
     """For each variable of each term, its position and its first level that has a column."""
     names: tuple[str, ...]
 
     def matrix(self, values: Sequence[Floats], size: int) -> Floats:
-        """A row a coefficient and a column a record, from each variable's complete values."""
+        """Return a row for each coefficient, from each variable's `size` complete values."""
         matrix = np.zeros((len(self.names), size))
         matrix[: self.intercept] = 1
         start, records = int(self.intercept), np.arange(size)
@@ -153,8 +108,39 @@ class Design:
         return matrix
 
 
-def design(formula: Formula, real: Rows, used: Flags, references: Mapping[str, str]) -> Design:
-    variables = [variable(tree, real, used, references) for tree in formula.variables]
+def parse_formula(text: str, real: CodedRows) -> Formula:
+    """Parse text such as `log(y) ~ a * b`, or raise `InputError`."""
+    stated = _STATED_FAMILY.match(text)
+    masked = mask(text[stated.end() :] if stated else text, real)
+    left, _, right = masked.text.partition("~")
+    if not left.strip() or not right.strip():
+        raise InputError("write it as response ~ predictors, such as y ~ a + b.")
+    response = masked.parse(left)
+    others = [f"_{i}" for i, name in enumerate(real.columns) if name not in columns_in(response)]
+    parts = _expand_terms(_DOT.sub(f"({' + '.join(others) or 1})", right))
+    places: dict[str, int] = {}
+    terms = [
+        tuple(places.setdefault(variable, len(places)) for variable in term)
+        for part in parts
+        if part != ["1"]
+        for term in product(*(_powers(factor, masked) for factor in part))
+    ]
+    if not parts:
+        raise InputError("it has no terms. Add a predictor or the intercept.")
+    return Formula(
+        family=cast(Family, stated[1]) if stated else None,
+        response=response,
+        intercept=["1"] in parts,
+        variables=[masked.parse(variable) for variable in places],
+        terms=terms,
+    )
+
+
+def design_matrix(
+    formula: Formula, real: CodedRows, used: Flags, references: Mapping[str, str]
+) -> DesignMatrix:
+    """Lay out the coefficients over the `used` real rows, or raise `InputError` if too many."""
+    variables = [model_variable(tree, real, used, references) for tree in formula.variables]
     seen: list[set[int]] = []
     has_constant = formula.intercept
     terms, names = [], [INTERCEPT] * formula.intercept
@@ -167,19 +153,21 @@ def design(formula: Formula, real: Rows, used: Flags, references: Mapping[str, s
             has_constant |= not rest and bool(variables[place].levels)
         seen.append(set(term))
         terms.append(coded)
-        parts = [_names(variables[place], first) for place, first in coded]
+        parts = [_coefficient_names(variables[place], first) for place, first in coded]
         if len(names) + math.prod(map(len, parts)) > _MAX_COEFFICIENTS:
-            widest = max(variables, key=lambda one: len(one.levels))
+            widest = max(variables, key=lambda variable: len(variable.levels))
             raise InputError(
                 f"it has over {_MAX_COEFFICIENTS:,} coefficients. Leave out terms, or group the "
                 f"{len(widest.levels):,} levels of {widest.name}."
             )
         names += [":".join(reversed(cell)) for cell in product(*reversed(parts))]
-    return Design(formula.intercept, variables, terms, tuple(names))
+    return DesignMatrix(formula.intercept, variables, terms, tuple(names))
 
 
-def variable(tree: ast.expr, real: Rows, used: Flags, references: Mapping[str, str]) -> Variable:
-    """A factor has the levels that the `used` rows hold."""
+def model_variable(
+    tree: ast.expr, real: CodedRows, used: Flags, references: Mapping[str, str]
+) -> ModelVariable:
+    """Return the variable of an expression. A factor has the levels of the `used` rows."""
     values = evaluate(tree, real)
     inner, stated = tree, None
     while isinstance(inner, ast.Call) and function_name(inner) in FACTORS:
@@ -187,17 +175,39 @@ def variable(tree: ast.expr, real: Rows, used: Flags, references: Mapping[str, s
         inner = inner.args[0]
     name = ast.unparse(inner)
     if values.levels is None and inner is tree:
-        return Variable(name, tree)
+        return ModelVariable(name, tree)
     keys = np.unique(values.numbers[used]).tolist()
-    levels = [label(key) if values.levels is None else values.levels[int(key)] for key in keys]
+    levels = [level_name(key) if values.levels is None else values.levels[int(key)] for key in keys]
     reference = references.get(name) if stated is None else stated
     first = 0 if reference is None else level_place(reference, tuple(levels), name)
     order = [first, *(place for place in range(len(keys)) if place != first)]
-    return Variable(name, tree, tuple(levels[i] for i in order), tuple(keys[i] for i in order))
+    return ModelVariable(name, tree, tuple(levels[i] for i in order), tuple(keys[i] for i in order))
+
+
+def _powers(factor: str, masked: MaskedText) -> list[str]:
+    """Return the variables that a factor stands for: one of each degree for `poly(x, 2)`."""
+    tree = masked.parse(factor)
+    if not (isinstance(tree, ast.Call) and function_name(tree) == "poly"):
+        return [factor]
+    return [f"{factor.rpartition(',')[0]}, {power + 1})" for power in range(degree(tree))]
+
+
+def _expand_terms(predictors: str) -> list[list[str]]:
+    """Return the factors of each term on the right side of a formula."""
+    try:
+        terms = formulaic.Formula(predictors)
+    except (FormulaicError, SyntaxError, ValueError):
+        terms = None
+    if not isinstance(terms, formulaic.SimpleFormula):
+        raise InputError(
+            "its predictors cannot be read. Join them with +, -, *, : or ^, close every bracket, "
+            "and put arithmetic or a comparison inside I(), as in I(age > 30)."
+        )
+    return [[factor.expr for factor in term.factors] for term in terms]
 
 
 def _stated_reference(call: ast.Call) -> object:
-    """From `C(x, Treatment("a"))`, `relevel(x, ref="a")` and their like."""
+    """Return the level in `C(x, Treatment("a"))` or `relevel(x, ref="a")`, or None."""
     given = [*call.args[1:], *(keyword.value for keyword in call.keywords)]
     if not given:
         return None
@@ -210,7 +220,7 @@ def _stated_reference(call: ast.Call) -> object:
     return next(iter(constants(given[0])), None) if given else None
 
 
-def _names(variable: Variable, first: int) -> list[str]:
+def _coefficient_names(variable: ModelVariable, first: int) -> list[str]:
     if not variable.levels:
         return [variable.name]
     return [f"{variable.name}[{level}]" for level in variable.levels[first:]]

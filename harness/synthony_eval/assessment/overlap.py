@@ -14,30 +14,6 @@ import numpy as np
 
 from synthony_eval.scores.columns import Floats, mean_of_present
 
-# MERGED What one table says about some quantities: all that is kept of a release once it is
-# MERGED analysed.
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """Plain values, so that it pickles and a pydantic model can hold it."""
-
-    values: tuple[float | None, ...]
-    """None where the table cannot give one, as for a level that it lacks."""
-    variances: tuple[float | None, ...]
-    rows: int
-    """Of the whole table."""
-    used: int
-    """The rows that had everything that the analysis needs."""
-    separated: tuple[int, ...] = ()
-    """The positions whose estimate is infinite. They hold where the iteration stopped."""
-    converged: bool = True
-
-
-def finite(numbers: Iterable[float]) -> tuple[float | None, ...]:
-    return tuple(float(number) if math.isfinite(number) else None for number in numbers)
-
-
 Variance = Literal["raab", "mean", "between", "synthpop", "synthpop-population"]
 
 Z = NormalDist().inv_cdf(0.975)
@@ -45,8 +21,30 @@ HIGH_OVERLAP = 0.9
 
 
 @dataclass(frozen=True)
-class Rule:
-    """With v the releases' mean variance, b the variance between them and v0 the real variance:
+class Estimates:
+    """What one table says about some quantities, which is all that is kept of a release.
+
+    It holds plain values, so that it pickles and a pydantic model can hold it.
+    """
+
+    values: tuple[float | None, ...]
+    """None where the table cannot give one, as for a level that it lacks."""
+    variances: tuple[float | None, ...]
+    rows: int
+    """The number of rows in the whole table."""
+    used: int
+    """The number of rows that had everything that the analysis needs."""
+    separated: tuple[int, ...] = ()
+    """The positions whose estimate is infinite. Their values are where the iteration stopped."""
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class OverlapRule:
+    """How releases are combined, and how their interval is compared with the real one.
+
+    Take m releases of k rows from n real ones. With v the releases' mean variance, b the variance
+    between them and v0 the real variance, the combined `variance` is:
 
     - `raab`: v (k/n + 1/m), or v (k/n + (1 + k/n)/m) if `proper`.
     - `mean`: v k/n.
@@ -66,14 +64,17 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Overlaps:
-    """The last axis of each array is the coefficient's; any before it are those of the sums."""
+    """The combined estimates, their standard errors and their overlaps with the real ones.
+
+    The last axis of each array runs over the quantities. Any before it run over sets of releases.
+    """
 
     values: Floats
     errors: Floats
     overlaps: Floats
     """NaN where the real table gives no interval."""
     releases: Floats
-    """How many gave an estimate that could be used."""
+    """How many releases gave an estimate that could be used."""
 
     @property
     def high(self) -> Floats:
@@ -82,26 +83,27 @@ class Overlaps:
 
     @property
     def mean(self) -> Floats:
-        """The utility study's CIO."""
+        """The mean overlap, which the utility study calls CIO."""
         return mean_of_present(self.overlaps, axis=-1)
 
     @property
     def high_share(self) -> Floats:
-        """The utility study's APO."""
+        """The share of overlaps above 90%, which the utility study calls APO."""
         return mean_of_present(self.high, axis=-1)
 
 
-def sums(real: Estimates, release: Estimates, rule: Rule) -> Floats:
-    """What one release adds to the totals that `overlaps` reads."""
+def release_sums(real: Estimates, release: Estimates, rule: OverlapRule) -> Floats:
+    """Return what one release adds to the totals that `overlaps` reads."""
     values, variances = usable(release, rule)
-    # Measured from the real estimate, the squares keep their digits.
+    # Distances from the real estimate are small, so their squares lose no precision.
     gaps, ratio = values - np.nan_to_num(usable(real, rule)[0]), release.rows / real.rows
     ones = np.ones_like(gaps)
     parts = [ones, gaps, gaps**2, variances, variances * ratio, ones / ratio]
     return np.where(np.isnan(values), 0, parts)
 
 
-def overlaps(real: Estimates, totals: Floats, rule: Rule) -> Overlaps:
+def overlaps(real: Estimates, totals: Floats, rule: OverlapRule) -> Overlaps:
+    """Combine the releases whose `release_sums` add up to `totals`, and compare with `real`."""
     real_values, real_variances = usable(real, rule)
     m, *parts = np.moveaxis(totals, -2, 0)
     with np.errstate(all="ignore"):
@@ -118,19 +120,33 @@ def overlaps(real: Estimates, totals: Floats, rule: Rule) -> Overlaps:
                 variances = scaled + between
             case "synthpop":
                 variances = np.where(m > 0, real_variances, np.nan)
-        ours, theirs = Z * np.sqrt(real_variances), Z * np.sqrt(variances)
-        shared = np.minimum(ours, gap + theirs) - np.maximum(-ours, gap - theirs)
-        # An interval of no width shares none, however well it is placed.
-        found = np.where(theirs == 0, 0, (shared / ours + shared / theirs) / 4)
-    found = found.clip(min=0) if rule.clip else found
-    found = found if rule.lenient else np.where(np.isnan(found), 0, found)
+        real_reach, synthetic_reach = Z * np.sqrt(real_variances), Z * np.sqrt(variances)
+        shared = np.minimum(real_reach, gap + synthetic_reach) - np.maximum(
+            -real_reach, gap - synthetic_reach
+        )
+        # An interval of no width overlaps 0, however well it is placed.
+        overlap = np.where(
+            synthetic_reach == 0, 0, (shared / real_reach + shared / synthetic_reach) / 4
+        )
+    overlap = overlap.clip(min=0) if rule.clip else overlap
+    overlap = overlap if rule.lenient else np.where(np.isnan(overlap), 0, overlap)
     values = np.nan_to_num(real_values) + gap
-    return Overlaps(values, np.sqrt(variances), np.where(ours > 0, found, np.nan), m)
+    return Overlaps(values, np.sqrt(variances), np.where(real_reach > 0, overlap, np.nan), m)
 
 
-def usable(estimates: Estimates, rule: Rule) -> tuple[Floats, Floats]:
-    """The values and their variances, with NaN for those that mean nothing."""
+def usable(estimates: Estimates, rule: OverlapRule) -> tuple[Floats, Floats]:
+    """Return the values and their variances, with NaN for those that the rule does not use."""
     both = np.array([estimates.values, estimates.variances], dtype=np.float64)
     if not rule.lenient:
         both[:, list(estimates.separated) if estimates.converged else slice(None)] = np.nan
     return both[0], both[1]
+
+
+def finite_or_none(number: float | Floats) -> float | None:
+    """Return the number, or None if it is infinite or NaN, which JSON cannot hold."""
+    return float(number) if math.isfinite(number) else None
+
+
+def finite(numbers: Iterable[float]) -> tuple[float | None, ...]:
+    """Return `finite_or_none` of each number."""
+    return tuple(map(finite_or_none, numbers))

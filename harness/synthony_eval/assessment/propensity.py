@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from synthony_eval.assessment import regression as fitting
-from synthony_eval.assessment.coded_rows import Rows, inputs, ranked, varying
+from synthony_eval.assessment.coded_rows import CodedRows, model_inputs, ranked, varying
+from synthony_eval.assessment.regression import fit_matrix, probabilities
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Floats
 
@@ -21,19 +21,25 @@ _PERMUTATIONS = 5
 
 @dataclass(frozen=True)
 class Propensity:
+    """One model's pMSE for one release."""
+
     pmse: float
     expected: float
-    """For a release drawn from the distribution that the real rows have."""
+    """The pMSE of a release that is drawn from the real rows' own distribution."""
     converged: bool = True
 
     @property
     def ratio(self) -> float | None:
-        """synthpop's S_pMSE."""
+        """The pMSE over the expected one, which synthpop calls S_pMSE."""
         return self.pmse / self.expected if self.expected > 0 else None
 
 
-def logit_pmse(release: Rows, *, interactions: bool = False) -> Propensity:
-    """With main effects, and on request those of every pair of columns, as in `utility.gen`."""
+def logit_pmse(release: CodedRows, *, interactions: bool = False) -> Propensity:
+    """Return the pMSE of a logistic model, as synthpop's `utility.gen` does.
+
+    The model has main effects and, with `interactions`, those of every pair of columns. Raises
+    `InputError` if that makes too many terms.
+    """
     blocks, is_synthetic = _stacked(release, without_reference=True)
     if interactions:
         pairs = list(combinations(blocks, 2))
@@ -44,15 +50,19 @@ def logit_pmse(release: Rows, *, interactions: bool = False) -> Propensity:
             )
         blocks += [(a[:, None] * b).reshape(-1, len(is_synthetic)) for a, b in pairs]
     matrix = np.vstack([np.ones_like(is_synthetic), *blocks])
-    found = fitting.fit(matrix.copy(), is_synthetic, logistic=True, intercept=True)
-    share, freedom = float(is_synthetic.mean()), int((~found.dropped).sum()) - 1
-    pmse = float(np.mean((fitting.chances(found.values @ matrix) - share) ** 2))
+    fitted = fit_matrix(matrix.copy(), is_synthetic, logistic=True, intercept=True)
+    share, freedom = float(is_synthetic.mean()), int((~fitted.dropped).sum()) - 1
+    pmse = float(np.mean((probabilities(fitted.values @ matrix) - share) ** 2))
     expected = freedom * (1 - share) ** 2 * share / len(is_synthetic)
-    return Propensity(pmse, expected, found.converged)
+    return Propensity(pmse, expected, fitted.converged)
 
 
-def tree_pmse(release: Rows, seed: int = 0, *, expected: float | None = None) -> Propensity:
-    """With a tree of 32 leaves. `expected` saves permuting again for a release of the same size."""
+def tree_pmse(release: CodedRows, seed: int = 0, *, expected: float | None = None) -> Propensity:
+    """Return the pMSE of a tree of 32 leaves.
+
+    The expected pMSE is found by permuting the labels. Pass an earlier result's as `expected` to
+    save that work for a release of the same size.
+    """
     from sklearn.tree import DecisionTreeRegressor
 
     blocks, is_synthetic = _stacked(release, without_reference=False)
@@ -71,9 +81,10 @@ def tree_pmse(release: Rows, seed: int = 0, *, expected: float | None = None) ->
     return Propensity(pmse(is_synthetic), expected)
 
 
-def _stacked(release: Rows, *, without_reference: bool) -> tuple[list[Floats], Floats]:
+def _stacked(release: CodedRows, *, without_reference: bool) -> tuple[list[Floats], Floats]:
+    """Return each column's inputs over the real and the synthetic rows, and the rows' labels."""
     blocks = []
     for name in release.columns:
-        block = varying(np.hstack([inputs(release.real, name), inputs(release, name)]))
+        block = varying(np.hstack([model_inputs(release.real, name), model_inputs(release, name)]))
         blocks.append(block[without_reference and release.columns[name].levels is not None :])
     return blocks, np.repeat([0.0, 1.0], [release.real.size, release.size])

@@ -1,4 +1,11 @@
-"""A linear or logistic regression, set up once on the real table and fitted to each release."""
+"""Linear and logistic regression, set up once on the real table and fitted to each release.
+
+statsmodels gives the same numbers, and a test holds us to it. It takes many times as long, and its
+pseudo-inverse silently spreads a missing level's effect over the other coefficients. Here the
+coefficients that the rows cannot give are marked instead.
+
+Every matrix in this module has a row for each coefficient and a column for each record.
+"""
 
 import ast
 from collections.abc import Mapping
@@ -6,47 +13,157 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthony_eval.assessment.coded_rows import Rows, label
+from synthony_eval.assessment.coded_rows import CodedRows, level_name
 from synthony_eval.assessment.expressions import TRUTH, as_numbers, columns_in, evaluate
-from synthony_eval.assessment.formulas import Family, Formula, design, parse_formula, variable
+from synthony_eval.assessment.formulas import (
+    Family,
+    Formula,
+    design_matrix,
+    model_variable,
+    parse_formula,
+)
 from synthony_eval.assessment.overlap import Estimates, finite
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Flags, Floats
 
-# MERGED Least squares and logistic regression, with the coefficients that the rows cannot give
-# MERGED marked.  statsmodels gives the same numbers, and a test holds us to it. It takes many
-# MERGED times as long, and its pseudo-inverse spreads a missing level's effect over the other
-# MERGED coefficients without a word. A matrix here has a row a coefficient and a column a
-# MERGED record.
-
-# R's rule for stopping. With R's start it gives R's variances, which lag one step behind.
+# R's tolerance. With R's starting point it gives R's variances, which are those of the last step
+# but one.
 _TOLERANCE = 1e-8
 _MAX_STEPS = 100
 _MAX_HALVINGS = 40
 _COLLINEAR = 1e-11
-_INVOLVED = 1e-6
-# Only so that separation leaves the equations solvable.
+_NEGLIGIBLE_CHANGE = 1e-6
+# A ridge this small changes no estimate, and keeps the equations solvable under separation.
 _RIDGE = 1e-13
 # Once the deviance has settled, a step still moves a separated record's logit by about 1.
 _STILL_MOVING = 0.1
 _CERTAIN_LOGIT = 20.0
 _LARGEST_LOGIT = 200.0
 
+_MAX_PATTERNS = 2**22
+
+
+class Regression:
+    """A formula whose coefficients are estimated from the real rows and from any release.
+
+    The model is logistic if its response is a comparison, has levels or holds only 0 and 1, unless
+    the formula starts with `linear:` or `logistic:`. It then predicts "not the reference level".
+    `references` gives a column's reference level, which is otherwise its first. A formula that the
+    real rows cannot fit raises `InputError`.
+    """
+
+    def __init__(
+        self, formula: str, real: CodedRows, references: Mapping[str, str] | None = None
+    ) -> None:
+        self.formula = formula
+        try:
+            self._set_up(parse_formula(formula, real), real, references or {})
+        except InputError as error:
+            raise InputError(f"In the formula {formula!r}: {error}") from None
+        self.names = self._design.names
+        self._redundant: Flags | None = None
+        self.real = self.fit(real)
+
+    def fit(self, rows: CodedRows) -> Estimates:
+        """Return the estimates, leaving out rows with a gap or a level that is not a real one."""
+        outcome = self._outcome(rows)
+        values = [predictor.read(rows) for predictor in self._design.variables]
+        complete = np.isfinite([outcome, *values]).all(axis=0)
+        if not (used := int(complete.sum())):
+            return Estimates((None,) * len(self.names), (None,) * len(self.names), rows.size, 0)
+        if used < rows.size:
+            outcome, *values = (column[complete] for column in (outcome, *values))
+        outcome, values, counts = self._grouped(outcome, values)
+        with np.errstate(all="ignore"):
+            fitted = fit_matrix(
+                self._design.matrix(values, len(outcome)),
+                outcome,
+                logistic=self.family == "logistic",
+                intercept=self._design.intercept,
+                counts=counts,
+                redundant=self._redundant,
+            )
+        if self._redundant is None:
+            self._redundant = fitted.dropped
+        absent = fitted.dropped if rows.origin is None else fitted.shifted
+        absent = absent | ~np.isfinite(fitted.values + fitted.variances) | (fitted.variances < 0)
+        return Estimates(
+            values=finite(np.where(absent, np.nan, fitted.values)),
+            variances=finite(np.where(absent, np.nan, fitted.variances)),
+            rows=rows.size,
+            used=used,
+            separated=tuple(np.flatnonzero(fitted.separated & ~absent).tolist()),
+            converged=fitted.converged,
+        )
+
+    def _set_up(self, formula: Formula, real: CodedRows, references: Mapping[str, str]) -> None:
+        used = _complete_rows([formula.response, *formula.variables], real)
+        self._design = design_matrix(formula, real, used, references)
+        self._response = response = model_variable(formula.response, real, used, references)
+        self.references = {v.name: v.levels[0] for v in self._design.variables if v.levels}
+        outcomes = np.unique(response.read(real)[used]).tolist()
+        if len(outcomes) < 2:
+            raise InputError(f"{response.name} never varies in {real.table.name}.")
+        if not 0 < len(self._design.names) < used.sum():
+            raise InputError(
+                f"{used.sum():,} complete rows cannot give {len(self._design.names):,} "
+                "coefficients. Change the terms."
+            )
+        is_binary = bool(response.levels) or outcomes == [0, 1]
+        self.family: Family = formula.family or ("logistic" if is_binary else "linear")
+        self._failure: float | None = None
+        self.outcome = response.name
+        """What is predicted, such as `smoke == "YES"`."""
+        if self.family == "logistic" and not response.levels and len(outcomes) > 2:
+            example = f"{response.name} > {level_name(outcomes[0])}"
+            raise InputError(f"a logistic response has two values. Write one such as {example}.")
+        if self.family == "logistic" or (response.levels and len(outcomes) == 2):
+            self._failure = response.keys[0] if response.levels else outcomes[0]
+            levels = response.levels or tuple(map(level_name, outcomes))
+            if len(levels) > 2:
+                self.outcome += f' != "{levels[0]}"'
+            elif levels != TRUTH:
+                self.outcome += f' == "{levels[1]}"' if response.levels else f" == {levels[1]}"
+        self._outcome(real)
+
+    def _outcome(self, rows: CodedRows) -> Floats:
+        values = evaluate(self._response.tree, rows)
+        if self._failure is None:
+            return as_numbers(values, self._response.name)
+        known = np.isfinite(values.numbers)
+        if 0 < len(self._response.levels) <= 2:
+            known &= np.isin(values.numbers, self._response.keys)
+        return np.where(known, values.numbers != self._failure, np.nan)
+
+    def _grouped(
+        self, outcome: Floats, values: list[Floats]
+    ) -> tuple[Floats, list[Floats], Floats | None]:
+        """Merge equal rows into one record with a count, which makes a fit of factors quick."""
+        sizes = [2, *(len(predictor.levels) for predictor in self._design.variables)]
+        if self.family == "linear" or not 0 < np.prod(sizes, dtype=float) <= _MAX_PATTERNS:
+            return outcome, values, None
+        keys = np.ravel_multi_index(tuple(np.array([outcome, *values], dtype=np.int64)), sizes)
+        patterns, counts = np.unique(keys, return_counts=True)
+        outcome, *values = np.array(np.unravel_index(patterns, sizes), dtype=np.float64)
+        return outcome, values, counts.astype(np.float64)
+
 
 @dataclass(frozen=True, eq=False)
 class RegressionFit:
+    """The coefficients of one fit, with flags for those that cannot be trusted."""
+
     values: Floats
     """0 where `dropped`."""
     variances: Floats
     dropped: Flags
-    """Those that earlier columns already span, which R reports as NA."""
+    """The coefficients that earlier columns already span, which R reports as NA."""
     shifted: Flags
     """The dropped ones, and those whose meaning changes without them."""
     separated: Flags
     converged: bool = True
 
 
-def fit(
+def fit_matrix(
     matrix: Floats,
     outcome: Floats,
     *,
@@ -55,7 +172,7 @@ def fit(
     counts: Floats | None = None,
     redundant: Flags | None = None,
 ) -> RegressionFit:
-    """Overwrites `matrix`.
+    """Fit a regression to a design matrix, which is overwritten.
 
     `counts` says how many rows each record of a logistic model stands for. Dropping a `redundant`
     column shifts nothing, because the real table drops it too.
@@ -65,7 +182,7 @@ def fit(
     gram = matrix @ matrix.T
     dropped, nulls = _dependencies(gram)
     unexpected = np.ones(len(nulls), dtype=bool) if redundant is None else ~redundant[dropped]
-    shifted = dropped | _involved(nulls[unexpected], restore)
+    shifted = dropped | _changed_coefficients(nulls[unexpected], restore)
     if dropped.any():
         matrix, gram, restore = matrix[~dropped], gram[~dropped][:, ~dropped], restore[:, ~dropped]
     separated, converged = np.zeros(width, dtype=bool), True
@@ -74,19 +191,42 @@ def fit(
         values, covariance, certain, converged = _newton(matrix, outcome, counts)
         if certain.any():
             rest = matrix[:, ~certain]
-            separated = _involved(_dependencies(rest @ rest.T)[1], restore)
+            separated = _changed_coefficients(_dependencies(rest @ rest.T)[1], restore)
     else:
         values, covariance = _least_squares(matrix, gram, outcome)
     variances = ((restore @ covariance) * restore).sum(axis=1)
     return RegressionFit(restore @ values, variances, dropped, shifted, separated, converged)
 
 
-def chances(logits: Floats) -> Floats:
+def probabilities(logits: Floats) -> Floats:
+    """Return the logistic function of the logits, without overflow."""
     return np.asarray(1 / (1 + np.exp(-logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT))))
 
 
+def _complete_rows(trees: list[ast.expr], real: CodedRows) -> Flags:
+    """Return which real rows a fit uses. Raises `InputError` if a transform loses one."""
+    used = np.ones(real.size, dtype=bool)
+    for tree in trees:
+        lost = ~np.isfinite(evaluate(tree, real).numbers)
+        used &= ~lost
+        for name in columns_in(tree):
+            lost &= ~np.isnan(real.columns[name].numbers)
+        if lost.any():
+            raise InputError(
+                f"{ast.unparse(tree)} is not a finite number in {lost.sum():,} rows of "
+                f"{real.table.name}, first in row {lost.argmax() + 1}. "
+                "Use a transform that fits every value, such as log(x + 1)."
+            )
+    if not used.any():
+        raise InputError(f"no row of {real.table.name} has all of its columns. Leave some out.")
+    return used
+
+
 def _standardise(matrix: Floats, intercept: bool) -> Floats:
-    """Centres and scales in place, for the normal equations' sake. Returns the way back."""
+    """Centre and scale the inputs in place, which keeps the normal equations accurate.
+
+    Returns the matrix that turns the fitted coefficients back into those of the original inputs.
+    """
     means = matrix.mean(axis=1) * intercept
     means[:1] = 0
     matrix -= means[:, None]
@@ -101,7 +241,7 @@ def _standardise(matrix: Floats, intercept: bool) -> Floats:
 
 
 def _dependencies(gram: Floats) -> tuple[Flags, Floats]:
-    """The columns that earlier ones span, and for each a combination of columns that is zero."""
+    """Return the inputs that earlier ones span and, for each, a combination that is zero."""
     width = len(gram)
     dropped, floors = np.zeros(width, dtype=bool), _COLLINEAR * gram.diagonal()
     try:
@@ -120,14 +260,17 @@ def _dependencies(gram: Floats) -> tuple[Flags, Floats]:
     return dropped, basis[dropped]
 
 
-def _involved(nulls: Floats, restore: Floats) -> Flags:
-    """The coefficients that change along any of these directions."""
+def _changed_coefficients(nulls: Floats, restore: Floats) -> Flags:
+    """Return which coefficients change along any of the directions in `nulls`."""
     moves = np.abs(nulls @ restore.T)
-    dust = _INVOLVED * np.outer(np.abs(nulls).max(axis=1, initial=0), np.abs(restore).max(axis=1))
+    dust = _NEGLIGIBLE_CHANGE * np.outer(
+        np.abs(nulls).max(axis=1, initial=0), np.abs(restore).max(axis=1)
+    )
     return np.asarray((moves > dust).any(axis=0))
 
 
 def _least_squares(matrix: Floats, gram: Floats, outcome: Floats) -> tuple[Floats, Floats]:
+    """Return the coefficients and their covariance."""
     inverse = np.linalg.inv(gram)
     values = inverse @ (matrix @ outcome)
     # A second pass on the residuals wins back the digits that the normal equations lose.
@@ -137,7 +280,11 @@ def _least_squares(matrix: Floats, gram: Floats, outcome: Floats) -> tuple[Float
 
 
 def _newton(matrix: Floats, outcome: Floats, counts: Floats) -> tuple[Floats, Floats, Flags, bool]:
-    """The coefficients, their covariance, the records fitted with certainty, and convergence."""
+    """Fit a logistic model by Newton's method.
+
+    Returns the coefficients, their covariance, which records are fitted with certainty, and whether
+    the fit converged.
+    """
     signs = 2 * outcome - 1
 
     def deviance(logits: Floats) -> float:
@@ -147,8 +294,8 @@ def _newton(matrix: Floats, outcome: Floats, counts: Floats) -> tuple[Floats, Fl
     values, logits, loss = np.zeros(len(matrix)), signs * np.log(3), np.inf
     weighted, converged = np.empty_like(matrix), False
     for step in range(_MAX_STEPS):
-        # The chance of the other outcome keeps its digits as a record becomes certain.
-        miss = chances(-signs * logits)
+        # The probability of the other outcome stays precise as a record becomes certain.
+        miss = probabilities(-signs * logits)
         weights = counts * miss * (1 - miss)
         np.multiply(matrix, np.sqrt(weights), out=weighted)
         information = weighted @ weighted.T
@@ -172,128 +319,3 @@ def _newton(matrix: Floats, outcome: Floats, counts: Floats) -> tuple[Floats, Fl
     certain = (np.abs(move) > _STILL_MOVING) | (np.abs(logits) > _CERTAIN_LOGIT)
     covariance = np.asarray(np.linalg.inv(information), dtype=np.float64)
     return values, covariance, certain & (signs * logits > 0), converged
-
-
-_MAX_PATTERNS = 2**22
-
-
-class Regression:
-    """Rows that lack a value, or hold a level that the real table lacks, are left out of a fit.
-
-    The model is logistic if its response is a comparison, has levels or holds only 0 and 1, unless
-    the formula starts with `linear:` or `logistic:`. It then predicts "not the reference level".
-    `references` gives a column's reference level, which is otherwise its first.
-    """
-
-    def __init__(
-        self, formula: str, real: Rows, references: Mapping[str, str] | None = None
-    ) -> None:
-        self.formula = formula
-        try:
-            self._set_up(parse_formula(formula, real), real, references or {})
-        except InputError as error:
-            raise InputError(f"In the formula {formula!r}: {error}") from None
-        self.names = self._design.names
-        self._redundant: Flags | None = None
-        self.real = self.fit(real)
-
-    def fit(self, rows: Rows) -> Estimates:
-        outcome = self._outcome(rows)
-        values = [one.read(rows) for one in self._design.variables]
-        complete = np.isfinite([outcome, *values]).all(axis=0)
-        if not (used := int(complete.sum())):
-            return Estimates((None,) * len(self.names), (None,) * len(self.names), rows.size, 0)
-        if used < rows.size:
-            outcome, *values = (column[complete] for column in (outcome, *values))
-        outcome, values, counts = self._grouped(outcome, values)
-        with np.errstate(all="ignore"):
-            found = fit(
-                self._design.matrix(values, len(outcome)),
-                outcome,
-                logistic=self.family == "logistic",
-                intercept=self._design.intercept,
-                counts=counts,
-                redundant=self._redundant,
-            )
-        if self._redundant is None:
-            self._redundant = found.dropped
-        absent = found.dropped if rows.origin is None else found.shifted
-        absent = absent | ~np.isfinite(found.values + found.variances) | (found.variances < 0)
-        return Estimates(
-            values=finite(np.where(absent, np.nan, found.values)),
-            variances=finite(np.where(absent, np.nan, found.variances)),
-            rows=rows.size,
-            used=used,
-            separated=tuple(np.flatnonzero(found.separated & ~absent).tolist()),
-            converged=found.converged,
-        )
-
-    def _set_up(self, formula: Formula, real: Rows, references: Mapping[str, str]) -> None:
-        used = _complete([formula.response, *formula.variables], real)
-        self._design = design(formula, real, used, references)
-        self._response = response = variable(formula.response, real, used, references)
-        self.references = {v.name: v.levels[0] for v in self._design.variables if v.levels}
-        held = np.unique(response.read(real)[used]).tolist()
-        if len(held) < 2:
-            raise InputError(f"{response.name} never varies in {real.table.name}.")
-        if not 0 < len(self._design.names) < used.sum():
-            raise InputError(
-                f"{used.sum():,} complete rows cannot give {len(self._design.names):,} "
-                "coefficients. Change the terms."
-            )
-        is_binary = bool(response.levels) or held == [0, 1]
-        self.family: Family = formula.family or ("logistic" if is_binary else "linear")
-        self._failure: float | None = None
-        self.outcome = response.name
-        """What is predicted, such as `smoke == "YES"`."""
-        if self.family == "logistic" and not response.levels and len(held) > 2:
-            example = f"{response.name} > {label(held[0])}"
-            raise InputError(f"a logistic response has two values. Write one such as {example}.")
-        if self.family == "logistic" or (response.levels and len(held) == 2):
-            self._failure = response.keys[0] if response.levels else held[0]
-            levels = response.levels or tuple(map(label, held))
-            if len(levels) > 2:
-                self.outcome += f' != "{levels[0]}"'
-            elif levels != TRUTH:
-                self.outcome += f' == "{levels[1]}"' if response.levels else f" == {levels[1]}"
-        self._outcome(real)
-
-    def _outcome(self, rows: Rows) -> Floats:
-        values = evaluate(self._response.tree, rows)
-        if self._failure is None:
-            return as_numbers(values, self._response.name)
-        known = np.isfinite(values.numbers)
-        if 0 < len(self._response.levels) <= 2:
-            known &= np.isin(values.numbers, self._response.keys)
-        return np.where(known, values.numbers != self._failure, np.nan)
-
-    def _grouped(
-        self, outcome: Floats, values: list[Floats]
-    ) -> tuple[Floats, list[Floats], Floats | None]:
-        """Equal rows as one record and its count. Factors alone leave few, and a quick fit."""
-        sizes = [2, *(len(one.levels) for one in self._design.variables)]
-        if self.family == "linear" or not 0 < np.prod(sizes, dtype=float) <= _MAX_PATTERNS:
-            return outcome, values, None
-        keys = np.ravel_multi_index(tuple(np.array([outcome, *values], dtype=np.int64)), sizes)
-        patterns, counts = np.unique(keys, return_counts=True)
-        outcome, *values = np.array(np.unravel_index(patterns, sizes), dtype=np.float64)
-        return outcome, values, counts.astype(np.float64)
-
-
-def _complete(trees: list[ast.expr], real: Rows) -> Flags:
-    """The real rows that a fit uses. A transform that loses one is a mistake in the formula."""
-    used = np.ones(real.size, dtype=bool)
-    for tree in trees:
-        lost = ~np.isfinite(evaluate(tree, real).numbers)
-        used &= ~lost
-        for name in columns_in(tree):
-            lost &= ~np.isnan(real.columns[name].numbers)
-        if lost.any():
-            raise InputError(
-                f"{ast.unparse(tree)} is not a finite number in {lost.sum():,} rows of "
-                f"{real.table.name}, first in row {lost.argmax() + 1}. "
-                "Use a transform that fits every value, such as log(x + 1)."
-            )
-    if not used.any():
-        raise InputError(f"no row of {real.table.name} has all of its columns. Leave some out.")
-    return used

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli.output import Json, err, out, print_json, write_report
+from synthony_eval.cli.output import Json, check_page, err, out, print_json, write_report
 from synthony_eval.cli.table_commands import DataDir, Identifiers, Target
 from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
 from synthony_eval.errors import InputError
@@ -46,7 +46,7 @@ def assess(
     ] = False,
     variance: Annotated[
         Literal["raab", "mean", "between", "synthpop", "synthpop-population"],
-        typer.Option(help="Of the releases' combined estimate.", rich_help_panel=_INTERVALS),
+        typer.Option(help="The variance of the combined estimate.", rich_help_panel=_INTERVALS),
     ] = "raab",
     clip: Annotated[
         bool, typer.Option(help="Keep overlaps from going below 0.", rich_help_panel=_INTERVALS)
@@ -58,7 +58,7 @@ def assess(
         list[str] | None,
         typer.Option(metavar="MEASURE", help="Save time on pmse, classification or scores."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="For the trees and forests.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the trees and forests.")] = 0,
     data_dir: DataDir = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")
@@ -68,13 +68,11 @@ def assess(
     reading: ReadingFlags,
 ) -> None:
     """Check whether synthetic releases give the answers that the real table gives."""
-    from synthony_eval.cli.output import check_page
-
     if html:
         check_page(html)
     skipped: Any = skip or ()
     with err.status("Assessing"):
-        found = api.assess(
+        assessment = api.assess(
             real,
             synthetic,
             regressions=regression or (),
@@ -93,11 +91,11 @@ def assess(
             **reading.options,
         )
     if json:
-        print_json(found.as_dict())
+        print_json(assessment.as_dict())
     else:
-        out.print(found)
+        out.print(assessment)
     if html:
-        write_report(html, found.to_html())
+        write_report(html, assessment.to_html())
 
 
 def _read_reference(text: str) -> tuple[str, str]:

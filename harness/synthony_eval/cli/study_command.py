@@ -7,7 +7,7 @@ import typer
 
 import synthony_eval as api
 from synthony_eval.cli import output
-from synthony_eval.cli.output import Json, print_json
+from synthony_eval.cli.output import Json, check_page, print_json, save
 from synthony_eval.cli.table_commands import DataDir, Scheduler, Workers
 from synthony_eval.cli.table_flags import plain_warnings
 from synthony_eval.errors import InputError
@@ -38,22 +38,24 @@ def study(
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For one job.")] = 1800,
-    memory_limit: Annotated[float, typer.Option(metavar="MB", help="For one job.")] = 4096,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The most time for one job.")
+    ] = 1800,
+    memory_limit: Annotated[
+        float, typer.Option(metavar="MB", help="The most memory for one job.")
+    ] = 4096,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Run failed jobs again.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Find out which synthesis settings keep analyses valid. Finished jobs are not run again."""
-    from synthony_eval.cli.output import check_page, save
-
     page = (html or out.parent / f"{out.stem}.html").expanduser()
     check_page(page)
     if page.resolve() == out.expanduser().resolve():
         raise InputError(f"The report would replace {page}. Give --html a name of its own.")
     with plain_warnings():
-        done = api.run_study(
+        finished = api.run_study(
             definition,
             tables=table,
             variants=variant,
@@ -66,11 +68,11 @@ def study(
             memory_limit=memory_limit,
             retry_failed=retry_failed,
         )
-    save(page, done.to_html())
+    save(page, finished.to_html())
     if json:
-        print_json(done.as_dict())
+        print_json(finished.as_dict())
     else:
-        output.out.print(done)
+        output.out.print(finished)
     output.report(f"Wrote {page}")
-    if done.failed:
+    if finished.failed:
         raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""The training, held-out and synthetic rows as arrays on one scale, which every measure reads."""
+"""The training, held-out and synthetic rows as arrays on one scale, which every score reads."""
 
 from dataclasses import dataclass
 
@@ -14,12 +14,12 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-# Beyond any measurement, yet its square is finite: a diverged synthesizer is scored, and badly.
+# Numbers are clipped to a size whose square is finite, so that a diverged synthesizer gets a score.
 _LARGEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class AlignedColumn:
     """One column of all three tables. Levels are coded from 0, and missing is NaN throughout."""
 
     name: str
@@ -30,11 +30,15 @@ class Column:
 
     @property
     def real(self) -> Floats:
+        """The training values followed by the held-out ones."""
         return np.concatenate([self.train, self.held_out])
 
 
-def align(train: Table, held_out: Table, synthetic: pd.DataFrame) -> list[Column]:
-    """The columns that are scored: all but identifiers, which are never meant to match."""
+def align(train: Table, held_out: Table, synthetic: pd.DataFrame) -> list[AlignedColumn]:
+    """Return the columns to score, which are all but the identifiers.
+
+    Raises `InputError` if there is none, or if either other table is empty or lacks one of them.
+    """
     names = train.columns("numeric", "categorical", "date")
     if not names:
         raise InputError(f"{train.name} has only identifiers, so there is nothing to score.")
@@ -43,26 +47,29 @@ def align(train: Table, held_out: Table, synthetic: pd.DataFrame) -> list[Column
             raise InputError(f"The {role} table lacks the column {absent[0]!r} of {train.name}.")
         if frame.empty:
             raise InputError(f"The {role} table for {train.name} has no rows.")
-    return [_column(name, train, held_out.frame, synthetic) for name in names]
+    return [_align_column(name, train, held_out.frame, synthetic) for name in names]
 
 
 def present(values: Floats) -> Floats:
+    """Return the values that are not missing."""
     return values[~np.isnan(values)]
 
 
 def mean_of_present(values: Floats, axis: int | None = None) -> Floats:
-    """As `np.nanmean`, which warns where nothing is present."""
+    """Return `np.nanmean`, without its warning where every value is missing."""
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.asarray(np.where(known, values, 0).sum(axis=axis) / known.sum(axis=axis))
 
 
 def level_codes(values: Floats) -> Codes:
-    """A categorical column's codes, with missing as level 0."""
+    """Return a categorical column's codes as integers from 1, with 0 for missing."""
     return np.nan_to_num(values + 1).astype(np.int64)
 
 
-def _column(name: str, train: Table, held_out: pd.DataFrame, synthetic: pd.DataFrame) -> Column:
+def _align_column(
+    name: str, train: Table, held_out: pd.DataFrame, synthetic: pd.DataFrame
+) -> AlignedColumn:
     parts = [train.frame[name], held_out[name], synthetic[name]]
     kind = train.kinds[name]
     if kind == "categorical":
@@ -74,7 +81,7 @@ def _column(name: str, train: Table, held_out: pd.DataFrame, synthetic: pd.DataF
         arrays = [to_seconds(part, written_as) for part in parts]
     else:
         arrays = [_numbers(part) for part in parts]
-    return Column(name, kind == "categorical", *arrays)
+    return AlignedColumn(name, kind == "categorical", *arrays)
 
 
 def _numbers(column: pd.Series) -> Floats:

@@ -1,7 +1,7 @@
 """The declaration of each score, from which cells, intents, JSON and reports follow.
 
-To add a score, declare it here and give `table_scores` the function that computes it. This module
-imports nothing heavy, since every command that reads a cell or an intent needs it.
+To add a score, declare it here and compute it in `table_scores`. This module imports nothing heavy,
+since every command that reads a cell or an intent needs it.
 """
 
 import math

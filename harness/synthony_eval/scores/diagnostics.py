@@ -1,7 +1,8 @@
-"""How well each stress survives synthesis, from 0 to 1: the evidence for a calibrated registry.
+"""Figures beside the scores: whether synthetic rows can be detected, and which stresses survive.
 
-All real rows decide which columns are stressed, as in the profile. The training rows are what the
-synthetic ones are compared with. Each function gives None where no column shows its stress.
+A stress's figure runs from 0 to 1, and is None where no column shows that stress. All real rows
+decide which columns are stressed, as in the profile, and the synthetic rows are compared with the
+training rows. These figures are the evidence for a calibrated registry.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,18 +12,17 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from synthony_eval.scores.columns import Codes, Column, Floats, present
+from synthony_eval.scores.columns import AlignedColumn, Codes, Floats, present
 from synthony_eval.scores.utility import BOOSTING, Predictor, tree_and_linear_features
 from synthony_eval.tables import stress
-
-# MERGED Detection: how well a classifier tells synthetic rows from real ones. 0.5 is not at all.
 
 _MIN_ROWS = 10
 
 
-def detection_auc(columns: Sequence[Column], seed: int) -> float | None:
-    """The AUC of boosting over two folds, on as many synthetic rows as held-out ones.
+def detection_auc(columns: Sequence[AlignedColumn], seed: int) -> float | None:
+    """Return how well boosting tells synthetic rows from held-out ones. 0.5 is not at all.
 
+    It is the AUC over two folds, on as many synthetic rows as held-out ones, and None for too few.
     Against the training rows a copy would meet its twin under the other label, and score near 0.
     """
     random = np.random.RandomState(seed)
@@ -30,8 +30,12 @@ def detection_auc(columns: Sequence[Column], seed: int) -> float | None:
     rows = min(held_out_rows, synthetic_rows)
     if rows < _MIN_ROWS:
         return None
-    real, made = (random.permutation(count)[:rows] for count in (held_out_rows, synthetic_rows))
-    values = [np.concatenate([column.held_out[real], column.synthetic[made]]) for column in columns]
+    real, generated = (
+        random.permutation(count)[:rows] for count in (held_out_rows, synthetic_rows)
+    )
+    values = [
+        np.concatenate([column.held_out[real], column.synthetic[generated]]) for column in columns
+    ]
     is_synthetic = np.repeat([0.0, 1.0], rows)
     even = np.arange(2 * rows) % 2 == 0
     areas = []
@@ -47,18 +51,18 @@ def detection_auc(columns: Sequence[Column], seed: int) -> float | None:
     return float(np.mean(areas))
 
 
-def skew(columns: Sequence[Column]) -> float | None:
-    """One minus the relative error of each skewed column's skewness."""
+def skew(columns: Sequence[AlignedColumn]) -> float | None:
+    """Return one minus the relative error of skewness, averaged over the skewed columns."""
     skewed = (
         (stress.skewness(column.train), stress.skewness(column.synthetic))
         for column in columns
         if not column.categorical and abs(stress.skewness(column.real)) > stress.SKEW_LIMIT
     )
-    return _mean(max(1 - abs(made / real - 1), 0.0) for real, made in skewed if real)
+    return _mean(max(1 - abs(generated / real - 1), 0.0) for real, generated in skewed if real)
 
 
-def cardinality(columns: Sequence[Column]) -> float | None:
-    """The share of each many-levelled column's training levels that appear again."""
+def cardinality(columns: Sequence[AlignedColumn]) -> float | None:
+    """Return the share of training levels that appear again, over the many-levelled columns."""
     return _mean(
         float(np.isin(levels, column.synthetic).mean())
         for column in columns
@@ -67,8 +71,8 @@ def cardinality(columns: Sequence[Column]) -> float | None:
     )
 
 
-def zipf(columns: Sequence[Column]) -> float | None:
-    """The overlap of each long-tailed column's tail: shared mass over combined mass."""
+def zipf(columns: Sequence[AlignedColumn]) -> float | None:
+    """Return the overlap of the long-tailed columns' tails: shared mass over combined mass."""
     return _mean(
         _tail_overlap(column)
         for column in columns
@@ -77,23 +81,25 @@ def zipf(columns: Sequence[Column]) -> float | None:
     )
 
 
-def correlation(columns: Sequence[Column]) -> float | None:
-    """One minus the relative error of the rank correlations, over pairs that are correlated."""
+def correlation(columns: Sequence[AlignedColumn]) -> float | None:
+    """Return one minus the relative error of rank correlation, over the correlated pairs."""
     numeric = [column for column in columns if not column.categorical]
     real = _rank_correlations([column.train for column in numeric])
-    made = _rank_correlations([column.synthetic for column in numeric])
+    generated = _rank_correlations([column.synthetic for column in numeric])
     correlated = np.abs(real) > stress.CORRELATION_LIMIT
     if not correlated.any():
         return None
-    return max(1 - float(np.abs(real - made)[correlated].sum() / np.abs(real[correlated]).sum()), 0)
+    return max(
+        1 - float(np.abs(real - generated)[correlated].sum() / np.abs(real[correlated]).sum()), 0
+    )
 
 
-def _tail_overlap(column: Column) -> float:
+def _tail_overlap(column: AlignedColumn) -> float:
     train, synthetic = (present(v).astype(np.int64) for v in (column.train, column.synthetic))
     size = max(train.max(), synthetic.max(initial=0)) + 1
-    real, made = (np.bincount(v, minlength=size) / max(len(v), 1) for v in (train, synthetic))
+    real, generated = (np.bincount(v, minlength=size) / max(len(v), 1) for v in (train, synthetic))
     tail = np.argsort(-real, kind="stable")[stress.head_size(int(np.count_nonzero(real))) :]
-    return float(np.minimum(real, made)[tail].sum() / np.maximum(real, made)[tail].sum())
+    return float(np.minimum(real, generated)[tail].sum() / np.maximum(real, generated)[tail].sum())
 
 
 def _rank_correlations(columns: Sequence[Floats]) -> Floats:

@@ -1,4 +1,4 @@
-"""`pairs`: how well the joint distribution of each two columns is kept, missing values included."""
+"""The fidelity scores: `shapes` compares single columns, and `pairs` each two columns."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,19 +7,22 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from synthony_eval.scores.columns import Codes, Column, Floats, level_codes, present
-
-# MERGED `shapes`: how well each column's own distribution is kept, as SDMetrics' Column Shapes.
-# MERGED It departs in one case. A column that the synthetic table left wholly empty scores 0,
-# MERGED where SDMetrics leaves it out of the mean and so rewards the loss.
+from synthony_eval.scores.columns import AlignedColumn, Codes, Floats, level_codes, present
 
 Reference = Literal["train", "held_out"]
 
 # SDMetrics rounds so that floating-point dust does not move a value off a point mass.
 _DECIMALS = 14
 
+_DECILES = np.arange(1, 10) / 10
 
-def shapes(columns: Sequence[Column], against: Reference = "train") -> float:
+
+def shapes(columns: Sequence[AlignedColumn], against: Reference = "train") -> float:
+    """Return how well each column's own distribution is kept, as SDMetrics' Column Shapes does.
+
+    It departs from SDMetrics in one case. A column that the synthetic table left wholly empty
+    scores 0 here, where SDMetrics leaves it out of the mean and so rewards the loss.
+    """
     similarities = [
         _similarity(real, present(column.synthetic), column.categorical)
         for column in columns
@@ -28,18 +31,27 @@ def shapes(columns: Sequence[Column], against: Reference = "train") -> float:
     return float(np.mean(similarities)) if similarities else 1.0
 
 
-def total_variation(first: Codes, second: Codes) -> float:
-    size = max(first.max(), second.max()) + 1
-    shares = [np.bincount(codes, minlength=size) / len(codes) for codes in (first, second)]
-    return min(float(np.abs(shares[0] - shares[1]).sum() / 2), 1.0)
+def pairs(columns: Sequence[AlignedColumn], against: Reference = "train") -> float:
+    """Return how well the joint distribution of each two columns is kept, gaps included."""
+    real_rows = len(getattr(columns[0], against))
+    binned = [_bin_codes(c, np.concatenate([getattr(c, against), c.synthetic])) for c in columns]
+    # A table of one column has no pair, and is judged by that column.
+    joints = (_joint_codes(*two) for two in combinations(binned, 2)) if len(binned) > 1 else binned
+    return 1 - float(np.mean([_total_variation(j[:real_rows], j[real_rows:]) for j in joints]))
 
 
 def _similarity(real: Floats, synthetic: Floats, categorical: bool) -> float:
     if not len(synthetic):
         return 0.0
     if categorical:
-        return 1 - total_variation(level_codes(real), level_codes(synthetic))
+        return 1 - _total_variation(level_codes(real), level_codes(synthetic))
     return 1 - _kolmogorov_smirnov(real.round(_DECIMALS), synthetic.round(_DECIMALS))
+
+
+def _total_variation(first: Codes, second: Codes) -> float:
+    size = max(first.max(), second.max()) + 1
+    shares = [np.bincount(codes, minlength=size) / len(codes) for codes in (first, second)]
+    return min(float(np.abs(shares[0] - shares[1]).sum() / 2), 1.0)
 
 
 def _kolmogorov_smirnov(first: Floats, second: Floats) -> float:
@@ -49,26 +61,15 @@ def _kolmogorov_smirnov(first: Floats, second: Floats) -> float:
     return float(np.abs(below[0] - below[1]).max())
 
 
-_DECILES = np.arange(1, 10) / 10
-
-
-def pairs(columns: Sequence[Column], against: Reference = "train") -> float:
-    real_rows = len(getattr(columns[0], against))
-    binned = [_bin(c, np.concatenate([getattr(c, against), c.synthetic])) for c in columns]
-    # A table of one column has no pair, and is judged by that column.
-    joints = (_joint(*two) for two in combinations(binned, 2)) if len(binned) > 1 else binned
-    return 1 - float(np.mean([total_variation(j[:real_rows], j[real_rows:]) for j in joints]))
-
-
-def _bin(column: Column, values: Floats) -> Codes:
+def _bin_codes(column: AlignedColumn, values: Floats) -> Codes:
     if column.categorical:
         return level_codes(values)
-    bins = np.searchsorted(_edges(present(column.train)), values) + 1
+    bins = np.searchsorted(_decile_edges(present(column.train)), values) + 1
     return np.where(np.isnan(values), 0, bins)
 
 
-def _edges(train: Floats) -> Floats:
-    """The upper ends of the training deciles. Deciles that share one value are one bin."""
+def _decile_edges(train: Floats) -> Floats:
+    """Return the upper ends of the training deciles. Deciles that share a value are one bin."""
     if not len(train):
         return train
     edges: Floats = np.unique(np.quantile(train, _DECILES))
@@ -78,7 +79,8 @@ def _edges(train: Floats) -> Floats:
     return edges
 
 
-def _joint(first: Codes, second: Codes) -> Codes:
+def _joint_codes(first: Codes, second: Codes) -> Codes:
+    """Return a code for each row's combination of the two columns."""
     joint: Codes = first * (second.max() + 1) + second
     # Two columns of 3,000 levels have nine million combinations, so number only those that occur.
     return pd.factorize(joint)[0] if joint.max() > len(joint) else joint

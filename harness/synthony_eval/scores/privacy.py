@@ -1,7 +1,11 @@
-"""`privacy`: whether synthetic rows lie nearer the training rows than chance would put them.
+"""The `privacy` score: whether synthetic rows lie nearer the training rows than by chance.
 
 It orders synthesizers as SYNTHONY's Proportion Closer to Real does, rescaled so that a copy scores
 0 and chance scores 1. It is evidence about memorising, and no guarantee.
+
+The distance is Gower's (1971): a number counts its difference over the range of the real rows, and
+a level counts 0 or 1. Gower leaves out a column that either row lacks, which makes the emptiest row
+the nearest to all others. Here missing is a value, 0 from missing and 1 from anything else.
 """
 
 import math
@@ -11,12 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from synthony_eval.scores.columns import Column, Floats, present
-
-# MERGED Nearest rows under Gower's distance (Gower 1971).  A number counts its difference over
-# MERGED the range of the real rows, and a level 0 or 1. Gower leaves out a column that either
-# MERGED row lacks, which makes the emptiest row everyone's nearest. Here missing is a value: 0
-# MERGED from missing, and 1 from anything else.
+from synthony_eval.scores.columns import AlignedColumn, Floats, present
 
 # At least 1 away from every scaled number and every code.
 _MISSING = -1.0
@@ -24,9 +23,32 @@ _MISSING = -1.0
 _BLOCK_SIZE = 2**16
 _INT16_MAX = 2**15 - 1
 
+# Relative, so that |0.3 - 0.2| ties with |0.2 - 0.1| while only an equal row ties with a copy.
+_TIE_TOLERANCE = 1e-9
+_NOISE_STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """The privacy score, (i - s) / (i - c), and the figures behind it."""
+
+    score: float
+    nearest_train_share: float
+    """s: the share of synthetic rows whose nearest real row is a training row."""
+    identity_train_share: float
+    """i: what s would be for a copy of the training rows."""
+    chance_train_share: float
+    """c: the training share of the real rows."""
+    copy_rate: float
+    """The share of synthetic rows that equal a training row."""
+    held_out_copy_rate: float
+    """The same for the held-out rows: how often real rows repeat anyway."""
+    dcr_ratio: float | None
+    """The median distance to the closest training row, synthetic over held-out."""
+
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class _Points:
     """Each table's rows, placed so that a column's distance is min(|difference|, 1)."""
 
     train: Floats
@@ -34,9 +56,55 @@ class Points:
     synthetic: Floats
 
 
-def place(columns: Sequence[Column]) -> Points:
-    train, held_out, synthetic = zip(*map(_place, columns), strict=True)
-    return Points(np.column_stack(train), np.column_stack(held_out), np.column_stack(synthetic))
+def privacy(columns: Sequence[AlignedColumn]) -> Privacy:
+    """Return the privacy score and its details. It is 1 if even a copy would look like chance."""
+    points = _to_points(columns)
+    train_rows = len(points.train)
+    real, distinct_row, repeats = np.unique(
+        np.concatenate([points.train, points.held_out]),
+        axis=0,
+        return_inverse=True,
+        return_counts=True,
+    )
+    in_train = np.bincount(distinct_row.ravel()[:train_rows], minlength=len(real))
+    shares, closest = _nearest(points.synthetic, real, in_train, repeats)
+    chance = train_rows / int(repeats.sum())
+    # A copied row is nearest to exactly the real rows that equal it.
+    identity = float(np.mean((in_train / repeats)[distinct_row.ravel()[:train_rows]]))
+    share = float(shares.mean())
+    noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / train_rows)
+    _, held_out_closest = _nearest(points.held_out, real, in_train, repeats)
+    baseline = float(np.median(held_out_closest))
+    seen = set(_row_tuples([column.train for column in columns]))
+    return Privacy(
+        score=(identity - share) / (identity - chance) if identity - chance > noise else 1.0,
+        nearest_train_share=share,
+        identity_train_share=identity,
+        chance_train_share=chance,
+        copy_rate=_share_in(seen, [column.synthetic for column in columns]),
+        held_out_copy_rate=_share_in(seen, [column.held_out for column in columns]),
+        dcr_ratio=float(np.median(closest)) / baseline if baseline > 0 else None,
+    )
+
+
+def _nearest(
+    queries: Floats, real: Floats, in_train: np.ndarray, repeats: np.ndarray
+) -> tuple[Floats, Floats]:
+    """Return each query's training share of its nearest rows, and its distance to training.
+
+    `real` holds each distinct real row once. `repeats` counts how often it occurs, and `in_train`
+    how many of those times are among the training rows.
+    """
+    shares, closest = [], []
+    trained_on = in_train > 0
+    for query, row, distance in near_pairs(queries, real, trained_on):
+        starts = np.flatnonzero(np.diff(query, prepend=-1))
+        tied = distance <= np.minimum.reduceat(distance, starts)[query] * (1 + _TIE_TOLERANCE)
+        shares.append(
+            np.bincount(query, in_train[row] * tied) / np.bincount(query, repeats[row] * tied)
+        )
+        closest.append(np.minimum.reduceat(np.where(trained_on[row], distance, np.inf), starts))
+    return np.concatenate(shares), np.concatenate(closest)
 
 
 def near_pairs(
@@ -75,7 +143,13 @@ def near_pairs(
         yield query, row, np.abs(queries[block][query] - rows[row]).clip(max=1).mean(axis=1)
 
 
-def _place(column: Column) -> list[Floats]:
+def _to_points(columns: Sequence[AlignedColumn]) -> _Points:
+    train, held_out, synthetic = zip(*map(_coordinates, columns), strict=True)
+    return _Points(np.column_stack(train), np.column_stack(held_out), np.column_stack(synthetic))
+
+
+def _coordinates(column: AlignedColumn) -> list[Floats]:
+    """Return the column's training, held-out and synthetic coordinates."""
     parts = [column.train, column.held_out, column.synthetic]
     if not column.categorical:
         # The range is that of training and held-out rows together, so that neither is favoured.
@@ -86,78 +160,10 @@ def _place(column: Column) -> list[Floats]:
     return [np.nan_to_num(part, nan=_MISSING) for part in parts]
 
 
-# Relative, so that |0.3 - 0.2| ties with |0.2 - 0.1| while only an equal row ties with a copy.
-_TIE_TOLERANCE = 1e-9
-_NOISE_STANDARD_ERRORS = 2
-
-
-@dataclass(frozen=True)
-class Privacy:
-    score: float
-    nearest_train_share: float
-    """s: the share of synthetic rows whose nearest real row is a training row."""
-    identity_train_share: float
-    """i: what s would be for a copy of the training rows."""
-    chance_train_share: float
-    """c: the training share of the real rows."""
-    copy_rate: float
-    """The share of synthetic rows that equal a training row."""
-    held_out_copy_rate: float
-    """The same for the held-out rows: how often real rows repeat anyway."""
-    dcr_ratio: float | None
-    """The median distance to the closest training row, synthetic over held-out."""
-
-
-def privacy(columns: Sequence[Column]) -> Privacy:
-    points = place(columns)
-    train_rows = len(points.train)
-    real, which, repeats = np.unique(
-        np.concatenate([points.train, points.held_out]),
-        axis=0,
-        return_inverse=True,
-        return_counts=True,
-    )
-    in_train = np.bincount(which.ravel()[:train_rows], minlength=len(real))
-    shares, closest = _nearest(points.synthetic, real, in_train, repeats)
-    chance = train_rows / int(repeats.sum())
-    # A copied row is nearest to exactly the real rows that equal it.
-    identity = float(np.mean((in_train / repeats)[which.ravel()[:train_rows]]))
-    share = float(shares.mean())
-    noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / train_rows)
-    _, held_out_closest = _nearest(points.held_out, real, in_train, repeats)
-    baseline = float(np.median(held_out_closest))
-    seen = set(_rows([column.train for column in columns]))
-    return Privacy(
-        score=(identity - share) / (identity - chance) if identity - chance > noise else 1.0,
-        nearest_train_share=share,
-        identity_train_share=identity,
-        chance_train_share=chance,
-        copy_rate=_share_in(seen, [column.synthetic for column in columns]),
-        held_out_copy_rate=_share_in(seen, [column.held_out for column in columns]),
-        dcr_ratio=float(np.median(closest)) / baseline if baseline > 0 else None,
-    )
-
-
-def _nearest(
-    queries: Floats, real: Floats, in_train: np.ndarray, repeats: np.ndarray
-) -> tuple[Floats, Floats]:
-    """For each query, the training share of its nearest rows and its closest training row."""
-    shares, closest = [], []
-    trained_on = in_train > 0
-    for query, row, distance in near_pairs(queries, real, trained_on):
-        starts = np.flatnonzero(np.diff(query, prepend=-1))
-        tied = distance <= np.minimum.reduceat(distance, starts)[query] * (1 + _TIE_TOLERANCE)
-        shares.append(
-            np.bincount(query, in_train[row] * tied) / np.bincount(query, repeats[row] * tied)
-        )
-        closest.append(np.minimum.reduceat(np.where(trained_on[row], distance, np.inf), starts))
-    return np.concatenate(shares), np.concatenate(closest)
-
-
-def _rows(columns: Sequence[Floats]) -> list[tuple[float, ...]]:
+def _row_tuples(columns: Sequence[Floats]) -> list[tuple[float, ...]]:
     # NaN equals nothing, itself included.
     return list(map(tuple, np.nan_to_num(np.column_stack(columns), nan=np.inf).tolist()))
 
 
 def _share_in(seen: set[tuple[float, ...]], columns: Sequence[Floats]) -> float:
-    return float(np.mean([row in seen for row in _rows(columns)]))
+    return float(np.mean([row in seen for row in _row_tuples(columns)]))

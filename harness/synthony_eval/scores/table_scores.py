@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from synthony_eval.scores import diagnostics as preservation
-from synthony_eval.scores.columns import Column, align
-from synthony_eval.scores.diagnostics import detection_auc
+from synthony_eval.scores import diagnostics
+from synthony_eval.scores.columns import AlignedColumn, align
 from synthony_eval.scores.fidelity import pairs, shapes
 from synthony_eval.scores.privacy import privacy
 from synthony_eval.scores.utility import utility
@@ -18,46 +17,37 @@ from synthony_eval.tables.table import Table
 
 @dataclass(frozen=True)
 class TableScores:
-    """Finite figures by name. One that the table cannot show is absent."""
+    """The figures of one synthetic table, by name. One that the table cannot show is absent."""
 
     scores: dict[str, float]
-    """`shapes`, `pairs`, `privacy`, and `utility` if there is a target. Higher is better."""
+    """Those of `SCORES` that apply to the table."""
     details: dict[str, float]
     preservation: dict[str, float]
 
 
 def score_table(train: Table, held_out: Table, synthetic: pd.DataFrame, seed: int) -> TableScores:
+    """Return the scores with their details, or raise `InputError` if the tables do not match."""
     columns = align(train, held_out, synthetic)
-    shape, pair = shapes(columns), pairs(columns)
-    nearness = asdict(privacy(columns))
-    skill = None if train.target is None else utility(columns, train.target, seed)
+    scores, details = _measure(columns, train.target, seed)
     is_small = len(train.frame) + len(held_out.frame) < SMALL_LIMIT
     return TableScores(
-        scores=_known(
-            {
-                "shapes": shape,
-                "pairs": pair,
-                "utility": skill.score if skill else None,
-                "privacy": nearness.pop("score"),
-            }
-        ),
+        scores=scores,
         details=_known(
             {
                 "shapes_held_out": shapes(columns, against="held_out"),
                 "pairs_held_out": pairs(columns, against="held_out"),
-                **({f"utility_{k}": v for k, v in asdict(skill).items()} if skill else {}),
-                **nearness,
-                "detection_auc": detection_auc(columns, seed),
+                **details,
+                "detection_auc": diagnostics.detection_auc(columns, seed),
                 "missing_error": _missing_error(columns),
             }
         ),
         preservation=_known(
             {
-                "skew": preservation.skew(columns),
-                "cardinality": preservation.cardinality(columns),
-                "zipf": preservation.zipf(columns),
-                "small": (shape + pair) / 2 if is_small else None,
-                "correlation": preservation.correlation(columns),
+                "skew": diagnostics.skew(columns),
+                "cardinality": diagnostics.cardinality(columns),
+                "zipf": diagnostics.zipf(columns),
+                "small": (scores["shapes"] + scores["pairs"]) / 2 if is_small else None,
+                "correlation": diagnostics.correlation(columns),
             }
         ),
     )
@@ -66,21 +56,27 @@ def score_table(train: Table, held_out: Table, synthetic: pd.DataFrame, seed: in
 def four_scores(
     train: Table, held_out: Table, synthetic: pd.DataFrame, seed: int
 ) -> dict[str, float]:
-    """The `scores` of `score_table`, without the cost of the rest."""
-    columns = align(train, held_out, synthetic)
-    skill = None if train.target is None else utility(columns, train.target, seed).score
-    return _known(
-        {
-            "shapes": shapes(columns),
-            "pairs": pairs(columns),
-            "utility": skill,
-            "privacy": privacy(columns).score,
-        }
-    )
+    """Return the `scores` of `score_table`, without the cost of the rest."""
+    return _measure(align(train, held_out, synthetic), train.target, seed)[0]
 
 
-def _missing_error(columns: Sequence[Column]) -> float:
-    """The largest gap in any column between the training and the synthetic share of missing."""
+def _measure(
+    columns: Sequence[AlignedColumn], target: str | None, seed: int
+) -> tuple[dict[str, float], dict[str, float | None]]:
+    """Compute every score. Return them, and the details that come with them."""
+    scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
+    details: dict[str, float | None] = {}
+    if target is not None:
+        skills = utility(columns, target, seed)
+        scores["utility"] = skills.score
+        details |= {f"utility_{model}": skill for model, skill in asdict(skills).items()}
+    nearness = asdict(privacy(columns))
+    scores["privacy"] = nearness.pop("score")
+    return _known(scores), details | nearness
+
+
+def _missing_error(columns: Sequence[AlignedColumn]) -> float:
+    """Return the largest gap between a column's training and synthetic share of missing."""
     return float(max(abs(np.isnan(c.train).mean() - np.isnan(c.synthetic).mean()) for c in columns))
 
 

@@ -1,4 +1,4 @@
-"""`utility`: the skill, on held-out real rows, of models trained on the synthetic ones."""
+"""The `utility` score: the skill, on held-out real rows, of models trained on synthetic ones."""
 
 import warnings
 from collections.abc import Sequence
@@ -15,90 +15,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
 
-from synthony_eval.scores.columns import Codes, Column, Floats, level_codes, present
-
-# MERGED Columns as inputs to a model. Everything is learned from the rows that the model is
-# MERGED fitted on.
+from synthony_eval.scores.columns import AlignedColumn, Codes, Floats, level_codes, present
 
 _MAX_ONE_HOT_LEVELS = 16
-_WINSOR = 0.005
+_WINSORISED_SHARE = 0.005
 _FOLDS = 5
 _PRIOR_ROWS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """One column, in the rows to fit on and the rows to test on."""
-
-    categorical: bool
-    fit: Floats
-    test: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    fit: Floats
-    test: Floats
-
-
-def tree_and_linear_features(
-    predictors: Sequence[Predictor], outcomes: Floats, seed: int
-) -> tuple[Features, Features]:
-    """The inputs for trees and for a linear model. `outcomes` has a column a thing to predict."""
-    rows = len(outcomes)
-    folds = np.random.RandomState(seed).permutation(rows) % _FOLDS
-    # A column of zeros keeps a table with nothing to learn from an ordinary case.
-    shared = [np.zeros(rows + len(predictors[0].test))]
-    ranked, scaled = [], []
-    for predictor in predictors:
-        values = np.concatenate([predictor.fit, predictor.test])
-        if predictor.categorical:
-            shared += _levels(level_codes(values), outcomes, folds)
-        elif len(known := present(predictor.fit)):
-            if len(known) < rows:
-                shared.append(np.isnan(values))
-            values = np.nan_to_num(values, nan=np.median(known))
-            ranked.append(_ranks(values, known))
-            scaled.append(_tamed(values, known))
-    tree, linear = (np.column_stack([*shared, *numbers]) for numbers in (ranked, scaled))
-    return Features(tree[:rows], tree[rows:]), Features(linear[:rows], linear[rows:])
-
-
-def _ranks(values: Floats, known: Floats) -> Floats:
-    """Trees need only the order, and scikit-learn's lose very large and very small numbers."""
-    distinct = np.unique(known)
-    return np.asarray(np.interp(values, distinct, np.arange(len(distinct))))
-
-
-def _tamed(values: Floats, known: Floats) -> Floats:
-    """Winsorised and standardised: one wild value must not decide a linear model's R²."""
-    low, high = np.quantile(known, [_WINSOR, 1 - _WINSOR])
-    unit, known = ((v.clip(low, high) - low) / (high - low or 1) for v in (values, known))
-    return np.asarray((unit - known.mean()) / (known.std() or 1))
-
-
-def _levels(codes: Codes, outcomes: Floats, folds: Codes) -> list[Floats]:
-    levels = np.unique(codes[: len(outcomes)])
-    if len(levels) <= _MAX_ONE_HOT_LEVELS:
-        return [codes == level for level in levels]
-    return [_mean_by_level(codes, outcome, folds) for outcome in outcomes.T]
-
-
-def _mean_by_level(codes: Codes, outcome: Floats, folds: Codes) -> Floats:
-    """Target encoding (Micci-Barreca 2001): one input, however many levels there are.
-
-    A fitted row gets its level's mean over the other folds, or the model would read its answer.
-    """
-    fit, size = codes[: len(outcome)], codes.max() + 1
-    centred = (outcome - outcome.mean()) / (outcome.std() or 1)
-
-    def means(rows: np.ndarray) -> Floats:
-        sums = np.bincount(fit[rows], centred[rows], size)
-        return sums / (np.bincount(fit[rows], minlength=size) + _PRIOR_ROWS)
-
-    by_fold = np.stack([means(folds != fold) for fold in range(_FOLDS)])
-    return np.concatenate([by_fold[folds, fit], means(folds >= 0)[codes[len(outcome) :]]])
-
 
 # Every setting is spelled out, so that a new default in scikit-learn does not move a score.
 BOOSTING = {
@@ -127,47 +49,74 @@ class Utility:
 
     @property
     def score(self) -> float:
+        """The mean skill of the three models."""
         # Floored one by one: R² has no lower bound, and one bad model must not erase the others.
         return sum(max(skill, 0.0) for skill in (self.linear, self.forest, self.boosting)) / 3
 
 
-def utility(columns: Sequence[Column], target: str, seed: int) -> Utility:
-    goal = next(column for column in columns if column.name == target)
-    fit_rows, test_rows = ~np.isnan(goal.synthetic), ~np.isnan(goal.held_out)
-    taught, truth = goal.synthetic[fit_rows], goal.held_out[test_rows]
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """One column, in the rows to fit on and the rows to test on."""
+
+    categorical: bool
+    fit: Floats
+    test: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ModelInputs:
+    """The matrices that a model is fitted on and tested on, with a column for each input."""
+
+    fit: Floats
+    test: Floats
+
+
+def utility(columns: Sequence[AlignedColumn], target: str, seed: int) -> Utility:
+    """Train three models on the synthetic rows, and test them on the held-out ones."""
+    outcome = next(column for column in columns if column.name == target)
+    fit_rows, test_rows = ~np.isnan(outcome.synthetic), ~np.isnan(outcome.held_out)
+    fit_outcome, test_outcome = outcome.synthetic[fit_rows], outcome.held_out[test_rows]
     predictors = [
         Predictor(column.categorical, column.synthetic[fit_rows], column.held_out[test_rows])
         for column in columns
-        if column is not goal
+        if column is not outcome
     ]
-    if not predictors or len(np.unique(taught)) < 2 or len(np.unique(truth)) < 2:
+    if not predictors or len(np.unique(fit_outcome)) < 2 or len(np.unique(test_outcome)) < 2:
         return Utility()
-    return (_classify if goal.categorical else _regress)(predictors, taught, truth, seed)
+    return (_classify if outcome.categorical else _regress)(
+        predictors, fit_outcome, test_outcome, seed
+    )
 
 
-def _regress(predictors: Sequence[Predictor], taught: Floats, truth: Floats, seed: int) -> Utility:
-    centre, spread = truth.mean(), truth.std()
-    taught = ((taught - centre) / spread).clip(-_FARTHEST_OUTCOME, _FARTHEST_OUTCOME)
-    truth = (truth - centre) / spread
-    tree, linear = tree_and_linear_features(predictors, taught[:, None], seed)
+def _regress(
+    predictors: Sequence[Predictor], fit_outcome: Floats, test_outcome: Floats, seed: int
+) -> Utility:
+    centre, spread = test_outcome.mean(), test_outcome.std()
+    fit_outcome = ((fit_outcome - centre) / spread).clip(-_FARTHEST_OUTCOME, _FARTHEST_OUTCOME)
+    test_outcome = (test_outcome - centre) / spread
+    tree, linear = tree_and_linear_features(predictors, fit_outcome[:, None], seed)
     skills = []
     for model, features in (
         (Ridge(alpha=1.0), linear),
         (RandomForestRegressor(**_FOREST, max_features=0.4, random_state=seed), tree),
         (HistGradientBoostingRegressor(**BOOSTING, random_state=seed), tree),
     ):
-        predicted = model.fit(features.fit, taught).predict(features.test)
-        skills.append(float(r2_score(truth, predicted.clip(taught.min(), taught.max()))))
+        predicted = model.fit(features.fit, fit_outcome).predict(features.test)
+        skills.append(
+            float(r2_score(test_outcome, predicted.clip(fit_outcome.min(), fit_outcome.max())))
+        )
     return Utility(*skills)
 
 
-def _classify(predictors: Sequence[Predictor], taught: Floats, truth: Floats, seed: int) -> Utility:
-    classes, counts = np.unique(taught, return_counts=True)
+def _classify(
+    predictors: Sequence[Predictor], fit_outcome: Floats, test_outcome: Floats, seed: int
+) -> Utility:
+    classes, counts = np.unique(fit_outcome, return_counts=True)
     learned = classes[np.argsort(-counts, kind="stable")[:_MAX_CLASSES]]
-    labels = np.where(np.isin(taught, learned), taught, _POOLED).astype(np.int64)
+    labels = np.where(np.isin(fit_outcome, learned), fit_outcome, _POOLED).astype(np.int64)
     outcomes = labels[:, None] == (learned[:1] if len(learned) == 2 else learned)
     tree, linear = tree_and_linear_features(predictors, outcomes.astype(np.float64), seed)
-    tested = np.unique(truth)
+    tested = np.unique(test_outcome)
     skills = []
     for model, features in (
         (LogisticRegression(C=1.0, max_iter=200), linear),
@@ -179,9 +128,73 @@ def _classify(predictors: Sequence[Predictor], taught: Floats, truth: Floats, se
             warnings.filterwarnings("ignore", "The number of unique classes")
             chances = model.fit(features.fit, labels).predict_proba(features.test)
         gains = [
-            2 * roc_auc_score(truth == label, chance) - 1
+            2 * roc_auc_score(test_outcome == label, chance) - 1
             for label, chance in zip(model.classes_, chances.T, strict=True)
             if label in tested
         ]
         skills.append(float(sum(gains) / len(tested)))
     return Utility(*skills)
+
+
+def tree_and_linear_features(
+    predictors: Sequence[Predictor], outcomes: Floats, seed: int
+) -> tuple[ModelInputs, ModelInputs]:
+    """Return the inputs for trees and those for a linear model.
+
+    Every coding is learned from the rows to fit on. `outcomes` has a column for each thing to
+    predict.
+    """
+    rows = len(outcomes)
+    folds = np.random.RandomState(seed).permutation(rows) % _FOLDS
+    # With a column of zeros, a table that has no usable predictor needs no special case.
+    shared = [np.zeros(rows + len(predictors[0].test))]
+    ranked, scaled = [], []
+    for predictor in predictors:
+        values = np.concatenate([predictor.fit, predictor.test])
+        if predictor.categorical:
+            shared += _level_inputs(level_codes(values), outcomes, folds)
+        elif len(known := present(predictor.fit)):
+            if len(known) < rows:
+                shared.append(np.isnan(values))
+            values = np.nan_to_num(values, nan=np.median(known))
+            ranked.append(_ranks(values, known))
+            scaled.append(_winsorised(values, known))
+    tree, linear = (np.column_stack([*shared, *numbers]) for numbers in (ranked, scaled))
+    return ModelInputs(tree[:rows], tree[rows:]), ModelInputs(linear[:rows], linear[rows:])
+
+
+def _ranks(values: Floats, known: Floats) -> Floats:
+    """Return ranks, since scikit-learn's trees lose very large and very small numbers."""
+    distinct = np.unique(known)
+    return np.asarray(np.interp(values, distinct, np.arange(len(distinct))))
+
+
+def _winsorised(values: Floats, known: Floats) -> Floats:
+    """Winsorise and standardise, so that one wild value cannot decide a linear model's R²."""
+    low, high = np.quantile(known, [_WINSORISED_SHARE, 1 - _WINSORISED_SHARE])
+    unit, known = ((v.clip(low, high) - low) / (high - low or 1) for v in (values, known))
+    return np.asarray((unit - known.mean()) / (known.std() or 1))
+
+
+def _level_inputs(codes: Codes, outcomes: Floats, folds: Codes) -> list[Floats]:
+    """Return an indicator for each level or, for many levels, their mean outcomes."""
+    levels = np.unique(codes[: len(outcomes)])
+    if len(levels) <= _MAX_ONE_HOT_LEVELS:
+        return [codes == level for level in levels]
+    return [_mean_by_level(codes, outcome, folds) for outcome in outcomes.T]
+
+
+def _mean_by_level(codes: Codes, outcome: Floats, folds: Codes) -> Floats:
+    """Return the target encoding (Micci-Barreca 2001), one input for any number of levels.
+
+    A fitted row gets its level's mean over the other folds, or the model would read its answer.
+    """
+    fit, size = codes[: len(outcome)], codes.max() + 1
+    centred = (outcome - outcome.mean()) / (outcome.std() or 1)
+
+    def means(rows: np.ndarray) -> Floats:
+        sums = np.bincount(fit[rows], centred[rows], size)
+        return sums / (np.bincount(fit[rows], minlength=size) + _PRIOR_ROWS)
+
+    by_fold = np.stack([means(folds != fold) for fold in range(_FOLDS)])
+    return np.concatenate([by_fold[folds, fit], means(folds >= 0)[codes[len(outcome) :]]])

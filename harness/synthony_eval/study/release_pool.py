@@ -7,55 +7,62 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthony_eval.assessment.formulas import INTERCEPT
-from synthony_eval.assessment.overlap import Estimates, Rule, overlaps, sums
+from synthony_eval.assessment.overlap import Estimates, OverlapRule, overlaps, release_sums
 from synthony_eval.scores.columns import Flags, Floats, mean_of_present
-from synthony_eval.study.store import Analysed
 from synthony_eval.study.study_jobs import Analyses, side_by_side
-from synthony_eval.study.study_results import Figure, Fits
+from synthony_eval.study.study_results import Figure, FitCounts
+from synthony_eval.study.study_store import AnalysisResult
 
 _SUBSETS = 100
+# The paper's authors discard an estimate larger than this.
 _ABSURD = 1e10
 
 
 @dataclass(frozen=True)
-class Overlap:
-    """At one m, with a figure for each regression."""
+class MeanOverlaps:
+    """Each regression's CIO and APO at one m, averaged over the sets of releases."""
 
     cio: Floats
     apo: Floats
 
 
-class Pool:
-    """The first `size` releases of these jobs, of which there is at least one."""
+class ReleasePool:
+    """The first `size` releases in the results of one variant's jobs. There is at least one."""
 
-    def __init__(self, analyses: Analyses, jobs: Sequence[Analysed], size: int, seed: int) -> None:
+    def __init__(
+        self, analyses: Analyses, jobs: Sequence[AnalysisResult], size: int, seed: int
+    ) -> None:
         self._analyses, self._jobs, self.size, self._seed = analyses, jobs, size, seed
         self._values, self._errors = self.matrix("coefficients"), self.matrix("errors")
         self._separated = [places for job in jobs for places in job.separated][:size]
         self._unconverged = [places for job in jobs for places in job.unconverged][:size]
         self._absurd: Flags = (np.abs(self._values) > _ABSURD) | (self._errors == 0)
-        names = np.array([name for one in analyses.regressions for name in one.names])
+        names = np.array([name for regression in analyses.regressions for name in regression.names])
         self.excluded: Flags = np.asarray(self._absurd[:, names == INTERCEPT].any(axis=1))
 
     def matrix(self, field: str) -> Floats:
+        """Return a field of the results, with a row for each release."""
         return np.vstack([getattr(job, field).matrix for job in self._jobs])[: self.size]
 
     def mean(self, field: str) -> Floats:
+        """Return the mean of a field over the releases."""
         return mean_of_present(self.matrix(field), axis=0)
 
-    def fits(self) -> Fits:
+    def fits(self) -> FitCounts:
+        """Count the regressions that were fitted, and those that went wrong."""
         spans = self._analyses.spans
         owners = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
         real, _ = side_by_side([regression.real for regression in self._analyses.regressions])
         lacking = np.isnan(self._values) & ~np.isnan(real)
-        return Fits(
+        return FitCounts(
             total=self.size * len(spans),
             separated=sum(len(set(owners[list(places)])) for places in self._separated),
             unconverged=sum(map(len, self._unconverged)),
             incomplete=sum(len(set(owners[row])) for row in lacking),
         )
 
-    def of_regressions(self, rule: Rule, sizes: Sequence[int]) -> dict[int, Overlap]:
+    def of_regressions(self, rule: OverlapRule, sizes: Sequence[int]) -> dict[int, MeanOverlaps]:
+        """Return the overlaps of the coefficients, for each m that the pool allows."""
         fits = [regression.real for regression in self._analyses.regressions]
         faulty = [place for place, fit in enumerate(fits) if not fit.converged]
         real = self._estimates(*side_by_side(fits), self._analyses.separated(fits), faulty)
@@ -68,7 +75,10 @@ class Pool:
         ]
         return self._overlaps(real, releases, rule, sizes, self._analyses.spans)
 
-    def of_means(self, rule: Rule, sizes: Sequence[int], *, wide: bool) -> dict[int, Overlap]:
+    def of_means(
+        self, rule: OverlapRule, sizes: Sequence[int], *, wide: bool
+    ) -> dict[int, MeanOverlaps]:
+        """Return the overlaps of the columns' means, for each m that the pool allows."""
         real = (self._analyses.wide_means if wide else self._analyses.means).real
         pairs = self.matrix("means"), self.matrix("deviations" if wide else "mean_errors")
         releases = [self._estimates(*release) for release in zip(*pairs, strict=True)]
@@ -81,7 +91,7 @@ class Pool:
         separated: Sequence[int] = (),
         unconverged: Sequence[int] = (),
     ) -> Estimates:
-        """Several regressions as one, in which those that did not converge count as separated."""
+        """Join several regressions into one. An unconverged one counts as separated."""
         spans, rows = [self._analyses.spans[i] for i in unconverged], self._analyses.real.size
         faulty = (*separated, *(place for span in spans for place in range(span.start, span.stop)))
         return Estimates(tuple(values.tolist()), tuple((errors**2).tolist()), rows, rows, faulty)
@@ -90,21 +100,21 @@ class Pool:
         self,
         real: Estimates,
         releases: Sequence[Estimates],
-        rule: Rule,
+        rule: OverlapRule,
         sizes: Sequence[int],
         spans: Sequence[slice],
-    ) -> dict[int, Overlap]:
-        each = np.array([sums(real, release, rule) for release in releases])
-        found = {}
+    ) -> dict[int, MeanOverlaps]:
+        sums = np.array([release_sums(real, release, rule) for release in releases])
+        by_m = {}
         for m in (m for m in sizes if m <= len(releases)):
-            totals = np.tensordot(subsets(len(releases), m, self._seed), each, axes=1)
+            totals = np.tensordot(subsets(len(releases), m, self._seed), sums, axes=1)
             shared = overlaps(real, totals, rule)
-            found[m] = Overlap(_by_span(shared.overlaps, spans), _by_span(shared.high, spans))
-        return found
+            by_m[m] = MeanOverlaps(_by_span(shared.overlaps, spans), _by_span(shared.high, spans))
+        return by_m
 
 
 def subsets(pool: int, m: int, seed: int) -> Floats:
-    """A row for each set of m releases, with 1 at its members. Every release is in as many."""
+    """Return sets of m releases, as rows with 1 at their members. All are in equally many."""
     if m in (1, pool):
         return np.eye(pool) if m == 1 else np.ones((1, pool))
     rng = np.random.default_rng([seed, m])
@@ -114,10 +124,10 @@ def subsets(pool: int, m: int, seed: int) -> Floats:
 
 
 def _by_span(figures: Floats, spans: Sequence[slice]) -> Floats:
-    """The mean within each span of columns, and then over the rows, which are sets of releases."""
+    """Average within each span of columns, and then over the rows, which are sets of releases."""
     return np.array([mean_of_present(mean_of_present(figures[:, span], axis=1)) for span in spans])
 
 
-def figure(number: float | Floats | None) -> Figure:
-    """As it is reported: six digits, which is what the store keeps."""
+def to_figure(number: float | Floats | None) -> Figure:
+    """Round a number to the six digits that the store keeps. NaN becomes None."""
     return None if number is None or not np.isfinite(number) else float(f"{number:.6g}")

@@ -1,4 +1,4 @@
-"""From a definition to jobs. Every mistake is reported before any release is drawn."""
+"""Turn a study's definition into jobs. Every mistake is reported before any release is drawn."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,13 +7,18 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from synthony_eval.assessment.classification import Classification, Recipe
+from synthony_eval.assessment.classification import Classification, ClassifierRecipe
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.files.resources import Resource, digest
 from synthony_eval.oracle.cell_jobs import data_version, method_version
-from synthony_eval.study.definition import Definition, Subject, find_definition
-from synthony_eval.study.preparation import check_columns, prepare
+from synthony_eval.study.study_definition import (
+    StudyDefinition,
+    TableDefinition,
+    check_columns,
+    find_definition,
+    prepare_table,
+)
 from synthony_eval.study.study_jobs import (
     HELD_OUT,
     JOBS_VERSION,
@@ -30,26 +35,28 @@ from synthony_eval.workers.job import Limits
 
 Names = str | Sequence[str] | None
 
-_BATCH = 10
+_RELEASES_PER_JOB = 10
 _MAX_CLASSES = 50
 
 
 @dataclass(frozen=True)
-class Part:
-    """One table of a study, ready for its releases."""
+class TablePlan:
+    """One prepared table of a study, with its analyses and each variant's synthesizer."""
 
     table: Table
-    subject: Subject
+    definition: TableDefinition
     analyses: Analyses
     synthesizers: Mapping[str, Synthesizer]
 
 
 @dataclass(frozen=True)
 class StudyPlan:
-    definition: Definition
+    """A study, narrowed to the tables, variants and pool that were asked for."""
+
+    definition: StudyDefinition
     source: Resource
     pool: int
-    parts: Sequence[Part]
+    tables: Sequence[TablePlan]
 
     @property
     def sizes(self) -> list[int]:
@@ -58,28 +65,35 @@ class StudyPlan:
 
     @property
     def compare_at(self) -> int:
+        """The m at which variants are compared."""
         return min(self.definition.compare_at, self.pool)
 
     def jobs(self, limits: Limits) -> list[StudyJob]:
-        """Ten releases of everything, then ten more, so that a study cut short has a whole pool."""
-        jobs = [job for part in self.parts for job in self._jobs(part, limits)]
+        """Return the jobs, in which every variant gets ten releases before any gets more.
+
+        A study that is cut short then has a whole, smaller pool.
+        """
+        jobs = [job for planned in self.tables for job in self._jobs(planned, limits)]
         return sorted(jobs, key=lambda job: job.releases.start)
 
-    def _jobs(self, part: Part, limits: Limits) -> Iterator[StudyJob]:
-        table, seed, questions = part.table, self.definition.seed, part.subject.questions
-        levels = [values.levels for values in part.analyses.real.columns.values()]
+    def _jobs(self, planned: TablePlan, limits: Limits) -> Iterator[StudyJob]:
+        table, seed, questions = planned.table, self.definition.seed, planned.definition.questions
+        levels = [values.levels for values in planned.analyses.real.columns.values()]
         shared = [JOBS_VERSION, data_version(table), levels, seed]
-        for code, synthesizer in part.synthesizers.items():
+        for code, synthesizer in planned.synthesizers.items():
             basis = [*shared, method_version(synthesizer)]
             # A share's name is only a caption, and changing it should cost nothing.
             asked = [questions.regressions, [*questions.shares.values()], questions.distributions]
-            for start in range(0, self.pool, _BATCH):
-                name, numbers = f"releases-{start + 1}", range(self.pool)[start : start + _BATCH]
+            for start in range(0, self.pool, _RELEASES_PER_JOB):
+                name, numbers = (
+                    f"releases-{start + 1}",
+                    range(self.pool)[start : start + _RELEASES_PER_JOB],
+                )
                 version = _hash(basis, asked)
                 yield AnalysisJob(
                     table, code, name, synthesizer, seed, numbers, version, limits, questions
                 )
-            if (classifier := part.subject.classification) and not is_selective(code):
+            if (classifier := planned.definition.classification) and not is_selective(code):
                 numbers = range(min(classifier.releases, self.pool))
                 version = _hash(basis, classifier.model_dump(exclude={"releases"}))
                 for name in (HELD_OUT, SEEN):
@@ -91,27 +105,30 @@ class StudyPlan:
 def plan_study(
     name: str | Path, tables: Names, variants: Names, pool: int | None, data_dir: str | Path | None
 ) -> StudyPlan:
+    """Read a study and prepare its tables, or raise `InputError`. See `run_study`."""
     definition, source = find_definition(name)
     pool = definition.pool if pool is None else validate(pool, PositiveInt, "pool")
     chosen = {key: definition.tables[key] for key in _narrow("table", [*definition.tables], tables)}
-    known = [code for subject in chosen.values() for code in subject.codes]
+    known = [code for entry in chosen.values() for code in entry.codes]
     wanted = _narrow("variant", known, variants)
-    parts = []
-    for key, subject in chosen.items():
-        if codes := [code for code in subject.codes if code in wanted]:
+    plans = []
+    for key, entry in chosen.items():
+        if codes := [code for code in entry.codes if code in wanted]:
             try:
-                table = prepare(key, subject, source.path.parent, data_dir)
-                parts.append(_part(table, subject, codes))
+                table = prepare_table(key, entry, source.path.parent, data_dir)
+                plans.append(_plan_table(table, entry, codes))
             except InputError as error:
                 raise InputError(f"{source.label}, table {key}: {error}") from None
-    return StudyPlan(definition, source, pool, parts)
+    return StudyPlan(definition, source, pool, plans)
 
 
 def is_selective(code: str) -> bool:
+    """Return whether a variant predicts each column from chosen columns only."""
     return code in VARIANTS and VARIANTS[code].selective
 
 
 def _narrow(kind: str, known: Sequence[str], asked: Names) -> list[str]:
+    """Return the known names that were asked for, in any case, or all if none was."""
     names = [asked] if isinstance(asked, str) else asked or known
     for name in names:
         if name.casefold() not in map(str.casefold, known):
@@ -119,28 +136,30 @@ def _narrow(kind: str, known: Sequence[str], asked: Names) -> list[str]:
     return [name for name in known if name.casefold() in map(str.casefold, names)]
 
 
-def _part(table: Table, subject: Subject, codes: Sequence[str]) -> Part:
-    check_columns(subject.order, table.kinds, "order")
-    for column, partners in subject.predictors.items():
+def _plan_table(table: Table, definition: TableDefinition, codes: Sequence[str]) -> TablePlan:
+    check_columns(definition.order, table.kinds, "order")
+    for column, partners in definition.predictors.items():
         check_columns({column, *partners}, table.kinds, "predictors")
-    analyses = Analyses(table, subject.questions)
-    if subject.classification:
-        target = subject.classification.target
+    analyses = Analyses(table, definition.questions)
+    if definition.classification:
+        target = definition.classification.target
         if target in table.kinds and table.frame[target].nunique() > _MAX_CLASSES:
             raise InputError(
                 f"{target!r} has over {_MAX_CLASSES} values, too many to classify. "
                 f"Group them under `levels`, or write cut({target}, [10, 20])."
             )
-        Classification(target, analyses.real, analyses.real, Recipe(trees=1))
-    return Part(table, subject, analyses, {code: _synthesizer(code, subject) for code in codes})
+        Classification(target, analyses.real, analyses.real, ClassifierRecipe(trees=1))
+    return TablePlan(
+        table, definition, analyses, {code: _synthesizer(code, definition) for code in codes}
+    )
 
 
-def _synthesizer(code: str, subject: Subject) -> Synthesizer:
+def _synthesizer(code: str, definition: TableDefinition) -> Synthesizer:
     settings = VARIANTS[code].open_settings if code in VARIANTS else ()
-    if "order" in settings and not subject.order:
+    if "order" in settings and not definition.order:
         raise InputError(f"{code} visits the columns in your own order. List them under `order`.")
     return create_synthesizer(
-        code, **{name: value for name in settings if (value := getattr(subject, name))}
+        code, **{name: value for name in settings if (value := getattr(definition, name))}
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from synthony_eval.study.definition import Published
+from synthony_eval.study.study_definition import PublishedFigures
 
 Convention = Literal["default", "authors"]
 """`default` is as `assess` measures. `authors` keeps the quirks of the paper's code."""
@@ -16,7 +16,7 @@ ByM = Mapping[int, Figure]
 
 @dataclass(frozen=True)
 class VariantFigures:
-    """One variant under one convention. `cio` and `apo` are at the study's `compare_at`."""
+    """One variant's figures under one convention. `cio` and `apo` are at `compare_at`."""
 
     cio: Figure
     apo: Figure
@@ -32,41 +32,45 @@ class VariantFigures:
 
 
 @dataclass(frozen=True)
-class Fits:
-    """Counts of regressions fitted, each to one table."""
+class FitCounts:
+    """How many regressions were fitted, and how many of them went wrong in each way."""
 
     total: int
     separated: int
     unconverged: int
     incomplete: int
-    """Without a coefficient that the real table gives, as when a release lacks a level."""
+    """Fits that lack a coefficient of the real table, as when a release lacks a level."""
 
 
 @dataclass(frozen=True)
 class VariantResult:
+    """Everything that was found of one variant on one table."""
+
     code: str
     releases: int
-    """Fewer than the pool if a job failed."""
+    """How many were analysed, which is fewer than the pool if a job failed."""
     excluded: int
     """Releases that the authors' rule drops, for an intercept above 1e10 or without variance."""
-    fits: Fits
+    fits: FitCounts
     cpu_seconds_for_100: Figure
-    """One fit and 100 draws."""
+    """The CPU time of one fit and 100 draws."""
     shares: Mapping[str, Figure]
     distributions: Mapping[str, tuple[float, ...]]
     figures: Mapping[Convention, VariantFigures]
-    published: Published | None
+    published: PublishedFigures | None
 
 
 @dataclass(frozen=True)
 class Distribution:
+    """A real column's histogram."""
+
     edges: tuple[float, ...]
     shares: tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class Correlation:
-    """Pearson's, over the variants with simple predictors."""
+class MeasureCorrelation:
+    """Pearson's correlation of a measure with another, over the non-selective variants."""
 
     measure: str
     against: str
@@ -78,8 +82,8 @@ class Correlation:
 
 
 @dataclass(frozen=True)
-class SelectionTally:
-    """In how many pairs, alike in all else, the claim's first side has the higher figure."""
+class ClaimTally:
+    """In how many pairs of variants, alike in all else, one of the paper's claims holds."""
 
     claim: str
     measure: str
@@ -88,7 +92,9 @@ class SelectionTally:
 
 
 @dataclass(frozen=True)
-class Selection:
+class PredictorComparison:
+    """A variant with simple predictors against the same with selective ones."""
+
     code: str
     simple_apo: Figure
     selective_apo: Figure
@@ -98,23 +104,27 @@ class Selection:
 
 @dataclass(frozen=True)
 class StudyFindings:
-    tallies: tuple[SelectionTally, ...]
-    correlations: tuple[Correlation, ...]
-    selections: tuple[Selection, ...]
+    """The answers to the paper's questions, for one table under one convention."""
+
+    tallies: tuple[ClaimTally, ...]
+    correlations: tuple[MeasureCorrelation, ...]
+    selections: tuple[PredictorComparison, ...]
     rank_correlations: Mapping[str, Figure]
-    """Spearman's, of our figures with the published ones."""
+    """Spearman's correlation of our figures with the published ones."""
 
 
 @dataclass(frozen=True)
 class TableResult:
+    """The real table's own figures, and the results of each variant on it."""
+
     name: str
     rows: int
     columns: int
     regressions: tuple[str, ...]
-    fits: Fits
-    """On the real table."""
+    fits: FitCounts
+    """The fits to the real table."""
     accuracy: Figure
-    """Of the classifier that learned real rows, on held-out ones."""
+    """The accuracy on held-out rows of a classifier that learned real ones."""
     shares: Mapping[str, Figure]
     distributions: Mapping[str, Distribution]
     variants: tuple[VariantResult, ...]
@@ -123,6 +133,8 @@ class TableResult:
 
 @dataclass(frozen=True)
 class FailedJob:
+    """A job whose releases are missing from the results, and why."""
+
     table: str
     variant: str
     job: str
@@ -133,10 +145,12 @@ class FailedJob:
 
 @dataclass(frozen=True)
 class StudySummary:
+    """A whole study's results."""
+
     name: str
     description: str
     sha256: str
-    """Of the definition."""
+    """The hash of the definition's file."""
     pool: int
     m: tuple[int, ...]
     compare_at: int

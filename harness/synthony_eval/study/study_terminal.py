@@ -1,4 +1,4 @@
-"""A study's main figures, for the terminal."""
+"""A study as terminal text, and the wording that the page shares with it."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,8 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from synthony_eval.leaderboards.wording import count
-from synthony_eval.render.text import one_line
+from synthony_eval.render.text import count, one_line
 from synthony_eval.study.study_results import Convention, Figure, StudySummary, TableResult
-
-# MERGED How a study's figures and terms read, in the terminal and on the page.
 
 MEASURES = {"cio": "CIO", "apo": "APO", "kl": "KL", "accuracy": "Accuracy"}
 CONVENTIONS: dict[Convention, str] = {"default": "Default", "authors": "Authors' way"}
@@ -37,19 +34,8 @@ QUIRKS = {
 }
 
 
-def decimal(value: Figure, places: int = 2) -> str:
-    return "-" if value is None else f"{value:z,.{places}f}"
-
-
-def percent(value: Figure, places: int = 1) -> str:
-    return "-" if value is None else f"{value:.{places}%}"
-
-
-def measured(value: Figure, measure: str) -> str:
-    return percent(value) if measure == "accuracy" else decimal(value)
-
-
 def show_study(summary: StudySummary) -> Group:
+    """Return each table's main figures, followed by the jobs that failed."""
     parts = [part for table in summary.tables for part in _show_table(summary, table)]
     notes = [
         f"{job.table}, {job.variant}, {job.job} failed in {job.phase}: {job.message}"
@@ -75,8 +61,21 @@ def _show_table(summary: StudySummary, table: TableResult) -> Iterator[Renderabl
             yield Text(f"{tally.claim}: {tally.held} of {tally.of}, by CIO.")
     fits = [variant.fits for variant in table.variants]
     yield Text(
-        f"Of {count(sum(one.total for one in fits), 'fit')}: "
-        f"{sum(one.separated for one in fits):,} separated, "
-        f"{sum(one.unconverged for one in fits):,} unconverged, "
-        f"{sum(one.incomplete for one in fits):,} lacking a coefficient.\n"
+        f"Of {count(sum(counts.total for counts in fits), 'fit')}: "
+        f"{sum(counts.separated for counts in fits):,} separated, "
+        f"{sum(counts.unconverged for counts in fits):,} unconverged, "
+        f"{sum(counts.incomplete for counts in fits):,} lacking a coefficient.\n"
     )
+
+
+def decimal(value: Figure, places: int = 2) -> str:
+    return "-" if value is None else f"{value:z,.{places}f}"
+
+
+def percent(value: Figure, places: int = 1) -> str:
+    return "-" if value is None else f"{value:.{places}%}"
+
+
+def measured(value: Figure, measure: str) -> str:
+    """Format a figure as its measure is written: accuracy in percent, the rest as decimals."""
+    return percent(value) if measure == "accuracy" else decimal(value)

@@ -1,4 +1,4 @@
-"""A study's store: a line a job. It holds estimates and shares, and no row of any table."""
+"""A study's store, with a line for each job. It holds estimates, and no row of any table."""
 
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
@@ -14,12 +14,13 @@ from synthony_eval.files.jsonl import read_lines
 from synthony_eval.scores.columns import Floats
 from synthony_eval.workers.job import Failure, Phase
 
-Key = tuple[str, str, str]
+JobKey = tuple[str, str, str]
+"""The names of the table, the variant and the job."""
 Bits = Literal[32, 64]
 
 
-class Packed(Document):
-    """A matrix with a row a release: little-endian floats in base64, NaN for unknown."""
+class PackedMatrix(Document):
+    """A matrix with a row for each release, as little-endian floats in base64."""
 
     rows: int
     bits: Bits = 32
@@ -37,49 +38,51 @@ class Packed(Document):
         return numbers.astype(np.float64).reshape(self.rows, len(numbers) // self.rows)
 
 
-class Analysed(Document):
-    """Some releases of one variant. The coefficients of all regressions are side by side."""
+class AnalysisResult(Document):
+    """The figures of a few releases of one variant, with all regressions side by side."""
 
-    coefficients: Packed
-    errors: Packed
+    coefficients: PackedMatrix
+    errors: PackedMatrix
     separated: tuple[tuple[int, ...], ...]
     """For each release, the positions of the coefficients that are infinite."""
     unconverged: tuple[tuple[int, ...], ...]
     """For each release, the positions of the regressions that did not converge."""
-    means: Packed
-    mean_errors: Packed
-    deviations: Packed
+    means: PackedMatrix
+    mean_errors: PackedMatrix
+    deviations: PackedMatrix
     """The columns' standard deviations, which the authors use in place of `mean_errors`."""
-    divergences: Packed
-    unit_divergences: Packed
-    shares: Packed
-    histograms: Packed
+    divergences: PackedMatrix
+    unit_divergences: PackedMatrix
+    shares: PackedMatrix
+    histograms: PackedMatrix
 
 
-class Classified(Document):
-    """Shares of the test rows, with a figure for each release."""
+class ClassificationResult(Document):
+    """The real classifier's accuracy, and each release's accuracy and agreement with it."""
 
     real_accuracy: float
     accuracies: tuple[float, ...]
     same_class: tuple[float, ...]
 
 
-class Record(Document):
+class StudyRecord(Document):
+    """The stored outcome of one job."""
+
     format: Literal[1] = 1
     table: str
     variant: str
     job: str
-    """`releases-1`, `releases-11` and so on, by the first that it holds; `held-out`; or `seen`."""
+    """`held-out`, `seen`, or `releases-N` for the batch that starts with release N."""
     version: str
     """A hash of all that the result depends on, except the number of releases."""
     releases: int
     phase_seconds: dict[Phase, float]
-    analysed: Analysed | None = None
-    classified: Classified | None = None
+    analysed: AnalysisResult | None = None
+    classified: ClassificationResult | None = None
     failure: Failure | None = None
 
     @property
-    def key(self) -> Key:
+    def key(self) -> JobKey:
         return self.table, self.variant, self.job
 
     def describe(self) -> str:
@@ -88,20 +91,23 @@ class Record(Document):
         return f"{line}: {self.failure.describe()}" if self.failure else line
 
 
-def read_records(path: Path) -> dict[tuple[Key, str], Record]:
-    """By job and version, so that undoing an edit of the definition costs nothing."""
+@dataclass(frozen=True)
+class FinishedJob:
+    """A job's record, and how many of its releases count. It may hold more, from a larger pool."""
+
+    record: StudyRecord
+    releases: int
+
+
+def read_records(path: Path) -> dict[tuple[JobKey, str], StudyRecord]:
+    """Return the last record of each job and version, or raise `InputError`.
+
+    Old versions are kept, so that undoing an edit of the definition costs nothing.
+    """
     records = {}
     for place, line in read_lines(path):
         if "variant" not in line and line.get("format", 1) == 1:
             raise InputError(f"{place} is not part of a study. Give --out a file of its own.")
-        record = validate(line, Record, place)
+        record = validate(line, StudyRecord, place)
         records[record.key, record.version] = record
     return records
-
-
-@dataclass(frozen=True)
-class Finished:
-    """A job's record, and how many of its releases count. It may hold more, from a larger pool."""
-
-    record: Record
-    releases: int

@@ -7,11 +7,11 @@ import pytest
 import statsmodels.formula.api as smf
 from pydantic import TypeAdapter
 
-from synthony_eval.assessment import regression as fitting
+from synthony_eval.assessment import regression
 from synthony_eval.assessment.overlap import Estimates
 from synthony_eval.assessment.regression import Regression
 from synthony_eval.errors import InputError
-from tests.quality.analysis.survey import coded, survey
+from tests.assessment.survey import coded, survey
 
 REAL = coded(survey())
 HOURS = "Q('hours-per-week')"
@@ -150,7 +150,7 @@ def test_one_wild_value_is_not_separation():
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     model = Regression("smoke ~ age", REAL)
-    monkeypatch.setattr(fitting, "_MAX_STEPS", 2)
+    monkeypatch.setattr(regression, "_MAX_STEPS", 2)
     assert not model.fit(REAL.like(survey(seed=1))).converged
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from synthony_eval import InputError, run_study
-from synthony_eval.study.definition import find_definition
+from synthony_eval.study.study_definition import find_definition
 from synthony_eval.study.study_plan import is_selective, plan_study
 from synthony_eval.workers.job import Limits
 from tests.conftest import ROOT
-from tests.study.own import FRAME, write_study
+from tests.study.patients import FRAME, write_study
 
 
 def plan(definition="own.yaml", variants=None, data_dir=None):
@@ -25,7 +25,7 @@ def test_the_built_in_study_has_the_papers_variants_and_regressions():
 
 
 def test_the_papers_tables_are_prepared_as_its_authors_did(shared):
-    parts = plan("utility", "S", shared / "tables").parts
+    parts = plan("utility", "S", shared / "tables").tables
     assert [part.table.frame.shape for part in parts] == [(5000, 14), (10000, 13), (10430, 11)]
     polish, adult, _ = (
         [round(100 * share.real.values[0], 2) for share in part.analyses.shares.values()]
@@ -41,7 +41,7 @@ def test_a_study_says_how_its_file_is_written():
     frame = FRAME.assign(age=["withheld", *FRAME.age[1:]])
     with pytest.raises(InputError, match="withheld"):
         plan(write_study(frame=frame))
-    (part,) = plan(write_study(frame=frame, reading={"missing": "withheld"})).parts
+    (part,) = plan(write_study(frame=frame, reading={"missing": "withheld"})).tables
     assert part.table.frame.age.isna().sum() == 1
 
 
@@ -49,7 +49,7 @@ def test_levels_are_merged_and_ordered_before_rows_are_picked():
     frame = FRAME.assign(age=[None, *FRAME.age[1:]])
     levels = {"ward": [{"far": ["south", "east"]}], "sex": ["M"]}
     options = {"levels": levels, "complete_rows": True, "first_rows": 100}
-    (part,) = plan(write_study(Path("elsewhere"), frame, **options)).parts
+    (part,) = plan(write_study(Path("elsewhere"), frame, **options)).tables
     assert list(part.table.frame.pressure) == list(FRAME.pressure[1:101])
     assert list(part.table.frame.ward == "far") == list(FRAME.ward[1:101] != "north")
     names = [name for one in part.analyses.regressions for name in one.names if "[" in name]
@@ -79,7 +79,7 @@ def test_the_example_in_the_docs_is_a_study():
     FRAME.to_csv("patients.csv", index=False)
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/study.md").read_text(), re.DOTALL)
     Path("own.yaml").write_text(example[1])
-    assert len(plan().parts[0].synthesizers) == 19
+    assert len(plan().tables[0].synthesizers) == 19
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthony_eval.assessment.overlap import Estimates, Rule, Z, overlaps, sums
-from tests.quality.analysis.combined import combine
+from synthony_eval.assessment.overlap import Estimates, OverlapRule, Z, overlaps, release_sums
+from tests.assessment.combined import combine
 
 
 def estimates(*values, variance=1.0, rows=100, **state):
@@ -18,13 +18,13 @@ REAL = estimates(0.0, 5.0)
 @pytest.mark.parametrize(
     ("rule", "variance"),
     [
-        (Rule(), 2 * (3 + 1 / 2)),
-        (Rule(proper=True), 2 * (3 + (1 + 3) / 2)),
-        (Rule("mean"), 2 * 3),
-        (Rule("between"), 2 * 3 + 8 / 2),
-        (Rule("synthpop"), 1),
-        (Rule("synthpop-population"), 1 + 1 / (3 * 2)),
-        (Rule("synthpop-population", proper=True), 1 + (1 / 3 + 1) / 2),
+        (OverlapRule(), 2 * (3 + 1 / 2)),
+        (OverlapRule(proper=True), 2 * (3 + (1 + 3) / 2)),
+        (OverlapRule("mean"), 2 * 3),
+        (OverlapRule("between"), 2 * 3 + 8 / 2),
+        (OverlapRule("synthpop"), 1),
+        (OverlapRule("synthpop-population"), 1 + 1 / (3 * 2)),
+        (OverlapRule("synthpop-population", proper=True), 1 + (1 / 3 + 1) / 2),
     ],
 )
 def test_each_variance_of_two_releases_three_times_the_real_size(rule, variance):
@@ -34,15 +34,15 @@ def test_each_variance_of_two_releases_three_times_the_real_size(rule, variance)
 
 
 def test_overlap_is_the_mean_share_of_each_interval():
-    found = combine(REAL, [estimates(Z, 5.0)], Rule("mean"))
+    found = combine(REAL, [estimates(Z, 5.0)], OverlapRule("mean"))
     assert found.overlaps == pytest.approx([0.5, 1])
     assert (found.mean, found.high_share) == pytest.approx((0.75, 0.5))
 
 
 def test_intervals_that_do_not_meet_overlap_zero_unless_unclipped():
     release = [estimates(4 * Z, 5.0)]
-    assert combine(REAL, release, Rule("mean")).overlaps[0] == 0
-    assert combine(REAL, release, Rule("mean", clip=False)).overlaps[0] == pytest.approx(-1)
+    assert combine(REAL, release, OverlapRule("mean")).overlaps[0] == 0
+    assert combine(REAL, release, OverlapRule("mean", clip=False)).overlaps[0] == pytest.approx(-1)
 
 
 @pytest.mark.parametrize(
@@ -51,32 +51,34 @@ def test_intervals_that_do_not_meet_overlap_zero_unless_unclipped():
     ids=["gone", "infinite"],
 )
 def test_a_coefficient_without_an_estimate_overlaps_zero_and_spoils_no_other_release(release):
-    assert combine(REAL, [release], Rule("mean")).overlaps == pytest.approx([0, 1])
-    found = combine(REAL, [release, REAL], Rule())
+    assert combine(REAL, [release], OverlapRule("mean")).overlaps == pytest.approx([0, 1])
+    found = combine(REAL, [release, REAL], OverlapRule())
     assert found.releases.tolist() == [1, 2]
     assert (found.values[0], *found.errors**2) == pytest.approx((0, 2, 1.5))
 
 
 def test_a_fit_that_did_not_converge_is_not_used():
-    assert combine(REAL, [estimates(0.0, 5.0, converged=False)], Rule()).mean == 0
+    assert combine(REAL, [estimates(0.0, 5.0, converged=False)], OverlapRule()).mean == 0
 
 
 def test_what_the_real_table_cannot_estimate_is_left_out_of_the_mean():
-    found = combine(estimates(-18.0, 5.0, separated=(0,)), [REAL], Rule("mean"))
+    found = combine(estimates(-18.0, 5.0, separated=(0,)), [REAL], OverlapRule("mean"))
     assert np.isnan(found.overlaps[0])
     assert found.mean == 1
 
 
 def test_the_lenient_rule_rewards_an_infinite_interval_and_forgets_a_missing_one():
     release = estimates(-18.0, None, variance=1e12, separated=(0,))
-    assert combine(REAL, [release], Rule(lenient=True)).mean == pytest.approx(0.5, abs=1e-4)
+    assert combine(REAL, [release], OverlapRule(lenient=True)).mean == pytest.approx(0.5, abs=1e-4)
 
 
 @given(st.lists(st.tuples(st.floats(-9, 9), st.floats(0, 9)), min_size=3, max_size=6))
 def test_many_sets_of_releases_at_once_give_what_each_gives_alone(figures):
     releases = [estimates(value, 5.0, variance=variance) for value, variance in figures]
     subsets = [[0, 1], [2, 0], [1, 1]]
-    alone = [combine(REAL, [releases[i] for i in subset], Rule()).mean for subset in subsets]
-    each = np.array([sums(REAL, release, Rule()) for release in releases])
-    assert overlaps(REAL, each[subsets].sum(axis=1), Rule()).mean == pytest.approx(np.array(alone))
+    alone = [combine(REAL, [releases[i] for i in subset], OverlapRule()).mean for subset in subsets]
+    each = np.array([release_sums(REAL, release, OverlapRule()) for release in releases])
+    assert overlaps(REAL, each[subsets].sum(axis=1), OverlapRule()).mean == pytest.approx(
+        np.array(alone)
+    )
     assert all(0 <= mean <= 1 for mean in alone)

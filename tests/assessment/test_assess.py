@@ -9,9 +9,9 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval.scores.table_scores import score_table
-from tests.browser import chromium
-from tests.quality.analysis.survey import survey
-from tests.quality.people import halves, independent, people
+from tests.assessment.survey import survey
+from tests.reports.browser import chromium
+from tests.scores.people import halves, independent, people
 
 QUICK = {"skip": ["pmse", "scores"]}
 HOSTILE = "</title><script>alert(1)</script>{{ 7*7 }}[bold]\x1b[2J"

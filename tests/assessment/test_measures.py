@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 from scipy.stats import entropy
 
-from synthony_eval.assessment.classification import Classification, Recipe
+from synthony_eval.assessment.classification import Classification, ClassifierRecipe
+from synthony_eval.assessment.combined_estimates import Means, Share
 from synthony_eval.assessment.distributions import Divergence, normalised
-from synthony_eval.assessment.means import Means, Share
-from synthony_eval.assessment.overlap import Rule
+from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.propensity import logit_pmse, tree_pmse
 from synthony_eval.errors import InputError
-from tests.quality.analysis.combined import combine
-from tests.quality.analysis.survey import coded, survey
-from tests.quality.people import independent
+from tests.assessment.combined import combine
+from tests.assessment.survey import coded, survey
+from tests.scores.people import independent
 
 REAL = coded(survey())
 
@@ -22,8 +22,8 @@ def test_a_shifted_mean_is_noticed_unless_the_intervals_are_wide():
     release = REAL.like(survey().assign(age=lambda rows: rows.age + 5))
     right, wide = Means(REAL), Means(REAL, wide=True)
     assert right.real.variances[0] == pytest.approx(survey().age.sem() ** 2)
-    assert combine(right.real, [right.fit(release)], Rule()).overlaps[0] == 0
-    assert combine(wide.real, [wide.fit(release)], Rule()).overlaps[0] > 0.8
+    assert combine(right.real, [right.fit(release)], OverlapRule()).overlaps[0] == 0
+    assert combine(wide.real, [wide.fit(release)], OverlapRule()).overlaps[0] > 0.8
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,11 @@ def test_pmse_sees_lost_gaps():
 
 @pytest.mark.parametrize(
     "recipe",
-    [Recipe(), Recipe("logistic"), Recipe("logistic", screened=True, oversampled=True)],
+    [
+        ClassifierRecipe(),
+        ClassifierRecipe("logistic"),
+        ClassifierRecipe("logistic", screened=True, oversampled=True),
+    ],
 )
 def test_a_copy_classifies_as_the_real_rows_do_and_noise_does_not(recipe):
     task = Classification("cut(income, [1200])", REAL, REAL.like(survey(seed=1)), recipe)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.assessment.coded_rows import real_rows
-from synthony_eval.assessment.overlap import Rule
+from synthony_eval.assessment.coded_rows import code_real_table
+from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.propensity import logit_pmse, tree_pmse
 from synthony_eval.assessment.regression import Regression
 from synthony_eval.tables.kinds import as_table
-from tests.quality.analysis.combined import combine
+from tests.assessment.combined import combine
 
 MODELS = ("lm", "glm", "glm_wkabint")
 
@@ -29,7 +29,7 @@ def releases(shared, golden):
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
     types = {name: pd.CategoricalDtype(levels) for name, levels in golden["levels"].items()}
-    real = real_rows(as_table(read("original").astype(types)))
+    real = code_real_table(as_table(read("original").astype(types)))
     return [real.like(read(f"synthetic_{number}")) for number in (1, 2, 3)]
 
 
@@ -65,10 +65,10 @@ def test_coefficients_and_variances_are_those_of_r(golden, releases, name):
 def test_overlaps_and_errors_are_those_of_r(golden, releases, name, key, compared, summarised):
     model, fits = fitted(golden[name], releases)
     expected = golden[name][f"population_inference_{key}"]
-    found = combine(model.real, fits, Rule(compared, clip=False))
+    found = combine(model.real, fits, OverlapRule(compared, clip=False))
     assert found.overlaps == pytest.approx(column(expected["ci_overlap"], 0), abs=1e-6)
     assert found.mean == pytest.approx(expected["mean_ci_overlap"], abs=1e-6)
-    summary = combine(model.real, fits, Rule(summarised))
+    summary = combine(model.real, fits, OverlapRule(summarised))
     assert summary.values == pytest.approx(column(expected["summary"], 0), abs=1e-6)
     assert summary.errors == pytest.approx(column(expected["summary"], 1), abs=1e-6)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from synthony_eval.assessment.coded_rows import real_rows
+from synthony_eval.assessment.coded_rows import code_real_table
 from synthony_eval.tables.kinds import as_table
 
 
@@ -28,4 +28,4 @@ def survey(rows=500, seed=0):
 
 
 def coded(frame):
-    return real_rows(as_table(frame))
+    return code_real_table(as_table(frame))

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthony_eval.scores.columns import Column, align
+from synthony_eval.scores.columns import AlignedColumn, align
 from synthony_eval.scores.privacy import privacy
-from tests.quality.people import halves, people
+from tests.scores.people import halves, people
 
 
 def privacy_of(frame, make):
@@ -38,7 +38,9 @@ def test_a_table_that_cannot_show_memorising_scores_one():
 
 
 def test_equally_near_rows_count_in_proportion():
-    column = Column("x", False, np.array([0.1, 0.1, 0.1, 9]), np.array([0.3]), np.array([0.2]))
+    column = AlignedColumn(
+        "x", False, np.array([0.1, 0.1, 0.1, 9]), np.array([0.3]), np.array([0.2])
+    )
     assert privacy([column]).nearest_train_share == 0.75
 
 
@@ -64,5 +66,5 @@ def test_the_share_equals_a_row_by_row_search(train, held_out, made):
         nearest = np.isclose(gaps, gaps.min())
         shares.append(nearest[: len(train)].sum() / nearest.sum())
     parts = [np.array(rows, dtype=float) for rows in (train, held_out, made)]
-    columns = [Column(str(n), n == 0, *(part[:, n] for part in parts)) for n in range(3)]
+    columns = [AlignedColumn(str(n), n == 0, *(part[:, n] for part in parts)) for n in range(3)]
     assert privacy(columns).nearest_train_share == pytest.approx(np.mean(shares))

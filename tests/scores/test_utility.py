@@ -4,7 +4,7 @@ import pytest
 
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.utility import utility
-from tests.quality.people import halves
+from tests.scores.people import halves
 
 X = np.random.default_rng(0).uniform(0, 3, 600)
 CLASSES = pd.DataFrame({"x": X, "y": np.array(["a", "b", "c"])[X.astype(int)]})

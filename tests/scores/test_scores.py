@@ -10,7 +10,7 @@ from synthony_eval.scores.columns import align
 from synthony_eval.scores.definitions import SCORES_VERSION
 from synthony_eval.scores.fidelity import pairs, shapes
 from synthony_eval.scores.table_scores import score_table
-from tests.quality.people import halves, independent, people
+from tests.scores.people import halves, independent, people
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
