@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from synthony_eval import assess
 from synthony_eval.assessment.coded_rows import code_real_table
 from synthony_eval.tables.kinds import as_table
 
@@ -29,3 +30,9 @@ def survey(rows=500, seed=0):
 
 def coded(frame):
     return code_real_table(as_table(frame))
+
+
+def findings(real, synthetic=None, **options):
+    """What `assess` finds without its slow measures. The default release is the real table."""
+    release = real if synthetic is None else synthetic
+    return assess(real, release, skip=["pmse", "scores"], **options).findings

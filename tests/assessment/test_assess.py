@@ -30,10 +30,10 @@ def test_json_has_each_formula_and_its_overlap(files, cli):
     formulas = ["log(income+1) ~ age + region", 'smoke == "yes" ~ hours-per-week']
     done = cli("assess", "real.csv", "releases", "--regression", *formulas, "--json")
     assert (done.code, done.json["releases"]) == (0, 3)
-    assert [one["formula"] for one in done.json["regressions"]] == formulas
-    for found in done.json["regressions"]:
-        each = [one["ci_overlap"] for one in found["coefficients"]]
-        assert 0.3 < found["ci_overlap"] == pytest.approx(np.mean(each))
+    assert [model["formula"] for model in done.json["regressions"]] == formulas
+    for result in done.json["regressions"]:
+        values = [term["ci_overlap"] for term in result["coefficients"]]
+        assert 0.3 < result["ci_overlap"] == pytest.approx(np.mean(values))
     assert (list(done.json["scores"]), done.json["classification"]) == (["shapes", "pairs"], None)
 
 
@@ -63,39 +63,39 @@ def test_the_terminal_shows_every_measure(files, cli):
 def test_the_scores_are_the_oracles():
     train, held_out = halves(people(), target="retired")
     release = independent(train.frame)
-    found = api.assess(train, release, holdout=held_out, skip="pmse").findings
-    assert found.scores == pytest.approx(score_table(train, held_out, release, seed=0).scores)
-    assert found.notes[-1] == "Identifiers are not compared: ref."
+    result = api.assess(train, release, holdout=held_out, skip="pmse").findings
+    assert result.scores == pytest.approx(score_table(train, held_out, release, seed=0).scores)
+    assert result.notes[-1] == "Identifiers are not compared: ref."
 
 
 def test_problems_are_reported_with_how_many_releases_have_them():
     separated = survey(seed=1).assign(smoke=lambda rows: rows.smoke.mask(rows.sex == "M", "no"))
     renamed = survey(seed=2).replace({"north": "North"})
-    found = api.assess(
+    result = api.assess(
         survey(), [separated, renamed, survey(seed=3)], regressions="smoke ~ sex + region", **QUICK
     ).findings
-    assert [(p.kind, p.releases, p.coefficients) for p in found.regressions[0].problems] == [
+    assert [(p.kind, p.releases, p.coefficients) for p in result.regressions[0].problems] == [
         ("separation", 1, ["sex[M]"]),
         ("not_estimable", 1, ["region[north]"]),
         ("rows_left_out", 1, []),
     ]
-    assert [one.releases for one in found.regressions[0].coefficients] == [3, 2, 2, 3]
-    assert found.notes == ["region has levels that the real table lacks: 'North'."]
+    assert [term.releases for term in result.regressions[0].coefficients] == [3, 2, 2, 3]
+    assert result.notes == ["region has levels that the real table lacks: 'North'."]
 
 
 def test_a_level_that_no_release_holds_overlaps_zero_and_leaves_kl_finite():
     release = survey().query("region != 'north'")
-    found = api.assess(survey(), release, regressions="income ~ region", **QUICK).findings
-    north, region = found.regressions[0].coefficients[1], found.divergence.columns[2]
+    result = api.assess(survey(), release, regressions="income ~ region", **QUICK).findings
+    north, region = result.regressions[0].coefficients[1], result.divergence.columns[2]
     assert (north.name, north.synthetic, north.ci_overlap) == ("region[north]", None, 0)
     assert (region.absent_levels, 1 < region.kl < 3) == (["north"], True)
 
 
 def test_separation_in_the_real_table_gives_no_overlap_rather_than_a_good_one():
-    found = api.assess(survey(), survey(seed=1), regressions="age > 50 ~ age", **QUICK)
-    model = found.as_dict()["regressions"][0]
+    result = api.assess(survey(), survey(seed=1), regressions="age > 50 ~ age", **QUICK)
+    model = result.as_dict()["regressions"][0]
     assert (model["ci_overlap"], model["problems"][0]["releases"]) == (None, 0)
-    assert "no real estimate" in found.to_html()
+    assert "no real estimate" in result.to_html()
 
 
 def test_a_release_is_typed_as_the_real_table_is():
@@ -111,9 +111,11 @@ def test_a_release_is_typed_as_the_real_table_is():
     lines = ["1.50;TRUE;01/02/2024;2.0;x"] * 38 + ["1.50;NA;;5 or more;x", "1.50;FALSE;;None;x"]
     Path("release.csv").write_text("\n".join(["code;flag;day;rooms;extra", *lines]))
     conditions = ["code == '1.50'", "day == '2024-02-01'", "rooms == 'None'", "is.na(flag)"]
-    found = api.assess("real.csv", "release.csv", shares=conditions, **QUICK).findings
-    assert [one.synthetic.estimate for one in found.shares] == pytest.approx([1, 1, 0.025, 0.025])
-    assert not any(column.new_levels for column in found.divergence.columns)
+    result = api.assess("real.csv", "release.csv", shares=conditions, **QUICK).findings
+    assert [share.synthetic.estimate for share in result.shares] == pytest.approx(
+        [1, 1, 0.025, 0.025]
+    )
+    assert not any(column.new_levels for column in result.divergence.columns)
 
 
 def test_naming_a_target_does_not_change_a_regression():
@@ -130,8 +132,8 @@ def test_a_folder_gives_its_tables_but_not_the_real_ones(files):
     survey().to_parquet("one.parquet")
     survey().to_csv("two.tsv.gz", sep="\t", index=False)
     Path("notes.json").write_text("{}")
-    found = api.assess("real.csv", ".", holdout="held.csv", **QUICK).findings
-    assert (found.releases, found.divergence.kl) == (2, 0)
+    result = api.assess("real.csv", ".", holdout="held.csv", **QUICK).findings
+    assert (result.releases, result.divergence.kl) == (2, 0)
 
 
 def test_releases_are_not_kept():
@@ -140,7 +142,7 @@ def test_releases_are_not_kept():
     def releases():
         for seed in range(4):
             gc.collect()
-            assert sum(one() is not None for one in alive) <= 1
+            assert sum(reference() is not None for reference in alive) <= 1
             release = survey(seed=seed)
             alive.append(weakref.ref(release))
             yield release
@@ -149,8 +151,8 @@ def test_releases_are_not_kept():
 
 
 def test_held_out_rows_that_are_real_rows_are_pointed_out():
-    found = api.assess(survey(), survey(seed=1), holdout=survey()[:100], skip="pmse").findings
-    assert found.notes[0].startswith("Every held-out row equals a real one")
+    result = api.assess(survey(), survey(seed=1), holdout=survey()[:100], skip="pmse").findings
+    assert result.notes[0].startswith("Every held-out row equals a real one")
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -168,9 +170,9 @@ def test_held_out_rows_that_are_real_rows_are_pointed_out():
 )
 def test_awkward_tables_give_finite_figures_and_a_page(frame):
     emptied = frame.mask(np.ones(frame.shape, dtype=bool))
-    found = api.assess(frame, [independent(frame), frame[:1], emptied])
-    assert 0 <= found.findings.scores["pairs"] <= 1
-    assert "nan%" not in found.to_html()
+    result = api.assess(frame, [independent(frame), frame[:1], emptied])
+    assert 0 <= result.findings.scores["pairs"] <= 1
+    assert "nan%" not in result.to_html()
 
 
 @pytest.mark.parametrize(

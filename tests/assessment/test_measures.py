@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from scipy.stats import entropy
 
+from synthony_eval import InputError
 from synthony_eval.assessment.classification import Classification, ClassifierRecipe
 from synthony_eval.assessment.combined_estimates import Means, Share
 from synthony_eval.assessment.distributions import Divergence, normalised
 from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.propensity import logit_pmse, tree_pmse
-from synthony_eval.errors import InputError
 from tests.assessment.combined import combine
-from tests.assessment.survey import coded, survey
+from tests.assessment.survey import coded, findings, survey
 from tests.scores.people import independent
 
 REAL = coded(survey())
@@ -38,12 +38,14 @@ def test_a_shifted_mean_is_noticed_unless_the_intervals_are_wide():
     ],
 )
 def test_a_share_is_what_pandas_counts(condition, query):
-    assert Share(condition, REAL).real.values[0] == pytest.approx(survey().eval(query).mean())
+    (share,) = findings(survey(), shares=condition).shares
+    assert share.real.estimate == pytest.approx(survey().eval(query).mean())
 
 
 def test_a_share_can_be_of_a_group():
     expected = (survey().query("age > 60").smoke == "yes").mean()
-    assert Share("smoke == 'yes' given age > 60", REAL).real.values[0] == pytest.approx(expected)
+    (share,) = findings(survey(), shares="smoke == 'yes' given age > 60").shares
+    assert share.real.estimate == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +61,8 @@ def test_a_share_can_be_of_a_group():
 def test_a_row_whose_condition_is_unknown_is_not_counted(condition, share, known):
     days = ["31/01/2024", "01/02/2024", "02/02/2024", "03/02/2024"]
     frame = pd.DataFrame({"x": [1, 2, None, None], "flag": [True, False, True, False], "day": days})
-    found = Share(condition, coded(frame)).real
-    assert (found.values[0], found.used) == (share, known)
+    result = Share(condition, coded(frame)).real
+    assert (result.values[0], result.used) == (share, known)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_a_row_whose_condition_is_unknown_is_not_counted(condition, share, known
 )
 def test_a_bad_condition_is_refused_with_the_way_out(condition, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        Share(condition, REAL)
+        findings(survey(), shares=condition)
 
 
 def test_kl_shares_its_support_and_adds_half_a_row():
@@ -88,8 +90,8 @@ def test_kl_shares_its_support_and_adds_half_a_row():
 @pytest.mark.parametrize("unit_bins", [False, True])
 def test_resampling_each_column_has_a_normalised_kl_of_one(unit_bins):
     divergence = Divergence(REAL, unit_bins=unit_bins)
-    each = [divergence.measure(REAL.like(independent(survey(), seed))) for seed in range(1, 41)]
-    ratios = normalised(np.mean(each, axis=0), divergence.of_sample(500))
+    values = [divergence.measure(REAL.like(independent(survey(), seed))) for seed in range(1, 41)]
+    ratios = normalised(np.mean(values, axis=0), divergence.of_sample(500))
     assert ratios.mean() == pytest.approx(1, abs=0.25)
     assert not divergence.measure(REAL).any()
 
@@ -118,8 +120,8 @@ def test_lost_relations_need_interactions_or_the_tree_to_be_seen():
 def test_a_bootstrap_has_a_pmse_ratio_near_one_and_a_copy_none():
     releases = [REAL.like(survey().sample(500, replace=True, random_state=n)) for n in range(12)]
     expected = tree_pmse(releases[0]).expected
-    assert np.mean([logit_pmse(one).ratio for one in releases]) == pytest.approx(1, abs=0.4)
-    ratios = [tree_pmse(one, expected=expected).ratio for one in releases]
+    assert np.mean([logit_pmse(release).ratio for release in releases]) == pytest.approx(1, abs=0.4)
+    ratios = [tree_pmse(release, expected=expected).ratio for release in releases]
     assert np.mean(ratios) == pytest.approx(1, abs=0.4)
     assert logit_pmse(REAL.like(survey())).pmse == pytest.approx(0, abs=1e-12)
 
@@ -154,5 +156,5 @@ def test_testing_on_rows_that_the_synthesizer_saw_flatters_a_copy():
 
 def test_a_release_of_one_class_predicts_it():
     task = Classification("smoke", REAL, REAL.like(survey(seed=1)))
-    found = task.measure(REAL.like(survey().assign(smoke="yes")))
-    assert found.accuracy == (survey(seed=1).smoke == "yes").mean()
+    result = task.measure(REAL.like(survey().assign(smoke="yes")))
+    assert result.accuracy == (survey(seed=1).smoke == "yes").mean()

@@ -29,14 +29,14 @@ REAL = estimates(0.0, 5.0)
 )
 def test_each_variance_of_two_releases_three_times_the_real_size(rule, variance):
     releases = [estimates(q, 5.0, variance=v, rows=300) for q, v in ((-1.0, 1.0), (3.0, 3.0))]
-    found = combine(REAL, releases, rule)
-    assert (found.values[0], found.errors[0] ** 2) == pytest.approx((1, variance))
+    result = combine(REAL, releases, rule)
+    assert (result.values[0], result.errors[0] ** 2) == pytest.approx((1, variance))
 
 
 def test_overlap_is_the_mean_share_of_each_interval():
-    found = combine(REAL, [estimates(Z, 5.0)], OverlapRule("mean"))
-    assert found.overlaps == pytest.approx([0.5, 1])
-    assert (found.mean, found.high_share) == pytest.approx((0.75, 0.5))
+    result = combine(REAL, [estimates(Z, 5.0)], OverlapRule("mean"))
+    assert result.overlaps == pytest.approx([0.5, 1])
+    assert (result.mean, result.high_share) == pytest.approx((0.75, 0.5))
 
 
 def test_intervals_that_do_not_meet_overlap_zero_unless_unclipped():
@@ -52,9 +52,9 @@ def test_intervals_that_do_not_meet_overlap_zero_unless_unclipped():
 )
 def test_a_coefficient_without_an_estimate_overlaps_zero_and_spoils_no_other_release(release):
     assert combine(REAL, [release], OverlapRule("mean")).overlaps == pytest.approx([0, 1])
-    found = combine(REAL, [release, REAL], OverlapRule())
-    assert found.releases.tolist() == [1, 2]
-    assert (found.values[0], *found.errors**2) == pytest.approx((0, 2, 1.5))
+    result = combine(REAL, [release, REAL], OverlapRule())
+    assert result.releases.tolist() == [1, 2]
+    assert (result.values[0], *result.errors**2) == pytest.approx((0, 2, 1.5))
 
 
 def test_a_fit_that_did_not_converge_is_not_used():
@@ -62,9 +62,9 @@ def test_a_fit_that_did_not_converge_is_not_used():
 
 
 def test_what_the_real_table_cannot_estimate_is_left_out_of_the_mean():
-    found = combine(estimates(-18.0, 5.0, separated=(0,)), [REAL], OverlapRule("mean"))
-    assert np.isnan(found.overlaps[0])
-    assert found.mean == 1
+    result = combine(estimates(-18.0, 5.0, separated=(0,)), [REAL], OverlapRule("mean"))
+    assert np.isnan(result.overlaps[0])
+    assert result.mean == 1
 
 
 def test_the_lenient_rule_rewards_an_infinite_interval_and_forgets_a_missing_one():
@@ -77,8 +77,8 @@ def test_many_sets_of_releases_at_once_give_what_each_gives_alone(figures):
     releases = [estimates(value, 5.0, variance=variance) for value, variance in figures]
     subsets = [[0, 1], [2, 0], [1, 1]]
     alone = [combine(REAL, [releases[i] for i in subset], OverlapRule()).mean for subset in subsets]
-    each = np.array([release_sums(REAL, release, OverlapRule()) for release in releases])
-    assert overlaps(REAL, each[subsets].sum(axis=1), OverlapRule()).mean == pytest.approx(
+    values = np.array([release_sums(REAL, release, OverlapRule()) for release in releases])
+    assert overlaps(REAL, values[subsets].sum(axis=1), OverlapRule()).mean == pytest.approx(
         np.array(alone)
     )
     assert all(0 <= mean <= 1 for mean in alone)

@@ -7,18 +7,31 @@ import pytest
 import statsmodels.formula.api as smf
 from pydantic import TypeAdapter
 
+from synthony_eval import InputError
 from synthony_eval.assessment import regression
 from synthony_eval.assessment.overlap import Estimates
 from synthony_eval.assessment.regression import Regression
-from synthony_eval.errors import InputError
-from tests.assessment.survey import coded, survey
+from tests.assessment.survey import coded, findings, survey
 
 REAL = coded(survey())
 HOURS = "Q('hours-per-week')"
 
 
-def by_name(model, estimates):
-    return dict(zip(model.names, estimates.values, strict=True))
+def fitted_model(formula, real=None, release=None, **options):
+    real = survey() if real is None else real
+    return findings(real, release, regressions=formula, **options).regressions[0]
+
+
+def names(model):
+    return tuple(coefficient.name for coefficient in model.coefficients)
+
+
+def real_estimates(model):
+    return [(term.real.estimate, term.real.standard_error) for term in model.coefficients]
+
+
+def synthetic_estimates(model):
+    return {term.name: term.synthetic and term.synthetic.estimate for term in model.coefficients}
 
 
 @pytest.mark.parametrize(
@@ -49,7 +62,7 @@ def by_name(model, estimates):
     ],
 )
 def test_a_formula_gives_what_statsmodels_gives(ours, theirs):
-    model, frame = Regression(ours, REAL), survey()
+    model, frame = fitted_model(ours), survey()
     is_logistic = (theirs or "").startswith("I(1 *") and not ours.startswith("linear")
     fitted = (
         smf.logit(theirs, frame).fit(disp=0)
@@ -57,15 +70,17 @@ def test_a_formula_gives_what_statsmodels_gives(ours, theirs):
         else smf.ols(theirs or ours, frame).fit()
     )
     assert model.family == ("logistic" if is_logistic else "linear")
-    found = sorted(zip(model.real.values, np.sqrt(model.real.variances), strict=True))
+    result = sorted(real_estimates(model))
     expected = sorted(zip(fitted.params, fitted.bse, strict=True))
-    np.testing.assert_allclose(np.array(found)[:, 0], np.array(expected)[:, 0], rtol=1e-6)
-    np.testing.assert_allclose(np.array(found)[:, 1], np.array(expected)[:, 1], rtol=1e-4)
+    np.testing.assert_allclose(np.array(result)[:, 0], np.array(expected)[:, 0], rtol=1e-6)
+    np.testing.assert_allclose(np.array(result)[:, 1], np.array(expected)[:, 1], rtol=1e-4)
 
 
 def test_coefficients_are_named_for_their_levels():
-    model = Regression("smoke ~ sex * region + log(age)", REAL, {"region": "south", "smoke": "yes"})
-    assert model.names == (
+    model = fitted_model(
+        "smoke ~ sex * region + log(age)", references={"region": "south", "smoke": "yes"}
+    )
+    assert names(model) == (
         *("Intercept", "sex[M]", "region[east]", "region[north]", "log(age)"),
         *("sex[M]:region[east]", "sex[M]:region[north]"),
     )
@@ -89,34 +104,34 @@ def test_a_model_and_its_estimates_can_be_sent_to_a_worker_and_stored():
 
 
 def test_a_missing_level_has_no_estimate_and_the_others_keep_their_names():
-    model, release = Regression("income ~ region + age", REAL), survey().query("region != 'north'")
-    found = by_name(model, model.fit(REAL.like(release)))
+    release = survey().query("region != 'north'")
+    result = synthetic_estimates(fitted_model("income ~ region + age", release=release))
     expected = smf.ols("income ~ region + age", release).fit().params
-    assert found.pop("region[north]") is None
-    assert list(found.values()) == pytest.approx(list(expected))
+    assert result.pop("region[north]") is None
+    assert list(result.values()) == pytest.approx(list(expected))
 
 
 @pytest.mark.parametrize("response", ["income", "smoke"])
 def test_a_missing_reference_level_does_not_shift_the_others(response):
-    model = Regression(f"{response} ~ region + sex", REAL)
-    found = by_name(model, model.fit(REAL.like(survey().query("region != 'east'"))))
-    assert [name for name, value in found.items() if value is not None] == ["sex[M]"]
+    release = survey().query("region != 'east'")
+    result = synthetic_estimates(fitted_model(f"{response} ~ region + sex", release=release))
+    assert [name for name, value in result.items() if value is not None] == ["sex[M]"]
 
 
 @pytest.mark.parametrize("constant", [0, 0.1, 1e9])
 def test_a_constant_predictor_in_a_release_has_no_slope(constant):
-    model = Regression("income ~ age + sex", REAL)
-    found = by_name(model, model.fit(REAL.like(survey().assign(age=constant))))
-    assert found["age"] is None
-    assert found["sex[M]"] is not None
-    assert (found["Intercept"] is None) == (constant != 0)
+    release = survey().assign(age=constant)
+    result = synthetic_estimates(fitted_model("income ~ age + sex", release=release))
+    assert result["age"] is None
+    assert result["sex[M]"] is not None
+    assert (result["Intercept"] is None) == (constant != 0)
 
 
 def test_a_term_that_the_real_table_determines_costs_no_other_its_estimate():
     real = coded(survey().assign(months=lambda rows: rows.age * 12))
     model = Regression("income ~ age + months", real)
-    found = model.fit(real.like(survey(seed=1).assign(months=lambda rows: rows.age * 12)))
-    assert [value is None for value in found.values] == [False, False, True]
+    result = model.fit(real.like(survey(seed=1).assign(months=lambda rows: rows.age * 12)))
+    assert [value is None for value in result.values] == [False, False, True]
 
 
 @pytest.mark.parametrize(
@@ -129,23 +144,23 @@ def test_a_term_that_the_real_table_determines_costs_no_other_its_estimate():
 def test_separation_names_the_coefficients_that_are_infinite(rows, infinite):
     model, release = Regression("smoke ~ region + age", REAL), survey(seed=1)
     release.loc[release.eval(rows), "smoke"] = "no"
-    found = model.fit(REAL.like(release))
-    assert [model.names[place] for place in found.separated] == infinite
+    result = model.fit(REAL.like(release))
+    assert [model.names[place] for place in result.separated] == infinite
     rest = smf.logit("I(1 * (smoke == 'yes')) ~ region + age", release[~release.eval(rows)])
-    assert found.values[-1] == pytest.approx(rest.fit(disp=0).params["age"], rel=1e-4)
+    assert result.values[-1] == pytest.approx(rest.fit(disp=0).params["age"], rel=1e-4)
 
 
 @pytest.mark.parametrize("outcome", [lambda rows: np.where(rows.age > 50, "yes", "no"), "no"])
 def test_complete_separation_leaves_no_finite_estimate(outcome):
-    found = Regression("smoke ~ age", REAL).fit(REAL.like(survey().assign(smoke=outcome)))
-    assert found.separated == (0, 1)
+    result = Regression("smoke ~ age", REAL).fit(REAL.like(survey().assign(smoke=outcome)))
+    assert result.separated == (0, 1)
 
 
 def test_one_wild_value_is_not_separation():
     release = survey(seed=1)
     release.loc[release.index[release.smoke == "no"][0], "age"] = 100_000
-    found = Regression("smoke ~ age", REAL).fit(REAL.like(release))
-    assert (found.separated, found.converged) == ((), True)
+    result = Regression("smoke ~ age", REAL).fit(REAL.like(release))
+    assert (result.separated, result.converged) == ((), True)
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
@@ -157,30 +172,32 @@ def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
 def test_rows_with_a_gap_a_new_level_or_no_logarithm_are_left_out():
     model, release = Regression("log(income) ~ region + age", REAL), survey().astype({"age": float})
     release.loc[0, "age"], release.loc[1, "region"], release.loc[2, "income"] = np.nan, "west", -5
-    found = model.fit(REAL.like(release))
-    assert (found.rows, found.used) == (500, 497)
-    assert found.values == pytest.approx(model.fit(REAL.like(release[3:])).values)
+    result = model.fit(REAL.like(release))
+    assert (result.rows, result.used) == (500, 497)
+    assert result.values == pytest.approx(model.fit(REAL.like(release[3:])).values)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e30, 0), (1e-20, 0), (1, 1.7e9)])
 def test_the_unit_of_a_predictor_does_not_matter(scale, shift):
     plain = Regression("smoke ~ age + sex", REAL).real
     moved = coded(survey().assign(age=lambda rows: rows.age * scale + shift))
-    found = Regression("smoke ~ age + sex", moved).real
-    assert (found.values[1] * scale, found.values[2]) == pytest.approx(plain.values[1:])
+    result = Regression("smoke ~ age + sex", moved).real
+    assert (result.values[1] * scale, result.values[2]) == pytest.approx(plain.values[1:])
 
 
 def test_zeros_and_ones_make_a_logistic_model():
-    real = coded(survey().assign(smoke=lambda rows: (rows.smoke == "yes").astype(int)))
-    assert Regression("smoke ~ age", real).real == Regression("smoke ~ age", REAL).real
+    real = survey().assign(smoke=lambda rows: (rows.smoke == "yes").astype(int))
+    assert (
+        fitted_model("smoke ~ age", real).coefficients == fitted_model("smoke ~ age").coefficients
+    )
 
 
 @pytest.mark.parametrize("name", ["MR/IS", "class", "a b", "x (cm)", "log", "_1", "a~b", "it's"])
 def test_any_column_name_works_bare_or_in_backticks(name):
-    real = coded(survey().rename(columns={"age": name}))
-    expected = Regression("income ~ log(age) + sex", REAL).real
+    real = survey().rename(columns={"age": name})
+    expected = real_estimates(fitted_model("income ~ log(age) + sex"))
     for written in (name, f"`{name}`"):
-        assert Regression(f"income ~ log({written}) + sex", real).real == expected
+        assert real_estimates(fitted_model(f"income ~ log({written}) + sex", real)) == expected
 
 
 @pytest.mark.parametrize(
@@ -208,17 +225,17 @@ def test_any_column_name_works_bare_or_in_backticks(name):
 )
 def test_a_bad_formula_is_refused_with_the_way_out(formula, message):
     with pytest.raises(InputError, match=re.escape(message)) as refusal:
-        Regression(formula, REAL)
+        fitted_model(formula)
     assert repr(formula) in str(refusal.value)
 
 
 @pytest.mark.parametrize("call", ["open('made', 'w')", "I(__import__('os').mkdir('made'))"])
 def test_a_formula_is_never_run_as_code(call, tmp_path):
     with pytest.raises(InputError):
-        Regression(f"income ~ {call}", REAL)
+        fitted_model(f"income ~ {call}")
     assert not (tmp_path / "made").exists()
 
 
 def test_a_category_keeps_its_order():
     frame = survey().astype({"region": pd.CategoricalDtype(["south", "west", "east", "north"])})
-    assert Regression("age ~ region", coded(frame)).names[1:] == ("region[east]", "region[north]")
+    assert names(fitted_model("age ~ region", frame))[1:] == ("region[east]", "region[north]")

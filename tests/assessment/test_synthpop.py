@@ -65,9 +65,9 @@ def test_coefficients_and_variances_are_those_of_r(golden, releases, name):
 def test_overlaps_and_errors_are_those_of_r(golden, releases, name, key, compared, summarised):
     model, fits = fitted(golden[name], releases)
     expected = golden[name][f"population_inference_{key}"]
-    found = combine(model.real, fits, OverlapRule(compared, clip=False))
-    assert found.overlaps == pytest.approx(column(expected["ci_overlap"], 0), abs=1e-6)
-    assert found.mean == pytest.approx(expected["mean_ci_overlap"], abs=1e-6)
+    result = combine(model.real, fits, OverlapRule(compared, clip=False))
+    assert result.overlaps == pytest.approx(column(expected["ci_overlap"], 0), abs=1e-6)
+    assert result.mean == pytest.approx(expected["mean_ci_overlap"], abs=1e-6)
     summary = combine(model.real, fits, OverlapRule(summarised))
     assert summary.values == pytest.approx(column(expected["summary"], 0), abs=1e-6)
     assert summary.errors == pytest.approx(column(expected["summary"], 1), abs=1e-6)
@@ -81,10 +81,14 @@ def test_logit_pmse_is_that_of_r(golden, releases, name):
     expected = golden["utility_gen"][name]
     settings = expected["settings"]
     names = settings.get("vars") or releases[0].columns
-    narrowed = [replace(one, columns={n: one.columns[n] for n in names}) for one in releases]
-    found = [logit_pmse(one, interactions=settings["maxorder"] == 1) for one in narrowed]
-    assert [one.pmse for one in found] == pytest.approx(expected["pMSE"], rel=1e-6)
-    assert [one.ratio for one in found] == pytest.approx(expected["S_pMSE"], rel=1e-6)
+    narrowed = [
+        replace(release, columns={n: release.columns[n] for n in names}) for release in releases
+    ]
+    result = [logit_pmse(release, interactions=settings["maxorder"] == 1) for release in narrowed]
+    assert [propensity.pmse for propensity in result] == pytest.approx(expected["pMSE"], rel=1e-6)
+    assert [propensity.ratio for propensity in result] == pytest.approx(
+        expected["S_pMSE"], rel=1e-6
+    )
 
 
 def test_tree_pmse_is_of_the_size_that_rpart_gives(golden, releases):

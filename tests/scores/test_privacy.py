@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synthony_eval.scores.columns import AlignedColumn, align
-from synthony_eval.scores.privacy import privacy
+from synthony_eval.scores.privacy import near_pairs, privacy
 from tests.scores.people import halves, people
 
 
@@ -22,14 +22,14 @@ def test_new_real_rows_score_near_one_and_half_a_copy_near_a_half():
 
 
 def test_a_copy_scores_zero_even_where_real_rows_repeat():
-    found = privacy_of(pd.concat([people().drop(columns="ref")] * 2), lambda train: train)
-    assert found.identity_train_share < 0.9
-    assert found.score == pytest.approx(0, abs=1e-12)
+    result = privacy_of(pd.concat([people().drop(columns="ref")] * 2), lambda train: train)
+    assert result.identity_train_share < 0.9
+    assert result.score == pytest.approx(0, abs=1e-12)
 
 
 def test_a_faint_jitter_does_not_hide_a_copy():
-    found = privacy_of(people(), lambda train: train.assign(height=train["height"] + 1e-6))
-    assert (found.score, found.copy_rate) == (0, 0)
+    result = privacy_of(people(), lambda train: train.assign(height=train["height"] + 1e-6))
+    assert (result.score, result.copy_rate) == (0, 0)
 
 
 def test_a_table_that_cannot_show_memorising_scores_one():
@@ -68,3 +68,24 @@ def test_the_share_equals_a_row_by_row_search(train, held_out, made):
     parts = [np.array(rows, dtype=float) for rows in (train, held_out, made)]
     columns = [AlignedColumn(str(n), n == 0, *(part[:, n] for part in parts)) for n in range(3)]
     assert privacy(columns).nearest_train_share == pytest.approx(np.mean(shares))
+
+
+@pytest.mark.parametrize(("seed", "columns"), [(0, 1), (1, 4), (2, 40)])
+def test_near_pairs_hold_every_row_that_brute_force_finds_as_near(seed, columns):
+    random = np.random.default_rng(seed)
+    # Rows in tight clusters differ by less than the search's integers can tell apart.
+    points = random.random((30, columns))[random.integers(30, size=900)]
+    points = (points + random.normal(0, 1e-4, points.shape)).clip(0, 1)
+    points[:, 1::3] = (points[:, 1::3] * 5).round()
+    points[:, ::4][random.random(900) < 0.1] = -1
+    queries, rows, trained_on = points[:300], points[250:], random.random(650) < 0.7
+    exact = np.abs(queries[:, None] - rows).clip(max=1).mean(axis=2)
+    wanted = exact <= exact[:, trained_on].min(axis=1, keepdims=True)
+
+    searched, first = np.full(exact.shape, np.nan), 0
+    for query, row, distance in near_pairs(queries, rows, trained_on):
+        searched[first + query, row] = distance
+        first += query.max() + 1
+    assert first == len(queries)
+    np.testing.assert_allclose(searched[wanted], exact[wanted], rtol=1e-12)
+    assert np.isnan(searched).mean() > 0.8

@@ -16,8 +16,8 @@ def utility_of(frame, make=lambda train: train):
 
 
 def test_a_class_that_was_never_learned_counts_as_chance():
-    found = utility_of(CLASSES, lambda train: train.replace({"y": {"c": "unheard of"}}))
-    assert found.forest == pytest.approx(2 / 3, abs=0.02)
+    result = utility_of(CLASSES, lambda train: train.replace({"y": {"c": "unheard of"}}))
+    assert result.forest == pytest.approx(2 / 3, abs=0.02)
 
 
 def test_a_single_synthetic_class_teaches_nothing():
@@ -35,9 +35,9 @@ def test_one_wild_predictor_value_does_not_sink_the_linear_model():
 
 
 def test_a_misleading_table_is_floored_at_zero():
-    found = utility_of(pd.DataFrame({"x": X, "y": X}), lambda train: train.assign(y=-train["y"]))
-    assert found.linear < -1
-    assert found.score == 0
+    result = utility_of(pd.DataFrame({"x": X, "y": X}), lambda train: train.assign(y=-train["y"]))
+    assert result.linear < -1
+    assert result.score == 0
 
 
 def test_what_a_many_levelled_category_says_is_learned():

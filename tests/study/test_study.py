@@ -15,9 +15,9 @@ from synthony_eval.study.release_pool import subsets
 from synthony_eval.study.study_store import read_records
 from tests.assessment.combined import combine
 from tests.conftest import ROOT
-from tests.oracle.loopback import loopback_cluster
 from tests.reports.browser import chromium
 from tests.study.patients import FRAME, SUBJECT, write_study
+from tests.workers.loopback import loopback_cluster
 
 PUBLISHED = {"S": {"cio": 0.1}, "P": {"cio": 0.9}, "DSe": {"cio": 0.5}}
 
@@ -42,12 +42,14 @@ def run(**options):
     return run_study("own.yaml", **{"workers": 1} | options).as_dict()
 
 
-def variants(found):
-    return {variant["code"]: variant for variant in found["tables"][0]["variants"]}
+def variants(result):
+    return {variant["code"]: variant for variant in result["tables"][0]["variants"]}
 
 
-def figures(found):
-    return {code: (one["figures"], one["shares"]) for code, one in variants(found).items()}
+def figures(result):
+    return {
+        code: (variant["figures"], variant["shares"]) for code, variant in variants(result).items()
+    }
 
 
 def test_the_command_reports_a_finished_study_without_running_it_again(cli):
@@ -68,34 +70,38 @@ def test_the_overlap_is_that_of_the_releases_that_synthesize_gives(code):
     real = code_real_table(releases.table)
     overlaps = [
         combine(
-            one.real,
-            [one.fit(real.like(rows)) for rows in releases],
+            model.real,
+            [model.fit(real.like(rows)) for rows in releases],
             OverlapRule(proper=code == "PT"),
         )
-        for one in (Regression(formula, real) for formula in SUBJECT["regressions"])
+        for model in (Regression(formula, real) for formula in SUBJECT["regressions"])
     ]
-    found = variants(run(pool=10))[code]
-    default = found["figures"]["default"]
+    result = variants(run(pool=10))[code]
+    default = result["figures"]["default"]
     assert default["cio_by_regression"] == pytest.approx(
-        [float(one.mean) for one in overlaps], abs=1e-4
+        [float(overlap.mean) for overlap in overlaps], abs=1e-4
     )
-    assert default["apo"] == pytest.approx(np.mean([one.high_share for one in overlaps]), abs=1e-4)
+    assert default["apo"] == pytest.approx(
+        np.mean([overlap.high_share for overlap in overlaps]), abs=1e-4
+    )
     share = np.mean([((rows.age > 60) & (rows.ill == "ill")).mean() for rows in releases])
-    assert found["shares"]["Old and ill"] == pytest.approx(share, abs=1e-6)
+    assert result["shares"]["Old and ill"] == pytest.approx(share, abs=1e-6)
 
 
 def test_lost_relationships_show_in_the_findings():
-    found = run()
-    default = {code: one["figures"]["default"] for code, one in variants(found).items()}
+    result = run()
+    default = {code: variant["figures"]["default"] for code, variant in variants(result).items()}
     assert default["S"]["cio"] < default["DSe"]["cio"] < default["D"]["cio"]
     assert default["S"]["accuracy"] < 0.65 < default["P"]["accuracy"]
     assert default["S"]["kl"] == pytest.approx(1, abs=0.35)
-    findings = found["tables"][0]["findings"]["default"]
+    findings = result["tables"][0]["findings"]["default"]
     tally = {"claim": "Simple beats selective", "measure": "cio", "held": 1, "of": 1}
     assert tally in findings["tallies"]
     assert findings["rank_correlations"]["cio"] == 1
     simple = [default[code] for code in ("S", "P", "PT", "D")]
-    expected = pearsonr([one["cio"] for one in simple], [-one["accuracy"] for one in simple])
+    expected = pearsonr(
+        [variant["cio"] for variant in simple], [-variant["accuracy"] for variant in simple]
+    )
     assert findings["correlations"][0]["r"] == pytest.approx(expected.statistic, abs=1e-5)
 
 
@@ -143,9 +149,9 @@ def test_a_failed_job_is_reported_and_its_releases_are_left_out(cli):
 def test_separated_and_incomplete_fits_are_counted_and_change_only_the_default_way():
     rare = FRAME.assign(ward=["west", *FRAME.ward[1:]])
     write_study(frame=rare, variants=["S"], regressions=["ill ~ ward"], classification=None)
-    found = run(pool=10)
-    sample = variants(found)["S"]
-    assert found["tables"][0]["fits"]["separated"] == 1
+    result = run(pool=10)
+    sample = variants(result)["S"]
+    assert result["tables"][0]["fits"]["separated"] == 1
     assert sample["fits"]["separated"] > 0 < sample["fits"]["incomplete"]
     assert sample["figures"]["default"]["cio"] != sample["figures"]["authors"]["cio"]
 

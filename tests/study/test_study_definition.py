@@ -33,7 +33,7 @@ def test_the_papers_tables_are_prepared_as_its_authors_did(shared):
     )
     assert polish == [17.8, 18.92, 3.54, 25.72]
     assert adult == [46.63, 22.45, 63.57, 75.5]
-    logistic = [sum(one.family == "logistic" for one in p.analyses.regressions) for p in parts]
+    logistic = [sum(model.family == "logistic" for model in p.analyses.regressions) for p in parts]
     assert logistic == [12, 17, 16]
 
 
@@ -52,7 +52,7 @@ def test_levels_are_merged_and_ordered_before_rows_are_picked():
     (part,) = plan(write_study(Path("elsewhere"), frame, **options)).tables
     assert list(part.table.frame.pressure) == list(FRAME.pressure[1:101])
     assert list(part.table.frame.ward == "far") == list(FRAME.ward[1:101] != "north")
-    names = [name for one in part.analyses.regressions for name in one.names if "[" in name]
+    names = [name for model in part.analyses.regressions for name in model.names if "[" in name]
     assert names == ["sex[F]", "ward[north]"]
 
 

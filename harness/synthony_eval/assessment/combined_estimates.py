@@ -187,7 +187,8 @@ def _real_problems(model: Regression) -> Iterator[FitProblem]:
     if names := [model.names[place] for place in real.separated]:
         message = (
             "In the real table the outcome is separated, so there is no finite estimate of "
-            f"{some_names(names)}. {effect} Merge rare levels, or choose a commoner reference level."
+            f"{some_names(names)}. {effect} "
+            "Merge rare levels, or choose a commoner reference level."
         )
         yield FitProblem(kind="separation", releases=0, coefficients=names, message=message)
     if names := [n for n, value in zip(model.names, real.values, strict=True) if value is None]:
