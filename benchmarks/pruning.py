@@ -91,9 +91,7 @@ def main():
     jobs, executor = plan.jobs(choose_limits(1800, 4096)), choose_executor(args.workers, None)
     with TemporaryDirectory() as folder:
         store = Path(folder, "pruned.jsonl")
-        records, _ = run_missing_jobs(
-            jobs, store, list, executor, retry_failed=False, heading="Running {} jobs"
-        )
+        records, _ = run_missing_jobs(jobs, store, list, executor, retry_failed=False)
     finished = [FinishedJob(record, record.releases) for record in records]
     print("table variant pruned published")
     for table in summarise(plan, finished).tables:

@@ -49,6 +49,7 @@ def test_the_command_matches_synthpop_given_its_conventions(shared, cli):
     assert done.json["regressions"][0]["ci_overlap"] == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_terminal_shows_every_measure(files, cli):
     done = cli(
         *("assess", "real.csv", "releases/release-1.csv", "--holdout", "held.csv", "--proper"),
@@ -60,6 +61,7 @@ def test_the_terminal_shows_every_measure(files, cli):
     assert "v (k/n + (1 + k/n)/m)" in done.out
 
 
+@pytest.mark.slow
 def test_the_scores_are_the_oracles():
     train, held_out = halves(people(), target="retired")
     release = independent(train.frame)
@@ -98,6 +100,7 @@ def test_separation_in_the_real_table_gives_no_overlap_rather_than_a_good_one():
     assert "no real estimate" in result.to_html()
 
 
+@pytest.mark.filterwarnings("ignore:.*would lose a digit")
 def test_a_release_is_typed_as_the_real_table_is():
     real = pd.DataFrame(
         {
@@ -136,6 +139,7 @@ def test_a_folder_gives_its_tables_but_not_the_real_ones(files):
     assert (result.releases, result.divergence.kl) == (2, 0)
 
 
+@pytest.mark.slow
 def test_releases_are_not_kept():
     alive = []
 
@@ -222,6 +226,7 @@ def test_hostile_names_stay_text(hostile_page):
     assert "<script" not in path.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_page_draws_offline_and_fits_a_phone(hostile_page):
     address, trouble = hostile_page[1].as_uri(), []
     with chromium() as browser:

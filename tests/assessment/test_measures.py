@@ -131,6 +131,7 @@ def test_pmse_sees_lost_gaps():
     assert logit_pmse(real.like(survey())).ratio > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe",
     [
@@ -148,6 +149,7 @@ def test_a_copy_classifies_as_the_real_rows_do_and_noise_does_not(recipe):
     assert noise.only_synthetic_right + noise.both_wrong == pytest.approx(1 - task.real_accuracy)
 
 
+@pytest.mark.slow
 def test_testing_on_rows_that_the_synthesizer_saw_flatters_a_copy():
     seen, unseen = (Classification("region", REAL, REAL.like(survey(seed=n))) for n in (0, 1))
     copy = REAL.like(survey())

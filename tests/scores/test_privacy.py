@@ -47,6 +47,7 @@ def test_equally_near_rows_count_in_proportion():
 ROWS = st.lists(st.tuples(*[st.sampled_from([0, 1, 2, 5, np.nan])] * 3), min_size=1, max_size=8)
 
 
+@pytest.mark.slow
 @given(train=ROWS, held_out=ROWS, made=ROWS)
 def test_the_share_equals_a_row_by_row_search(train, held_out, made):
     real = train + held_out

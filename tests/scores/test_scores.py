@@ -29,6 +29,7 @@ def test_a_copy_is_perfect_but_for_privacy():
     assert card.details["detection_auc"] == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_independent_columns_keep_shapes_and_privacy_and_lose_the_rest():
     train, held_out = halves(people(2000), "height")
     card = score_table(train, held_out, independent(train.frame), 0)
@@ -40,6 +41,7 @@ def test_independent_columns_keep_shapes_and_privacy_and_lose_the_rest():
     assert card.details["detection_auc"] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_shapes_equals_sdmetrics_column_shapes():
     properties = pytest.importorskip("sdmetrics.reports.single_table._properties")
@@ -108,6 +110,7 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", AWKWARD)
 def test_an_awkward_table_gets_finite_figures_whatever_is_synthesized(case):
     train, held_out = halves(pd.DataFrame(AWKWARD[case]), "y")
@@ -136,6 +139,7 @@ def test_a_synthetic_table_without_a_column_is_refused():
         score_table(train, held_out, train.frame.drop(columns="age"), 0)
 
 
+@pytest.mark.slow
 def test_the_scores_do_not_change_without_their_version():
     train, held_out = halves(people(), "retired")
     made = pd.concat([train.frame[:100], people(320, seed=1)])

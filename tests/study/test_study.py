@@ -35,7 +35,7 @@ def _done(folder):
     shutil.copytree(folder, Path(), dirs_exist_ok=True)
 
 
-pytestmark = pytest.mark.usefixtures("_done")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("_done")]
 
 
 def run(**options):

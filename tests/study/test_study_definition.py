@@ -24,6 +24,7 @@ def test_the_built_in_study_has_the_papers_variants_and_regressions():
         assert list(subject.published) == simple
 
 
+@pytest.mark.slow
 def test_the_papers_tables_are_prepared_as_its_authors_did(shared):
     parts = plan("utility", "S", shared / "tables").tables
     assert [part.table.frame.shape for part in parts] == [(5000, 14), (10000, 13), (10430, 11)]

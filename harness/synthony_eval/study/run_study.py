@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from rich.console import Group
 
+from synthony_eval.render.console import show_log
 from synthony_eval.study.study_page import render_page
 from synthony_eval.study.study_plan import Names, plan_study
 from synthony_eval.study.study_results import StudySummary
@@ -87,13 +88,9 @@ def run_study(
     plan = plan_study(definition, tables, variants, pool, data_dir)
     path = Path(out).expanduser()
     jobs = plan.jobs(limits)
-    records, ran = run_missing_jobs(
-        jobs,
-        path,
-        lambda: read_records(path).values(),
-        executor,
-        retry_failed=retry_failed,
-        heading="Running {} jobs" if progress else None,
-    )
+    with show_log(progress):
+        records, ran = run_missing_jobs(
+            jobs, path, lambda: read_records(path).values(), executor, retry_failed=retry_failed
+        )
     finished = [FinishedJob(r, len(job.releases)) for job, r in zip(jobs, records, strict=True)]
     return Study(path, ran, summarise(plan, finished))
