@@ -10,7 +10,7 @@ import pytest
 import synthony_eval as api
 from synthony_eval.scores.table_scores import score_table
 from tests.assessment.survey import survey
-from tests.reports.browser import chromium
+from tests.browser import chromium
 from tests.scores.people import halves, independent, people
 
 QUICK = {"skip": ["pmse", "scores"]}

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.stats import pearsonr
-from tests.oracle.loopback import loopback_cluster
 
 from synthony_eval import run_study, synthesize
 from synthony_eval.assessment.coded_rows import code_real_table
@@ -14,8 +13,8 @@ from synthony_eval.assessment.regression import Regression
 from synthony_eval.study.release_pool import subsets
 from synthony_eval.study.study_store import read_records
 from tests.assessment.combined import combine
+from tests.browser import chromium
 from tests.conftest import ROOT
-from tests.reports.browser import chromium
 from tests.study.patients import FRAME, SUBJECT, write_study
 from tests.workers.loopback import loopback_cluster
 

@@ -13,7 +13,13 @@ from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from synthony_eval.assessment.assessment_terminal import show_findings
-from synthony_eval.assessment.coded_rows import CodedRows, code_real_table
+from synthony_eval.assessment.coded_rows import (
+    CodedRows,
+    Release,
+    code_real_table,
+    open_held_out,
+    open_releases,
+)
 from synthony_eval.assessment.combined_estimates import CombinedEstimates, Means, Share, some_names
 from synthony_eval.assessment.distributions import Histogram, Marginals
 from synthony_eval.assessment.expressions import level_place
@@ -26,7 +32,6 @@ from synthony_eval.assessment.findings import (
 from synthony_eval.assessment.overlap import OverlapRule, Variance
 from synthony_eval.assessment.propensity import Propensity, logit_pmse, tree_pmse
 from synthony_eval.assessment.regression import Regression
-from synthony_eval.assessment.release_reader import Release, open_held_out, open_releases
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.fidelity import pairs, shapes
@@ -129,15 +134,16 @@ def assess(
         seed=seed,
     )
     typed = load_table(real, target=target, identifiers=identifiers, data_dir=data_dir, **reading)
-    rows = code_real_table(typed if isinstance(real, Table) else _as_without_target(typed))
-    held_out = None if holdout is None else open_held_out(holdout, rows, typed.reading)
+    table = typed if isinstance(real, Table) else _as_without_target(typed)
+    rows = code_real_table(table)
+    held_out = None if holdout is None else open_held_out(holdout, table, rows)
     assessor = _Assessor(typed, rows, held_out, plan)
     files = [
         Path(source).expanduser().resolve()
         for source in (real, holdout)
         if isinstance(source, str | Path)
     ]
-    for release in open_releases(synthetic, rows, typed.reading, files):
+    for release in open_releases(synthetic, table, rows, files):
         assessor.add(release)
     return Assessment(assessor.findings(), assessor.marginals.histograms)
 

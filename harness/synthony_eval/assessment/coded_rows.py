@@ -1,8 +1,10 @@
 """The real table and its releases as arrays that are coded alike, which every analysis reads."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,10 @@ import pandas as pd
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Floats, level_codes, present
 from synthony_eval.tables.dates import text_format, to_seconds
+from synthony_eval.tables.read.release_files import level_name, read_like, table_files
 from synthony_eval.tables.table import Table
+
+Release = str | PathLike[str] | pd.DataFrame | Table
 
 SECONDS_A_DAY = 86_400
 # Numbers are clipped to a size at which the square of a product of two is still finite.
@@ -76,11 +81,33 @@ def code_real_table(table: Table) -> CodedRows:
     return CodedRows(columns, len(table.frame), table)
 
 
-def level_name(value: object) -> str:
-    """Return a level's name. 1 and 1.0 are one level, since a gap makes floats of integers."""
-    if isinstance(value, Real) and not isinstance(value, bool | int) and float(value).is_integer():
-        return str(int(float(value)))
-    return str(value)
+def open_releases(
+    sources: Release | Iterable[Release], table: Table, real: CodedRows, exclude: Collection[Path]
+) -> Iterator[CodedRows]:
+    """Yield each release, read as `table` was and coded as `real` is, or raise `InputError`.
+
+    A folder stands for the tables in it, less `exclude`, which are the real and the held-out file.
+    """
+    if isinstance(sources, str | PathLike | pd.DataFrame | Table):
+        sources = [sources]
+    seen = set()
+    for number, source in enumerate(sources, start=1):
+        if not isinstance(source, str | PathLike):
+            name = f"Release {number}"
+            yield real.like(read_like(source, table, name), name)
+            continue
+        path = Path(source).expanduser()
+        for file in table_files(path, exclude) if path.is_dir() else [path]:
+            # Counted twice, one release would narrow the intervals as if there were two.
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                yield real.like(read_like(file, table, str(file)), str(file))
+
+
+def open_held_out(source: Release, table: Table, real: CodedRows) -> CodedRows:
+    """Return the held-out rows, read as `table` was and coded as `real` is."""
+    name = str(source) if isinstance(source, str | PathLike) else "The held-out table"
+    return real.like(read_like(source, table, name, held_out=True), name)
 
 
 def model_inputs(rows: CodedRows, name: str) -> Floats:

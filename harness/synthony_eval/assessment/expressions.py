@@ -17,9 +17,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthony_eval.assessment.coded_rows import SECONDS_A_DAY, CodedColumn, CodedRows, level_name
+from synthony_eval.assessment.coded_rows import SECONDS_A_DAY, CodedColumn, CodedRows
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.scores.columns import Floats, present
+from synthony_eval.tables.read.release_files import level_name
 
 _R_OPERATORS = {
     "&&": " and ",

@@ -16,7 +16,7 @@ import formulaic
 import numpy as np
 from formulaic.errors import FormulaicError
 
-from synthony_eval.assessment.coded_rows import CodedRows, level_name
+from synthony_eval.assessment.coded_rows import CodedRows
 from synthony_eval.assessment.expressions import (
     FACTORS,
     MaskedText,
@@ -30,6 +30,7 @@ from synthony_eval.assessment.expressions import (
 )
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Codes, Flags, Floats
+from synthony_eval.tables.read.release_files import level_name
 
 Family = Literal["linear", "logistic"]
 

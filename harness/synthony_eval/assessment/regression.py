@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthony_eval.assessment.coded_rows import CodedRows, level_name
+from synthony_eval.assessment.coded_rows import CodedRows
 from synthony_eval.assessment.expressions import TRUTH, as_numbers, columns_in, evaluate
 from synthony_eval.assessment.formulas import (
     Family,
@@ -25,6 +25,7 @@ from synthony_eval.assessment.formulas import (
 from synthony_eval.assessment.overlap import Estimates, finite
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Flags, Floats
+from synthony_eval.tables.read.release_files import level_name
 
 # R's tolerance. With R's starting point it gives R's variances, which are those of the last step
 # but one.

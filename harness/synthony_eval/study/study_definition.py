@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from synthony_eval.assessment.coded_rows import level_name
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder
@@ -23,6 +22,7 @@ from synthony_eval.synthesizers.methods import VARIANTS, canonical_name
 from synthony_eval.tables.catalogue import read_catalogue
 from synthony_eval.tables.load import load_table
 from synthony_eval.tables.read.options import ReadOptions
+from synthony_eval.tables.read.release_files import level_name
 from synthony_eval.tables.table import Table
 
 STUDIES = ResourceFolder("study", "registry/studies", YAML)
