@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import synthony_eval as api
-from synthony_eval.agents.gaussian_process import Average
+from synthony_eval.agents.gaussian_process import ProcessAverage
 from synthony_eval.agents.learned import Forecaster
 from synthony_eval.benchmark.benchmark import load_benchmark
 from tests.tiny_suite import made_up_cells, made_up_profile
@@ -59,9 +59,9 @@ def test_a_tables_error_is_what_a_fit_without_it_would_make():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(12, 4))
     outputs = np.column_stack([points[:, 0], np.zeros(12)]) + rng.normal(0, 0.3, size=(12, 2))
-    without = Average(points[1:])
-    predicted = without.fit(outputs[1:]).predict(without.kinship(points[0]))
-    assert Average(points).fit(outputs).errors[0] == pytest.approx(outputs[0] - predicted)
+    without = ProcessAverage(points[1:])
+    predicted = without.fit(outputs[1:]).predict(without.covariances(points[0]))
+    assert ProcessAverage(points).fit(outputs).errors[0] == pytest.approx(outputs[0] - predicted)
 
 
 @pytest.mark.parametrize("tables", [2, 3])

@@ -21,6 +21,7 @@ class Peeker:
 """
 
 
+@pytest.mark.slow
 def test_trials_find_the_luck_that_no_profile_shows(tiny_suite):
     tables = [f"t{n}" for n in range(24)]
     tiny_suite.definition.update(tables=tables, test=[], folds=2)
@@ -88,6 +89,7 @@ def test_a_model_gets_trials_until_its_budget_is_spent(tiny_suite, provider):
     assert sum(trial.cpu_seconds for trial in run.results[0].trials) <= 0.35 + 1e-9
 
 
+@pytest.mark.slow
 def test_a_suite_without_trials_refuses_a_pilot_and_offline_leaves_it_out(tiny_suite):
     tiny_suite.definition.update(trials=[], tables=["t0", "t1"], test=["t0"], intents=["utility"])
     with pytest.raises(InputError, match="measure --trials --suite"):

@@ -22,15 +22,15 @@ class Alphabetical:
 
 
 def run(agent, **options):
-    [one] = api.run(agent=agent, suite="tiny", **options)
-    return one
+    [finished] = api.run(agent=agent, suite="tiny", **options)
+    return finished
 
 
 def test_a_python_file_is_an_agent(tiny_suite):
     Path("mine.py").write_text(ALPHABETICAL)
-    found = run("mine.py")
-    assert (found.header.agent.name, found.header.agent.track) == ("mine", "zero-knowledge")
-    assert found.results[0].ranking[0] == "AIM"
+    finished = run("mine.py")
+    assert (finished.header.agent.name, finished.header.agent.track) == ("mine", "zero-knowledge")
+    assert finished.results[0].ranking[0] == "AIM"
 
 
 def test_an_agent_file_gives_a_python_class_its_settings(tiny_suite):
@@ -67,9 +67,9 @@ def test_an_object_is_fitted_afresh_for_each_fold(tiny_suite):
         async def rank(self, case):
             return Answer(case.candidates, reason=" ".join(sorted(self.tables)))
 
-    found = run(Hoarder(), split="all")
-    assert found.header.agent.track == "oracle-informed"
-    for result in found.results:
+    finished = run(Hoarder(), split="all")
+    assert finished.header.agent.track == "oracle-informed"
+    for result in finished.results:
         assert set(result.reason.split()) == set(tiny_suite.profiles) - {result.table}
 
 
@@ -95,9 +95,9 @@ def test_a_class_that_asks_for_a_model_has_its_calls_logged(tiny_suite, provider
             request = api.Request(messages=[message], candidates=case.candidates, seed=case.seed)
             return Answer(case.candidates, reason=(await self.model.complete(request)).text)
 
-    found = run(Asker, model=provider.settings())
+    finished = run(Asker, model=provider.settings())
     assert provider.count == 9
-    assert sorted(call.case for call in found.calls()) == sorted(found.header.case_ids)
+    assert sorted(call.case for call in finished.calls()) == sorted(finished.header.case_ids)
 
 
 def test_an_agent_that_gives_up_on_a_slow_provider_is_not_scored_for_it(tiny_suite, provider):
@@ -111,8 +111,8 @@ def test_an_agent_that_gives_up_on_a_slow_provider_is_not_scored_for_it(tiny_sui
             await asyncio.wait_for(self.model.complete(request), 0.1)
 
     provider.script = Say("Late.", delay=5)
-    found = run(Impatient, model=provider.settings())
-    assert (found.summary.finished, found.summary.failed) == (0, 0)
+    finished = run(Impatient, model=provider.settings())
+    assert (finished.summary.finished, finished.summary.failed) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -130,9 +130,9 @@ def test_an_agent_that_gives_up_on_a_slow_provider_is_not_scored_for_it(tiny_sui
 def test_an_agent_with_no_valid_ranking_fails_its_cases(tiny_suite, body, error):
     source = f"from synthony_eval import Answer\nclass A:\n async def rank(self, case): {body}"
     Path("bad.py").write_text(source)
-    found = run("bad.py")
-    assert (found.summary.failed, found.summary.metrics["ndcg"]) == (9, 0)
-    assert error.lower() in found.results[0].error.lower()
+    finished = run("bad.py")
+    assert (finished.summary.failed, finished.summary.metrics["ndcg"]) == (9, 0)
+    assert error.lower() in finished.results[0].error.lower()
 
 
 @pytest.mark.parametrize(
@@ -163,10 +163,10 @@ def test_a_users_registry_replaces_the_published_one(tiny_suite):
     best = {"skew": 4, "cardinality": 4, "zipf": 4, "small": 4, "correlation": 4}
     registry["synthesizers"]["NFlow"] = {"levels": best, "quality": 1}
     Path("mine.yaml").write_text(yaml.safe_dump(registry))
-    found = run("synthony-no-factors", registry="mine.yaml")
-    assert {result.ranking[0] for result in found.results} == {"NFlow"}
-    assert (found.header.registry.name, found.header.agent.track) == ("mine", "registry")
-    assert found.header.label == "synthony-no-factors · own mine registry"
+    finished = run("synthony-no-factors", registry="mine.yaml")
+    assert {result.ranking[0] for result in finished.results} == {"NFlow"}
+    assert (finished.header.registry.name, finished.header.agent.track) == ("mine", "registry")
+    assert finished.header.label == "synthony-no-factors · own mine registry"
 
     del registry["synthesizers"]["AIM"]
     Path("mine.yaml").write_text(yaml.safe_dump(registry))

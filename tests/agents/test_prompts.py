@@ -77,3 +77,25 @@ def test_a_mistake_is_reported_with_its_line_before_any_call(tiny_suite, provide
         api.run(prompt=["zero-shot", "mine.j2"], suite="tiny", model=provider.settings())
     assert provider.count == 0
     assert not list(Path().glob("runs/*.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("{{ profile.Rows }}", "line 2: .*Did you mean 'rows'"),
+        ("{{ cycler(1).itmes }}", "line 2: .*Did you mean 'items'"),
+        ("{{ candidates | join(\u201c, \u201d) }}", "line 2: .*curly quotes"),
+        ("Rank {candidates}", r"line 2: .*double braces: \{\{ candidates \}\}"),
+        ("{{ " + "(" * 999, "nested too deeply"),
+    ],
+    ids=["key", "attribute", "quotes", "braces", "depth"],
+)
+def test_a_slip_in_a_prompt_is_named(tiny_suite, line, message):
+    Path("mine.j2").write_text(f"Hello.\n{line}")
+    with pytest.raises(InputError, match=rf"mine\.j2.*{message}"):
+        api.preview("mine.j2", suite="tiny")
+
+
+def test_curly_quotes_and_single_braces_are_text_outside_an_expression(tiny_suite):
+    Path("mine.j2").write_text("\u201c{intent}\u201d {{\xa0candidates\xa0| length}}", "utf-8")
+    assert text_of(api.preview("mine.j2", suite="tiny")) == "\u201c{intent}\u201d 10"

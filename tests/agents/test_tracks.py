@@ -6,10 +6,6 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval import InputError
-from synthony_eval.agents.spec import load_agent
-from synthony_eval.agents.tools import TOOLS
-from synthony_eval.runs.experiment import read_experiment
-from synthony_eval.runs.run_plan import plan
 from tests.provider.script import Call, Say, echo
 from tests.tiny_suite import made_up_cells
 
@@ -25,9 +21,15 @@ TRACKS = {
 }
 
 
-def test_each_built_in_agent_has_its_track():
-    found = {item.name: load_agent(item.name).track for item in api.available("agents")}
-    assert found == {name: track for track, names in TRACKS.items() for name in names}
+def listed_tracks():
+    """Each agent's track, as `list agents` gives it."""
+    return {item.name: item.description.rpartition("(")[2][:-1] for item in api.available("agents")}
+
+
+def test_each_built_in_agent_has_its_track(tiny_suite):
+    [example] = api.run(agent="example", suite="tiny")
+    tracks = listed_tracks() | {"example": example.header.agent.track}
+    assert tracks == {name: track for track, names in TRACKS.items() for name in names}
 
 
 @pytest.mark.parametrize(
@@ -47,15 +49,16 @@ def test_each_built_in_agent_has_its_track():
     ],
 )
 def test_the_track_follows_from_the_prompts_inputs_and_the_tools(template, more, track):
-    Path("p.j2").write_text(template)
-    Path("a.yaml").write_text(f"strategy: llm\nprompt: p.j2\n{more}")
-    assert load_agent("a.yaml").track == track
+    Path("agents").mkdir()
+    Path("agents/p.j2").write_text(template)
+    Path("agents/a.yaml").write_text(f"strategy: llm\nprompt: p.j2\n{more}")
+    assert listed_tracks()["a"] == track
 
 
-def test_a_file_cannot_claim_a_track():
+def test_a_file_cannot_claim_a_track(tiny_suite):
     Path("a.yaml").write_text("strategy: knn\ntrack: zero-knowledge")
     with pytest.raises(InputError, match="unknown key 'track'"):
-        load_agent("a.yaml")
+        api.run(agent="a.yaml", suite="tiny")
 
 
 def use_every_tool(seen):
@@ -65,9 +68,11 @@ def use_every_tool(seen):
         "look_up_synthesizer": {"name": "CART"},
         "run_trial": {"name": "CART", "size": "small"},
     }
-    return Say(calls=tuple(Call(name, arguments.get(name, {})) for name in TOOLS))
+    tools = [tool.name for tool in api.available("tools")]
+    return Say(calls=tuple(Call(name, arguments.get(name, {})) for name in tools))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", ["test", "all"])
 def test_a_tables_own_measurements_change_nothing_that_it_is_ranked_with(
     tiny_suite, provider, split
@@ -83,20 +88,18 @@ def test_a_tables_own_measurements_change_nothing_that_it_is_ranked_with(
     }
 
     def observe(changed=None):
-        """For t0: each agent's messages, answer and fitted factors; and apart, its score."""
+        """For t0: each agent's messages and answer, with any fitted factors; and its score."""
         cells = (made_up_cells(t, world=int(t == changed)) for t in tiny_suite.profiles)
         tiny_suite.cells = [cell for table in cells for cell in table]
         for cell in tiny_suite.cells:
             cell["cpu_seconds"] = 3.0 if cell["table"] == changed else 1.0
         tiny_suite.write()
-        jobs = plan(read_experiment(None, options), options)
         seen, scores = {}, {}
-        for run, job in zip(api.run(**options), jobs, strict=True):
+        for run in api.run(**options):
             result = run.results[0]
             calls = [call.request.messages for call in run.calls() if call.case == result.case]
             sent = [[message.get("content") for message in call] for call in calls]
-            factors = getattr(job.agents[job.problems[0].fold], "factors", None)
-            seen[run.header.label] = sent, result.ranking, result.reason, factors
+            seen[run.header.label] = sent, result.ranking, result.reason
             scores[run.header.label] = result.metrics
         return seen, scores
 

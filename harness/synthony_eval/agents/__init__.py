@@ -1,1 +1,1 @@
-"""A case in, a ranking out."""
+"""Agents: each takes a case and returns a ranking. Prompts and tools live here too."""

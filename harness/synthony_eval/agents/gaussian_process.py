@@ -21,20 +21,23 @@ _TINY = 1e-12
 
 @dataclass(frozen=True)
 class ProcessFit:
-    mean: Floats
-    """For each output."""
-    weights: Floats
-    """For each subset of the features, training table and output."""
-    errors: Floats
-    """For each training table and output: the truth, less what the others predict for it."""
+    """The average of the processes, fitted to some outputs."""
 
-    def predict(self, kinship: Floats) -> Floats:
-        prediction: Floats = self.mean + np.einsum("st,sto->o", kinship, self.weights)
+    mean: Floats
+    """The mean of each output."""
+    weights: Floats
+    """The weight of each subset of the features, training table and output."""
+    errors: Floats
+    """The leave-one-out error for each training table and output."""
+
+    def predict(self, covariances: Floats) -> Floats:
+        """Return each output's prediction for a table, from `ProcessAverage.covariances`."""
+        prediction: Floats = self.mean + np.einsum("st,sto->o", covariances, self.weights)
         return prediction
 
 
-class Average:
-    """The part that depends on the training tables' standardised features alone."""
+class ProcessAverage:
+    """The processes over the training tables' standardised features, ready to fit any outputs."""
 
     def __init__(self, points: Floats) -> None:
         tables, width = points.shape
@@ -55,13 +58,13 @@ class Average:
         self._bases = differences @ bases
         self._shrink = 1 / (1 + _SIGNALS[:, None, None] * spectra.clip(min=0))
 
-    def kinship(self, point: Floats) -> Floats:
-        """What `Fit.predict` needs to know of a new table."""
-        kinship: Floats = self._kernel(point) - self._centres
-        return kinship
+    def covariances(self, point: Floats) -> Floats:
+        """Return a new table's covariance with each training table, in each process."""
+        covariances: Floats = self._kernel(point) - self._centres
+        return covariances
 
     def fit(self, outputs: Floats) -> ProcessFit:
-        """`outputs` has a row for each table. Each column gets its own weights."""
+        """Fit each column of `outputs`, which has a row for each table, with weights of its own."""
         mean, spread = outputs.mean(axis=0), outputs.std(axis=0) + _TINY
         freedom = len(outputs) - 1
         rotated = self._bases.mT @ ((outputs - mean) / spread)
@@ -83,7 +86,7 @@ class Average:
         )
 
     def _kernel(self, point: Floats) -> Floats:
-        """For each subset and training table. Half is a straight line, half a smooth curve."""
+        """Return the kernel for each subset and training table: half linear and half smooth."""
         line = self._shares @ (self._points * point).T
         curve = np.exp(-self._shares @ ((self._points - point) ** 2).T / 2)
         kernel: Floats = (line + curve) / 2
@@ -91,6 +94,7 @@ class Average:
 
 
 def _normalise(logs: Floats) -> Floats:
+    """Turn the processes' log odds into probabilities."""
     odds = np.exp(logs - logs.max(axis=(0, 1)))
     shares: Floats = odds / odds.sum(axis=(0, 1))
     return shares

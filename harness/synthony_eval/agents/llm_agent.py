@@ -1,16 +1,17 @@
-"""A conversation with a model: the prompt, any turns with tools, and a turn to repair a fault."""
+"""The agent that asks a language model: a prompt, any turns with tools, and a repair turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from synthony_eval.agents.learned import Forecaster
 from synthony_eval.agents.meta_learners import TrainingSet
-from synthony_eval.agents.pilot import BUDGET, TrialBudget
-from synthony_eval.agents.prompt_variables import VARIABLES, Knowledge
+from synthony_eval.agents.pilot import DEFAULT_BUDGET
+from synthony_eval.agents.prompt_variables import VARIABLES, CaseContext, Knowledge
 from synthony_eval.agents.prompts import Prompt
-from synthony_eval.agents.protocol import Answer, ReadAs
+from synthony_eval.agents.protocol import Answer, Evidence, ReadAs
 from synthony_eval.agents.synthony import Rules, Synthony
 from synthony_eval.agents.tools import SUBMIT, Toolbox, as_error, read_submission
 from synthony_eval.benchmark.cases import Case, SolvedCase
@@ -24,6 +25,8 @@ _ANSWER_NOW = 'Reply with only {"ranking": [...]}, naming every candidate exactl
 
 @dataclass
 class LanguageAgent:
+    """Ranks by asking a model. The fields after `trial_runner` are its settings."""
+
     model: Model
     prompt: Prompt
     registry: Registry
@@ -32,11 +35,15 @@ class LanguageAgent:
     free_text: bool = False
     """The prompt asks for words before the ranking, so no schema is imposed on the reply."""
     repairs: NonNegativeInt = 1
+    """How often a reply without a valid ranking is sent back, with its fault named."""
     tool_turns: PositiveInt = 8
     examples: PositiveInt = 3
+    """How many similar training tables the variable `examples` holds."""
     fit_factors: bool = True
     rules: Rules = field(default_factory=Rules)
-    trial_budget: PositiveFloat = BUDGET
+    trial_budget: PositiveFloat = DEFAULT_BUDGET
+
+    ranks_by_forecast: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self._toolbox = Toolbox(self.tools)
@@ -46,24 +53,25 @@ class LanguageAgent:
             descriptions(self.registry) if "descriptions" in self._variables else {},
             Synthony(self.registry, fit_factors=self.fit_factors, rules=self.rules),
             self.examples,
+            self.trial_runner,
             self.trial_budget,
         )
 
     @property
-    def reads_registry(self) -> bool:
-        return bool(self._variables & {"registry", "engine"})
+    def reads(self) -> Evidence:
+        """The evidence in the variables that the prompt and the tools use."""
+        evidence = Evidence.TRAINING if self._fits_engine else Evidence.NONE
+        for name in self._variables:
+            evidence |= VARIABLES[name].reads
+        return evidence
 
     @property
-    def runs_trials(self) -> bool:
-        return "trials" in self._variables
-
-    @property
-    def learns(self) -> bool:
-        return "examples" in self._variables or self.runs_trials or self._fits_engine
+    def forecaster(self) -> Forecaster | None:
+        return self._knowledge.forecaster
 
     @property
     def most_calls(self) -> int:
-        """For one case."""
+        """The most calls to the model that one case can take."""
         return (self.tool_turns if self.tools else 0) + 1 + self.repairs
 
     @property
@@ -74,19 +82,14 @@ class LanguageAgent:
         self._knowledge.training = TrainingSet(solved)
         if self._fits_engine:
             self._knowledge.engine.fit(solved)
-        if self.runs_trials:
+        if Evidence.TRIALS in self.reads:
             self._knowledge.forecaster = Forecaster(solved)
 
     async def rank(self, case: Case) -> Answer:
-        context = {name: VARIABLES[name](case, self._knowledge) for name in self.prompt.inputs}
-        messages = self.prompt.render(context)
+        context = CaseContext(case, self._knowledge)
+        messages = self.prompt.render({name: context.value(name) for name in self.prompt.inputs})
         tool_turns = self.tool_turns if self.tools else 0
         repairs, had_fault = self.repairs, False
-        meter = (
-            TrialBudget(self.trial_runner, self._knowledge.prices(case))
-            if self.runs_trials
-            else None
-        )
         while True:
             reply = await self.model.complete(
                 Request(
@@ -98,12 +101,12 @@ class LanguageAgent:
                     free_text=self.free_text,
                 )
             )
-            reading, results = await self._take_turn(reply, case, meter)
-            if reading and reading.ranking:
-                how: ReadAs = "repaired" if had_fault else "strict" if reading.strict else "lenient"
-                return Answer(reading.ranking, reading.reason, read_as=how)
+            parsed, results = await self._take_turn(reply, context)
+            if parsed and parsed.ranking:
+                how: ReadAs = "repaired" if had_fault else "strict" if parsed.strict else "lenient"
+                return Answer(parsed.ranking, parsed.reason, read_as=how)
 
-            had_fault |= reading is not None
+            had_fault |= parsed is not None
             # Some providers refuse an empty assistant message.
             said_something = bool(reply.text.strip() or reply.tool_calls)
             messages += [reply.message, *results] if said_something else []
@@ -113,7 +116,7 @@ class LanguageAgent:
                     messages.append(_user(f"No tool calls are left. {_ANSWER_NOW}"))
                 continue
 
-            fault = (reading and reading.fault) or "No tool calls are left."
+            fault = (parsed and parsed.fault) or "No tool calls are left."
             # A model that spent its whole limit on thought would do so again, at the same price.
             if not repairs or (reply.cut_off and not said_something):
                 hint = " Start a new run with a higher --max-tokens." if fault == CUT_OFF else ""
@@ -122,20 +125,21 @@ class LanguageAgent:
             messages.append(_user(f"{fault} {_ANSWER_NOW}"))
 
     async def _take_turn(
-        self, reply: Reply, case: Case, meter: TrialBudget | None
+        self, reply: Reply, context: CaseContext
     ) -> tuple[ParsedRanking | None, list[Message]]:
-        """The ranking that the reply gives or tries to, and the results of its tool calls."""
+        """Run a reply's tool calls, and return any ranking that it attempts and their results."""
+        candidates = context.case.candidates
         if not reply.tool_calls:
-            return read_ranking(reply, case.candidates), []
-        reading, results = None, []
+            return read_ranking(reply, candidates), []
+        parsed, results = None, []
         for call in reply.tool_calls:
             if call.name == SUBMIT:
-                reading = read_submission(call, case.candidates)
-                content = as_error(reading.fault) if reading.fault else "{}"
+                parsed = read_submission(call, candidates)
+                content = as_error(parsed.fault) if parsed.fault else "{}"
             else:
-                content = await self._toolbox.answer(call, case, self._knowledge, meter)
+                content = await self._toolbox.answer(call, context)
             results.append({"role": "tool", "tool_call_id": call.id, "content": content})
-        return reading, results
+        return parsed, results
 
 
 def _user(content: str) -> Message:

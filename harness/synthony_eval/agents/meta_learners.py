@@ -1,6 +1,6 @@
-"""The SYNTHONY authors' meta-learning baselines, one model an intent.
+"""The meta-learning baselines of Son et al. (2026), with one model for each intent.
 
-Where they put candidates that never won in a fixed order, these keep the shuffled one.
+They put the candidates that never won in a fixed order. Here those keep the shuffled order.
 """
 
 from abc import ABC, abstractmethod
@@ -17,40 +17,42 @@ from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.tables.profiles import Profile
 
-# MERGED Tables as points: the nine meta-features, standardised over the training tables alone.
-
 
 class TrainingSet:
+    """The training tables as points: their nine meta-features, standardised over these tables."""
+
     def __init__(self, solved: Sequence[SolvedCase]) -> None:
         self._solved = solved
-        profiles = {one.table: one.case.profile for one in solved}
-        columns = list(zip(*map(_features, profiles.values()), strict=True))
+        profiles = {example.table: example.case.profile for example in solved}
+        columns = list(zip(*map(_meta_features, profiles.values()), strict=True))
         self._scales = [(fmean(column), pstdev(column) or 1.0) for column in columns]
-        self._points = {table: self.locate(profile) for table, profile in profiles.items()}
+        self._points = {table: self.point(profile) for table, profile in profiles.items()}
 
-    def locate(self, profile: Profile) -> list[float]:
-        pairs = zip(_features(profile), self._scales, strict=True)
+    def point(self, profile: Profile) -> list[float]:
+        """Return a table's standardised meta-features."""
+        pairs = zip(_meta_features(profile), self._scales, strict=True)
         return [(value - mean) / spread for value, (mean, spread) in pairs]
 
     def cases(self, intent: Intent) -> list[SolvedCase]:
-        return [one for one in self._solved if one.case.intent == intent]
+        """Return the training cases of an intent."""
+        return [example for example in self._solved if example.case.intent == intent]
 
     def nearest(self, case: Case, count: int) -> list[SolvedCase]:
-        """The training cases of the same intent on the most similar tables, nearest first."""
-        here = self.locate(case.profile)
+        """Return the training cases of the same intent on the nearest tables, nearest first."""
+        point = self.point(case.profile)
         by_distance = sorted(
-            self.cases(case.intent), key=lambda c: dist(here, self._points[c.table])
+            self.cases(case.intent), key=lambda example: dist(point, self._points[example.table])
         )
         return by_distance[:count]
 
 
-def _features(profile: Profile) -> list[float]:
+def _meta_features(profile: Profile) -> list[float]:
     return [value for _, value in profile.meta_features]
 
 
 @dataclass
 class Knn:
-    """By mean rank on the `k` most similar training tables."""
+    """Ranks by each candidate's mean rank on the `k` nearest training tables."""
 
     k: PositiveInt = 3
 
@@ -58,39 +60,45 @@ class Knn:
         self._training = TrainingSet(solved)
 
     async def rank(self, case: Case) -> Answer:
-        nearest = self._training.nearest(case, self.k)
-        rankings = [one.solution.ranking for one in nearest]
-        merit = {name: -fmean(r.index(name) for r in rankings) for name in case.candidates}
-        reason = f"Mean rank on {', '.join(one.table for one in nearest)}."
+        neighbours = self._training.nearest(case, self.k)
+        merit = {
+            name: -fmean(neighbour.solution.ranking.index(name) for neighbour in neighbours)
+            for name in case.candidates
+        }
+        reason = f"Mean rank on {', '.join(neighbour.table for neighbour in neighbours)}."
         return Answer(case.rank_by(merit), reason)
 
 
 class _WinnerClassifier(ABC):
-    """By the predicted probability of being the winner."""
+    """Ranks by the predicted probability of being the winner."""
 
     @abstractmethod
-    def _classifier(self) -> Any: ...
+    def _classifier(self) -> Any:
+        """Return an unfitted scikit-learn classifier."""
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
         from sklearn.dummy import DummyClassifier
 
         self._training = TrainingSet(solved)
         self._fitted = {}
-        for name, intent in {one.case.intent.name: one.case.intent for one in solved}.items():
-            cases = self._training.cases(intent)
-            points = [self._training.locate(one.case.profile) for one in cases]
-            winners = [one.solution.ranking[0] for one in cases]
+        intents = {example.case.intent.name: example.case.intent for example in solved}
+        for name, intent in intents.items():
+            examples = self._training.cases(intent)
+            points = [self._training.point(example.case.profile) for example in examples]
+            winners = [example.solution.ranking[0] for example in examples]
             classifier = self._classifier() if len(set(winners)) > 1 else DummyClassifier()
             self._fitted[name] = classifier.fit(points, winners)
 
     async def rank(self, case: Case) -> Answer:
         classifier = self._fitted[case.intent.name]
-        [chances] = classifier.predict_proba([self._training.locate(case.profile)])
+        [chances] = classifier.predict_proba([self._training.point(case.profile)])
         merit = dict(zip(classifier.classes_, chances, strict=True))
         return Answer(case.rank_by(dict.fromkeys(case.candidates, 0.0) | merit))
 
 
 class Logistic(_WinnerClassifier):
+    """Predicts the winner by logistic regression."""
+
     def _classifier(self) -> Any:
         from sklearn.linear_model import LogisticRegression
 
@@ -99,6 +107,8 @@ class Logistic(_WinnerClassifier):
 
 @dataclass
 class Tree(_WinnerClassifier):
+    """Predicts the winner with a decision tree."""
+
     depth: PositiveInt = 3
 
     def _classifier(self) -> Any:

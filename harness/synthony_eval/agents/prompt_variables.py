@@ -1,51 +1,94 @@
-"""All that a prompt or a tool can tell a model, as plain data.
+"""The variables of prompts and tools: all that a model can be told about a case, as plain data.
 
-Nothing else reaches a model. So the variables that an agent uses decide its track.
+Nothing else reaches a model, so the variables that an agent uses decide its track.
 """
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from synthony_eval.agents.learned import Forecaster
 from synthony_eval.agents.meta_learners import TrainingSet
-from synthony_eval.agents.pilot import Prices
+from synthony_eval.agents.pilot import TrialBudget
+from synthony_eval.agents.protocol import Evidence
 from synthony_eval.agents.synthony import Synthony
 from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.benchmark.registry import Registry
+from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.oracle.cells import TRIAL_ROWS
 from synthony_eval.tables.profiles import Profile
 
 
 @dataclass
 class Knowledge:
-    """What an agent holds between cases."""
+    """What a model's agent holds between cases. The last two are set when it is fitted."""
 
     registry: Registry
     descriptions: dict[str, str]
     engine: Synthony
-    examples: int
+    example_count: int
+    trial_runner: TrialRunner
     trial_budget: float
     training: TrainingSet | None = None
     forecaster: Forecaster | None = None
 
-    def prices(self, case: Case) -> Prices:
-        """Of the forecast, a model is told only the times."""
-        assert self.forecaster is not None
-        return Prices.of(self.forecaster.forecast(case.profile), case.candidates, self.trial_budget)
+
+@dataclass
+class CaseContext:
+    """One case with the agent's knowledge, from which each variable is computed on demand."""
+
+    case: Case
+    knowledge: Knowledge
+
+    def value(self, variable: str) -> Any:
+        return VARIABLES[variable].compute(self)
+
+    @cached_property
+    def budget(self) -> TrialBudget:
+        """The case's trial budget. Of the forecast behind it, a model is told only the times."""
+        knowledge, case = self.knowledge, self.case
+        assert knowledge.forecaster is not None
+        forecast = knowledge.forecaster.forecast(case.profile)
+        return TrialBudget(
+            knowledge.trial_runner, forecast, case.candidates, knowledge.trial_budget
+        )
+
+
+@dataclass(frozen=True)
+class PromptVariable:
+    """How a variable is computed, and the evidence that it discloses."""
+
+    compute: Callable[[CaseContext], Any]
+    reads: Evidence = Evidence.NONE
 
 
 def _profile(profile: Profile) -> dict[str, Any]:
     return profile.model_dump(exclude={"column_summaries", "traits"})
 
 
-def _registry(case: Case, knowledge: Knowledge) -> dict[str, Any]:
-    return {name: knowledge.registry.synthesizers[name].model_dump() for name in case.candidates}
+def _columns(context: CaseContext) -> list[dict[str, Any]]:
+    return [column.model_dump() for column in context.case.profile.column_summaries]
 
 
-def _examples(case: Case, knowledge: Knowledge) -> list[dict[str, Any]]:
+def _descriptions(context: CaseContext) -> dict[str, str]:
+    return {name: context.knowledge.descriptions.get(name, "") for name in context.case.candidates}
+
+
+def _registry(context: CaseContext) -> dict[str, Any]:
+    entries = context.knowledge.registry.synthesizers
+    return {name: entries[name].model_dump() for name in context.case.candidates}
+
+
+def _engine(context: CaseContext) -> list[dict[str, Any]]:
+    return [asdict(verdict) for verdict in context.knowledge.engine.judge(context.case)]
+
+
+def _examples(context: CaseContext) -> list[dict[str, Any]]:
+    knowledge, case = context.knowledge, context.case
     assert knowledge.training is not None
-    return [_example(one, case) for one in knowledge.training.nearest(case, knowledge.examples)]
+    neighbours = knowledge.training.nearest(case, knowledge.example_count)
+    return [_example(neighbour, case) for neighbour in neighbours]
 
 
 def _example(solved: SolvedCase, case: Case) -> dict[str, Any]:
@@ -58,19 +101,20 @@ def _example(solved: SolvedCase, case: Case) -> dict[str, Any]:
     }
 
 
-def _trials(case: Case, knowledge: Knowledge) -> dict[str, Any]:
-    prices = knowledge.prices(case)
-    return {"budget": prices.budget, "rows": TRIAL_ROWS, "expected_seconds": prices.expected}
+def _trials(context: CaseContext) -> dict[str, Any]:
+    budget = context.budget
+    return {"budget": budget.seconds, "rows": TRIAL_ROWS, "expected_seconds": budget.prices}
 
 
-VARIABLES: dict[str, Callable[[Case, Knowledge], Any]] = {
-    "candidates": lambda case, _: list(case.candidates),
-    "intent": lambda case, _: case.intent.model_dump(),
-    "profile": lambda case, _: _profile(case.profile),
-    "columns": lambda case, _: [column.model_dump() for column in case.profile.column_summaries],
-    "descriptions": lambda case, known: {n: known.descriptions.get(n, "") for n in case.candidates},
-    "registry": _registry,
-    "examples": _examples,
-    "engine": lambda case, known: [asdict(verdict) for verdict in known.engine.judge(case)],
-    "trials": _trials,
+VARIABLES = {
+    "candidates": PromptVariable(lambda context: list(context.case.candidates)),
+    "intent": PromptVariable(lambda context: context.case.intent.model_dump()),
+    "profile": PromptVariable(lambda context: _profile(context.case.profile)),
+    "columns": PromptVariable(_columns),
+    "descriptions": PromptVariable(_descriptions),
+    "registry": PromptVariable(_registry, Evidence.REGISTRY),
+    "examples": PromptVariable(_examples, Evidence.TRAINING),
+    # The engine also reads the training tables if it fits its factors, which is a setting.
+    "engine": PromptVariable(_engine, Evidence.REGISTRY),
+    "trials": PromptVariable(_trials, Evidence.TRIALS | Evidence.TRAINING),
 }

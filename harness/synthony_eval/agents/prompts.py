@@ -1,4 +1,4 @@
-"""Jinja prompts. A mistake in one is reported with its file and line."""
+"""Prompts: sandboxed Jinja templates, whose mistakes are reported with their file and line."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -16,8 +16,9 @@ PROMPTS = ResourceFolder("prompt", "prompts", (".j2", ".jinja", ".jinja2"))
 
 
 class _Undefined(StrictUndefined):
-    """Also an error inside a list or a mapping, which prints its items by their `repr`."""
+    """An undefined name: an error that suggests the nearest one."""
 
+    # A list or a mapping prints its items by their `repr`, which would hide the error.
     __repr__ = StrictUndefined.__str__
 
     @property
@@ -42,7 +43,12 @@ def _compile(text: str) -> tuple[nodes.Template, frozenset[str], Template]:
 
 
 class Prompt:
-    """A template for the user message. `{% set system %}...{% endset %}` adds a system message."""
+    """A template for the user message. `{% set system %}...{% endset %}` adds a system message.
+
+    Attributes:
+        source: The template's file.
+        inputs: The variables that it uses, all of which are among `variables`.
+    """
 
     def __init__(self, source: Resource, variables: Collection[str]) -> None:
         self.source = source
@@ -70,6 +76,11 @@ class Prompt:
             raise self._mistake(line, f"A variable takes double braces: {{{{ {slip[1]} }}}}.")
 
     def render(self, context: Mapping[str, object]) -> list[Message]:
+        """Return the system message, if there is one, and the user message.
+
+        Raises:
+            InputError: The template fails on these values, or gives no text.
+        """
         try:
             module = self._template.make_module(dict(context))
             system = str(getattr(module, "system", "")).strip()

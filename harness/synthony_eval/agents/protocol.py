@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
+from enum import Flag, auto
 from pathlib import Path
 from traceback import extract_tb
 from typing import Literal, Protocol, get_args, runtime_checkable
@@ -14,6 +15,19 @@ Track = Literal["zero-knowledge", "registry", "oracle-informed", "pilot"]
 """What an agent was allowed to know, from least to most."""
 
 ReadAs = Literal["strict", "lenient", "repaired"]
+
+
+class Evidence(Flag):
+    """What an agent reads besides the case. Its track follows from this.
+
+    By default an agent reads all that its constructor and `fit` can take. One that needs less with
+    some settings declares so in an attribute `reads`, and is then handed no more than that.
+    """
+
+    NONE = 0
+    REGISTRY = auto()
+    TRAINING = auto()
+    TRIALS = auto()
 
 
 @dataclass(frozen=True)

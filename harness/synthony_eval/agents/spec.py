@@ -1,4 +1,4 @@
-"""From what a user names (a built-in, a file, an entry point or an object) to a blueprint."""
+"""Loading an agent: from a name, a file, an entry point or an object to an `AgentSpec`."""
 
 import copy
 import inspect
@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import PROMPTS, Prompt
-from synthony_eval.agents.protocol import Agent, Learner, Track
+from synthony_eval.agents.protocol import Agent, Evidence, Learner, Track
 from synthony_eval.agents.strategies import (
     SUPPLIED,
     named_strategy,
@@ -20,21 +19,33 @@ from synthony_eval.agents.strategies import (
     read_settings,
     strategy_in_file,
 )
-from synthony_eval.agents.synthony import Synthony
 from synthony_eval.benchmark.cases import SolvedCase, TrialResult
-from synthony_eval.benchmark.registry import CALIBRATED, PUBLISHED, REGISTRIES, Registry, calibrate
+from synthony_eval.benchmark.registry import (
+    CALIBRATED,
+    NO_LEVELS,
+    PUBLISHED,
+    REGISTRIES,
+    Registry,
+    RegistryEntry,
+    calibrate,
+)
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.errors import InputError, ProviderError, nearest
 from synthony_eval.files.documents import Document, Untyped, names_from, read_document
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Model, Reply, Request
 
-# MERGED An agent's YAML file.
-
 AGENTS = ResourceFolder("agent", "agents", (*YAML, ".py"))
+PYTHON_OBJECT = "python object"
+"""The `strategy` of an agent that was passed as a class or an object, and so has no file."""
+
+AgentLike = str | Path | Agent | type[Agent]
+_Result = TypeVar("_Result")
 
 
 class AgentFile(Document):
+    """The content of an agent's YAML file."""
+
     format: Literal[1] = 1
     description: str = ""
     strategy: str
@@ -45,11 +56,133 @@ class AgentFile(Document):
     settings: dict[str, Untyped] = {}
 
 
-# MERGED An agent with its files read and checked, from which one is built and fitted for each
-# MERGED fold.
+@dataclass(frozen=True)
+class AgentSpec:
+    """An agent whose files are read and checked. `build` makes a fitted instance for each fold."""
+
+    name: str
+    file: AgentFile
+    strategy: Callable[..., Agent]
+    settings: Mapping[str, Any]
+    registry: Registry
+    registry_source: Resource
+    prompt: Prompt | None = None
+    source: Resource | None = None
+    """The file that defines the agent, in YAML or Python."""
+    code: Resource | None = None
+    """The Python file that holds its strategy, if that is not an installed one."""
+    replaced_registry: str | None = None
+    """The name of the agent's own registry, if the experiment gave it another."""
+
+    def takes(self, parameter: str) -> bool:
+        """Return whether the strategy's constructor has this parameter."""
+        return parameter in inspect.signature(self.strategy).parameters
+
+    @property
+    def track(self) -> Track:
+        """The leaderboard track, derived from the inputs that the agent receives."""
+        if self.runs_trials:
+            return "pilot"
+        if self._needs_training:
+            return "oracle-informed"
+        if not self.reads_registry:
+            return "zero-knowledge"
+        measured = any(entry.scores for entry in self.registry.synthesizers.values())
+        return "oracle-informed" if measured else "registry"
+
+    @property
+    def reads_registry(self) -> bool:
+        return Evidence.REGISTRY in self._reads
+
+    @property
+    def runs_trials(self) -> bool:
+        return Evidence.TRIALS in self._reads
+
+    def build(
+        self,
+        training: Sequence[SolvedCase],
+        candidates: Sequence[str],
+        model: Model,
+        trials: TrialRunner,
+    ) -> Agent:
+        """Create the agent and fit it. It is handed only the evidence that it reads.
+
+        Raises:
+            InputError: It lacks training tables or a registry entry, or its own code failed.
+        """
+        if self._needs_training and not training:
+            raise InputError(
+                f"The agent {self.name} needs training tables, and this split has none."
+            )
+        registry = self._registry_for(training, candidates)
+        agent = self._create(registry, model, trials if self.runs_trials else _NoTrials())
+        if inspect.iscoroutinefunction(getattr(agent, "fit", None)):
+            raise InputError(f"The agent {self.name}'s `fit` must be a plain `def`, not async.")
+        if Evidence.TRAINING in self._reads and isinstance(agent, Learner):
+            # A copy, since other agents get the same cases. `deepcopy` takes twice as long.
+            copied = pickle.loads(pickle.dumps(training))
+            self._guarded("fitting", lambda: agent.fit(copied))
+        return agent
+
+    @cached_property
+    def _reads(self) -> Evidence:
+        """All that the strategy can be handed, less what it declares that it does not read."""
+        agent = self._create(self.registry, NoModel(), _NoTrials())
+        accepted = Evidence.TRAINING if isinstance(agent, Learner) else Evidence.NONE
+        if self.takes("registry"):
+            accepted |= Evidence.REGISTRY
+        if self.takes("trial_runner"):
+            accepted |= Evidence.TRIALS
+        declared = getattr(agent, "reads", None)
+        return accepted & declared if isinstance(declared, Evidence) else accepted
+
+    @property
+    def _calibrates(self) -> bool:
+        return self.reads_registry and self.file.registry == CALIBRATED
+
+    @property
+    def _needs_training(self) -> bool:
+        return Evidence.TRAINING in self._reads or self._calibrates
+
+    def _registry_for(self, training: Sequence[SolvedCase], candidates: Sequence[str]) -> Registry:
+        if not self.reads_registry:
+            return _descriptions_only(self.registry)
+        registry = calibrate(self.registry, training) if self._calibrates else self.registry
+        if missing := [name for name in candidates if name not in registry.synthesizers]:
+            close = nearest(missing[0], registry.synthesizers.keys() - set(candidates))
+            hint = f" Is {close!r} meant for it?" if close else ""
+            raise InputError(
+                f"The agent {self.name} needs an entry for {missing[0]} in "
+                f"{self.registry_source.label}. Add one, or use `registry: calibrated`.{hint}"
+            )
+        return registry
+
+    def _create(self, registry: Registry, model: Model, trials: TrialRunner) -> Agent:
+        supplied = zip(
+            SUPPLIED, (model, self.prompt, registry, self.file.tools, trials), strict=True
+        )
+        arguments = {name: value for name, value in supplied if self.takes(name)}
+        strategy = self.strategy
+        if self.code:
+            # Run the file again, or state on the class would pass from one fold to the next.
+            strategy = strategy_in_file(self.code, self.file.strategy.partition(":")[2])
+        agent = self._guarded("starting", lambda: strategy(**arguments, **self.settings))
+        if not inspect.iscoroutinefunction(getattr(agent, "rank", None)):
+            raise InputError(f"The agent {self.name} needs a method `async def rank(self, case)`.")
+        return agent
+
+    def _guarded(self, step: str, action: Callable[[], _Result]) -> _Result:
+        """Run the agent's own code, and report any failure as bad input."""
+        try:
+            return action()
+        except Exception as error:
+            cause = error if isinstance(error, InputError) else repr(error)
+            raise InputError(f"The agent {self.name} failed in {step}: {cause}") from error
 
 
 class NoModel:
+    """The model of a run that has none. Every call fails."""
+
     async def complete(self, request: Request) -> Reply:
         raise ProviderError("This run has no model.")
 
@@ -59,117 +192,15 @@ class _NoTrials:
         raise LookupError("Trials can be run only while a case is being ranked.")
 
 
-@dataclass(frozen=True)
-class AgentSpec:
-    name: str
-    file: AgentFile
-    strategy: Callable[..., Agent]
-    settings: Mapping[str, Any]
-    registry: Registry
-    registry_source: Resource
-    prompt: Prompt | None = None
-    source: Resource | None = None
-    code: Resource | None = None
-    replaced_registry: str | None = None
-
-    def takes(self, parameter: str) -> bool:
-        return parameter in inspect.signature(self.strategy).parameters
-
-    @property
-    def track(self) -> Track:
-        """From what `build` hands over. A file cannot claim one."""
-        if self.runs_trials:
-            return "pilot"
-        if self._learns or self._calibrates:
-            return "oracle-informed"
-        if not self.reads_registry:
-            return "zero-knowledge"
-        measured = any(entry.scores for entry in self.registry.synthesizers.values())
-        return "oracle-informed" if measured else "registry"
-
-    @cached_property
-    def reads_registry(self) -> bool:
-        # A model is told only what its prompt and tools ask for. Other code could use all it takes.
-        if type(self._unfitted) is LanguageAgent:
-            return self._unfitted.reads_registry
-        return self.takes("registry")
-
-    @cached_property
-    def runs_trials(self) -> bool:
-        if isinstance(self._unfitted, LanguageAgent):
-            return self._unfitted.runs_trials
-        return self.takes("trial_runner")
-
-    @cached_property
-    def _learns(self) -> bool:
-        if isinstance(self._unfitted, LanguageAgent | Synthony):
-            return self._unfitted.learns
-        return isinstance(self._unfitted, Learner)
-
-    @property
-    def _calibrates(self) -> bool:
-        return self.reads_registry and self.file.registry == CALIBRATED
-
-    @cached_property
-    def _unfitted(self) -> Agent:
-        return self._create(self.registry, NoModel(), _NoTrials())
-
-    def build(
-        self,
-        training: Sequence[SolvedCase],
-        candidates: Sequence[str],
-        model: Model,
-        trials: TrialRunner,
-    ) -> Agent:
-        if (self._learns or self._calibrates) and not training:
-            raise InputError(
-                f"The agent {self.name} needs training tables, and this split has none."
-            )
-        registry = calibrate(self.registry, training) if self._calibrates else self.registry
-        missing = [name for name in candidates if name not in registry.synthesizers]
-        if self.reads_registry and missing:
-            close = nearest(missing[0], registry.synthesizers.keys() - set(candidates))
-            hint = f" Is {close!r} meant for it?" if close else ""
-            raise InputError(
-                f"The agent {self.name} needs an entry for {missing[0]} in "
-                f"{self.registry_source.label}. Add one, or use `registry: calibrated`.{hint}"
-            )
-        agent = self._create(registry, model, trials)
-        if inspect.iscoroutinefunction(getattr(agent, "fit", None)):
-            raise InputError(f"The agent {self.name}'s `fit` must be a plain `def`, not async.")
-        if self._learns and isinstance(agent, Learner):
-            # Its own copy, since other agents get the same cases. `deepcopy` takes twice as long.
-            own = pickle.loads(pickle.dumps(training))
-            self._guarded("fitting", lambda: agent.fit(own))
-        return agent
-
-    def _create(self, registry: Registry, model: Model, trials: TrialRunner) -> Agent:
-        supplied = zip(
-            SUPPLIED, (model, self.prompt, registry, self.file.tools, trials), strict=True
-        )
-        arguments = {name: value for name, value in supplied if self.takes(name)}
-        strategy = self.strategy
-        if self.code:
-            # Run again, or state on the class would carry one fold's training tables to the next.
-            strategy = strategy_in_file(self.code, self.file.strategy.partition(":")[2])
-        agent: Agent = self._guarded("starting", lambda: strategy(**arguments, **self.settings))
-        if not inspect.iscoroutinefunction(getattr(agent, "rank", None)):
-            raise InputError(f"The agent {self.name} needs a method `async def rank(self, case)`.")
-        return agent
-
-    def _guarded(self, step: str, action: Callable[[], Any]) -> Any:
-        try:
-            return action()
-        except Exception as error:
-            cause = error if isinstance(error, InputError) else repr(error)
-            raise InputError(f"The agent {self.name} failed in {step}: {cause}") from error
-
-
-AgentLike = str | Path | Agent | type[Agent]
-PYTHON_OBJECT = "python object"
-
-
 def load_agent(agent: AgentLike) -> AgentSpec:
+    """Read and check an agent.
+
+    Args:
+        agent: The name of an agent or an entry point, a YAML or Python file, a class or an object.
+
+    Raises:
+        InputError: The name is unknown, or one of the agent's files has a mistake.
+    """
     if not isinstance(agent, str | Path):
         return _from_object(agent)
     if agent not in AGENTS.names() and agent in plugin_names():
@@ -197,7 +228,14 @@ def assemble(
     prompt: Resource | None = None,
     registry: Resource | None = None,
 ) -> AgentSpec:
-    """The prompt and the registry are the ones that `file` names, unless they are given."""
+    """Check an agent's file against its strategy, and read the prompt and registry that it names.
+
+    A `prompt` or `registry` that is given is used in place of the named one, as when a run resumes
+    from the copies in its file.
+
+    Raises:
+        InputError: The file gives the strategy something that it does not take, or too little.
+    """
     label = source.label if source else f"The agent {name}"
     takes = inspect.signature(strategy).parameters
     for key in ("prompt", "tools", "registry"):
@@ -222,20 +260,22 @@ def assemble(
     )
 
 
-def with_prompt(blueprint: AgentSpec, name: str | Path) -> AgentSpec:
-    return replace(blueprint, prompt=Prompt(PROMPTS.find(name), VARIABLES))
+def with_prompt(spec: AgentSpec, name: str | Path) -> AgentSpec:
+    """Return the same agent with another prompt."""
+    return replace(spec, prompt=Prompt(PROMPTS.find(name), VARIABLES))
 
 
-def with_registry(blueprint: AgentSpec, name: str | Path) -> AgentSpec:
-    if str(name) == blueprint.file.registry or not blueprint.reads_registry:
-        return blueprint
+def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
+    """Return the same agent with another registry, or unchanged if it reads none."""
+    if str(name) == spec.file.registry or not spec.reads_registry:
+        return spec
     source = _find_registry(str(name), None)
     return replace(
-        blueprint,
-        file=blueprint.file.model_copy(update={"registry": str(name)}),
+        spec,
+        file=spec.file.model_copy(update={"registry": str(name)}),
         registry=read_document(source, Registry),
         registry_source=source,
-        replaced_registry=Path(blueprint.file.registry).stem,
+        replaced_registry=Path(spec.file.registry).stem,
     )
 
 
@@ -248,6 +288,15 @@ def _from_object(agent: Agent | type[Agent]) -> AgentSpec:
     return assemble(name, file, lambda: copy.deepcopy(agent))
 
 
+def _descriptions_only(registry: Registry) -> Registry:
+    """Return the registry without its judgements, which is what the lowest track may see."""
+    entries = {
+        name: RegistryEntry(description=entry.description, levels=NO_LEVELS)
+        for name, entry in registry.synthesizers.items()
+    }
+    return Registry(synthesizers=entries)
+
+
 def _find_registry(name: str, beside: Resource | None) -> Resource:
     if name == CALIBRATED and name in REGISTRIES.names():
         raise InputError(
@@ -256,5 +305,5 @@ def _find_registry(name: str, beside: Resource | None) -> Resource:
     return _find(REGISTRIES, PUBLISHED if name == CALIBRATED else name, beside)
 
 
-def _find(shelf: ResourceFolder, name: str, beside: Resource | None) -> Resource:
-    return shelf.find(name, beside.path.parent if beside else Path())
+def _find(folder: ResourceFolder, name: str, beside: Resource | None) -> Resource:
+    return folder.find(name, beside.path.parent if beside else Path())

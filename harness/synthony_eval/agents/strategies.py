@@ -1,4 +1,4 @@
-"""The class behind an agent's `strategy`, and the settings that its constructor takes."""
+"""Strategies: the class that an agent's `strategy` names, and the settings that it takes."""
 
 import inspect
 import sys
@@ -21,7 +21,7 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, validate
 from synthony_eval.files.resources import Resource
 
-ENTRY_POINTS = "synthony_eval.agents"
+_ENTRY_POINTS = "synthony_eval.agents"
 SUPPLIED = ("model", "prompt", "registry", "tools", "trial_runner")
 """A constructor that has one of these parameters is handed that thing. The rest are settings."""
 
@@ -41,13 +41,19 @@ _BUILT_IN: dict[str, type] = {
 
 
 def plugin_names() -> list[str]:
-    return sorted(entry_points(group=ENTRY_POINTS).names)
+    """Return the names of the strategies that installed packages register."""
+    return sorted(entry_points(group=_ENTRY_POINTS).names)
 
 
 def named_strategy(name: str) -> type:
+    """Return the built-in strategy of this name, or else the one that a package registers.
+
+    Raises:
+        InputError: The name is unknown, or its entry point fails to load.
+    """
     if name in _BUILT_IN:
         return _BUILT_IN[name]
-    for entry in entry_points(group=ENTRY_POINTS, name=name):
+    for entry in entry_points(group=_ENTRY_POINTS, name=name):
         try:
             return entry.load()  # type: ignore[no-any-return]
         except Exception as error:
@@ -56,7 +62,11 @@ def named_strategy(name: str) -> type:
 
 
 def strategy_in_file(code: Resource, name: str = "") -> type:
-    """The class of this name in a Python file; by default, its only one with a `rank` method."""
+    """Run a Python file and return its class of this name, or its only one with a `rank` method.
+
+    Raises:
+        InputError: The file fails to run, or has no such class.
+    """
     module = ModuleType(f"synthony_agent_{code.sha256[:12]}")
     module.__file__ = str(code.path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up there.
@@ -90,7 +100,11 @@ class _Settings(Document):
 def read_settings(
     strategy: Callable[..., object], given: Mapping[str, Any], source: str
 ) -> Document:
-    """`given`, checked against the constructor's parameters and filled with their defaults."""
+    """Check settings against the parameters of a strategy's constructor, and fill in defaults.
+
+    Raises:
+        InputError: A setting is unknown, missing or of the wrong type. `source` names its place.
+    """
     factories = (
         {f.name: f.default_factory for f in fields(strategy)} if is_dataclass(strategy) else {}
     )
@@ -98,12 +112,12 @@ def read_settings(
         hints = get_type_hints(strategy.__init__, include_extras=True)
     except NameError:  # Annotations that exist only for a type checker.
         hints = {}
-    shape: dict[str, Any] = {}
+    model_fields: dict[str, Any] = {}
     for name, parameter in inspect.signature(strategy).parameters.items():
         if name in SUPPLIED or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         default = ... if parameter.default is parameter.empty else parameter.default
         if (factory := factories.get(name, MISSING)) is not MISSING:
             default = Field(default_factory=factory)
-        shape[name] = hints.get(name, Any), default
-    return validate(given, create_model("Settings", __base__=_Settings, **shape), source)
+        model_fields[name] = hints.get(name, Any), default
+    return validate(given, create_model("Settings", __base__=_Settings, **model_fields), source)

@@ -1,4 +1,16 @@
-"""The rule engine as an agent."""
+"""SYNTHONY (Son et al. 2026): a rule engine that matches capabilities to a table's stresses.
+
+A candidate's score is the sum, over the six capabilities, of a scale factor times how well its
+level matches the required one, plus a bonus for its quality. Each intent's factors are fitted to
+the Top-1 accuracy of its training cases.
+
+It departs from the authors' code in three ways:
+
+- A candidate that fails a hard filter goes last, where they drop it.
+- They search all intents' factors at once. The factors do not interact, so here each intent is
+  searched alone, and a ranking does not depend on which other intents are in the run.
+- With a registry that has measured scores, quality is the intent's own score.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +18,7 @@ from functools import lru_cache
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from synthony_eval.agents.protocol import Answer
+from synthony_eval.agents.protocol import Answer, Evidence
 from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import NO_LEVELS, Levels, Registry, RegistryEntry
@@ -14,70 +26,15 @@ from synthony_eval.errors import unknown_name
 from synthony_eval.files.documents import Document
 from synthony_eval.tables.profiles import Dimension, Profile
 
-# MERGED The score of a candidate: the sum over capabilities of scale x match, plus a quality
-# MERGED bonus.
-
-CAPABILITIES = tuple(Levels.model_fields)
-UNSCALED = (1.0,) * len(CAPABILITIES)
+_CAPABILITIES = tuple(Levels.model_fields)
+_UNSCALED = (1.0,) * len(_CAPABILITIES)
 
 _MATCH_BY_SHORTFALL = (1.0, 0.7, 0.4, 0.0, 0.0)
 _WEIGHT_IF_NOT_REQUIRED = 0.1
 _QUALITY_WEIGHT = 0.3
 
-
-def required_levels(profile: Profile) -> Levels:
-    def level(dimension: Dimension, severe: float) -> int:
-        stress = profile.stress[dimension]
-        return (4 if stress.value >= severe else 3) if stress.stressed else 0
-
-    return Levels(
-        skew=level("skew", severe=4),
-        cardinality=level("cardinality", severe=5000),
-        zipf=level("zipf", severe=0.9),
-        small=4 if profile.stress["small"].stressed else 0,
-        correlation=3 if profile.weak_correlation else 0,
-    )
-
-
-@dataclass(frozen=True)
-class Terms:
-    """One candidate's side of the formula, before the intent's scale factors."""
-
-    name: str
-    matches: tuple[float, ...]
-    bonus: float
-    filtered: str | None
-    """The hard filter that the candidate fails, if any."""
-
-    def score(self, factors: Sequence[float]) -> float:
-        return sum(f * match for f, match in zip(factors, self.matches, strict=True)) + self.bonus
-
-    def explain(self, factors: Sequence[float]) -> str:
-        parts = zip(CAPABILITIES, factors, self.matches, strict=True)
-        terms = " + ".join(f"{name} {f:.2f} x {match:.3g}" for name, f, match in parts)
-        note = f" (filtered: {self.filtered})" if self.filtered else ""
-        return f"{self.score(factors):.3f} = {terms} + quality bonus {self.bonus:.3f}{note}"
-
-
-def matches(offered: Levels, required: Levels) -> tuple[float, ...]:
-    return tuple(
-        _MATCH_BY_SHORTFALL[max(0, need - has)] if need else _WEIGHT_IF_NOT_REQUIRED * has / 4
-        for (_, has), (_, need) in zip(offered, required, strict=True)
-    )
-
-
-def quality_bonus(entry: RegistryEntry, intent: Intent) -> float:
-    """A registry with measured scores gives the intent's own, in place of one overall quality."""
-    measured = intent.weights.keys() <= entry.scores.keys()
-    return _QUALITY_WEIGHT * (intent.value(entry.scores) if measured else entry.quality)
-
-
-def in_order(terms: Sequence[Terms], factors: Sequence[float]) -> list[Terms]:
-    """Best first. The authors drop a filtered candidate; in a full ranking it goes last."""
-    return sorted(terms, key=lambda one: (one.filtered is not None, -one.score(factors)))
-
-
-# MERGED The rules around the formula: hard filters, hard-problem routing and tie-breaking.
+_LARGEST_FACTOR = 10.0
+_RANDOM_TRIALS = 30
 
 _STRICT_DP = 3
 _LARGE_ROWS = 50_000
@@ -91,7 +48,39 @@ _WITH_A_GPU = ("GReaT", "TabDDPM", "TabSyn", "AutoDiff", "TVAE", "PATECTGAN")
 _OTHERWISE = ("CART", "SMOTE", "BayesianNetwork", "ARF", "NFlow")
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """The engine's score for one candidate, with the terms behind it."""
+
+    name: str
+    score: float
+    filtered: str | None
+    explanation: str
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """One candidate's terms in the formula, before the intent's scale factors are applied."""
+
+    name: str
+    matches: tuple[float, ...]
+    bonus: float
+    filtered: str | None
+    """The hard filter that the candidate fails, if any."""
+
+    def score(self, factors: Sequence[float]) -> float:
+        return sum(f * match for f, match in zip(factors, self.matches, strict=True)) + self.bonus
+
+    def explain(self, factors: Sequence[float]) -> str:
+        parts = zip(_CAPABILITIES, factors, self.matches, strict=True)
+        terms = " + ".join(f"{name} {f:.2f} x {match:.3g}" for name, f, match in parts)
+        note = f" (filtered: {self.filtered})" if self.filtered else ""
+        return f"{self.score(factors):.3f} = {terms} + quality bonus {self.bonus:.3f}{note}"
+
+
 class Rules(Document):
+    """The rules around the formula: hard filters, hard-problem routing and tie-breaking."""
+
     allow: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     cpu_only: bool = False
@@ -102,6 +91,7 @@ class Rules(Document):
     prefer_speed: bool = False
 
     def failed_filter(self, name: str, entry: RegistryEntry, rows: int) -> str | None:
+        """Return why a hard filter rules the candidate out, if one does."""
         if name in self.exclude or (self.allow is not None and name not in self.allow):
             return "is not allowed"
         if rows < entry.min_rows:
@@ -115,10 +105,10 @@ class Rules(Document):
         return None
 
     def promotion(
-        self, ordered: Sequence[Terms], factors: Sequence[float], required: Levels, rows: int
+        self, ordered: Sequence[_Terms], factors: Sequence[float], required: Levels, rows: int
     ) -> tuple[str, str] | None:
-        """The candidate that a rule moves to the top, and the rule's name."""
-        eligible = {one.name: one.score(factors) for one in ordered if not one.filtered}
+        """Return the candidate that a rule moves to the top, and the rule's name."""
+        eligible = {terms.name: terms.score(factors) for terms in ordered if not terms.filtered}
         if self.routing and required.skew and required.cardinality and required.zipf:
             preferred = (*(["TabDDPM"] if rows > _LARGE_ROWS else []), *_FOR_HARD_PROBLEMS)
             if name := _first(preferred, eligible):
@@ -139,59 +129,10 @@ class Rules(Document):
         )
 
 
-def _first(preferred: Iterable[str], among: Collection[str]) -> str | None:
-    return next((name for name in preferred if name in among), None)
-
-
-# MERGED An intent's scale factors, fitted by Optuna's TPE to the Top-1 of its training cases.
-# MERGED The authors search all intents' factors at once. They do not interact, so each intent is
-# MERGED searched alone here, and a ranking does not depend on which other intents are in the
-# MERGED run.
-
-
-_LARGEST = 10.0
-_RANDOM_TRIALS = 30
-
-
-@dataclass(frozen=True)
-class Lesson:
-    terms: tuple[Terms, ...]
-    winner: str
-
-
-# The ablations, `hybrid` and `agentic` all fit the same factors.
-@lru_cache(maxsize=256)
-def fit_factors(lessons: tuple[Lesson, ...], trials: int, seed: int) -> tuple[float, ...]:
-    import optuna
-
-    def wins(trial: optuna.Trial) -> float:
-        factors = [trial.suggest_float(name, 0, _LARGEST) for name in CAPABILITIES]
-        hits = sum(in_order(one.terms, factors)[0].name == one.winner for one in lessons)
-        if hits == len(lessons):
-            trial.study.stop()  # The first of equally good trials is kept, so none can replace it.
-        return hits
-
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.optimize(wins, n_trials=trials)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
-    return tuple(study.best_params[name] for name in CAPABILITIES)
-
-
-@dataclass(frozen=True)
-class Verdict:
-    name: str
-    score: float
-    filtered: str | None
-    explanation: str
-
-
 @dataclass
 class Synthony:
+    """Ranks by the rule engine's score."""
+
     registry: Registry
     fit_factors: bool = True
     use_stress: bool = True
@@ -206,19 +147,19 @@ class Synthony:
                 raise unknown_name("synthesizer", name, self.registry.synthesizers)
 
     @property
-    def learns(self) -> bool:
-        return self.fit_factors
+    def reads(self) -> Evidence:
+        return Evidence.REGISTRY | (Evidence.TRAINING if self.fit_factors else Evidence.NONE)
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        lessons: dict[str, list[Lesson]] = {}
-        for one in solved:
+        contests: dict[str, list[_Contest]] = {}
+        for example in solved:
             # As in the authors' ablation, the factors are not fitted again without stress.
-            terms = self._terms(one.case, required_levels(one.case.profile))
-            lesson = Lesson(terms, winner=one.solution.ranking[0])
-            lessons.setdefault(one.case.intent.name, []).append(lesson)
+            terms = self._terms(example.case, required_levels(example.case.profile))
+            contest = _Contest(terms, winner=example.solution.ranking[0])
+            contests.setdefault(example.case.intent.name, []).append(contest)
         self.factors = {
-            name: fit_factors(tuple(own), self.trials, self.search_seed)
-            for name, own in lessons.items()
+            intent: _search_factors(tuple(contests[intent]), self.trials, self.search_seed)
+            for intent in contests
         }
 
     async def rank(self, case: Case) -> Answer:
@@ -229,33 +170,101 @@ class Synthony:
         return Answer([verdict.name for verdict in verdicts], reason="\n".join(lines))
 
     def judge(self, case: Case) -> list[Verdict]:
-        """Every candidate with its score and the terms behind it, best first."""
-        factors = self.factors[case.intent.name] if self.fit_factors else UNSCALED
+        """Return every candidate with its score and the terms behind it, best first."""
+        factors = self.factors[case.intent.name] if self.fit_factors else _UNSCALED
         required = self._required(case)
-        ordered = in_order(self._terms(case, required), factors)
+        ordered = _best_first(self._terms(case, required), factors)
         promotion = self.rules.promotion(ordered, factors, required, case.profile.rows)
         promoted, rule = promotion or (None, None)
         return [
             Verdict(
-                one.name,
-                one.score(factors),
-                one.filtered,
-                one.explain(factors) + (f" (first by {rule})" if one.name == promoted else ""),
+                terms.name,
+                terms.score(factors),
+                terms.filtered,
+                terms.explain(factors) + (f" (first by {rule})" if terms.name == promoted else ""),
             )
-            for one in sorted(ordered, key=lambda one: one.name != promoted)
+            for terms in sorted(ordered, key=lambda terms: terms.name != promoted)
         ]
 
     def _required(self, case: Case) -> Levels:
         return required_levels(case.profile) if self.use_stress else NO_LEVELS
 
-    def _terms(self, case: Case, required: Levels) -> tuple[Terms, ...]:
+    def _terms(self, case: Case, required: Levels) -> tuple[_Terms, ...]:
         entries = ((name, self.registry.synthesizers[name]) for name in case.candidates)
         return tuple(
-            Terms(
+            _Terms(
                 name,
-                matches(entry.levels, required),
-                quality_bonus(entry, case.intent),
+                _matches(entry.levels, required),
+                _quality_bonus(entry, case.intent),
                 self.rules.failed_filter(name, entry, case.profile.rows),
             )
             for name, entry in entries
         )
+
+
+def required_levels(profile: Profile) -> Levels:
+    """Return the level of each capability that a table's stresses call for."""
+
+    def level(dimension: Dimension, severe: float) -> int:
+        stress = profile.stress[dimension]
+        return (4 if stress.value >= severe else 3) if stress.stressed else 0
+
+    return Levels(
+        skew=level("skew", severe=4),
+        cardinality=level("cardinality", severe=5000),
+        zipf=level("zipf", severe=0.9),
+        small=4 if profile.stress["small"].stressed else 0,
+        correlation=3 if profile.weak_correlation else 0,
+    )
+
+
+def _matches(offered: Levels, required: Levels) -> tuple[float, ...]:
+    return tuple(
+        _MATCH_BY_SHORTFALL[max(0, need - has)] if need else _WEIGHT_IF_NOT_REQUIRED * has / 4
+        for (_, has), (_, need) in zip(offered, required, strict=True)
+    )
+
+
+def _quality_bonus(entry: RegistryEntry, intent: Intent) -> float:
+    measured = intent.weights.keys() <= entry.scores.keys()
+    return _QUALITY_WEIGHT * (intent.value(entry.scores) if measured else entry.quality)
+
+
+def _best_first(candidates: Sequence[_Terms], factors: Sequence[float]) -> list[_Terms]:
+    return sorted(candidates, key=lambda terms: (terms.filtered is not None, -terms.score(factors)))
+
+
+def _first(preferred: Iterable[str], among: Collection[str]) -> str | None:
+    return next((name for name in preferred if name in among), None)
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """A training case: every candidate's terms, and the candidate that really won."""
+
+    terms: tuple[_Terms, ...]
+    winner: str
+
+
+# Cached, because the ablations, `hybrid` and `agentic` all fit the same factors.
+@lru_cache(maxsize=256)
+def _search_factors(contests: tuple[_Contest, ...], trials: int, seed: int) -> tuple[float, ...]:
+    """Return the scale factors that pick the most winners, as found by Optuna's TPE."""
+    import optuna
+
+    def wins(trial: optuna.Trial) -> float:
+        factors = [trial.suggest_float(name, 0, _LARGEST_FACTOR) for name in _CAPABILITIES]
+        hits = sum(_best_first(case.terms, factors)[0].name == case.winner for case in contests)
+        if hits == len(contests):
+            trial.study.stop()  # The first of equally good trials is kept, so none can replace it.
+        return hits
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        study.optimize(wins, n_trials=trials)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    return tuple(study.best_params[name] for name in _CAPABILITIES)

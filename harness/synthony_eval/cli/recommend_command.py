@@ -65,7 +65,7 @@ def recommend(
     from synthony_eval.synthesizers.methods import is_built_in
 
     with redirect_stdout(sys.stderr):  # Someone's agent may print.
-        advice = api.recommend(
+        recommendation = api.recommend(
             reading.load(table, target=target, identifiers=identifier, data_dir=data_dir),
             intent,
             pilot=pilot,
@@ -83,18 +83,20 @@ def recommend(
             timeout=timeout,
             attempts=attempts,
         )
-    own = {"method": advice.ranking[0], "target": target, "identifier": identifier}
-    flags = _spell(own | {"data_dir": data_dir} | vars(reading))
+    given = {"method": recommendation.ranking[0], "target": target, "identifier": identifier}
+    flags = _as_typed(given | {"data_dir": data_dir} | vars(reading))
     words = ["synthony-eval", "synthesize", table, *flags]
-    command = shlex.join(words) if is_built_in(advice.ranking[0]) else None
+    command = shlex.join(words) if is_built_in(recommendation.ranking[0]) else None
     if json:
-        print_json({**advice.as_dict(), "command": command})
+        print_json({**recommendation.as_dict(), "command": command})
     else:
-        out.print(*show_recommendation(advice, command, out.width), sep="\n", soft_wrap=True)
+        out.print(
+            *show_recommendation(recommendation, command, out.width), sep="\n", soft_wrap=True
+        )
 
 
-def _spell(flags: Mapping[str, object]) -> Iterator[str]:
-    """As they would be typed."""
+def _as_typed(flags: Mapping[str, object]) -> Iterator[str]:
+    """Yield the words of the flags that have a value, as they would be typed."""
     for name, given in flags.items():
         option = f"--{name.replace('_', '-')}"
         for value in given if isinstance(given, list) else [given]:

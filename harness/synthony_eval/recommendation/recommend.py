@@ -1,8 +1,9 @@
-"""`recommend`: the benchmark's lessons, applied to a table that it has not seen."""
+"""`recommend`: rank the synthesizers for a user's table, from the benchmark's measurements."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, closing
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -11,36 +12,37 @@ from typing import Any, Unpack
 import cloudpickle
 from pydantic import PositiveFloat
 
-from synthony_eval.agents.learned import Forecaster, Learned
-from synthony_eval.agents.pilot import Pilot, failed
-from synthony_eval.agents.protocol import Answer
+from synthony_eval.agents.learned import Forecaster, ForecastingAgent
+from synthony_eval.agents.pilot import failed_candidates
+from synthony_eval.agents.protocol import Agent, Answer, ask
 from synthony_eval.agents.spec import AgentLike, AgentSpec, NoModel, load_agent
 from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.benchmark.cases import Case, SolvedCase, TrialResult, shuffled
 from synthony_eval.benchmark.intents import Intent, find_intent
-from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import validate
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import Model, ModelSettings
 from synthony_eval.llm.client import Client, ClientEvent
+from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.oracle.cell_jobs import plan_trials
-from synthony_eval.oracle.cells import Score, Size
+from synthony_eval.oracle.cells import Size
 from synthony_eval.oracle.holdout import HELD_OUT_SHARE, cut
 from synthony_eval.oracle.measure import check_measurable
-from synthony_eval.parsing.reply import read_names
-from synthony_eval.recommendation import prospects as cautions
-from synthony_eval.recommendation.prospects import (
-    Neighbour,
+from synthony_eval.recommendation.recommendation import (
     Recommendation,
-    exclusions,
+    SimilarTable,
+    candidate_forecasts,
     expected_seconds,
-    prospects,
-    tiers,
+    notes_for,
+    tied_groups,
+    too_slow,
+    warnings_for,
+    without_dp,
 )
-from synthony_eval.render.console import say
+from synthony_eval.render.console import show_log
 from synthony_eval.runs.experiment import ModelLike, ModelOptions, check_model_options, configure
 from synthony_eval.runs.run import wait_for
+from synthony_eval.scores.definitions import Score
 from synthony_eval.synthesizers.methods import create_synthesizer, is_installed
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.stress import profile
@@ -48,76 +50,209 @@ from synthony_eval.tables.table import Table
 from synthony_eval.workers.job import Limits
 from synthony_eval.workers.pool import Worker
 
-# MERGED Putting a user's table to an agent, which is told no value of it.
+logger = logging.getLogger(__name__)
 
+_SIMILAR_TABLES = 3
+_TRIAL_LIMITS = Limits(seconds=600, memory_mb=4096)
 # An extreme is some row's value, and so is the mean of a constant column.
-_VALUES = dict.fromkeys(("mean", "sd", "min", "max"))
+_HIDDEN_FIGURES = dict.fromkeys(("mean", "sd", "min", "max"))
+
+
+def recommend(
+    table: Source,
+    intent: str | Mapping[Score, float] = "balanced",
+    *,
+    target: str | None = None,
+    data_dir: str | Path | None = None,
+    pilot: bool = False,
+    require_dp: bool = False,
+    time_limit: float | None = None,
+    agent: AgentLike | None = None,
+    model: ModelLike | None = None,
+    share_column_names: bool = False,
+    suite: str | Path = "wide",
+    progress: bool = True,
+    **options: Unpack[ModelOptions],
+) -> Recommendation:
+    """Rank the synthesizers for a table, and say why.
+
+    The agent is told no value of the table.
+
+    Args:
+        table: A file, a name in the catalogue, a DataFrame or a `Table`.
+        intent: A name, or weights as text or as a mapping.
+        target: The column that `utility` predicts.
+        data_dir: A folder that holds the catalogue's files.
+        pilot: Whether to run quick trials on the table first.
+        require_dp: Whether to rule out the synthesizers without differential privacy.
+        time_limit: Rules out those that are expected to need more CPU seconds.
+        agent: The agent that ranks. By default `learned`, or `few-shot` if there is a model.
+        model: The agent's model, with `options` such as `api_base`.
+        share_column_names: Whether the agent sees the columns' names, or only their numbers.
+        suite: The suite to learn from.
+        progress: Whether to show each trial on stderr as it ends.
+
+    Raises:
+        InputError: The table or an argument cannot be used, or every synthesizer is ruled out.
+        SynthonyError: The agent gave no ranking.
+    """
+    aim = find_intent(intent if isinstance(intent, str) else _as_typed(intent))
+    if time_limit is not None:
+        time_limit = validate(time_limit, PositiveFloat, "time limit")
+    spec, settings = _choose_agent(agent, model, pilot, options)
+    typed = load_table(table, target=target, data_dir=data_dir)
+    if spec.runs_trials and typed.target is None and "utility" in aim.weights:
+        raise InputError("Trials of utility need a column to predict. Name one with --target.")
+    # The benchmark knows tables of its own size only.
+    sample, whole = cut(typed), profile(typed)
+    check_measurable(sample if spec.runs_trials else typed)
+    seen = whole if sample is typed else profile(sample)
+
+    training = _training(suite, typed, aim, trials=spec.runs_trials)
+    candidates = sorted(training[0].measurements)
+    excluded = without_dp(candidates) if require_dp else {}
+    allowed = [name for name in candidates if name not in excluded]
+    with show_log(progress), closing(_LiveTrials(sample)) as trials:
+        client = Client(settings, cache=ReplyCache(), on_event=_log_event) if settings else None
+        # The suite may be the user's own, and its tables as private as this one.
+        examples = [
+            replace(example, case=_disclosed(example.case, names=share_column_names))
+            for example in training
+        ]
+        built = spec.build(examples, allowed, client or NoModel(), trials)
+        forecaster, by_forecast = _forecaster_of(built, training)
+        prior = forecaster.forecast(seen)
+        longer = whole.rows / (seen.rows * (1 - HELD_OUT_SHARE))
+        wider = max(whole.columns / max(example.case.profile.columns for example in training), 1)
+        seconds = expected_seconds(prior, longer, wider)
+        if time_limit is not None:
+            excluded |= too_slow(allowed, seconds, time_limit)
+        case = Case(seen, aim, shuffled(set(allowed) - excluded.keys(), "recommend"), seed=0)
+        answer = wait_for(_ask(built, _disclosed(case, names=share_column_names), client, excluded))
+    if not answer.ranking:
+        raise SynthonyError(f"{spec.name} gave no ranking. {answer.error}")
+
+    results = tuple(trials.results.values())
+    forecast, by_name = prior.given(results), {example.table: example for example in training}
+    similar = [by_name[name] for name in forecaster.nearest(seen)]
+    groups = [[name] for name in answer.ranking]
+    if by_forecast:
+        sound = [name for name in answer.ranking if name not in failed_candidates(results)]
+        groups = tied_groups(sound, forecast, aim, similar) + groups[len(sound) :]
+    ranked = candidate_forecasts(groups, forecast, aim, seconds)
+    warnings = warnings_for(typed, aim, ranked[0], forecaster.unusual_features(whole))
+    return Recommendation(
+        table=typed.name,
+        target=typed.target,
+        profile=whole,
+        intent=aim,
+        agent=spec.name,
+        reason=None if by_forecast else answer.reason,
+        candidates=ranked,
+        excluded=excluded,
+        similar=tuple(map(_similar_table, similar[:_SIMILAR_TABLES])),
+        trials=results,
+        warnings=(*trials.problems.values(), *warnings),
+        notes=tuple(notes_for(typed, ranked[0], seen.rows)),
+    )
+
+
+def _as_typed(weights: Mapping[Score, float]) -> str:
+    pairs = validate(weights, dict[str, float], "The intent").items()
+    return ",".join(f"{score}={weight}" for score, weight in pairs)
+
+
+def _choose_agent(
+    agent: AgentLike | None, model: ModelLike | None, pilot: bool, options: Mapping[str, Any]
+) -> tuple[AgentSpec, ModelSettings | None]:
+    check_model_options(options)
+    with_model, without = ("agentic-pilot", "pilot") if pilot else ("few-shot", "learned")
+    spec = load_agent(agent or (with_model if model else without))
+    if pilot and not spec.runs_trials:
+        raise InputError(f"The agent {spec.name} runs no trials. Leave out it or --pilot.")
+    if not model:
+        if spec.takes("model") or any(value is not None for value in options.values()):
+            raise InputError("No model is named. Name one, such as --model openai/NAME.")
+        return spec, None
+    if not spec.takes("model"):
+        raise InputError(f"The agent {spec.name} uses no model. Leave out it or --model.")
+    given = {"name": model} if isinstance(model, str) else model
+    return spec, configure(validate(given, ModelSettings, "The model"), options)
+
+
+def _training(suite: str | Path, table: Table, intent: Intent, *, trials: bool) -> list[SolvedCase]:
+    """Return the suite's cases, without the user's table if its name and columns match one."""
+    benchmark = load_benchmark(suite)
+    tables = list(benchmark.suite.all_tables)
+    if table.name in tables:
+        stored = {column.name for column in benchmark.profiles[table.name].column_summaries}
+        if stored <= set(map(str, table.frame.columns)):
+            tables.remove(table.name)
+    if not tables:
+        raise InputError(f"The suite has no table but {table.name} to learn from.")
+    return benchmark.solved(tables, [intent], trials=trials)
+
+
+def _forecaster_of(agent: Agent, training: Sequence[SolvedCase]) -> tuple[Forecaster, bool]:
+    """Return the agent's forecaster, or a new one, and whether the agent ranks by it."""
+    if isinstance(agent, ForecastingAgent) and agent.forecaster:
+        return agent.forecaster, agent.ranks_by_forecast
+    return Forecaster(training), False
 
 
 def _disclosed(case: Case, *, names: bool) -> Case:
-    """Counts, shares and shapes alone. Without `names`, the columns are numbered."""
-    profile, columns = case.profile, case.profile.column_summaries
-    alias = {c.name: c.name if names else f"column {n}" for n, c in enumerate(columns, start=1)}
-    stress = {
-        key: one.model_copy(update={"columns": tuple(alias[name] for name in one.columns)})
-        for key, one in profile.stress.items()
+    """Return a case with counts, shares and shapes alone. Without `names`, columns are numbered."""
+    columns = case.profile.column_summaries
+    alias = {
+        column.name: column.name if names else f"column {number}"
+        for number, column in enumerate(columns, start=1)
     }
-    summaries = tuple(c.model_copy(update={"name": alias[c.name], **_VALUES}) for c in columns)
-    told = profile.model_copy(update={"stress": stress, "column_summaries": summaries})
-    return replace(case, profile=told)
+    stresses = {
+        key: stress.model_copy(update={"columns": tuple(alias[name] for name in stress.columns)})
+        for key, stress in case.profile.stress.items()
+    }
+    summaries = tuple(
+        column.model_copy(update={"name": alias[column.name], **_HIDDEN_FIGURES})
+        for column in columns
+    )
+    shown = case.profile.model_copy(update={"stress": stresses, "column_summaries": summaries})
+    return replace(case, profile=shown)
 
 
-async def ask(
-    blueprint: AgentSpec,
-    training: Sequence[SolvedCase],
-    case: Case,
-    settings: ModelSettings | None,
-    trials: TrialRunner,
-    *,
-    names: bool,
-) -> tuple[list[str], str | None]:
-    """Its ranking and its reason. Replies are cached, so none is paid twice."""
-    case = _disclosed(case, names=names)
-    # The suite may be the user's own, and its tables as private as this one.
-    training = [replace(one, case=_disclosed(one.case, names=names)) for one in training]
-    async with AsyncExitStack() as stack:
-        model: Model = NoModel()
-        if settings:
-            model = client = Client(settings, cache=ReplyCache(), on_event=_report)
-            stack.push_async_callback(client.aclose)
+async def _ask(
+    agent: Agent, case: Case, client: Client | None, excluded: Collection[str]
+) -> Answer:
+    """Ask the agent, unless only one candidate is left, and close its model's connections."""
+    try:
+        if len(case.candidates) == 1:
+            return Answer(case.candidates)
+        if client:
             client.check()
-        agent = blueprint.build(training, case.candidates, model, trials)
-        try:
-            answer = await agent.rank(case)
-        except SynthonyError:
-            raise
-        except Exception as error:
-            answer = Answer(None, error=f"It raised {error!r}.")
-
-    if not isinstance(answer, Answer):
-        answer = Answer(None, error="Its `rank` must return an Answer.")
-    # An agent that learned an order may still name a candidate that the user has ruled out.
-    ruled_out = training[0].measurements.keys() - set(case.candidates)
-    given = [str(name) for name in answer.ranking or () if name not in ruled_out]
-    reading = read_names(given, case.candidates)
-    if not reading.ranking:
-        raise SynthonyError(f"{blueprint.name} gave no ranking. {answer.error or reading.fault}")
-    return list(reading.ranking), None if answer.reason is None else str(answer.reason)
+        return await ask(agent, case, ruled_out=excluded)
+    finally:
+        if client:
+            await client.aclose()
 
 
-def _report(event: ClientEvent) -> None:
-    if event.kind != "charge":
-        say(f"{event.kind.capitalize()}: {event.message}")
+def _log_event(event: ClientEvent) -> None:
+    if event.kind == "warning":
+        logger.warning(event.message)
+    elif event.kind == "retry":
+        logger.info(f"Retry: {event.message}")
 
 
-# MERGED Trials that really run, on the user's table, exactly as the stored ones did.
+def _similar_table(solved: SolvedCase) -> SimilarTable:
+    rows, columns = solved.case.profile.rows, solved.case.profile.columns
+    return SimilarTable(
+        table=solved.table, rows=rows, columns=columns, best=solved.solution.ranking[:3]
+    )
 
-_LIMITS = Limits(seconds=600, memory_mb=4096)
 
+class _LiveTrials:
+    """A `TrialRunner` that really runs trials on the user's table, as the stored ones were run."""
 
-class LiveTrials:
-    def __init__(self, table: Table, *, progress: bool) -> None:
-        self._table, self._progress = table, progress
+    def __init__(self, table: Table) -> None:
+        self._table = table
         self._worker, self._busy, self._closed = Worker(), asyncio.Lock(), Event()
         self.results: dict[tuple[str, Size], TrialResult] = {}
         self.problems: dict[str, str] = {}
@@ -141,136 +276,15 @@ class LiveTrials:
         self._worker.close()
 
     def _measure(self, name: str, size: Size) -> TrialResult:
-        [job] = plan_trials([self._table], [create_synthesizer(name)], _LIMITS, [size])
-        trial = job.record(self._worker.run(cloudpickle.dumps(job), _LIMITS, self._closed.is_set))
+        [job] = plan_trials([self._table], [create_synthesizer(name)], _TRIAL_LIMITS, [size])
+        trial = job.record(
+            self._worker.run(cloudpickle.dumps(job), _TRIAL_LIMITS, self._closed.is_set)
+        )
         result = TrialResult.of(trial)
         if failure := trial.failure:
             self.problems[name] = f"{name} failed its {size} trial: {failure.message}"
             result = result.model_copy(update={"error": f"{failure.cause} in {failure.phase}"})
-        if self._progress:
-            scores = ", ".join(f"{score} {value:.3f}" for score, value in result.scores.items())
-            about = f"{name} on {len(job.table.frame):,} rows, {result.cpu_seconds:.1f} s"
-            say(f"Trial {len(self.results) + 1}: {about}: {scores or 'failed'}")
+        scores = ", ".join(f"{score} {value:.3f}" for score, value in result.scores.items())
+        about = f"{name} on {len(job.table.frame):,} rows, {result.cpu_seconds:.1f} s"
+        logger.info(f"Trial {len(self.results) + 1}: {about}: {scores or 'failed'}")
         return result
-
-
-_NEIGHBOURS = 3
-
-
-def recommend(
-    table: Source,
-    intent: str | Mapping[Score, float] = "balanced",
-    *,
-    target: str | None = None,
-    data_dir: str | Path | None = None,
-    pilot: bool = False,
-    require_dp: bool = False,
-    time_limit: float | None = None,
-    agent: AgentLike | None = None,
-    model: ModelLike | None = None,
-    share_column_names: bool = False,
-    suite: str | Path = "wide",
-    progress: bool = True,
-    **options: Unpack[ModelOptions],
-) -> Recommendation:
-    """Rank the synthesizers for a table, by what `learned` expects of them, and say why.
-
-    `intent` is a name or weights. `pilot` first runs quick trials on the table. `require_dp` and
-    `time_limit` (in seconds) rule candidates out. Any other `agent` may rank instead, with a
-    `model` and its settings, such as `api_base`. It learns from the tables of `suite`, and is told
-    no value of this table, nor its column names unless `share_column_names` is set.
-    """
-    aim = find_intent(intent if isinstance(intent, str) else _spelt(intent))
-    if time_limit is not None:
-        time_limit = validate(time_limit, PositiveFloat, "time limit")
-    blueprint, settings = _choose_agent(agent, model, pilot, options)
-    typed = load_table(table, target=target, data_dir=data_dir)
-    if blueprint.runs_trials and typed.target is None and "utility" in aim.weights:
-        raise InputError("Trials of utility need a column to predict. Name one with --target.")
-    # The benchmark knows tables of its own size only.
-    sample, whole = cut(typed), profile(typed)
-    check_measurable(sample if blueprint.runs_trials else typed)
-    seen = whole if sample is typed else profile(sample)
-
-    training = _training(suite, typed, aim, trials=blueprint.runs_trials)
-    forecaster = Forecaster(training)
-    prior = forecaster.forecast(seen)
-    longer = whole.rows / (seen.rows * (1 - HELD_OUT_SHARE))
-    wider = max(whole.columns / max(one.case.profile.columns for one in training), 1)
-    seconds = expected_seconds(prior, longer, wider)
-    excluded = exclusions(seconds, require_dp=require_dp, time_limit=time_limit)
-    allowed = shuffled(seconds.keys() - excluded.keys(), "recommend")
-
-    ranking, reason, by_forecast = list(allowed), None, blueprint.strategy in (Learned, Pilot)
-    with closing(LiveTrials(sample, progress=progress)) as trials:
-        # Asking `learned` would only fit the same forecaster again.
-        if len(allowed) > 1 and blueprint.strategy is not Learned:
-            case = Case(seen, aim, allowed, seed=0)
-            asking = ask(blueprint, training, case, settings, trials, names=share_column_names)
-            ranking, reason = wait_for(asking)
-
-    results = tuple(trials.results.values())
-    forecast, by_name = prior.given(results), {one.table: one for one in training}
-    similar = [by_name[name] for name in forecaster.nearest(seen)]
-    groups = [[name] for name in ranking]
-    if by_forecast:
-        sound = [name for name in ranking if name not in failed(results)]
-        groups = tiers(sound, forecast, aim, similar) + groups[len(sound) :]
-    candidates = prospects(groups, forecast, aim, seconds)
-    warnings = cautions.warnings(typed, aim, candidates[0], forecaster.beyond(whole))
-    return Recommendation(
-        table=typed.name,
-        target=typed.target,
-        profile=whole,
-        intent=aim,
-        agent=blueprint.name,
-        reason=None if by_forecast else reason,
-        candidates=candidates,
-        excluded=excluded,
-        similar=tuple(map(_neighbour, similar[:_NEIGHBOURS])),
-        trials=results,
-        warnings=(*trials.problems.values(), *warnings),
-        notes=tuple(cautions.notes(typed, candidates[0], seen.rows)),
-    )
-
-
-def _spelt(weights: Mapping[Score, float]) -> str:
-    pairs = validate(weights, dict[str, float], "The intent").items()
-    return ",".join(f"{score}={weight}" for score, weight in pairs)
-
-
-def _choose_agent(
-    agent: AgentLike | None, model: ModelLike | None, pilot: bool, options: Mapping[str, Any]
-) -> tuple[AgentSpec, ModelSettings | None]:
-    check_model_options(options)
-    with_model, without = ("agentic-pilot", "pilot") if pilot else ("few-shot", "learned")
-    blueprint = load_agent(agent or (with_model if model else without))
-    if pilot and not blueprint.runs_trials:
-        raise InputError(f"The agent {blueprint.name} runs no trials. Leave out it or --pilot.")
-    if not model:
-        if blueprint.takes("model") or any(value is not None for value in options.values()):
-            raise InputError("No model is named. Name one, such as --model openai/NAME.")
-        return blueprint, None
-    if not blueprint.takes("model"):
-        raise InputError(f"The agent {blueprint.name} uses no model. Leave out it or --model.")
-    given = {"name": model} if isinstance(model, str) else model
-    return blueprint, configure(validate(given, ModelSettings, "The model"), options)
-
-
-def _training(suite: str | Path, table: Table, intent: Intent, *, trials: bool) -> list[SolvedCase]:
-    """The suite's tables but for this one, which is known by its name and its columns."""
-    benchmark = load_benchmark(suite)
-    tables = list(benchmark.suite.tables)
-    if table.name in tables:
-        stored = {column.name for column in benchmark.profiles[table.name].column_summaries}
-        if stored <= set(map(str, table.frame.columns)):
-            tables.remove(table.name)
-    if not tables:
-        raise InputError(f"The suite has no table but {table.name} to learn from.")
-    return benchmark.solved(tables, [intent], trials=trials)
-
-
-def _neighbour(solved: SolvedCase) -> Neighbour:
-    own = solved.case.profile
-    best = solved.solution.ranking[:3]
-    return Neighbour(table=solved.table, rows=own.rows, columns=own.columns, best=best)

@@ -1,10 +1,10 @@
-"""A recommendation in the terminal."""
+"""A recommendation as the terminal shows it."""
 
 from collections.abc import Iterator
 
 from rich.text import Text
 
-from synthony_eval.recommendation.prospects import COVERAGE, Prospect, Recommendation
+from synthony_eval.recommendation.recommendation import COVERAGE, CandidateForecast, Recommendation
 from synthony_eval.render.text import ListEntry, listing, paragraph, table, verbatim
 from synthony_eval.tables.profile_terminal import causes
 from synthony_eval.tables.profiles import Dimension, Stress
@@ -19,38 +19,39 @@ _MEANINGS: dict[Dimension, str] = {
 }
 
 
-def show_recommendation(advice: Recommendation, command: str | None, width: int) -> Iterator[Text]:
-    first, profile = advice.candidates[0], advice.profile
-    yield paragraph(f"Use {first.name} for {advice.intent.name} on {advice.table}", width, "bold")
-    target = f", target {advice.target}" if advice.target else ""
-    about = f"{profile.rows:,} rows, {profile.columns:,} columns{target}. Ranked by {advice.agent}."
+def show_recommendation(result: Recommendation, command: str | None, width: int) -> Iterator[Text]:
+    """Yield the lines of a recommendation, ending with the `command` that acts on it."""
+    first, profile = result.candidates[0], result.profile
+    yield paragraph(f"Use {first.name} for {result.intent.name} on {result.table}", width, "bold")
+    target = f", target {result.target}" if result.target else ""
+    about = f"{profile.rows:,} rows, {profile.columns:,} columns{target}. Ranked by {result.agent}."
     yield paragraph(about, width, "dim")
     yield Text()
     heads = ["Score", f"{COVERAGE:.0%} range", *first.scores, "Time"]
-    rows = (_entry(place, one) for place, one in enumerate(advice.candidates, start=1))
+    rows = (_entry(place, candidate) for place, candidate in enumerate(result.candidates, start=1))
     yield from table([ListEntry("", heads, "bold"), *rows], width)
-    yield paragraph(_legend(advice), width, "dim")
+    yield paragraph(_legend(result), width, "dim")
     yield Text()
-    if advice.reason:
-        yield verbatim(advice.reason)
+    if result.reason:
+        yield verbatim(result.reason)
         yield Text()
-    yield from listing(_facts(advice), width)
+    yield from listing(_facts(result), width)
     yield Text()
-    yield from (paragraph(warning, width, "yellow", "Warning: ") for warning in advice.warnings)
-    yield from (paragraph(note, width, "dim") for note in advice.notes)
+    yield from (paragraph(warning, width, "yellow", "Warning: ") for warning in result.warnings)
+    yield from (paragraph(note, width, "dim") for note in result.notes)
     if command:
         yield Text()
         yield verbatim(command, "bold")
 
 
-def _entry(place: int, one: Prospect) -> ListEntry:
+def _entry(place: int, candidate: CandidateForecast) -> ListEntry:
     cells = [
-        f"{one.score.mean:.3f}",
-        f"{one.score.low:.3f}-{one.score.high:.3f}",
-        *(f"{score.mean:.2f}" for score in one.scores.values()),
-        _duration(one.seconds),
+        f"{candidate.score.mean:.3f}",
+        f"{candidate.score.low:.3f}-{candidate.score.high:.3f}",
+        *(f"{score.mean:.2f}" for score in candidate.scores.values()),
+        _duration(candidate.seconds),
     ]
-    name = f"{'=' if one.tied_with else place:>2} {one.name}"
+    name = f"{'=' if candidate.tied_with else place:>2} {candidate.name}"
     return ListEntry(name, cells, "green" if place == 1 else "")
 
 
@@ -61,32 +62,40 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
 
 
-def _legend(advice: Recommendation) -> str:
+def _legend(result: Recommendation) -> str:
     legend = "All are forecasts. Score is the intent's, and Time is CPU time."
-    if any(one.tied_with for one in advice.candidates):
+    if any(candidate.tied_with for candidate in result.candidates):
         legend += " =: within seed noise of the one above, so the other scores decide."
     return legend
 
 
-def _facts(advice: Recommendation) -> dict[str, str]:
+def _facts(result: Recommendation) -> dict[str, str]:
     stresses = {
-        key: _stress(key, one) for key, one in advice.profile.stress.items() if one.stressed
+        key: _stress(key, stress)
+        for key, stress in result.profile.stress.items()
+        if stress.stressed
     }
     facts = {f"Stress: {key}": text for key, text in stresses.items()} or {"Stress": "none"}
-    likely = sorted(advice.candidates, key=lambda one: -one.chance_best)[:_LIKELY_SHOWN]
-    chances = (f"{one.name} {one.chance_best:.0%}" for one in likely if one.chance_best)
+    likely = sorted(result.candidates, key=lambda candidate: -candidate.chance_best)[:_LIKELY_SHOWN]
+    chances = (
+        f"{candidate.name} {candidate.chance_best:.0%}"
+        for candidate in likely
+        if candidate.chance_best
+    )
     facts["Chance of top score"] = ", ".join(chances)
-    for one in advice.similar:
-        size = f"{one.rows:,} x {one.columns}"
-        facts[f"Like {one.table}"] = f"{size}, where the best were {', '.join(one.best)}"
-    if advice.trials:
-        tried = ", ".join(dict.fromkeys(trial.synthesizer for trial in advice.trials))
-        seconds = sum(trial.cpu_seconds for trial in advice.trials)
-        facts["Trials"] = f"{len(advice.trials)} in {seconds:.0f} CPU s, of {tried}"
-    if advice.excluded:
+    for similar in result.similar:
+        size = f"{similar.rows:,} x {similar.columns}"
+        facts[f"Like {similar.table}"] = f"{size}, where the best were {', '.join(similar.best)}"
+    if result.trials:
+        tried = ", ".join(dict.fromkeys(trial.synthesizer for trial in result.trials))
+        seconds = sum(trial.cpu_seconds for trial in result.trials)
+        facts["Trials"] = f"{len(result.trials)} in {seconds:.0f} CPU s, of {tried}"
+    if result.excluded:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in result.excluded.items():
+            by_reason.setdefault(reason, []).append(name)
         facts["Left out"] = "; ".join(
-            f"{', '.join(n for n, own in advice.excluded.items() if own == why)} ({why})"
-            for why in dict.fromkeys(advice.excluded.values())
+            f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()
         )
     return facts
 

@@ -31,6 +31,7 @@ def patients():
     return frame
 
 
+@pytest.mark.slow
 def test_each_intent_gets_its_own_answer_and_privacy_never_gets_a_copier():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(3000, 6)).cumsum(axis=1).round(2), columns=list("abcdef"))
@@ -170,6 +171,7 @@ def test_a_model_that_gives_no_ranking_is_not_answered_for(patients, tiny_suite,
         api.recommend(patients, suite="tiny", model=provider.settings())
 
 
+@pytest.mark.slow
 def test_a_pilot_really_tries_those_that_are_installed(patients, tiny_suite, cli, monkeypatch):
     monkeypatch.setattr(methods, "has_extra", lambda extra: False)
     strengths = {"SMOTE": 0.5, "CART": 0.5, "TVAE": 0.5}
@@ -214,3 +216,12 @@ def test_bad_input_names_its_cause(patients, tiny_suite, cli, flags, message):
     done = cli("recommend", "my patients.csv", "--suite", "tiny", *flags.split())
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+def test_an_answer_that_run_refuses_is_refused_here_too(patients, tiny_suite):
+    class Unordered:
+        async def rank(self, case):
+            return api.Answer(set(case.candidates))
+
+    with pytest.raises(SynthonyError, match="A ranking is a list of names"):
+        api.recommend(patients, suite="tiny", agent=Unordered)
