@@ -8,8 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from synthony_eval.tables.load import load_table
-from synthony_eval.tables.read.options import ReadingWarning
+from synthony_eval import ReadingWarning, load_table
 
 CLEAN = "age,city,bmi\n31,Zürich,22.5\n45,New York,\n28,Zürich,30.25\n52,None,19.0\n"
 EXPECTED = pd.DataFrame(
@@ -30,7 +29,7 @@ def read(content, name="people.csv", **options):
     return load_table(name, **options)
 
 
-def told(note, content, **options):
+def read_with_note(note, content, **options):
     with pytest.warns(ReadingWarning, match=note):
         return read(content, **options)
 

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError, load_table
 from synthony_eval.tables.dates import text_format, to_seconds
-from synthony_eval.tables.kinds import as_table
 
 ROWS = 60
 DAYS = pd.date_range("2020-01-01", periods=ROWS)
@@ -40,13 +39,13 @@ DAYS = pd.date_range("2020-01-01", periods=ROWS)
     ],
 )
 def test_a_column_gets_its_kind(name, values, kind):
-    assert as_table(pd.DataFrame({name: values})).kinds == {name: kind}
+    assert load_table(pd.DataFrame({name: values})).kinds == {name: kind}
 
 
 def test_a_target_of_a_few_whole_numbers_is_classes():
     frame = pd.DataFrame({"label": [0, 1, 2] * 20, "count": np.arange(ROWS) % 30})
-    assert as_table(frame, target="label").kinds["label"] == "categorical"
-    assert as_table(frame, target="count").kinds["count"] == "numeric"
+    assert load_table(frame, target="label").kinds["label"] == "categorical"
+    assert load_table(frame, target="count").kinds["count"] == "numeric"
 
 
 @pytest.mark.parametrize(
@@ -62,13 +61,13 @@ def test_a_target_of_a_few_whole_numbers_is_classes():
 )
 def test_an_unusable_table_is_refused(frame, target, message):
     with pytest.raises(InputError, match=message):
-        as_table(frame, target=target)
+        load_table(frame, target=target)
 
 
-@pytest.mark.parametrize("written_as", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y"])
-def test_a_text_date_is_read_in_the_format_that_fits_every_row(written_as):
-    text = pd.Series(DAYS.strftime(written_as))
-    assert text_format(text) == written_as
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y"])
+def test_a_text_date_is_read_in_the_format_that_fits_every_row(pattern):
+    text = pd.Series(DAYS.strftime(pattern))
+    assert text_format(text) == pattern
     assert list(to_seconds(text)) == [day.timestamp() for day in DAYS]
 
 

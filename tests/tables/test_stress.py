@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from synthony_eval.tables.stress import profile
+from synthony_eval import profile
+from synthony_eval.tables.stress import pearson
 
 RANDOM = np.random.default_rng(0)
 
@@ -27,10 +28,11 @@ def test_cardinality_counts_only_categories(levels, stressed):
     assert (cardinality.value, cardinality.stressed) == (levels, stressed)
 
 
+@pytest.mark.slow
 def test_a_unique_id_in_each_of_300_000_rows_is_no_category():
-    found = profile(pd.DataFrame({"ref": [f"r{n}" for n in range(300_000)], "flag": True}))
-    assert found.column_summaries[0].kind == "identifier"
-    assert found.stress["cardinality"].value == 1
+    result = profile(pd.DataFrame({"ref": [f"r{n}" for n in range(300_000)], "flag": True}))
+    assert result.column_summaries[0].kind == "identifier"
+    assert result.stress["cardinality"].value == 1
 
 
 def test_zipf_takes_the_top_fifth_rounded_up_of_the_rows_that_are_not_missing():
@@ -41,9 +43,9 @@ def test_zipf_takes_the_top_fifth_rounded_up_of_the_rows_that_are_not_missing():
             "constant": "x",
         }
     )
-    found = profile(frame)
-    assert (found.stress["zipf"].value, found.stress["zipf"].columns) == (0.95, ("flag", "six"))
-    assert found.zipf_five_levels == pytest.approx(40 / 44)
+    result = profile(frame)
+    assert (result.stress["zipf"].value, result.stress["zipf"].columns) == (0.95, ("flag", "six"))
+    assert result.zipf_five_levels == pytest.approx(40 / 44)
 
 
 @pytest.mark.parametrize(("rows", "stressed"), [(999, True), (1000, False)])
@@ -56,8 +58,8 @@ def test_small_is_under_a_thousand_rows(rows, stressed):
 )
 def test_the_correlation_flag_is_for_weak_dependence(common, weak, share):
     values = RANDOM.normal(size=(5000, 4)) + common * RANDOM.normal(size=(5000, 1))
-    found = profile(pd.DataFrame(values))
-    assert (found.weak_correlation, found.meta_features.correlated_share) == (weak, share)
+    result = profile(pd.DataFrame(values))
+    assert (result.weak_correlation, result.meta_features.correlated_share) == (weak, share)
 
 
 def test_the_profile_holds_no_level_of_the_table():
@@ -66,11 +68,21 @@ def test_the_profile_holds_no_level_of_the_table():
 
 def test_the_command_prints_json_or_names_as_plain_text(cli):
     Path("t.csv").write_text("[bold]x\x1b[2J,empty\n" + "a,\n" * 9 + "b,\n")
-    found = cli("profile", "t.csv", "--json").json
-    assert (found["rows"], found["columns"]) == (10, 2)
-    assert found["stress"]["zipf"] == {
+    result = cli("profile", "t.csv", "--json").json
+    assert (result["rows"], result["columns"]) == (10, 2)
+    assert result["stress"]["zipf"] == {
         "value": 0.9,
         "stressed": True,
         "columns": ["[bold]x\x1b[2J"],
     }
     assert r"[bold]x\x1b[2J" in cli("profile", "t.csv").out
+
+
+def test_correlations_equal_those_of_pandas():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(9000, 4)).cumsum(axis=1) + 1e4)
+    frame = frame.mask(rng.random(frame.shape) < 0.3)
+    frame[4], frame[5] = 0.1, np.where(frame[0].isna(), frame[1], 0.3)
+    frame[6] = frame[0][:12]
+    result = pearson([column.to_numpy() for _, column in frame.items()], min_rows=11)
+    np.testing.assert_allclose(result, frame.corr(min_periods=11), atol=1e-9)

@@ -1,7 +1,9 @@
 """The commands that read real tables: `profile` and `measure`."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +13,11 @@ from synthony_eval.cli.output import Json, print_json
 from synthony_eval.cli.synthesizer_flags import Order, Predictors, read_settings, with_settings
 from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
 from synthony_eval.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Group
+
+    from synthony_eval.oracle.cells import Cell
 
 app = typer.Typer()
 
@@ -44,11 +51,11 @@ def profile(
     from synthony_eval.tables.profile_terminal import show_profile
 
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
-    found = api.profile(loaded)
+    result = api.profile(loaded)
     if json:
-        print_json(found.model_dump(mode="json"))
+        print_json(result.model_dump(mode="json"))
     else:
-        output.out.print(show_profile(found))
+        output.out.print(show_profile(result))
 
 
 @app.command()
@@ -93,8 +100,6 @@ def measure(
     reading: ReadingFlags,
 ) -> None:
     """Fit, sample and score synthesizers. Cells that are up to date are not measured again."""
-    from synthony_eval.tables.profile_terminal import show_cells
-
     if bool(tables) == bool(suite):
         raise InputError("Name tables or give --suite, one or the other.")
     if suite and (reading.options or identifier):
@@ -116,17 +121,53 @@ def measure(
         reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
         for table in tables or ()
     ]
-    done = api.measure_suite(suite, **options) if suite else api.measure(loaded, **options)
+    measured = api.measure_suite(suite, **options) if suite else api.measure(loaded, **options)
     if json:
         print_json(
             {
-                "path": str(done.path),
-                "measured": done.measured,
-                "failed": len(done.failed),
-                "cells": [cell.model_dump(mode="json") for cell in done.cells],
+                "path": str(measured.path),
+                "measured": measured.measured,
+                "failed": len(measured.failed),
+                "cells": [cell.model_dump(mode="json") for cell in measured.cells],
             }
         )
     else:
-        output.out.print(show_cells(done.cells))
-    if done.failed:
+        output.out.print(show_cells(measured.cells))
+    if measured.failed:
         raise typer.Exit(1)
+
+
+def show_cells(cells: Sequence["Cell"]) -> "Group":
+    """Return the means over the seeds that worked, then each failure. Trial sizes stay apart."""
+    from statistics import fmean
+
+    from rich.console import Group
+
+    from synthony_eval.oracle.cells import Trial
+    from synthony_eval.scores.definitions import SCORES
+    from synthony_eval.tables.profile_terminal import figure_column, plain_text, text_table
+
+    by_pair = defaultdict(list)
+    for cell in cells:
+        name = f"{cell.synthesizer}, {cell.size}" if isinstance(cell, Trial) else cell.synthesizer
+        by_pair[cell.table, name].append(cell)
+    grid = text_table("table", "synthesizer", *map(figure_column, (*SCORES, "CPU s")))
+    for names, seeds in by_pair.items():
+        means = [_mean(c.scores[score] for c in seeds if score in c.scores) for score in SCORES]
+        grid.add_row(*map(plain_text, names), *means, f"{fmean(c.cpu_seconds for c in seeds):.1f}")
+    notes = [
+        f"{cell.table}, {cell.synthesizer}, seed {cell.seed} failed in {cell.failure.phase}: "
+        f"{cell.failure.message}"
+        for cell in cells
+        if cell.failure
+    ]
+    if notes:
+        notes.append("Add --retry-failed to measure the failed cells again.")
+    if any(cell.scores and "utility" not in cell.scores for cell in cells):
+        notes.append("Utility needs a column to predict: name one with --target.")
+    return Group(grid, *map(plain_text, notes))
+
+
+def _mean(values: Iterable[float]) -> str:
+    listed = list(values)
+    return f"{sum(listed) / len(listed):.3f}" if listed else "-"

@@ -31,6 +31,8 @@ def _flag(metavar: str | None, text: str, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class ReadingFlags:
+    """The values of the reading flags. Each field declares one flag."""
+
     kind: Annotated[
         list[str] | None, _flag("COL=KIND", "numeric, categorical, date or identifier. Repeatable.")
     ] = None
@@ -79,16 +81,24 @@ class ReadingFlags:
         identifiers: Iterable[str] | None = None,
         data_dir: Path | None = None,
     ) -> "api.Table":
+        """Load a table under these flags."""
         return api.load_table(
             table, target=target, identifiers=identifiers or (), data_dir=data_dir, **self.options
         )
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no group of options, so the command gets a signature that lists them."""
+    """Replace a command's `reading` parameter with the flags, since typer cannot group options."""
     flags = inspect.signature(ReadingFlags).parameters
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != "reading"]
-    parameters = [*own, *(one.replace(kind=one.KEYWORD_ONLY) for one in flags.values())]
+    declared = [
+        parameter
+        for parameter in inspect.signature(command).parameters.values()
+        if parameter.name != "reading"
+    ]
+    parameters = [
+        *declared,
+        *(parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flags.values()),
+    ]
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
@@ -97,13 +107,13 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
             command(**arguments, reading=reading)
 
     vars(with_flags)["__signature__"] = inspect.Signature(parameters)
-    with_flags.__annotations__ = {one.name: one.annotation for one in parameters}
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags
 
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
-    """Each warning is one line on stderr, without Python's file and line."""
+    """Show each warning as one line on stderr, without Python's file and line."""
     from synthony_eval.tables.read.options import ReadingWarning
 
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

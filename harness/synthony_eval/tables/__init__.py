@@ -1,1 +1,1 @@
-"""Read a file, type its columns, profile its stress, download a catalogued table."""
+"""Real tables: read them, type their columns, profile them, and download catalogued ones."""

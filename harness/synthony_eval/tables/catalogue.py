@@ -1,4 +1,7 @@
-"""Get the bytes of a catalogued table, from a folder, the cache or its address."""
+"""The catalogue of public tables, and their download.
+
+An entry says where a table comes from, whom to credit and how to read it.
+"""
 
 import hashlib
 from functools import cache
@@ -7,11 +10,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import REGISTRY_FILES, Resource, cache_dir, write_atomically
 
-# MERGED The tables that can be named: where each comes from, whom to credit and how to read it.
+_TIMEOUT_SECONDS = 30
 
 
 class CatalogueEntry(Document):
@@ -35,39 +38,36 @@ class CatalogueEntry(Document):
 
 
 class Catalogue(Document):
+    """The contents of `registry/tables.yaml`."""
+
     format: Literal[1] = 1
     tables: dict[str, CatalogueEntry]
 
 
 def read_catalogue() -> dict[str, CatalogueEntry]:
+    """Return the catalogue's entries by name."""
     return _parse(REGISTRY_FILES.find("tables")).tables
 
 
-def find_entry(name: str) -> CatalogueEntry:
-    entries = read_catalogue()
-    if name not in entries:
-        raise unknown_name("table", name, entries)
-    return entries[name]
+def fetch(entry: CatalogueEntry, data_dir: str | Path | None = None) -> bytes:
+    """Return a catalogued table's file, from `data_dir`, the cache or its address.
+
+    Raises:
+        InputError: If the file cannot be had, or its sha256 is not the catalogue's.
+    """
+    if data_dir is not None:
+        return _from_folder(entry, Path(data_dir).expanduser())
+    cached = cache_dir() / "tables" / entry.sha256[:16] / entry.file
+    if cached.is_file() and _has_checksum(entry, content := cached.read_bytes()):
+        return content
+    content = _download(entry)
+    write_atomically(cached, content)
+    return content
 
 
 @cache
 def _parse(resource: Resource) -> Catalogue:
     return read_document(resource, Catalogue)
-
-
-_TIMEOUT_SECONDS = 30
-
-
-def fetch(entry: CatalogueEntry, data_dir: str | Path | None = None) -> bytes:
-    """The table's file, checked against the catalogue. With `data_dir` nothing is downloaded."""
-    if data_dir is not None:
-        return _from_folder(entry, Path(data_dir).expanduser())
-    cached = cache_dir() / "tables" / entry.sha256[:16] / entry.file
-    if cached.is_file() and _matches(entry, content := cached.read_bytes()):
-        return content
-    content = _download(entry)
-    write_atomically(cached, content)
-    return content
 
 
 def _from_folder(entry: CatalogueEntry, folder: Path) -> bytes:
@@ -79,7 +79,7 @@ def _from_folder(entry: CatalogueEntry, folder: Path) -> bytes:
             f"Cannot read {path}: {error.strerror}. Save {entry.url} there, "
             "or leave out --data-dir to download it."
         ) from error
-    if not _matches(entry, content):
+    if not _has_checksum(entry, content):
         raise InputError(
             f"{path} is not the catalogued file: its sha256 should be {entry.sha256}. "
             f"Replace it with {entry.url}, or give its path to read it as your own table."
@@ -90,21 +90,21 @@ def _from_folder(entry: CatalogueEntry, folder: Path) -> bytes:
 def _download(entry: CatalogueEntry) -> bytes:
     import httpx
 
-    way_out = f"Save it as {entry.file} in a folder, and name that folder with --data-dir."
+    remedy = f"Save it as {entry.file} in a folder, and name that folder with --data-dir."
     try:
         response = httpx.get(entry.url, follow_redirects=True, timeout=_TIMEOUT_SECONDS)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).rstrip(".") or type(error).__name__
-        raise InputError(f"Cannot download {entry.url}: {cause}. {way_out}") from error
+        raise InputError(f"Cannot download {entry.url}: {cause}. {remedy}") from error
     if not response.is_success:
-        raise InputError(f"Cannot download {entry.url}: HTTP {response.status_code}. {way_out}")
-    if not _matches(entry, response.content):
+        raise InputError(f"Cannot download {entry.url}: HTTP {response.status_code}. {remedy}")
+    if not _has_checksum(entry, response.content):
         raise InputError(
             f"{entry.url} did not send the catalogued file, whose sha256 is {entry.sha256}. "
-            f"{way_out}"
+            f"{remedy}"
         )
     return response.content
 
 
-def _matches(entry: CatalogueEntry, content: bytes) -> bool:
+def _has_checksum(entry: CatalogueEntry, content: bytes) -> bool:
     return hashlib.sha256(content).hexdigest() == entry.sha256

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.tables.dates import is_date, within_reach
+from synthony_eval.tables.dates import convert_distant_dates, is_date
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
 
@@ -23,19 +23,19 @@ _NAMED_AS_INDEX = re.compile(r"(?i)unnamed: 0|index|level_0|row[ ._]?(names?|no|
 _IDENTIFIER_DISTINCT_SHARE = 0.95
 _IDENTIFIER_MIN_ROWS = 50
 # An id with more rows than this, on average, is a group such as a shop, and is worth modelling.
-_MAX_ROWS_AN_ID = 20
-_WITNESSES = 20_000
+_MAX_ROWS_PER_ID = 20
+_SAMPLE_ROWS = 20_000
 _FIRST_SERIAL = 10_000
 _MAX_CODED_CLASSES = 10
 
 
 def as_table(source: Table | pd.DataFrame, *, target: str | None = None) -> Table:
-    """`source` with a kind for each column. A `Table` keeps the kinds that it has."""
+    """Return `source` with a kind for each column. A `Table` keeps the kinds that it has."""
     if isinstance(source, Table):
         return source if target is None else _with_target(source, target)
     table = infer_table(source.reset_index(drop=True), name="table", target=target)
     for name in table.columns("date"):
-        table.frame[name] = within_reach(table.frame[name])
+        table.frame[name] = convert_distant_dates(table.frame[name])
     return table
 
 
@@ -46,23 +46,23 @@ def infer_table(
     target: str | None = None,
     known: Mapping[Any, Kind] | None = None,
 ) -> Table:
-    """Columns that are not among the `known` kinds get theirs from their values."""
+    """Return the frame as a table, inferring the kind of each column that is not in `known`."""
     check_shape(frame, name)
-    frame = plain(frame)
+    frame = normalize_frame(frame)
     kinds = dict(known or {})
     for column in frame.columns:
         if column not in kinds:
-            kinds[column] = _kind(frame[column], name, column == target)
+            kinds[column] = _infer_kind(frame[column], name, column == target)
         elif kinds[column] == "numeric":
             _check_finite(frame[column].dropna(), f"{name}, column {column!r}")
     table = Table(frame, {column: kinds[column] for column in frame.columns}, name)
     return table if target is None else _with_target(table, target)
 
 
-def plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """With its rows numbered from 0 and no Arrow dtypes, which lack some of numpy's arithmetic.
+def normalize_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with rows numbered from 0 and no Arrow dtypes, copied only if need be.
 
-    It is copied only if it is not so already.
+    Arrow dtypes lack some of numpy's arithmetic.
     """
     is_numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     in_arrow = [at for at, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.ArrowDtype)]
@@ -74,30 +74,42 @@ def plain(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
+def check_shape(frame: pd.DataFrame, name: str) -> None:
+    """Raise an `InputError` if the frame is empty or repeats a column name."""
+    if frame.empty:
+        raise InputError(f"{name} has no {'rows' if len(frame.columns) else 'columns'}.")
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"{name} has two columns named {repeated!r}. Rename one.")
+
+
 def holds_numbers(column: pd.Series) -> bool:
+    """Return whether the column's dtype is numeric and not Boolean."""
     return is_numeric_dtype(column) and not is_bool_dtype(column)
 
 
 def label_kind(name: Hashable, distinct: int, rows: int, is_target: bool = False) -> Kind:
-    """The kind of a column of labels, given how many different ones its filled rows have."""
-    is_named = _NAMED_AS_ID.search(str(name))
-    enough = rows >= _IDENTIFIER_MIN_ROWS or is_named or _NAMED_AS_INDEX.fullmatch(str(name))
-    if enough and rows > 1 and distinct >= _IDENTIFIER_DISTINCT_SHARE * rows:
+    """Return whether labels are identifiers or categories, given how many of them differ."""
+    is_named_as_id = _NAMED_AS_ID.search(str(name))
+    can_tell = (
+        rows >= _IDENTIFIER_MIN_ROWS or is_named_as_id or _NAMED_AS_INDEX.fullmatch(str(name))
+    )
+    if can_tell and rows > 1 and distinct >= _IDENTIFIER_DISTINCT_SHARE * rows:
         return "identifier"
-    repeats = is_named and distinct >= max(_IDENTIFIER_MIN_ROWS, rows / _MAX_ROWS_AN_ID)
+    repeats = is_named_as_id and distinct >= max(_IDENTIFIER_MIN_ROWS, rows / _MAX_ROWS_PER_ID)
     return "identifier" if repeats and not is_target else "categorical"
 
 
 def repeated_identifiers(table: Table) -> list[str]:
-    """Identifiers that have several rows each, as a patient has visits."""
+    """Return the identifier columns whose values repeat, as a patient's does over visits."""
     named = (name for name in table.columns("identifier") if _NAMED_AS_ID.search(str(name)))
-    sampled = {name: table.frame[name].head(_WITNESSES).dropna() for name in named}
+    sampled = {name: table.frame[name].head(_SAMPLE_ROWS).dropna() for name in named}
     share = _IDENTIFIER_DISTINCT_SHARE
     return [name for name, ids in sampled.items() if ids.nunique() < share * len(ids)]
 
 
 def possible_identifiers(table: Table) -> list[str]:
-    """Columns that are not typed as identifiers, yet may point at a person."""
+    """Return the columns that are not typed as identifiers, yet may point at a person."""
 
     def may_identify(column: pd.Series) -> bool:
         if _NAMED_AS_ID.search(str(column.name)):
@@ -123,23 +135,15 @@ def _with_target(table: Table, target: str) -> Table:
     return replace(table, target=target)
 
 
-def check_shape(frame: pd.DataFrame, name: str) -> None:
-    if frame.empty:
-        raise InputError(f"{name} has no {'rows' if len(frame.columns) else 'columns'}.")
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()][0]
-        raise InputError(f"{name} has two columns named {repeated!r}. Rename one.")
-
-
-def _kind(column: pd.Series, table: str, is_target: bool) -> Kind:
+def _infer_kind(column: pd.Series, table: str, is_target: bool) -> Kind:
     present = column.dropna() if column.hasnans else column
-    held = infer_dtype(present)
+    value_type = infer_dtype(present)
     place = f"{table}, column {column.name!r}"
     if present.empty:
         return "categorical"
-    if held in _NUMBERS:
+    if value_type in _NUMBERS:
         return _number_kind(present, place, is_target)
-    if held in _UNSUPPORTED or (held.startswith("mixed") and not _is_hashable(present)):
+    if value_type in _UNSUPPORTED or (value_type.startswith("mixed") and not _is_hashable(present)):
         raise InputError(
             f"{place} holds values that are not numbers, dates or labels, "
             f"such as {present.iloc[0]!r}. Convert or drop it."
@@ -160,10 +164,9 @@ def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
         return label_kind(present.name, present.nunique(), len(present))
     if _NAMED_AS_INDEX.fullmatch(str(present.name)) and len(present) > 1 and present.is_unique:
         return "identifier"
-    # A run that starts in between may be of years, or of ages.
-    counts_rows = (numbers[0] in (0, 1) or numbers[0] >= _FIRST_SERIAL) and (
-        np.diff(numbers) == 1
-    ).all()
+    # A run that starts between 2 and 9,999 may be of years or of ages.
+    starts_as_serial = numbers[0] in (0, 1) or numbers[0] >= _FIRST_SERIAL
+    counts_rows = starts_as_serial and (np.diff(numbers) == 1).all()
     return "identifier" if counts_rows and len(numbers) >= _IDENTIFIER_MIN_ROWS else "numeric"
 
 

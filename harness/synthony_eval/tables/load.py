@@ -1,4 +1,4 @@
-"""From whatever names a table to a typed table."""
+"""Load a table from a catalogue name, a file or a DataFrame, and type its columns."""
 
 import io
 import re
@@ -21,18 +21,19 @@ from synthony_eval.tables.kinds import (
     repeated_identifiers,
 )
 from synthony_eval.tables.profiles import Kind
+from synthony_eval.tables.read.column_parser import ColumnParser
 from synthony_eval.tables.read.formats import open_file
 from synthony_eval.tables.read.frames import adjust_frame
 from synthony_eval.tables.read.options import (
     MAX_COLUMNS,
     MAX_SIZE,
     DateOrder,
-    Mark,
+    DecimalMark,
     Notes,
     ReadOptions,
+    kind_flag,
 )
-from synthony_eval.tables.read.text_grid import TextGrid, kind_flag
-from synthony_eval.tables.read.values import Parser
+from synthony_eval.tables.read.text_grid import TextGrid
 from synthony_eval.tables.table import Table
 
 Source = str | Path | pd.DataFrame | Table
@@ -50,7 +51,7 @@ def load_table(
     data_dir: str | Path | None = None,
     kinds: Mapping[str, Kind] | None = None,
     separator: str | None = None,
-    decimal: Mark | None = None,
+    decimal: DecimalMark | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
     header: bool = True,
@@ -62,18 +63,38 @@ def load_table(
     max_size: float = MAX_SIZE,
     max_columns: int = MAX_COLUMNS,
 ) -> Table:
-    """The table for a name in the catalogue, a file's path or a DataFrame.
+    """Return the typed table for a catalogue name, a file's path or a DataFrame.
 
-    A catalogued table is read from `data_dir` or downloaded, and is typed by its entry alone, so
-    that better inference never changes the oracle. `target` replaces the entry's target.
-    `identifiers` are columns to treat as such, beside those that are recognised.
+    What a file leaves open is settled by `kinds` and the options after it. Whatever the reader
+    decides without them is reported in a `ReadingWarning`. A catalogued table is typed by its entry
+    alone, so that better inference never changes the oracle.
 
-    `kinds` and the options after it are the flags for reading files, and settle what a file leaves
-    open. What is decided without them is told in a `ReadingWarning`.
+    Args:
+        source: A name in the catalogue, a path, a DataFrame, or a `Table`, which keeps its kinds.
+        target: The column to predict. It replaces a catalogue entry's target.
+        identifiers: Columns to treat as identifiers, beside those that are recognised.
+        data_dir: A folder that holds catalogued tables. With it, nothing is downloaded.
+        kinds: `numeric`, `categorical`, `date` or `identifier`, by column.
+        separator: The character between cells, `tab` or `space`.
+        decimal: The decimal mark, `.` or `,`.
+        encoding: The encoding of a text file that has no byte-order mark.
+        sheet: A workbook's sheet, by name or by number from 1.
+        header: Whether the file has column names.
+        header_row: The line that holds the column names, counted from 1.
+        missing: More spellings of a missing value.
+        not_missing: Usual spellings of a missing value, such as `NA`, that are labels here.
+        date_order: `day-first` or `month-first`, for dates such as 01/02/2024.
+        merge_labels: Whether to merge labels that differ in case, spacing or a final full stop.
+        max_size: The largest file to read, in megabytes once unpacked.
+        max_columns: The most columns to read.
+
+    Raises:
+        InputError: If the table cannot be found or could be misread. The message names the place
+            and the option that settles it.
     """
-    named = [identifiers] if isinstance(identifiers, str) else identifiers
-    options = {
-        "kinds": dict(kinds or {}) | dict.fromkeys(named, "identifier"),
+    identifier_names = [identifiers] if isinstance(identifiers, str) else identifiers
+    given = {
+        "kinds": dict(kinds or {}) | dict.fromkeys(identifier_names, "identifier"),
         "separator": separator,
         "decimal": decimal,
         "encoding": encoding,
@@ -87,35 +108,38 @@ def load_table(
         "max_size": max_size,
         "max_columns": max_columns,
     }
-    reading = validate(options, ReadOptions, "The options for reading")
-    if isinstance(source, str) and (entry := _entry(source)):
+    options = validate(given, ReadOptions, "The options for reading")
+    if isinstance(source, str) and (entry := _catalogue_entry(source)):
         source = _read_catalogued(source, entry, data_dir)
     if isinstance(source, Table):
         notes = Notes(source.name)
-        table = _reread(source, target, reading, notes)
+        table = _apply_options(source, target, options, notes)
         notes.warn()
         return table
     if isinstance(source, pd.DataFrame):
         notes = Notes("table")
-        table = _from_frame(source.reset_index(drop=True), "table", target, reading, notes)
+        table = _from_frame(source.reset_index(drop=True), "table", target, options, notes)
     else:
         path = Path(source).expanduser()
         notes = Notes(str(path))
-        opened = open_file(path, reading, notes)
+        opened = open_file(path, options, notes)
         name = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
         if isinstance(opened, TextGrid):
-            table = _from_cells(opened, name, target, reading, notes)
+            table = _from_cells(opened, name, target, options, notes)
         else:
-            table = _from_frame(opened, name, target, reading, notes)
+            table = _from_frame(opened, name, target, options, notes)
     for column in repeated_identifiers(table):
-        if column not in reading.kinds:
+        if column not in options.kinds:
             text = "it was taken for an identifier by its name, though its values repeat. To model "
-            notes.tell_of(column, "ids", f"{text}it, give {kind_flag(column, 'categorical')}.")
+            notes.add_for_column(
+                column, "ids", f"{text}it, give {kind_flag(column, 'categorical')}."
+            )
     notes.warn()
-    return replace(table, reading=reading)
+    return replace(table, reading=options)
 
 
-def _entry(source: str) -> CatalogueEntry | None:
+def _catalogue_entry(source: str) -> CatalogueEntry | None:
+    """Return the entry that `source` names, or None if it is a file's path."""
     path = Path(source).expanduser()
     # Reading the catalogue takes longer than reading most files.
     if path.suffix and path.is_file():
@@ -124,72 +148,6 @@ def _entry(source: str) -> CatalogueEntry | None:
     if source not in catalogue and source == path.stem and not path.exists():
         raise unknown_name("table", source, catalogue)
     return catalogue.get(source)
-
-
-def _from_cells(
-    grid: TextGrid, name: str, target: str | None, reading: ReadOptions, notes: Notes
-) -> Table:
-    _check_named(grid.names, name, target, reading)
-    parser = Parser(reading, notes, grid.place, grid.columns)
-    parsed = dict(zip(grid.names, map(parser.parse, grid.names, grid.columns), strict=True))
-    first = grid.names[0]
-    is_open = first == "Unnamed: 0" and first not in (target, *reading.kinds) and len(parsed) > 1
-    if is_open and _numbers_rows(parsed[first].values):
-        notes.tell(
-            "its first column has no name and only numbers the rows, so it was left out. "
-            f"To keep it, give {kind_flag(first, 'identifier')}."
-        )
-        del parsed[first]
-    elif is_open:
-        notes.tell(
-            "its first column has no name. If the header lacks another name, add that. If the "
-            f"column labels the rows, give {kind_flag(first, 'identifier')}, or else its own kind."
-        )
-    frame = pd.DataFrame({column: one.values for column, one in parsed.items()}, copy=False)
-    known = {column: one.kind for column, one in parsed.items() if one.kind and column != target}
-    return infer_table(frame, name=name, target=target, known=known | reading.kinds)
-
-
-def _numbers_rows(column: pd.Series) -> bool:
-    """In any order, from 0 or 1. Other whole numbers may be years or ids."""
-    if not is_integer_dtype(column) or column.min() not in (0, 1):
-        return False
-    return bool(column.max() - column.min() == len(column) - 1) and column.is_unique
-
-
-def _from_frame(
-    frame: pd.DataFrame, name: str, target: str | None, reading: ReadOptions, notes: Notes
-) -> Table:
-    check_shape(frame, name)
-    _check_named(frame.columns, name, target, reading)
-    frame = adjust_frame(frame, reading, notes)
-    return infer_table(frame, name=name, target=target, known=reading.kinds)
-
-
-def _reread(table: Table, target: str | None, reading: ReadOptions, notes: Notes) -> Table:
-    """A typed table keeps its kinds, except those that `reading` names."""
-    if reading == ReadOptions():
-        return as_table(table, target=target)
-    _check_named(table.kinds, table.name, target or table.target, reading)
-    frame = table.frame
-    retypes = {*reading.kinds.values()} & {"numeric", "date"}
-    if retypes or reading.missing or reading.merge_labels or reading.date_order:
-        frame = adjust_frame(frame, reading, notes)
-    given = {key: value for key, value in reading if value != getattr(ReadOptions(), key)}
-    both = table.reading.model_copy(update=given | {"kinds": table.reading.kinds | reading.kinds})
-    retyped = replace(table, frame=frame, kinds={**table.kinds, **reading.kinds}, reading=both)
-    return as_table(retyped, target=target)
-
-
-def _check_named(
-    columns: Iterable[Any], table: str, target: str | None, reading: ReadOptions
-) -> None:
-    known = list(columns)
-    for column in (*reading.kinds, *([] if target is None else [target])):
-        if column not in known:
-            raise unknown_name(f"column of {table}", str(column), map(str, known))
-    if target is not None and reading.kinds.get(target) == "identifier":
-        raise InputError(f"{target!r} cannot be both the target and an identifier.")
 
 
 def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | None) -> Table:
@@ -217,3 +175,74 @@ def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | No
 def _declared_kind(column: pd.Series, entry: CatalogueEntry) -> Kind:
     is_numeric = holds_numbers(column) and column.name not in entry.categorical
     return "numeric" if is_numeric else "categorical"
+
+
+def _from_cells(
+    grid: TextGrid, name: str, target: str | None, options: ReadOptions, notes: Notes
+) -> Table:
+    _check_column_names(grid.names, name, target, options)
+    parser = ColumnParser(options, notes, grid.place, grid.columns)
+    parsed = dict(zip(grid.names, map(parser.parse, grid.names, grid.columns), strict=True))
+    first = grid.names[0]
+    is_unnamed = first == "Unnamed: 0" and first not in (target, *options.kinds) and len(parsed) > 1
+    if is_unnamed and _is_row_number(parsed[first].values):
+        notes.add(
+            "its first column has no name and only numbers the rows, so it was left out. "
+            f"To keep it, give {kind_flag(first, 'identifier')}."
+        )
+        del parsed[first]
+    elif is_unnamed:
+        notes.add(
+            "its first column has no name. If the header lacks another name, add that. If the "
+            f"column labels the rows, give {kind_flag(first, 'identifier')}, or else its own kind."
+        )
+    frame = pd.DataFrame({column: result.values for column, result in parsed.items()}, copy=False)
+    known = {
+        column: result.kind for column, result in parsed.items() if result.kind and column != target
+    }
+    return infer_table(frame, name=name, target=target, known=known | options.kinds)
+
+
+def _is_row_number(column: pd.Series) -> bool:
+    """Return whether the column numbers the rows from 0 or 1, in any order.
+
+    Other runs of whole numbers may be years or ids.
+    """
+    if not is_integer_dtype(column) or column.min() not in (0, 1):
+        return False
+    return bool(column.max() - column.min() == len(column) - 1) and column.is_unique
+
+
+def _from_frame(
+    frame: pd.DataFrame, name: str, target: str | None, options: ReadOptions, notes: Notes
+) -> Table:
+    check_shape(frame, name)
+    _check_column_names(frame.columns, name, target, options)
+    frame = adjust_frame(frame, options, notes)
+    return infer_table(frame, name=name, target=target, known=options.kinds)
+
+
+def _apply_options(table: Table, target: str | None, options: ReadOptions, notes: Notes) -> Table:
+    """Return a typed table under further options. Only the kinds that they name change."""
+    if options == ReadOptions():
+        return as_table(table, target=target)
+    _check_column_names(table.kinds, table.name, target or table.target, options)
+    frame = table.frame
+    retypes = {*options.kinds.values()} & {"numeric", "date"}
+    if retypes or options.missing or options.merge_labels or options.date_order:
+        frame = adjust_frame(frame, options, notes)
+    given = {key: value for key, value in options if value != getattr(ReadOptions(), key)}
+    merged = table.reading.model_copy(update=given | {"kinds": table.reading.kinds | options.kinds})
+    retyped = replace(table, frame=frame, kinds={**table.kinds, **options.kinds}, reading=merged)
+    return as_table(retyped, target=target)
+
+
+def _check_column_names(
+    columns: Iterable[Any], table: str, target: str | None, options: ReadOptions
+) -> None:
+    known = list(columns)
+    for column in (*options.kinds, *([] if target is None else [target])):
+        if column not in known:
+            raise unknown_name(f"column of {table}", str(column), map(str, known))
+    if target is not None and options.kinds.get(target) == "identifier":
+        raise InputError(f"{target!r} cannot be both the target and an identifier.")

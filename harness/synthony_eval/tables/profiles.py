@@ -1,4 +1,7 @@
-"""What an agent may know about a table. Plain records: reading one needs no pandas."""
+"""The records of a profile, which is all that an agent may know about a table.
+
+They are kept apart from `stress`, which computes them, so that reading one needs no pandas.
+"""
 
 from typing import Literal
 
@@ -33,7 +36,7 @@ class MetaFeatures(Document):
 
 
 class Traits(Document):
-    """More meta-features, for `learned`: how the rows lie, and how the columns go together."""
+    """Further meta-features: how closely the rows lie together, and how the columns are related."""
 
     repeated_share: float
     """The share of rows that repeat an earlier one."""
@@ -54,12 +57,12 @@ class Traits(Document):
     @field_validator("*")
     @classmethod
     def _round(cls, value: object) -> object:
-        """The last digits differ between processors, and would rewrite a stored profile."""
+        """Round a figure, since its last digits differ between processors."""
         return round(value, 4) if isinstance(value, float) else value
 
 
 class ColumnSummary(Document):
-    """One column in figures. It holds the shares of the commonest levels, never the levels."""
+    """One column's statistics. It holds the shares of the commonest levels, never the levels."""
 
     name: str
     kind: Kind

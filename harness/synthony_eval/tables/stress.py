@@ -17,42 +17,6 @@ from synthony_eval.tables.profiles import ColumnSummary, Kind, MetaFeatures, Pro
 from synthony_eval.tables.table import Table
 from synthony_eval.tables.traits import traits
 
-# MERGED Pearson's r over the rows that each pair of columns shares.  It gives what
-# MERGED `DataFrame.corr` does, from matrix products rather than a loop over pairs and rows.
-
-Floats = NDArray[np.float64]
-
-_BLOCK_ROWS = 8192
-# A variance this small beside its sum of squares is the rounding error of a constant.
-_ROUNDING = 1e-11
-
-
-def pearson(columns: Sequence[Floats], min_rows: int) -> Floats:
-    """NaN for a pair with fewer than `min_rows` complete rows, or in which one is constant."""
-    counts, sums, squares, products = np.zeros((4, len(columns), len(columns)))
-    centres = np.array([_centre(column) for column in columns])
-    for start in range(0, len(columns[0]) if columns else 0, _BLOCK_ROWS):
-        block = np.array([column[start : start + _BLOCK_ROWS] for column in columns])
-        block -= centres[:, None]
-        gaps = np.isnan(block)
-        block[gaps] = 0
-        present = (~gaps).astype(np.float64)
-        counts += present @ present.T
-        sums += block @ present.T
-        squares += (block * block) @ present.T
-        products += block @ block.T
-    with np.errstate(invalid="ignore", divide="ignore"):
-        spread = squares - sums * sums / counts
-        spread[(spread <= _ROUNDING * squares) | (counts < min_rows)] = np.nan
-        return np.asarray((products - sums * sums.T / counts) / np.sqrt(spread * spread.T))
-
-
-def _centre(column: Floats) -> float:
-    """Near the mean, so that the sums of squares lose no digits."""
-    some = column[~np.isnan(column)][:_BLOCK_ROWS]
-    return float(some.mean()) if len(some) else 0.0
-
-
 SKEW_LIMIT = 2.0
 CARDINALITY_LIMIT = 500
 ZIPF_LIMIT = 0.8
@@ -63,18 +27,34 @@ _WEAK_R_SQUARED = 0.3
 _MAX_CORRELATED_COLUMNS = 100
 _MIN_COMPLETE_ROWS = 11
 _SHARES_SHOWN = 5
+_BLOCK_ROWS = 8192
+# A variance this small beside its sum of squares is the rounding error of a constant.
+_ROUNDING = 1e-11
+
+Floats = NDArray[np.float64]
 
 
 def profile(
     table: Source, *, target: str | None = None, data_dir: str | Path | None = None
 ) -> Profile:
-    """The stress profile of a catalogued table, a file or a DataFrame, over all of its rows."""
+    """Return a table's stress profile, meta-features and column summaries, over all its rows.
+
+    Args:
+        table: A name in the catalogue, a file's path, a DataFrame or a `Table`.
+        target: The column to predict.
+        data_dir: A folder that holds catalogued tables. With it, nothing is downloaded.
+
+    Raises:
+        InputError: If the table cannot be read, or has no such target.
+    """
     typed = load_table(table, target=target, data_dir=data_dir)
     frame = typed.frame
     counts = {name: _level_counts(frame[name]) for name in typed.columns("categorical")}
     summaries = [
         _summarise(frame[name], typed.kinds[name], counts.get(name)) for name in frame.columns
     ]
+    skews = {summary.name: abs(summary.skew or 0) for summary in summaries}
+    cardinalities = {name: len(levels) for name, levels in counts.items()}
     zipfs = {name: zipf_share(levels) for name, levels in counts.items()}
     correlations = _correlations(typed)
     correlated = correlations[np.abs(correlations) > CORRELATION_LIMIT]
@@ -83,9 +63,9 @@ def profile(
         rows=len(frame),
         columns=len(summaries),
         stress={
-            "skew": _worst({s.name: abs(s.skew or 0) for s in summaries}, SKEW_LIMIT),
-            "cardinality": _worst({n: len(c) for n, c in counts.items()}, CARDINALITY_LIMIT),
-            "zipf": _worst(zipfs, ZIPF_LIMIT),
+            "skew": _stress(skews, SKEW_LIMIT),
+            "cardinality": _stress(cardinalities, CARDINALITY_LIMIT),
+            "zipf": _stress(zipfs, ZIPF_LIMIT),
             "small": Stress(value=len(frame), stressed=len(frame) < SMALL_LIMIT),
         },
         zipf_five_levels=max((zipfs[n] for n in zipfs if len(counts[n]) >= 5), default=0),
@@ -97,7 +77,11 @@ def profile(
 
 
 def skewness(values: Floats) -> float:
-    """Bias-corrected sample skewness without the missing values; 0 where it is undefined."""
+    """Return the bias-corrected skewness of the values present, or 0 where it is undefined.
+
+    pandas and scipy differ from this in the last digit, which would change stored profiles and
+    cells, and importing `scipy.stats` takes longer than profiling most tables.
+    """
     values = values[~np.isnan(values)]
     n = len(values)
     if n < 3 or values.min() == values.max():
@@ -110,19 +94,19 @@ def skewness(values: Floats) -> float:
 
 
 def head_size(levels: int) -> int:
-    """How many levels make up the commonest fifth."""
+    """Return how many levels make up the commonest fifth."""
     return math.ceil(levels / 5)
 
 
 def zipf_share(counts: NDArray[np.int64]) -> float:
-    """The share of rows in the commonest fifth of the levels, given each level's count."""
+    """Return the share of rows in the commonest fifth of the levels, given each level's count."""
     if len(counts) < 2:
         return 0.0
     return float(np.sort(counts)[-head_size(len(counts)) :].sum() / counts.sum())
 
 
 def _unit_scale(values: Floats) -> Floats:
-    """Brought within [-1, 1], so that squares and cubes neither overflow nor vanish."""
+    """Scale values into [-1, 1], so that their squares and cubes neither overflow nor vanish."""
     return values / _magnitude(values)
 
 
@@ -147,7 +131,8 @@ def _distinct(present: pd.Series) -> int:
     return len(present.unique())
 
 
-def _worst(values: Mapping[str, float], limit: float) -> Stress:
+def _stress(values: Mapping[str, float], limit: float) -> Stress:
+    """Return the largest of the columns' values, with the columns above the limit, worst first."""
     causes = sorted((name for name in values if values[name] > limit), key=lambda n: -values[n])
     return Stress(
         value=max(values.values(), default=0),
@@ -184,13 +169,43 @@ def _summarise(column: pd.Series, kind: Kind, counts: NDArray[np.int64] | None) 
 
 
 def _correlations(table: Table) -> Floats:
-    """Pearson's r for each pair of numeric columns, and NaN where it is undefined."""
+    """Return Pearson's r for each pair of numeric columns, with NaN where it is undefined."""
     names = table.columns("numeric")
     if len(names) > _MAX_CORRELATED_COLUMNS:
         chosen = np.random.RandomState(42).choice(len(names), _MAX_CORRELATED_COLUMNS, False)
         names = [names[index] for index in chosen]
     columns = [_unit_scale(_numbers(table.frame[name])) for name in names]
     return pearson(columns, _MIN_COMPLETE_ROWS)[np.triu_indices(len(names), k=1)]
+
+
+def pearson(columns: Sequence[Floats], min_rows: int) -> Floats:
+    """Return the matrix of Pearson's r, each over the rows in which both columns are present.
+
+    It is NaN for a pair with fewer than `min_rows` such rows, or with a constant column. This is
+    what `DataFrame.corr` gives, but that loops over pairs and rows and so is slower.
+    """
+    counts, sums, squares, products = np.zeros((4, len(columns), len(columns)))
+    centres = np.array([_centre(column) for column in columns])
+    for start in range(0, len(columns[0]) if columns else 0, _BLOCK_ROWS):
+        block = np.array([column[start : start + _BLOCK_ROWS] for column in columns])
+        block -= centres[:, None]
+        gaps = np.isnan(block)
+        block[gaps] = 0
+        present = (~gaps).astype(np.float64)
+        counts += present @ present.T
+        sums += block @ present.T
+        squares += (block * block) @ present.T
+        products += block @ block.T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        spread = squares - sums * sums / counts
+        spread[(spread <= _ROUNDING * squares) | (counts < min_rows)] = np.nan
+        return np.asarray((products - sums * sums.T / counts) / np.sqrt(spread * spread.T))
+
+
+def _centre(column: Floats) -> float:
+    """Return a value near the mean. Subtracting it keeps the sums of squares from losing digits."""
+    first_values = column[~np.isnan(column)][:_BLOCK_ROWS]
+    return float(first_values.mean()) if len(first_values) else 0.0
 
 
 def _meta_features(

@@ -11,10 +11,10 @@ from synthony_eval.tables.read.options import ReadOptions
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Rows, and the kind of each column.
+    """A table's rows, and the kind of each column.
 
-    A kind says how to treat a column, whatever its dtype: a categorical one may hold integer
-    codes, and a date one may hold text.
+    A kind says how to treat a column, whatever its dtype: a categorical column may hold integer
+    codes, and a date column may hold text.
     """
 
     frame: pd.DataFrame
@@ -27,5 +27,5 @@ class Table:
     """The options that it was loaded with, which also serve for files that are compared with it."""
 
     def columns(self, *kinds: Kind) -> list[str]:
-        """The names of the columns of these kinds, in the table's order."""
+        """Return the names of the columns of these kinds, in the table's order."""
         return [name for name in self.frame.columns if self.kinds[name] in kinds]

@@ -1,4 +1,4 @@
-"""A table's traits: what its columns, taken one at a time, do not show.
+"""Compute a table's traits: what its columns, taken one at a time, do not show.
 
 They come from a seeded sample of the rows and columns, so their cost does not grow with the table.
 """
@@ -21,7 +21,7 @@ Codes = NDArray[np.intp]
 
 
 def traits(table: Table) -> Traits | None:
-    """None for a table with no two rows or no column to compare."""
+    """Return the table's traits, or None if it has fewer than two rows or no column to compare."""
     random = np.random.RandomState(0)
     others = [name for name in table.columns("numeric", "categorical") if name != table.target]
     target = table.target if table.target in table.columns("numeric", "categorical") else None
@@ -33,31 +33,33 @@ def traits(table: Table) -> Traits | None:
     numeric = [table.kinds[name] == "numeric" for name in names]
     codes = [_codes(rows[name], ordered) for name, ordered in zip(names, numeric, strict=True)]
     coarse = [_coarsen(*column) for column in zip(codes, numeric, strict=True)]
-    links = np.zeros((len(names), len(names)))
+    associations = np.zeros((len(names), len(names)))
     for i, j in combinations(range(len(names)), 2):
-        links[i, j] = links[j, i] = _association(coarse[i], coarse[j])
-    modes = [_top_share(column) for column, ordered in zip(codes, numeric, strict=True) if ordered]
+        associations[i, j] = associations[j, i] = _association(coarse[i], coarse[j])
+    point_masses = [
+        _top_share(column) for column, ordered in zip(codes, numeric, strict=True) if ordered
+    ]
     return Traits(
         repeated_share=pd.DataFrame(np.column_stack(codes)).duplicated().mean(),
         sparsity=_sparsity(codes, numeric),
-        mean_association=links.sum() / max(links.size - len(names), 1),
-        best_association=links.max(axis=1).mean(),
-        point_mass_share=np.mean(modes or [0.0]),
+        mean_association=associations.sum() / max(associations.size - len(names), 1),
+        best_association=associations.max(axis=1).mean(),
+        point_mass_share=np.mean(point_masses or [0.0]),
         target_numeric=None if target is None else numeric[0],
-        target_association=None if target is None else links[0].max(),
+        target_association=None if target is None else associations[0].max(),
         target_top_share=None if target is None else _top_share(codes[0]),
     )
 
 
 def _codes(column: pd.Series, numeric: bool) -> Codes:
-    """0 for missing; then a number's rank among the rows, or a level's number."""
+    """Return each number's rank or each level's number, from 1, with 0 for a missing value."""
     if numeric:
         return np.asarray(column.rank(method="min").fillna(0), dtype=np.intp)
     return pd.factorize(column)[0] + 1
 
 
 def _coarsen(codes: Codes, numeric: bool) -> Codes:
-    """Deciles, or the commonest levels with the rest as one."""
+    """Group numbers into deciles, and pool all but the commonest levels."""
     if numeric:
         return np.ceil(codes * _LEVELS / len(codes)).astype(np.intp)
     places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
@@ -65,7 +67,7 @@ def _coarsen(codes: Codes, numeric: bool) -> Codes:
 
 
 def _association(first: Codes, second: Codes) -> float:
-    """Cramér's V, less what chance alone would give."""
+    """Return Cramér's V, less what chance alone would give."""
     size = _LEVELS + 1
     joint = np.bincount(first * size + second, minlength=size * size).reshape(size, size)
     joint = joint[joint.any(axis=1)][:, joint.any(axis=0)]
@@ -77,6 +79,7 @@ def _association(first: Codes, second: Codes) -> float:
 
 
 def _sparsity(codes: list[Codes], numeric: list[bool]) -> float:
+    """Return the mean distance to the nearest other row, over the mean distance to any row."""
     rows = len(codes[0])
     queries = min(rows, _QUERY_ROWS)
     distances = np.zeros((queries, rows), dtype=np.float32)

@@ -1,10 +1,9 @@
-"""Read delimited text.
+"""Read delimited text, such as CSV: find its separator and split it into cells.
 
-Arrow splits the body of a regular file. It forgives an unclosed quotation mark and knows no padding
-outside one, so the first lines, a footer and files that are not regular go through Python's `csv`.
+Arrow splits the body of a regular file. It accepts an unclosed quotation mark and rejects padding
+outside quotation marks, so the first lines, a footer and irregular files go through Python's `csv`.
 """
 
-import codecs
 import csv
 import io
 import re
@@ -20,63 +19,15 @@ from synthony_eval.errors import InputError
 from synthony_eval.tables.read.header import (
     HEAD_ROWS,
     HeaderRows,
+    find_expected_header,
     find_header,
-    naming_row,
     usual_width,
 )
 from synthony_eval.tables.read.margins import without_margins
-from synthony_eval.tables.read.numbers import looks_numeric
-from synthony_eval.tables.read.options import Notes, ReadOptions, quoted
-from synthony_eval.tables.read.text_grid import Expected, TextGrid, TextRow, is_gap
-
-# MERGED From a file's bytes to UTF-8 with Unix line ends.
-
-# UTF-32's marks come first, since one of them begins as UTF-16's does.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_WESTERN = "cp1252"
-# Western words have an accent here and there. Other scripts, and UTF-8, come in runs.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa0-\xbf]")
-_ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
-
-
-def as_utf8(content: bytes, encoding: str | None, notes: Notes) -> bytes:
-    """A byte-order mark decides, then `encoding`. Otherwise it is UTF-8, or else Windows-1252."""
-    encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), encoding)
-    if encoding or not content.isascii():
-        content = _decode(content, encoding, notes).removeprefix("\ufeff").encode(errors="replace")
-    if (zero := content.find(b"\0")) >= 0:
-        line = content.count(b"\n", 0, zero) + 1
-        raise InputError(
-            f"{notes.source}, line {line}, holds a zero byte, so it is not UTF-8 text. "
-            "If it is UTF-16, give --encoding utf-16-le or utf-16-be. Otherwise remove the byte."
-        )
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
-
-
-def _decode(content: bytes, encoding: str | None, notes: Notes) -> str:
-    try:
-        return content.decode(encoding or "utf-8")
-    except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-    if encoding or b"\0" in content or _NOT_WESTERN.search(content):
-        raise InputError(
-            f"{notes.source}, line {line}, is not {encoding or 'UTF-8'} text. Name its encoding "
-            "with --encoding, such as cp1252, cp1251, cp932 or utf-16-le, or save it as UTF-8."
-        )
-    text = _decode(content, _WESTERN, notes)
-    word = _ACCENTED_WORD.findall(text.split("\n", line)[line - 1])[0]
-    notes.tell(
-        f"it is not UTF-8, and was read as Windows-1252, in which line {line} has {quoted(word)}. "
-        "If that is wrong, give --encoding."
-    )
-    return text
-
+from synthony_eval.tables.read.number_cells import looks_numeric
+from synthony_eval.tables.read.options import Notes, ReadOptions
+from synthony_eval.tables.read.spellings import is_gap
+from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid, TextRow
 
 # The comma is last, and loses a tie: it also comes in numbers and in prose.
 _SEPARATORS = "\t;|,"
@@ -87,34 +38,34 @@ _TAIL_BYTES = 1 << 13
 
 
 def read_delimited(
-    text: bytes, reading: ReadOptions, notes: Notes, expected: Expected | None
+    text: bytes, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None
 ) -> TextGrid:
-    """`text` is UTF-8 with Unix line ends."""
-    separator = reading.separator
+    """Return the cells below the header. `text` is UTF-8 with Unix line ends."""
+    separator = options.separator
     if declared := _DECLARED.match(text):
         # Emptied rather than removed, so that lines keep their numbers.
         separator, text = separator or declared[1].decode(), text[declared.end() - 1 :]
     is_known = separator is not None
-    separator = separator or _find_separator(text, reading, expected)
-    rows = _rows(text, separator, notes.source, first=reading.header_row or 1)
+    separator = separator or _find_separator(text, options, expected)
+    rows = _rows(text, separator, notes.source, first=options.header_row or 1)
     head = []
     for row in islice(rows, HEAD_ROWS):
-        reading.check_width(len(row.filled), notes.source)
+        options.check_width(len(row.filled), notes.source)
         head.append(row)
     if not is_known and not expected:
         _refuse_spaces(head, notes.source)
-    header = find_header(head, "line", reading, notes, expected)
+    header = find_header(head, "line", options, notes, expected)
     body = [row for row in head if row.number > header.end]
-    grid = _split_quickly(text, separator, header, body, notes.source)
+    grid = _split_with_arrow(text, separator, header, body, notes.source)
     if grid is None:
-        grid = _split_above_footer(text, separator, header, body, reading, notes.source)
+        grid = _split_above_footer(text, separator, header, body, options, notes.source)
     if grid is None:
-        grid = TextGrid.of(notes.source, "line", header.names, chain(body, rows), reading)
-    return without_margins(grid, reading, notes, expected)
+        grid = TextGrid.of(notes.source, "line", header.names, chain(body, rows), options)
+    return without_margins(grid, options, notes, expected)
 
 
 def _rows(text: bytes, separator: str, source: str, first: int = 1) -> Iterator[TextRow]:
-    """The trimmed cells of each row that is not blank, from line `first` on."""
+    """Yield the trimmed cells of each row that is not blank, from line `first` on."""
     text = _without_padding(text, separator)
     stream = io.TextIOWrapper(io.BytesIO(text), "utf-8", errors="ignore", newline="\n")
     lines = islice(stream, first - 1, None)
@@ -135,17 +86,21 @@ def _rows(text: bytes, separator: str, source: str, first: int = 1) -> Iterator[
 
 
 def _without_padding(text: bytes, separator: str) -> bytes:
-    """`csv` passes over spaces before a quoted cell, but not after one."""
+    """Remove spaces after quoted cells, since `csv` skips only those before them."""
     mark = re.escape(separator.encode())
     if separator == " " or not re.search(rb'" +(?:%b|\n)' % mark, text):
         return text
-    quoted = rb'(?m)((?:^|(?<=%b)) *"[^"]*(?:""[^"]*)*") *(?=%b|$)' % (mark, mark)
-    return re.sub(quoted, rb"\1", text)
+    padded_cell = rb'(?m)((?:^|(?<=%b)) *"[^"]*(?:""[^"]*)*") *(?=%b|$)' % (mark, mark)
+    return re.sub(padded_cell, rb"\1", text)
 
 
-def _find_separator(text: bytes, reading: ReadOptions, expected: Expected | None) -> str:
-    """The one that shows the expected names, or else gives the most rows as many cells."""
-    start, first = text[:_SNIFFED_BYTES], reading.header_row or 1
+def _find_separator(text: bytes, options: ReadOptions, expected: ExpectedColumns | None) -> str:
+    """Return the separator that reveals the expected names, or else the most rows of one width.
+
+    CleverCSV splits a single column at its decimal commas, takes apostrophes for quotation marks
+    and cannot use the expected names. Importing it also takes longer than reading most tables.
+    """
+    start, first = text[:_SNIFFED_BYTES], options.header_row or 1
     best, best_fit = ",", (False, 0.0)
     for separator in _SEPARATORS:
         if separator.encode() not in start:
@@ -153,9 +108,9 @@ def _find_separator(text: bytes, reading: ReadOptions, expected: Expected | None
         head, is_whole = _readable_head(start, separator, first)
         if not head or (width := usual_width(head)) == 1:
             continue
-        if len(head[0].cells) == 1 and (reading.header_row or len(expected or ()) == 1):
+        if len(head[0].cells) == 1 and (options.header_row or len(expected or ()) == 1):
             continue
-        is_named = bool(expected and naming_row(head, expected) is not None)
+        is_named = bool(expected and find_expected_header(head, expected) is not None)
         share = sum(len(row.cells) == width for row in head) / (len(head) + (not is_whole))
         if (is_named, share) > best_fit:
             best, best_fit = separator, (is_named, share)
@@ -163,7 +118,7 @@ def _find_separator(text: bytes, reading: ReadOptions, expected: Expected | None
 
 
 def _is_one_column_of_numbers(start: bytes, first: int) -> bool:
-    """A spreadsheet that separates by semicolons does not quote a decimal comma."""
+    """Return whether all commas are decimal ones, which a European spreadsheet does not quote."""
     lines = ["\t".join(row.cells) for row in _readable_head(start, "\t", first)[0]]
     if len(lines) < 2 or "," in lines[0] or "\t" in lines[0]:
         return False
@@ -171,6 +126,7 @@ def _is_one_column_of_numbers(start: bytes, first: int) -> bool:
 
 
 def _readable_head(start: bytes, separator: str, first: int) -> tuple[list[TextRow], bool]:
+    """Return the first rows under this separator, and whether all of them could be split."""
     head: list[TextRow] = []
     try:
         head.extend(islice(_rows(start, separator, "", first), HEAD_ROWS))
@@ -180,6 +136,7 @@ def _readable_head(start: bytes, separator: str, first: int) -> tuple[list[TextR
 
 
 def _refuse_spaces(head: list[TextRow], source: str) -> None:
+    """Refuse a single column in which every row has the same number of words."""
     if len(head) > 1 and all(len(row.cells) == 1 for row in head):
         words = {len(row.cells[0].split()) for row in head}
         if len(words) == 1 and words != {1}:
@@ -189,10 +146,10 @@ def _refuse_spaces(head: list[TextRow], source: str) -> None:
             )
 
 
-def _split_quickly(
+def _split_with_arrow(
     text: bytes, separator: str, header: HeaderRows, body: list[TextRow], source: str
 ) -> TextGrid | None:
-    """None unless every line has a cell for each name, and quotation marks enclose whole cells."""
+    """Split the body with Arrow, or return None if a line's width or quoting is irregular."""
     if not body or separator == " " or not separator.isascii():
         return None
     start = 0
@@ -227,21 +184,22 @@ def _split_above_footer(
     separator: str,
     header: HeaderRows,
     body: list[TextRow],
-    reading: ReadOptions,
+    options: ReadOptions,
     source: str,
 ) -> TextGrid | None:
-    """Only the last lines are split slowly. None if the others are not regular either."""
+    """Split the last lines with `csv` and the rest with Arrow, or return None if Arrow cannot."""
     cut = text.rfind(b"\n", 0, max(len(text) - _TAIL_BYTES, 0)) + 1
     lines = text.count(b"\n", 0, cut)
     if not body or lines < body[0].number:
         return None
-    if (above := _split_quickly(text[:cut], separator, header, body, source)) is None:
+    if (above := _split_with_arrow(text[:cut], separator, header, body, source)) is None:
         return None
     tail = _rows(text, separator, source, first=lines + 1)
-    return above.followed_by(TextGrid.of(source, "line", header.names, tail, reading))
+    return above.followed_by(TextGrid.of(source, "line", header.names, tail, options))
 
 
 def _is_well_quoted(text: bytes, start: int, separator: str) -> bool:
+    """Return whether every pair of quotation marks encloses a whole cell."""
     data = np.frombuffer(text, np.uint8, offset=start)
     marks = np.flatnonzero(data == ord('"'))
     # Outside each pair of marks comes the end of a cell, or the other half of a doubled mark.

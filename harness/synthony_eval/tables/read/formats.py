@@ -1,5 +1,6 @@
-"""Open a user's file, whatever its format."""
+"""Open a user's file: unpack it, tell its format, and hand it to that format's reader."""
 
+import codecs
 import gzip
 import io
 import re
@@ -7,71 +8,19 @@ import zlib
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.read.delimited import as_utf8, read_delimited
+from synthony_eval.tables.read.delimited import read_delimited
 from synthony_eval.tables.read.json_records import read_records
-from synthony_eval.tables.read.options import Notes, ReadOptions
-from synthony_eval.tables.read.text_grid import Expected, TextGrid
-
-# MERGED Read an ARFF file, whose header declares each column's type.
-
-# scipy's reader takes neither strings nor text outside ASCII, and names no line in its errors.
-_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.+)""", re.IGNORECASE)
-_VALUE = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,]*?)\s*,""")
-_NUMERIC = ("numeric", "real", "integer")
-
-
-def read_arff(text: str, path: Path, reading: ReadOptions) -> pd.DataFrame:
-    numbered = enumerate((line.strip() for line in text.splitlines()), start=1)
-    lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
-    names, numeric = [], []
-    for _, line in lines:
-        if line.lower().startswith("@data"):
-            break
-        if attribute := _ATTRIBUTE.match(line):
-            names.append(_unquote(attribute[1]))
-            numeric.append(attribute[2].lower().startswith(_NUMERIC))
-    else:
-        raise InputError(f"{path} has no @data line, so it is not an ARFF file.")
-    reading.check_width(len(names), str(path))
-    rows = [_row(line, numeric, f"{path}, line {number}") for number, line in lines]
-    return pd.DataFrame(rows, columns=names)
-
-
-def _row(line: str, numeric: list[bool], place: str) -> list[str | float | None]:
-    if line.startswith("{"):
-        raise InputError(f"{place}: sparse ARFF is not read. Save it as dense ARFF or CSV.")
-    cells = _VALUE.findall(f"{line},")
-    if len(cells) != len(numeric):
-        raise InputError(
-            f"{place} has {len(cells)} values for {len(numeric)} attributes. Correct or remove it."
-        )
-    return [_value(cell, is_number, place) for cell, is_number in zip(cells, numeric, strict=True)]
-
-
-def _value(cell: str, is_number: bool, place: str) -> str | float | None:
-    if cell == "?":
-        return None
-    if not is_number:
-        return _unquote(cell)
-    try:
-        return int(cell) if cell.removeprefix("-").isdigit() else float(cell)
-    except ValueError:
-        raise InputError(f"{place}: {cell!r} is not a number. Write ? if it is missing.") from None
-
-
-def _unquote(cell: str) -> str:
-    quoted = len(cell) > 1 and cell[0] in "'\"" and cell[-1] == cell[0]
-    return re.sub(r"\\(.)", r"\1", cell[1:-1]) if quoted else cell
-
+from synthony_eval.tables.read.options import Notes, ReadOptions, quoted
+from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid
+from synthony_eval.tables.read.typed_files import read_arff, read_parquet
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_LINES = (".jsonl", ".ndjson")
-SUFFIXES = (".csv", ".tsv", *_PARQUET, ".arff", *_WORKBOOKS, *_LINES)
-"""What marks a file in a folder as a table. A `.json` or a `.txt` is as often something else."""
+_JSON_LINES = (".jsonl", ".ndjson")
+SUFFIXES = (".csv", ".tsv", *_PARQUET, ".arff", *_WORKBOOKS, *_JSON_LINES)
+"""The suffixes that mark a file in a folder as a table. `.json` and `.txt` are too general."""
 
 _UNSUPPORTED = (
     *(".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".pkl", ".pickle", ".feather", ".sav", ".dta"),
@@ -80,17 +29,22 @@ _UNSUPPORTED = (
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP_START = b"\x1f\x8b"
 _BLOCK_BYTES = 1 << 24
-_BYTES_A_VALUE = 8
+
+_MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
+_ENCODINGS = ("utf-8", *_MARKED_ENCODINGS, "cp1252")
+# Western words have an accent here and there. Other scripts, and pieces of UTF-8, come in runs.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa0-\xbf]")
+_ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 
 
 def open_file(
-    path: Path, reading: ReadOptions, notes: Notes, expected: Expected | None = None
+    path: Path, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None = None
 ) -> TextGrid | pd.DataFrame:
-    """The file's cells as text or, where its format declares their types, as values."""
+    """Return the file's cells as text or, where its format declares their types, as a DataFrame."""
     suffix = suffix_of(path)
-    content = _read_bytes(path, reading)
+    content = _read_bytes(path, options)
     if suffix in _PARQUET or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
-        return _read_parquet(content, path, reading)
+        return read_parquet(content, path, options)
     if suffix in _UNSUPPORTED:
         raise InputError(
             f"{path}: {suffix} files are not read. Unpack it, or save it as CSV, Excel or Parquet."
@@ -99,60 +53,95 @@ def open_file(
     if content.startswith(_WORKBOOK_STARTS) or (content and suffix in {*_WORKBOOKS} - {".xls"}):
         from synthony_eval.tables.read.workbooks import read_workbook
 
-        return read_workbook(content, reading, notes, expected)
-    text = as_utf8(content, reading.encoding, notes)
+        return read_workbook(content, options, notes, expected)
+    text = _with_unix_lines(_as_utf8(content, options.encoding, notes), path)
     start = text[:200].lstrip().lower()
     if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<table")):
         raise InputError(f"{path} holds a web page or XML. Save its table as CSV or Excel.")
     if suffix == ".arff":
-        return read_arff(text.decode(), path, reading)
-    if suffix in (*_LINES, ".json") or start.startswith((b'{"', b'[{"')):
-        return read_records(text, reading, str(path))
-    return read_delimited(text, reading, notes, expected)
+        return read_arff(text.decode(), path, options)
+    if suffix in (*_JSON_LINES, ".json") or start.startswith((b'{"', b'[{"')):
+        return read_records(text, options, str(path))
+    return read_delimited(text, options, notes, expected)
 
 
 def suffix_of(path: Path) -> str:
+    """Return the path's suffix in lower case, ignoring `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _read_bytes(path: Path, reading: ReadOptions) -> bytes:
+def _read_bytes(path: Path, options: ReadOptions) -> bytes:
     try:
-        reading.check_size(size := path.stat().st_size, str(path))
+        options.check_size(size := path.stat().st_size, str(path))
         with path.open("rb") as file:
             # A pipe has no size until it has been read.
-            content = file.read() if size else _read_within(file, reading, path, unpacked=False)
+            content = (
+                file.read() if size else _read_up_to_limit(file, options, path, unpacked=False)
+            )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     # The name proves nothing: a browser may unpack a .gz, and Parquet compresses within the file.
     if not content.startswith(_GZIP_START):
         return content
     try:
-        return _read_within(gzip.GzipFile(fileobj=io.BytesIO(content)), reading, path, True)
+        return _read_up_to_limit(gzip.GzipFile(fileobj=io.BytesIO(content)), options, path, True)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file: {error}.") from error
 
 
-def _read_within(
-    file: io.BufferedIOBase, reading: ReadOptions, path: Path, unpacked: bool
+def _read_up_to_limit(
+    file: io.BufferedIOBase, options: ReadOptions, path: Path, unpacked: bool
 ) -> bytes:
     content = io.BytesIO()
     while content.write(file.read(_BLOCK_BYTES)):
-        reading.check_size(content.tell(), str(path), unpacked=unpacked)
+        options.check_size(content.tell(), str(path), unpacked=unpacked)
     return content.getvalue()
 
 
-def _read_parquet(content: bytes, path: Path, reading: ReadOptions) -> pd.DataFrame:
-    from pyarrow.parquet import read_metadata
+def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> bytes:
+    """Convert text from the encoding that its byte-order mark, the user or chardet gives."""
+    # Loading chardet's models takes longer than reading most tables.
+    if stated is None and _is_utf8(content):
+        return content.removeprefix(codecs.BOM_UTF8)
+    import chardet
 
+    detected = chardet.detect(
+        content, max_bytes=len(content), include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    encoding = detected if detected in _MARKED_ENCODINGS else stated or detected or "utf-8"
+    is_guessed = stated is None and encoding == "cp1252"
     try:
-        about = read_metadata(pa.BufferReader(content))
-        reading.check_width(about.num_columns, str(path))
-        stored = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-        values = about.num_rows * about.num_columns * _BYTES_A_VALUE
-        reading.check_size(max(stored, values), str(path), unpacked=True)
-        frame = pd.read_parquet(io.BytesIO(content))
-    except (ValueError, NotImplementedError, OSError) as error:
-        raise InputError(f"{path} is not a whole Parquet file: {error}") from error
-    # pandas stores a named index apart from the columns, but it is data all the same.
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return frame.reset_index(named) if named else frame
+        # Another script is refused where it first fails as UTF-8, rather than read as accents.
+        text = content.decode("utf-8" if is_guessed and _NOT_WESTERN.search(content) else encoding)
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{notes.source}, line {line}, is not {stated or 'UTF-8'} text. Name its encoding "
+            "with --encoding, such as cp1252, cp1251, cp932 or utf-16-le, or save it as UTF-8."
+        ) from None
+    if is_guessed:
+        line, sample = next(
+            pair for pair in enumerate(io.StringIO(text), start=1) if not pair[1].isascii()
+        )
+        notes.add(
+            f"it is not UTF-8, and was read as Windows-1252, in which line {line} has "
+            f"{quoted(_ACCENTED_WORD.findall(sample)[0])}. If that is wrong, give --encoding."
+        )
+    return text.removeprefix("\ufeff").encode(errors="replace")
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        return content.isascii() or bool(content.decode())
+    except UnicodeError:
+        return False
+
+
+def _with_unix_lines(text: bytes, path: Path) -> bytes:
+    if (zero := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, zero) + 1
+        raise InputError(
+            f"{path}, line {line}, holds a zero byte, so it is not UTF-8 text. "
+            "If it is UTF-16, give --encoding utf-16-le or utf-16-be. Otherwise remove the byte."
+        )
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

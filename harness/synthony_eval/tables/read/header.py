@@ -1,4 +1,4 @@
-"""Find the column names among a file's first rows, below any title and above any units."""
+"""Find the header among the first rows of a CSV file or a sheet: below titles and above units."""
 
 import re
 from collections import Counter
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.read.numbers import looks_numeric
+from synthony_eval.tables.read.number_cells import looks_numeric
 from synthony_eval.tables.read.options import Notes, ReadOptions, quoted
-from synthony_eval.tables.read.text_grid import Expected, TextRow, is_gap
+from synthony_eval.tables.read.spellings import is_gap
+from synthony_eval.tables.read.text_grid import ExpectedColumns, TextRow
 
 HEAD_ROWS = 200
 """How many rows are enough to tell how a file is laid out."""
@@ -25,6 +26,8 @@ _BRACKETED = re.compile(r"\(.+\)|\[.+\]")
 
 @dataclass(frozen=True)
 class HeaderRows:
+    """The column names, and where the data begins."""
+
     names: list[str]
     """One for each cell of a row of data. A column without a name has an empty one."""
     end: int
@@ -34,66 +37,80 @@ class HeaderRows:
 def find_header(
     head: Sequence[TextRow],
     unit: str,
-    reading: ReadOptions,
+    options: ReadOptions,
     notes: Notes,
-    expected: Expected | None,
+    expected: ExpectedColumns | None,
 ) -> HeaderRows:
-    """`head` has the first rows that are not blank."""
-    if not head and not reading.header_row:
+    """Return the header, given the file's first rows that are not blank.
+
+    `unit` is what a message calls a row: "line" in a text file and "row" in a sheet.
+
+    Raises:
+        InputError: If there are no rows, or the first row seems to be data.
+    """
+    if not head and not options.header_row:
         raise InputError(f"{notes.source} is empty.")
-    at = naming_row(head, expected) if expected else None
-    if at is None and not reading.header:
+    at = find_expected_header(head, expected) if expected else None
+    if at is None and not options.header:
         width = usual_width(head)
-        reading.check_width(width, notes.source)
+        options.check_width(width, notes.source)
         return HeaderRows([f"column_{place + 1}" for place in range(width)], 0)
-    guessed = at is None and reading.header_row is None
+    guessed = at is None and options.header_row is None
     if at is None:
-        at = _below_titles(head) if guessed else _chosen(head, unit, reading, notes.source)
+        at = (
+            _first_row_below_titles(head)
+            if guessed
+            else _chosen_row(head, unit, options, notes.source)
+        )
     header, body = head[at], head[at + 1 :]
-    reading.check_width(len(header.filled), notes.source)
+    options.check_width(len(header.filled), notes.source)
     if not body:
         raise InputError(f"{notes.source} has a header and no rows.")
-    names = _aligned(header.cells, body)
+    names = _align_names(header.cells, body)
     if guessed:
-        _refuse_data(names, body, f"{unit} {header.number}", notes.source, below_title=at > 0)
-    if at and reading.header_row is None:
-        notes.tell(
+        _refuse_headerless(names, body, f"{unit} {header.number}", notes.source, below_title=at > 0)
+    if at and options.header_row is None:
+        notes.add(
             f"the column names were taken from {unit} {header.number}, and what is above it, from "
             f"{quoted(head[0].cells[head[0].filled[0]])} on, was skipped. "
             "If that is wrong, give --header-row."
         )
     if _is_rule(body[0], body[1:]):
         return HeaderRows(names, body[0].number)
-    if not _is_wordy(body[0], body[1:]) or _starts_with_data(names, body, reading, expected or {}):
+    if not _is_row_of_words(body[0], body[1:]) or _starts_with_data(
+        names, body, options, expected or {}
+    ):
         return HeaderRows(names, header.number)
-    notes.tell(
+    notes.add(
         f"{unit} {body[0].number} has words above columns of numbers, and was skipped as a row of "
         f"units. If it holds the column names, give --header-row {body[0].number}."
     )
     return HeaderRows(names, body[0].number)
 
 
-def naming_row(head: Sequence[TextRow], expected: Expected) -> int | None:
+def find_expected_header(head: Sequence[TextRow], expected: ExpectedColumns) -> int | None:
+    """Return the position of the first row that holds all the expected names, or None."""
     names = {name.strip() for name in expected if not _UNNAMED.fullmatch(name)}
     return next((at for at, row in enumerate(head) if names <= set(row.cells)), None)
 
 
 def usual_width(rows: Sequence[TextRow]) -> int:
+    """Return the commonest number of cells in a row, and the larger of two that tie."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _chosen(head: Sequence[TextRow], unit: str, reading: ReadOptions, source: str) -> int:
+def _chosen_row(head: Sequence[TextRow], unit: str, options: ReadOptions, source: str) -> int:
     for at, row in enumerate(head):
-        if row.number == reading.header_row:
+        if row.number == options.header_row:
             return at
     raise InputError(
-        f"{source}, {unit} {reading.header_row}, is empty, so it cannot hold the column names. "
+        f"{source}, {unit} {options.header_row}, is empty, so it cannot hold the column names. "
         f"--header-row counts every {unit} from 1, empty ones too."
     )
 
 
-def _below_titles(head: Sequence[TextRow]) -> int:
+def _first_row_below_titles(head: Sequence[TextRow]) -> int:
     width = usual_width(head)
     for at, row in enumerate(head[: min(_MAX_TITLE_ROWS, len(head) - 1)]):
         below = [other for other in head[at + 1 :] if len(other.cells) == width]
@@ -103,23 +120,27 @@ def _below_titles(head: Sequence[TextRow]) -> int:
 
 
 def _is_title(row: TextRow, below: Sequence[TextRow], width: int) -> bool:
+    """Return whether a row is a title or a row of group names, rather than the header."""
     if not below:
         return False
     filled = row.filled
     if filled[-1] >= width:
         # Without numbers to tell by, this may be the header of rows that lack their last cells.
-        return not any(map(looks_numeric, below[0].cells)) and bool(_measured(below[1:], width))
-    names = _aligned(row.cells, below)
+        return not any(map(looks_numeric, below[0].cells)) and bool(
+            _figure_columns(below[1:], width)
+        )
+    names = _align_names(row.cells, below)
     used = [place for place in range(width) if any(other.cells[place] for other in below)]
     # R and pandas leave the first column, of row labels, without a name.
     if all(names[place] for place in used[1:]) and (len(filled) > 1 or names[used[-1]]):
         # Group names are repeated over their columns, and the real names come next.
         repeats = len({row.cells[place] for place in filled}) < len(filled)
-        return repeats and _is_wordy(below[0], below[1:])
-    return len(filled) <= max(2, len(used) / 2) or _is_wordy(below[0], below[1:])
+        return repeats and _is_row_of_words(below[0], below[1:])
+    return len(filled) <= max(2, len(used) / 2) or _is_row_of_words(below[0], below[1:])
 
 
-def _aligned(cells: list[str], body: Sequence[TextRow]) -> list[str]:
+def _align_names(cells: list[str], body: Sequence[TextRow]) -> list[str]:
+    """Return the header's cells, padded or cut to the width of the rows below."""
     width = usual_width(body)
     rows = [row.cells for row in body if len(row.cells) == width]
     if len(cells) == width - 1 > 1 and any(row[-1] for row in rows):
@@ -135,54 +156,56 @@ def _column(rows: Sequence[TextRow], place: int) -> list[str]:
     return [row.cells[place] for row in rows if len(row.cells) > place]
 
 
-def _measured(rows: Sequence[TextRow], width: int) -> list[int]:
-    """The columns that hold nothing but numbers or dates."""
+def _figure_columns(rows: Sequence[TextRow], width: int) -> list[int]:
+    """Return the positions of the columns that hold figures, that is, numbers or dates."""
 
-    def is_measured(place: int) -> bool:
+    def holds_figures(place: int) -> bool:
         present = [cell for cell in _column(rows[:30], place) if not is_gap(cell)]
         # One word may be a total's label, or a stray that is reported later.
         words = sum(not _is_figure(cell) for cell in present)
         return len(present) > words and words <= (len(present) > 3)
 
-    return [place for place in range(width) if is_measured(place)]
+    return [place for place in range(width) if holds_figures(place)]
 
 
 def _is_figure(cell: str) -> bool:
     return looks_numeric(cell) or _DATE.fullmatch(cell) is not None
 
 
-def _is_wordy(row: TextRow, below: Sequence[TextRow]) -> bool:
-    """Whether a row has only words, found nowhere else, above the columns of numbers."""
+def _is_row_of_words(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Return whether a row has only words, found nowhere else, above the columns of figures."""
     if any(map(_is_figure, row.cells)):
         return False
-    words = [place for place in _measured(below, len(row.cells)) if not is_gap(row.cells[place])]
+    words = [
+        place for place in _figure_columns(below, len(row.cells)) if not is_gap(row.cells[place])
+    ]
     if any(row.cells[place] in _column(below, place) for place in words):
         return False
     return len(words) > 1 or any(_BRACKETED.fullmatch(row.cells[place]) for place in words)
 
 
 def _is_rule(row: TextRow, below: Sequence[TextRow]) -> bool:
-    """Single dashes above numbers underline the names, or say that there are no units."""
+    """Return whether a row has only single dashes, which underline names or mean "no unit"."""
     if not set(row.cells) <= {"", "-"}:
         return False
-    measured = _measured(below, len(row.cells))
+    measured = _figure_columns(below, len(row.cells))
     labelled = (place for place in row.filled if place not in measured)
     return bool(measured) and not any("-" in _column(below, place) for place in labelled)
 
 
 def _starts_with_data(
-    names: list[str], body: Sequence[TextRow], reading: ReadOptions, expected: Expected
+    names: list[str], body: Sequence[TextRow], options: ReadOptions, expected: ExpectedColumns
 ) -> bool:
-    """A row of units has no cell that is known as a value."""
+    """Return whether the first row holds a known value, as a row of units never does."""
     return any(
-        cell in (*reading.missing, *expected.get(name, ()), *_column(body[1:], place))
+        cell in (*options.missing, *expected.get(name, ()), *_column(body[1:], place))
         or _BOUND.fullmatch(cell)
         for place, (name, cell) in enumerate(zip(names, body[0].cells, strict=False))
         if not is_gap(cell)
     )
 
 
-def _refuse_data(
+def _refuse_headerless(
     names: list[str], body: Sequence[TextRow], place: str, source: str, below_title: bool
 ) -> None:
     if cause := _sign_of_data(names, body):
@@ -194,7 +217,8 @@ def _refuse_data(
 
 
 def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
-    above = [place for place in _measured(body, len(names)) if not is_gap(names[place])]
+    """Return why the supposed names look like a row of data, or None if they do not."""
+    above = [place for place in _figure_columns(body, len(names)) if not is_gap(names[place])]
     figures = [names[place] for place in above]
     columns = [_column(body, place) for place in above]
     if figures and all(map(_is_like_below, figures, columns)):
@@ -212,13 +236,13 @@ def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
 
 
 def _is_like_below(name: str, below: list[str]) -> bool:
-    """A date is a fair name for a column of numbers, but not for one of dates."""
+    """Return whether a name is a number above numbers, or a date above dates."""
     is_like = looks_numeric if looks_numeric(name) else _DATE.fullmatch
     return bool(is_like(name)) and any(map(is_like, below))
 
 
 def _are_names(figures: list[str], columns: list[list[str]]) -> bool:
-    """Years above other numbers are, and so are 0, 1, 2 or 10, 20, 30."""
+    """Return whether numbers are column names, as years above other numbers and 0, 1, 2 are."""
     if not all(map(_WHOLE.fullmatch, figures)) or len(set(figures)) < len(figures):
         return False
     steps = {float(second) - float(first) for first, second in pairwise(figures)}

@@ -1,4 +1,4 @@
-"""Read JSON Lines, or a JSON array of objects. A key is a column."""
+"""Read JSON Lines, or a JSON array of objects. Each key is a column."""
 
 import json
 from collections.abc import Iterator
@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.read.numbers import spell
+from synthony_eval.tables.read.number_cells import number_text
 from synthony_eval.tables.read.options import ReadOptions, quoted
 from synthony_eval.tables.read.text_grid import TextGrid, as_cells
 
-_WAY_OUT = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
+_REMEDY = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
 
 
-def read_records(text: bytes, reading: ReadOptions, source: str) -> TextGrid:
+def read_records(text: bytes, options: ReadOptions, source: str) -> TextGrid:
+    """Return the records' values as text, with an empty cell where a record lacks a key."""
     is_array = text.lstrip()[:1] == b"["
     unit = "record" if is_array else "line"
     columns: dict[str, list[str]] = {}
@@ -22,12 +23,12 @@ def read_records(text: bytes, reading: ReadOptions, source: str) -> TextGrid:
     for number, record in _elements(text, source) if is_array else _lines(text, source):
         place = f"{source}, {unit} {number}"
         if not isinstance(record, dict):
-            raise InputError(f"{place}, is not an object. {_WAY_OUT}")
+            raise InputError(f"{place}, is not an object. {_REMEDY}")
         if not numbers and record and all(_is_a_column(value) for value in record.values()):
-            raise InputError(f"{place}, holds whole columns. {_WAY_OUT}")
+            raise InputError(f"{place}, holds whole columns. {_REMEDY}")
         for name, cell in _cells(record, place):
             if name not in columns:
-                reading.check_width(len(columns) + 1, source)
+                options.check_width(len(columns) + 1, source)
             cells = columns.setdefault(name, [])
             if len(cells) > len(numbers):
                 raise InputError(f"{place}, gives {quoted(name)} twice. Rename one.")
@@ -35,7 +36,7 @@ def read_records(text: bytes, reading: ReadOptions, source: str) -> TextGrid:
             cells.append(cell)
         numbers.append(number)
         # Records with keys of their own make a table far larger than their text.
-        reading.check_size(len(numbers) * len(columns), source, unpacked=True)
+        options.check_size(len(numbers) * len(columns), source, unpacked=True)
     if not columns:
         raise InputError(f"{source} is empty.")
     padded = (cells + [""] * (len(numbers) - len(cells)) for cells in columns.values())
@@ -61,7 +62,7 @@ def _parse(text: bytes, source: str, line: int) -> Any:
         return json.loads(text.decode())
     except json.JSONDecodeError as error:
         place = f"{source}, line {line + error.lineno - 1}"
-        raise InputError(f"{place}, is not JSON: {error.msg}. {_WAY_OUT}") from None
+        raise InputError(f"{place}, is not JSON: {error.msg}. {_REMEDY}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{source}, line {line}, is too long or too deep to be a row.") from None
 
@@ -71,7 +72,7 @@ def _is_a_column(value: object) -> bool:
 
 
 def _cells(record: dict[str, Any], place: str, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """The keys of an inner object become columns such as `address.city`."""
+    """Yield each column's name and text. An inner object gives names such as `address.city`."""
     for key, value in record.items():
         name = prefix + key.strip()
         if isinstance(value, dict):
@@ -79,7 +80,7 @@ def _cells(record: dict[str, Any], place: str, prefix: str = "") -> Iterator[tup
         elif isinstance(value, list):
             raise InputError(f"{place}: {quoted(name)} holds a list, which fits no cell. Drop it.")
         elif isinstance(value, float):
-            yield name, spell(value)
+            yield name, number_text(value)
         elif isinstance(value, bool):
             yield name, str(value).lower()
         else:

@@ -1,4 +1,4 @@
-"""Take away what surrounds the data: empty rows and columns, repeated headers, totals, notes."""
+"""Remove what surrounds the data: empty rows and columns, repeated headers, totals and notes."""
 
 import re
 from collections import Counter
@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.read.numbers import looks_numeric
+from synthony_eval.tables.read.number_cells import looks_numeric
 from synthony_eval.tables.read.options import Notes, ReadOptions, listed, quoted
-from synthony_eval.tables.read.text_grid import Cells, Expected, TextGrid, is_gap
+from synthony_eval.tables.read.spellings import is_gap
+from synthony_eval.tables.read.text_grid import Cells, ExpectedColumns, TextGrid
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt)( \(.*\))?:?", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|mean|median):?", re.IGNORECASE)
@@ -21,15 +22,15 @@ _MIN_ROWS_FOR_AVERAGE = 30
 
 
 def without_margins(
-    grid: TextGrid, reading: ReadOptions, notes: Notes, expected: Expected | None
+    grid: TextGrid, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None
 ) -> TextGrid:
-    """`grid` holds everything below the header."""
+    """Return the rows of data among all those below the header, with a name for every column."""
     grid = grid.without(grid.blank_rows())
     grid = _without_footer(_without_repeated_headers(grid, notes), notes, expected or {})
     if not len(grid):
         raise InputError(f"{grid.source} has a header and no rows.")
     _refuse_ragged(grid)
-    return _named(grid, reading, notes)
+    return _name_columns(grid, options, notes)
 
 
 def _without_repeated_headers(grid: TextGrid, notes: Notes) -> TextGrid:
@@ -39,32 +40,32 @@ def _without_repeated_headers(grid: TextGrid, notes: Notes) -> TextGrid:
 
     rows = grid.rows_where(is_name)
     # Names such as 0, 1, 2, or those of ticked boxes, are values in other rows too.
-    found = (pc.sum(flags).as_py() for flags in map(is_name, grid.columns, grid.names))
-    if not len(rows) or all(count > len(rows) for count in found):
+    counts = (pc.sum(flags).as_py() for flags in map(is_name, grid.columns, grid.names))
+    if not len(rows) or all(count > len(rows) for count in counts):
         return grid
-    notes.tell(
+    notes.add(
         f"the header is repeated in {grid.unit} {listed(grid.numbers[rows])}, which was skipped."
     )
     return grid.without(rows)
 
 
-def _without_footer(grid: TextGrid, notes: Notes, expected: Expected) -> TextGrid:
-    apart, end = _before_gap(grid), len(grid)
+def _without_footer(grid: TextGrid, notes: Notes, expected: ExpectedColumns) -> TextGrid:
+    apart, end = _last_row_before_gap(grid), len(grid)
     while end > max(1, len(grid) - _MAX_FOOTER_ROWS):
         if not _is_footer(grid, end - 1, end - 1 > apart, expected):
             break
         end -= 1
     if end < len(grid):
         row = grid.row(end)
-        notes.tell(
+        notes.add(
             f"{grid.unit} {row.number}, {quoted(row.cells[row.filled[0]])}, was skipped as a total "
             f"or a footnote{', with what follows' if end + 1 < len(grid) else ''}."
         )
     return grid.head(end)
 
 
-def _before_gap(grid: TextGrid) -> int:
-    """The row after which an empty one sets the last rows apart, or else the last row."""
+def _last_row_before_gap(grid: TextGrid) -> int:
+    """Return the row after which an empty line sets the last rows apart, or else the last row."""
     first = max(len(grid) - _MAX_FOOTER_ROWS, 0)
     steps = np.diff(grid.numbers[first:])
     if grid.unit == "line" and (steps > 1).any():
@@ -76,7 +77,8 @@ def _before_gap(grid: TextGrid) -> int:
     return first + int(gaps[0]) if 0 < len(gaps) <= len(steps) / 3 + 1 else len(grid) - 1
 
 
-def _is_footer(grid: TextGrid, at: int, is_apart: bool, expected: Expected) -> bool:
+def _is_footer(grid: TextGrid, at: int, is_apart: bool, expected: ExpectedColumns) -> bool:
+    """Return whether one of the last rows is a total or a footnote."""
     row = grid.row(at)
     place, *others = row.filled
     text, column = row.cells[place], grid.columns[place]
@@ -106,19 +108,19 @@ def _refuse_ragged(grid: TextGrid) -> None:
             )
 
 
-def _named(grid: TextGrid, reading: ReadOptions, notes: Notes) -> TextGrid:
-    """Spreadsheets export empty columns, and R and pandas leave their row labels unnamed."""
+def _name_columns(grid: TextGrid, options: ReadOptions, notes: Notes) -> TextGrid:
+    """Drop unnamed empty columns, which spreadsheets export, and name the other unnamed ones."""
     kept = [
         (name, cells)
         for name, cells in zip(grid.names, grid.columns, strict=True)
-        if (name and reading.header) or pc.any(pc.not_equal(pc.utf8_trim(cells, " "), "")).as_py()
+        if (name and options.header) or pc.any(pc.not_equal(pc.utf8_trim(cells, " "), "")).as_py()
     ]
-    reading.check_width(len(kept), grid.source)
+    options.check_width(len(kept), grid.source)
     names = [name or f"Unnamed: {place}" for place, (name, _) in enumerate(kept)]
     for place, (name, _) in enumerate(kept):
         if place and not name:
             text = "it has values but no name. If the names are elsewhere, give --header-row."
-            notes.tell_of(names[place], "unnamed", text)
+            notes.add_for_column(names[place], "unnamed", text)
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""What a user can say about how a table is written, and the limits on its size."""
+"""The options that a user gives the reader, and the notes that the reader gives back."""
 
 import warnings
 from collections.abc import Hashable, Iterable
@@ -10,50 +10,7 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document
 from synthony_eval.tables.profiles import Kind
 
-# MERGED What the reader decided without being asked, kept to be told once the table has been
-# MERGED read.
-
-_NAMES_SHOWN = 4
-
-
-class ReadingWarning(UserWarning):
-    """A table was read in one of several possible ways. The message says how to choose another."""
-
-
-class Notes:
-    def __init__(self, source: str) -> None:
-        self.source = source
-        self._of_file: list[str] = []
-        self._of_columns: dict[str, tuple[str, list[Hashable]]] = {}
-
-    def tell(self, text: str) -> None:
-        self._of_file.append(f"{self.source}: {text}")
-
-    def tell_of(self, column: Hashable, topic: str, text: str) -> None:
-        """Columns with the same `topic` share one note, with the first one's text."""
-        self._of_columns.setdefault(topic, (text, []))[1].append(column)
-
-    def warn(self) -> None:
-        messages = list(self._of_file)
-        for text, (first, *others) in self._of_columns.values():
-            likewise = f" Likewise {listed(map(repr, others))}." if others else ""
-            messages.append(f"{self.source}, column {first!r}: {text}{likewise}")
-        for message in messages:
-            warnings.warn(message, ReadingWarning, stacklevel=3)
-
-
-def listed(items: Iterable[object]) -> str:
-    texts = list(map(str, items))
-    more = len(texts) - _NAMES_SHOWN
-    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def quoted(cell: str) -> str:
-    """Short enough for a message, however long the cell is."""
-    return repr(cell if len(cell) <= 60 else f"{cell[:57]}...")
-
-
-Mark = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
 
 MAX_SIZE = 2000
@@ -61,14 +18,15 @@ MAX_COLUMNS = 10_000
 
 _NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MEGABYTE = 1_000_000
+_NAMES_SHOWN = 4
 
 
 class ReadOptions(Document):
-    """The options of `load_table`. What is None is found out from the file."""
+    """The options of `load_table`. Those that are None are inferred from the file."""
 
     kinds: dict[Any, Kind] = {}
     separator: str | None = None
-    decimal: Mark | None = None
+    decimal: DecimalMark | None = None
     encoding: str | None = None
     sheet: str | PositiveInt | None = None
     header: bool = True
@@ -104,7 +62,7 @@ class ReadOptions(Document):
         try:
             "a".encode(encoding or "utf-8")
         except (LookupError, ValueError):
-            raise ValueError(f"{encoding!r} is not one, as utf-8, cp1252 and cp932 are") from None
+            raise ValueError(f"{encoding!r} is not one that Python knows, such as cp1252") from None
         return encoding
 
     @field_validator("missing", "not_missing", mode="before")
@@ -114,7 +72,7 @@ class ReadOptions(Document):
         return tuple(str(spelling).strip() for spelling in spellings)
 
     @model_validator(mode="after")
-    def _agree(self) -> "ReadOptions":
+    def _has_no_contradiction(self) -> "ReadOptions":
         if self.header_row and not self.header:
             raise ValueError("--header-row and --no-header contradict each other. Keep one.")
         return self
@@ -124,6 +82,7 @@ class ReadOptions(Document):
         return int(self.max_size * _MEGABYTE)
 
     def check_size(self, size: int, source: str, *, unpacked: bool = False) -> None:
+        """Raise an `InputError` if `size`, in bytes, is beyond the limit."""
         if size > self.max_bytes:
             raise InputError(
                 f"{source} {'unpacks to' if unpacked else 'holds'} more than the limit of "
@@ -131,8 +90,57 @@ class ReadOptions(Document):
             )
 
     def check_width(self, columns: int, source: str) -> None:
+        """Raise an `InputError` if there are more columns than the limit."""
         if columns > self.max_columns:
             raise InputError(
                 f"{source} has {columns:,} columns, and the limit is {self.max_columns:,}. "
                 "Keep fewer, or raise it with --max-columns N."
             )
+
+
+class ReadingWarning(UserWarning):
+    """A table was read in one of several possible ways. The message says how to choose another."""
+
+
+class Notes:
+    """What the reader decided unasked. It is reported only once the whole table has been read."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._file_notes: list[str] = []
+        self._column_notes: dict[str, tuple[str, list[Hashable]]] = {}
+
+    def add(self, text: str) -> None:
+        """Add a note about the whole file."""
+        self._file_notes.append(f"{self.source}: {text}")
+
+    def add_for_column(self, column: Hashable, topic: str, text: str) -> None:
+        """Add a note about a column. Columns with the same `topic` share the first one's note."""
+        self._column_notes.setdefault(topic, (text, []))[1].append(column)
+
+    def warn(self) -> None:
+        """Issue each note as a `ReadingWarning`."""
+        messages = list(self._file_notes)
+        for text, (first, *others) in self._column_notes.values():
+            likewise = f" Likewise {listed(map(repr, others))}." if others else ""
+            messages.append(f"{self.source}, column {first!r}: {text}{likewise}")
+        for message in messages:
+            warnings.warn(message, ReadingWarning, stacklevel=3)
+
+
+def listed(items: Iterable[object]) -> str:
+    """Return the first few items for a message, and how many more there are."""
+    texts = list(map(str, items))
+    more = len(texts) - _NAMES_SHOWN
+    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def quoted(cell: str) -> str:
+    """Return a cell in quotation marks, shortened to fit a message."""
+    return repr(cell if len(cell) <= 60 else f"{cell[:57]}...")
+
+
+def kind_flag(column: Hashable, kind: str) -> str:
+    """Return the flag that gives a column a kind, as it is typed in a shell."""
+    pair = f"{column}={kind}"
+    return f"--kind {pair if str(column).replace('.', '_').isidentifier() else repr(pair)}"

@@ -11,13 +11,19 @@ import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.tables.dates import holds_dates, reads_all, text_format, to_times
-from synthony_eval.tables.kinds import plain
+from synthony_eval.tables.kinds import normalize_frame
+from synthony_eval.tables.read.column_parser import (
+    ColumnParser,
+    loose_key,
+    unicode_key,
+    without_missing_numbers,
+)
 from synthony_eval.tables.read.formats import SUFFIXES, open_file, suffix_of
-from synthony_eval.tables.read.frames import without_missing, written
-from synthony_eval.tables.read.numbers import read_plainly
+from synthony_eval.tables.read.frames import as_text_cells, without_missing
+from synthony_eval.tables.read.number_cells import read_plain_numbers
 from synthony_eval.tables.read.options import Notes, ReadOptions
-from synthony_eval.tables.read.text_grid import Cells, Spellings, TextGrid, missing_texts
-from synthony_eval.tables.read.values import Parser, lookalike, loosely, without_missing_numbers
+from synthony_eval.tables.read.spellings import Spellings, missing_texts
+from synthony_eval.tables.read.text_grid import Cells, TextGrid
 from synthony_eval.tables.table import Table
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?")
@@ -111,7 +117,7 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
     }
     opened = open_file(path, options, notes, expected)
     if isinstance(opened, TextGrid):
-        parser = Parser(options, notes, opened.place, opened.columns)
+        parser = ColumnParser(options, notes, opened.place, opened.columns)
         cells = dict(zip(opened.names, opened.columns, strict=True))
         frame = pd.DataFrame(
             {
@@ -137,25 +143,25 @@ def _adjust(
     source: str,
 ) -> pd.DataFrame:
     """Treat typed columns as the real table's were treated when it was loaded."""
-    frame = plain(frame).rename(columns=str)
+    frame = normalize_frame(frame).rename(columns=str)
     if frame.columns.has_duplicates:
         return frame
-    parser = Parser(options, Notes(source), lambda row: f"{source}, row {row + 1}")
+    parser = ColumnParser(options, Notes(source), lambda row: f"{source}, row {row + 1}")
     for name in columns.keys() & set(frame.columns):
         column = frame[name] = without_missing(frame[name], options)
         kind = real.kinds[columns[name].name]
         if kind == "date" and not holds_dates(column) and column.notna().any():
-            texts = Spellings.of(name, written(column), parser.place)
+            texts = Spellings.of(name, as_text_cells(column), parser.place)
             frame[name] = texts.column(_parse_dates(texts, columns[name], parser))
         elif kind == "categorical" and options.merge_labels:
-            texts = Spellings.of(name, written(column), parser.place)
+            texts = Spellings.of(name, as_text_cells(column), parser.place)
             frame[name] = texts.column(_match_levels(texts, columns[name], options))
     return frame
 
 
-def _parse(cells: Cells, real_column: pd.Series, real: Table, parser: Parser) -> pd.Series:
-    options, kind = parser.reading, real.kinds[real_column.name]
-    if kind == "numeric" and (numbers := read_plainly(cells, options)) is not None:
+def _parse(cells: Cells, real_column: pd.Series, real: Table, parser: ColumnParser) -> pd.Series:
+    options, kind = parser.options, real.kinds[real_column.name]
+    if kind == "numeric" and (numbers := read_plain_numbers(cells, options)) is not None:
         return without_missing_numbers(pd.Series(numbers), options)
     texts = Spellings.of(str(real_column.name), cells, parser.place)
     if kind == "categorical":
@@ -163,16 +169,16 @@ def _parse(cells: Cells, real_column: pd.Series, real: Table, parser: Parser) ->
     texts = texts.present(options).figures(options)
     if kind == "date" and len(texts):
         return texts.column(_parse_dates(texts, real_column, parser))
-    if (numbers := parser.numbers(texts, insist=False)) is None:
+    if (numbers := parser.numbers(texts, required=False)) is None:
         return texts.column(texts.as_text())
     return without_missing_numbers(texts.column(numbers), options)
 
 
-def _parse_dates(texts: Spellings, real_column: pd.Series, parser: Parser) -> pd.Series:
+def _parse_dates(texts: Spellings, real_column: pd.Series, parser: ColumnParser) -> pd.Series:
     """Try the real format first, since a release may not show whether the day comes first."""
     text, pattern = texts.as_text(), text_format(real_column)
     if pattern is None or not reads_all(text, pattern):
-        parsed = parser.dates(texts, insist=True)
+        parsed = parser.dates(texts, required=True)
         text = text if parsed is None else parsed
         pattern = None if holds_dates(text) else text_format(text)
     return pd.Series(to_times(text, pattern))
@@ -183,7 +189,7 @@ def _match_levels(texts: Spellings, real_column: pd.Series, options: ReadOptions
 
     def key(text: str) -> str:
         is_loose = options.merge_labels or text.lower() in ("true", "false")
-        return loosely(text) if is_loose else lookalike(text)
+        return loose_key(text) if is_loose else unicode_key(text)
 
     levels = _level_names(real_column)
     exact, gaps = set(levels), missing_texts(options)

@@ -13,45 +13,47 @@ from python_calamine import SheetVisibleEnum as Visibility
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.tables.read.header import HEAD_ROWS, find_header
 from synthony_eval.tables.read.margins import without_margins
-from synthony_eval.tables.read.numbers import spell
+from synthony_eval.tables.read.number_cells import number_text
 from synthony_eval.tables.read.options import Notes, ReadOptions, listed
-from synthony_eval.tables.read.text_grid import Expected, TextGrid, TextRow
+from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid, TextRow
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
-_BYTES_A_CELL = 32
+_BYTES_PER_CELL = 32
 
 
 def read_workbook(
-    content: bytes, reading: ReadOptions, notes: Notes, expected: Expected | None
+    content: bytes, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None
 ) -> TextGrid:
+    """Return the cells below the header of the chosen sheet, or of the only one with a table."""
     try:
         if content.startswith(b"PK"):
-            _check_unpacked_size(content, reading, notes.source)
-        sheet = _choose(CalamineWorkbook.from_filelike(io.BytesIO(content)), reading, notes)
+            _check_unpacked_size(content, options, notes.source)
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options, notes)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
             f"{notes.source} cannot be opened as a workbook: {error}. Save it again without a "
             "password, or as CSV. If it is a zip archive, unpack it."
         ) from error
-    rows = [row for row in _rows(sheet) if row.number >= (reading.header_row or 1)]
-    header = find_header(rows[:HEAD_ROWS], "row", reading, notes, expected)
+    rows = [row for row in _rows(sheet) if row.number >= (options.header_row or 1)]
+    header = find_header(rows[:HEAD_ROWS], "row", options, notes, expected)
     body = [row for row in rows if row.number > header.end]
-    grid = TextGrid.of(notes.source, "row", header.names, body, reading)
-    return without_margins(grid, reading, notes, expected)
+    grid = TextGrid.of(notes.source, "row", header.names, body, options)
+    return without_margins(grid, options, notes, expected)
 
 
-def _check_unpacked_size(content: bytes, reading: ReadOptions, source: str) -> None:
+def _check_unpacked_size(content: bytes, options: ReadOptions, source: str) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         parts = archive.infolist()
-        reading.check_size(sum(part.file_size for part in parts), source, unpacked=True)
+        options.check_size(sum(part.file_size for part in parts), source, unpacked=True)
         for part in parts:
             if part.filename.startswith("xl/worksheets/"):
                 # A sheet is held as a full rectangle, which one cell in a far corner makes vast.
                 area = _area(archive.read(part))
-                reading.check_size(area * _BYTES_A_CELL, f"A sheet of {source}", unpacked=True)
+                options.check_size(area * _BYTES_PER_CELL, f"A sheet of {source}", unpacked=True)
 
 
 def _area(sheet: bytes) -> int:
+    """Return how many cells the rectangle around a sheet's filled cells holds."""
     columns, last = set(), None
     for last in _FILLED_CELL.finditer(sheet):
         columns.add(last[1])
@@ -62,25 +64,25 @@ def _area(sheet: bytes) -> int:
     return max(widths) * int(last[2]) if last else 0
 
 
-def _choose(workbook: CalamineWorkbook, reading: ReadOptions, notes: Notes) -> CalamineSheet:
-    listing = [one for one in workbook.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
-    if reading.sheet is not None:
-        names = [one.name for one in listing]
+def _choose_sheet(workbook: CalamineWorkbook, options: ReadOptions, notes: Notes) -> CalamineSheet:
+    listing = [entry for entry in workbook.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet]
+    if options.sheet is not None:
+        names = [entry.name for entry in listing]
         by_number = {str(number): name for number, name in enumerate(names, start=1)}
-        by_name = {name: name for name in names if isinstance(reading.sheet, str)}
-        if (name := (by_number | by_name).get(str(reading.sheet))) is None:
-            raise unknown_name(f"sheet of {notes.source}", str(reading.sheet), names)
+        by_name = {name: name for name in names if isinstance(options.sheet, str)}
+        if (name := (by_number | by_name).get(str(options.sheet))) is None:
+            raise unknown_name(f"sheet of {notes.source}", str(options.sheet), names)
         return workbook.get_sheet_by_name(name)
-    shown = (one.name for one in listing if one.visible == Visibility.Visible)
+    shown = (entry.name for entry in listing if entry.visible == Visibility.Visible)
     sheets = [sheet for sheet in map(workbook.get_sheet_by_name, shown) if sheet.height]
     if not sheets:
         raise InputError(f"{notes.source} is empty.")
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
     if len(tables) > 1:
-        found = listed(repr(sheet.name) for sheet in tables)
-        raise InputError(f"{notes.source} has the sheets {found}. Choose one with --sheet.")
+        names_shown = listed(repr(sheet.name) for sheet in tables)
+        raise InputError(f"{notes.source} has the sheets {names_shown}. Choose one with --sheet.")
     if len(sheets) > 1:
-        notes.tell(
+        notes.add(
             f"the sheet {tables[0].name!r} was read, since no other has several rows and columns. "
             "For another, give --sheet."
         )
@@ -105,5 +107,5 @@ def _text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
-        return spell(value)
+        return number_text(value)
     return value.isoformat(" ") if isinstance(value, datetime) else str(value)

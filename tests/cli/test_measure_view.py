@@ -1,12 +1,12 @@
 from rich.console import Console
 
+from synthony_eval.cli.table_commands import show_cells
 from synthony_eval.oracle.cells import Trial
-from synthony_eval.tables.profile_terminal import show_cells
 from tests.tiny_suite import made_up_trials
 
 
 def test_trials_of_two_sizes_are_not_averaged(capsys):
-    trials = [Trial(**one) for one in made_up_trials("t0") if one["synthesizer"] == "CART"]
+    trials = [Trial(**record) for record in made_up_trials("t0") if record["synthesizer"] == "CART"]
     Console().print(show_cells(trials))
     lines = [line for line in capsys.readouterr().out.splitlines() if "CART" in line]
     assert len(lines) == 2

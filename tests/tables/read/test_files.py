@@ -5,9 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from synthony_eval.errors import InputError
-from synthony_eval.tables.load import load_table
-from tests.tables.saved import CLEAN, EXPECTED, read, told, workbook
+from synthony_eval import InputError, load_table
+from tests.tables.saved import CLEAN, EXPECTED, read, read_with_note, workbook
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -90,7 +89,7 @@ def test_each_way_of_saving_gives_the_same_table(name, content):
     ids=range(17),
 )
 def test_what_is_decided_unasked_is_told(content, note):
-    pd.testing.assert_frame_equal(told(note, content).frame, EXPECTED)
+    pd.testing.assert_frame_equal(read_with_note(note, content).frame, EXPECTED)
 
 
 @pytest.mark.parametrize(
@@ -235,13 +234,17 @@ def test_a_first_row_of_declared_gaps_is_no_row_of_units():
 
 
 def test_one_column_is_not_split_at_its_decimal_commas_or_below_a_chosen_header():
-    assert told("comma for decimals", "x\n1,5\n2,25\n3\n").frame.x.tolist() == [1.5, 2.25, 3]
+    assert read_with_note("comma for decimals", "x\n1,5\n2,25\n3\n").frame.x.tolist() == [
+        1.5,
+        2.25,
+        3,
+    ]
     assert read("tags\na;b\nc;d\ne\n", header_row=1).frame.tags.tolist() == ["a;b", "c;d", "e"]
 
 
 def test_an_unnamed_first_column_is_kept_unless_it_numbers_the_rows():
     content = ",x\n2001,1.5\n2002,2.5\n"
-    assert told("has no name. If", content).frame["Unnamed: 0"].tolist() == [2001, 2002]
+    assert read_with_note("has no name. If", content).frame["Unnamed: 0"].tolist() == [2001, 2002]
     assert read(content, kinds={"Unnamed: 0": "numeric"}).kinds["Unnamed: 0"] == "numeric"
 
 
@@ -249,14 +252,17 @@ def test_an_unnamed_first_column_is_kept_unless_it_numbers_the_rows():
 def test_a_long_file_with_a_footer_keeps_its_rows_and_their_lines(label):
     body = "n,city\n" + "".join(f"{n % 7},{label}\n" for n in range(2000))
     last = body.count("\n") + 1
-    frame = told(f"line {last}, 'Source: us'", body + "Source: us\n").frame
+    frame = read_with_note(f"line {last}, 'Source: us'", body + "Source: us\n").frame
     assert frame.n.tolist() == [n % 7 for n in range(2000)]
     with pytest.raises(InputError, match=f"line {last}, has 3 cells"):
         read(body + "1,a,b\n2,c\n")
 
 
 def test_a_total_that_may_be_data_is_kept_and_told():
-    assert len(told("'Total' were read as data", "firm,country\nEni,IT\nTotal,FR\n").frame) == 2
+    assert (
+        len(read_with_note("'Total' were read as data", "firm,country\nEni,IT\nTotal,FR\n").frame)
+        == 2
+    )
 
 
 def test_the_command_takes_the_flags_and_tells_its_decisions_on_stderr(cli):

@@ -2,17 +2,12 @@
 
 from datetime import date
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError, ReadingWarning, Table, load_table
 from synthony_eval.tables.dates import to_seconds
-from synthony_eval.tables.kinds import as_table
-from synthony_eval.tables.load import load_table
-from synthony_eval.tables.read.options import ReadingWarning
-from synthony_eval.tables.stress import pearson
-from tests.tables.saved import read, told
+from tests.tables.saved import read, read_with_note
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,7 +33,7 @@ def days(column):
     ],
 )
 def test_formatted_numbers_are_read_and_told(cells, numbers):
-    assert told("column 'x'", saved(x=cells, y=[1, 2, 3])).frame.x.tolist() == numbers
+    assert read_with_note("column 'x'", saved(x=cells, y=[1, 2, 3])).frame.x.tolist() == numbers
 
 
 def test_a_comma_that_fits_both_meanings_goes_with_its_file_or_is_refused():
@@ -47,9 +42,9 @@ def test_a_comma_that_fits_both_meanings_goes_with_its_file_or_is_refused():
         read(saved(x=either, y=[1, 2]))
     assert read(saved(x=either, y=[1, 2]), decimal=",").frame.x[0] == 1.234
     assert read(saved(x=either, y=[1, 2]), decimal=".").frame.x[0] == 1234
-    assert told("'x'", saved(x=either, y=[0.5, 2])).frame.x[0] == 1234
-    assert told("'x'", saved(x=["1.234", "12"], y=["0,5", "2"])).frame.x[0] == 1234
-    assert told("--decimal ,", saved(x=["1.234", "980"], y=[1, 2])).frame.x[0] == 1.234
+    assert read_with_note("'x'", saved(x=either, y=[0.5, 2])).frame.x[0] == 1234
+    assert read_with_note("'x'", saved(x=["1.234", "12"], y=["0,5", "2"])).frame.x[0] == 1234
+    assert read_with_note("--decimal ,", saved(x=["1.234", "980"], y=[1, 2])).frame.x[0] == 1.234
 
 
 @pytest.mark.parametrize(
@@ -78,7 +73,7 @@ def test_one_stray_cell_far_down_is_found(stray, message):
     ],
 )
 def test_a_doubtful_column_is_pointed_out_with_the_option_for_it(cells, note, options, last):
-    told(note, saved(x=cells, y=1))
+    read_with_note(note, saved(x=cells, y=1))
     value = read(saved(x=cells, y=1), **options).frame.x.iloc[-1]
     assert pd.isna(value) if last is None else value == last
 
@@ -91,7 +86,7 @@ def test_a_long_whole_number_keeps_its_last_digit(cells):
 
 
 def test_a_year_of_two_digits_far_in_the_future_is_pointed_out():
-    table = told("a date in 2055", saved(x=["1/31/55 1:05 PM", "2/3/71 11:00 AM"], y=1))
+    table = read_with_note("a date in 2055", saved(x=["1/31/55 1:05 PM", "2/3/71 11:00 AM"], y=1))
     assert days(table.frame.x) == ["2055-01-31", "1971-02-03"]
 
 
@@ -101,12 +96,21 @@ def test_true_and_false_are_one_label_each_in_any_case():
 
 def test_dates_that_fit_both_orders_are_told_and_settled():
     both = ["01/02/2024", "03/04/2024"]
-    assert days(told("--date-order day-first", saved(x=both, y=1)).frame.x)[0] == "2024-01-02"
+    assert (
+        days(read_with_note("--date-order day-first", saved(x=both, y=1)).frame.x)[0]
+        == "2024-01-02"
+    )
     assert days(read(saved(x=both, y=1), date_order="day-first").frame.x)[0] == "2024-02-01"
-    assert days(told("read day-first", saved(x=both, y="13/01/2024")).frame.x)[0] == "2024-02-01"
-    assert days(told("read day-first", saved(x=["01.02.2024"] * 2, y=1)).frame.x)[0] == "2024-02-01"
+    assert (
+        days(read_with_note("read day-first", saved(x=both, y="13/01/2024")).frame.x)[0]
+        == "2024-02-01"
+    )
+    assert (
+        days(read_with_note("read day-first", saved(x=["01.02.2024"] * 2, y=1)).frame.x)[0]
+        == "2024-02-01"
+    )
     frame = pd.DataFrame({"x": both})
-    for source in (frame, frame.astype("category"), as_table(frame)):
+    for source in (frame, frame.astype("category"), Table(frame, {"x": "date"})):
         assert days(load_table(source, date_order="day-first").frame.x)[0] == "2024-02-01"
     with pytest.raises(InputError, match=r"line 4.*is not a day-first date"):
         read(saved(x=[*both, "01/13/2024"], y=1), date_order="day-first")
@@ -115,15 +119,15 @@ def test_dates_that_fit_both_orders_are_told_and_settled():
 @pytest.mark.parametrize("first", [45_322, 20_240_131, 1_706_659_200, 1_706_659_200_000])
 def test_dates_that_were_saved_as_numbers_are_pointed_out(first):
     content = saved(start_date=[first, first - 1], y=1)
-    assert told("--kind start_date=date", content).kinds["start_date"] == "numeric"
+    assert read_with_note("--kind start_date=date", content).kinds["start_date"] == "numeric"
     column = read(content, kinds={"start_date": "date"}).frame.start_date
     assert days(column) == ["2024-01-31", "2024-01-30"]
 
 
-@pytest.mark.parametrize("written_as", ["%Y-%m-%d", "%d/%m/%Y"])
-def test_a_distant_date_does_not_retype_its_column(written_as):
-    cells = [day.strftime(written_as) for day in (date(2024, 1, 31), date(9999, 12, 31))]
-    table = told("9999.*--missing", saved(x=cells, y=1))
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_a_distant_date_does_not_retype_its_column(pattern):
+    cells = [day.strftime(pattern) for day in (date(2024, 1, 31), date(9999, 12, 31))]
+    table = read_with_note("9999.*--missing", saved(x=cells, y=1))
     assert (table.kinds["x"], days(table.frame.x)) == ("date", ["2024-01-31", "9999-12-31"])
 
 
@@ -138,13 +142,3 @@ def test_a_dataframe_keeps_its_types_but_a_stray_is_pointed_out():
 def test_a_kind_can_be_changed_in_a_table_that_has_them():
     table = load_table(load_table(pd.DataFrame({"x": [1, 2], "y": 3})), kinds={"x": "categorical"})
     assert table.kinds == {"x": "categorical", "y": "numeric"}
-
-
-def test_correlations_equal_those_of_pandas():
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(9000, 4)).cumsum(axis=1) + 1e4)
-    frame = frame.mask(rng.random(frame.shape) < 0.3)
-    frame[4], frame[5] = 0.1, np.where(frame[0].isna(), frame[1], 0.3)
-    frame[6] = frame[0][:12]
-    found = pearson([column.to_numpy() for _, column in frame.items()], min_rows=11)
-    np.testing.assert_allclose(found, frame.corr(min_periods=11), atol=1e-9)
