@@ -38,6 +38,7 @@ DAYS = pd.date_range("2020-01-01", periods=ROWS)
         ("x", ["2020-01-31", "9999-12-31"] * 30, "date"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::synthony_eval.ReadingWarning")
 def test_a_column_gets_its_kind(name, values, kind):
     assert load_table(pd.DataFrame({name: values})).kinds == {name: kind}
 
