@@ -1,8 +1,9 @@
 """Read a release, or held-out rows, with the columns and kinds of the real table."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -50,12 +51,13 @@ def read_like(
     Raises:
         InputError: If a file cannot be read, or lacks one of the real columns.
     """
+    real = _with_text_names(real)
     first, second = _without_layout(real.reading), real.reading
     if held_out:
         first, second = second, first
     if isinstance(source, Table | pd.DataFrame):
         frame = source.frame if isinstance(source, Table) else source
-        return _adjust(frame, _real_columns(real), real, first, name)
+        return _adjust(frame, real, first, name)
     path = Path(source).expanduser()
     try:
         return _read_file(path, real, first)
@@ -100,9 +102,11 @@ def _without_layout(options: ReadOptions) -> ReadOptions:
     return options.model_copy(update={**unset, "header": True, "encoding": encoding})
 
 
-def _real_columns(real: Table) -> dict[str, pd.Series]:
-    """Return the columns that are compared, by their names as text."""
-    return {str(name): real.frame[name] for name in real.columns("numeric", "categorical", "date")}
+def _with_text_names(real: Table) -> Table:
+    """Return the columns that are compared, under their names as text."""
+    names = real.columns("numeric", "categorical", "date")
+    frame = pd.DataFrame({str(name): real.frame[name] for name in names}, copy=False)
+    return replace(real, frame=frame, kinds={str(name): real.kinds[name] for name in names})
 
 
 def _level_names(column: pd.Series) -> list[str]:
@@ -110,10 +114,10 @@ def _level_names(column: pd.Series) -> list[str]:
 
 
 def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
-    notes, columns = Notes(str(path)), _real_columns(real)
+    notes = Notes(str(path))
     expected = {
-        name: set(_level_names(column)) if real.kinds[column.name] == "categorical" else set()
-        for name, column in columns.items()
+        name: set(_level_names(real.frame[name])) if kind == "categorical" else set()
+        for name, kind in real.kinds.items()
     }
     opened = open_file(path, options, notes, expected)
     if isinstance(opened, TextGrid):
@@ -121,49 +125,42 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
         cells = dict(zip(opened.names, opened.columns, strict=True))
         frame = pd.DataFrame(
             {
-                name: _parse(cells[name.strip()], column, real, parser)
-                for name, column in columns.items()
+                name: _parse(name, cells[name.strip()], real, parser)
+                for name in real.kinds
                 if name.strip() in cells
             }
         )
     else:
-        frame = _adjust(opened, columns, real, options, str(path))
-    if frame.columns.has_duplicates or columns.keys() <= set(frame.columns):
-        notes.warn()
-        return frame
-    absent = next(name for name in columns if name not in frame.columns)
-    raise InputError(f"{path} lacks the column {absent!r} of {real.name}.")
+        frame = _adjust(opened, real, options, str(path))
+    if absent := [name for name in real.kinds if name not in frame.columns]:
+        raise InputError(f"{path} lacks the column {absent[0]!r} of {real.name}.")
+    notes.warn()
+    return frame
 
 
-def _adjust(
-    frame: pd.DataFrame,
-    columns: Mapping[str, pd.Series],
-    real: Table,
-    options: ReadOptions,
-    source: str,
-) -> pd.DataFrame:
+def _adjust(frame: pd.DataFrame, real: Table, options: ReadOptions, source: str) -> pd.DataFrame:
     """Treat typed columns as the real table's were treated when it was loaded."""
     frame = normalize_frame(frame).rename(columns=str)
     if frame.columns.has_duplicates:
         return frame
     parser = ColumnParser(options, Notes(source), lambda row: f"{source}, row {row + 1}")
-    for name in columns.keys() & set(frame.columns):
+    for name in real.kinds.keys() & set(frame.columns):
         column = frame[name] = without_missing(frame[name], options)
-        kind = real.kinds[columns[name].name]
+        kind = real.kinds[name]
         if kind == "date" and not holds_dates(column) and column.notna().any():
             texts = Spellings.of(name, as_text_cells(column), parser.place)
-            frame[name] = texts.column(_parse_dates(texts, columns[name], parser))
+            frame[name] = texts.column(_parse_dates(texts, real.frame[name], parser))
         elif kind == "categorical" and options.merge_labels:
             texts = Spellings.of(name, as_text_cells(column), parser.place)
-            frame[name] = texts.column(_match_levels(texts, columns[name], options))
+            frame[name] = texts.column(_match_levels(texts, real.frame[name], options))
     return frame
 
 
-def _parse(cells: Cells, real_column: pd.Series, real: Table, parser: ColumnParser) -> pd.Series:
-    options, kind = parser.options, real.kinds[real_column.name]
+def _parse(name: str, cells: Cells, real: Table, parser: ColumnParser) -> pd.Series:
+    options, kind, real_column = parser.options, real.kinds[name], real.frame[name]
     if kind == "numeric" and (numbers := read_plain_numbers(cells, options)) is not None:
         return without_missing_numbers(pd.Series(numbers), options)
-    texts = Spellings.of(str(real_column.name), cells, parser.place)
+    texts = Spellings.of(name, cells, parser.place)
     if kind == "categorical":
         return texts.column(_match_levels(texts, real_column, options))
     texts = texts.present(options).figures(options)
