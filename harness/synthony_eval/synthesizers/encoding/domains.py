@@ -1,19 +1,14 @@
 """The values that a column may take, declared as public knowledge or read from its rows.
 
-A domain says nothing of how often a value occurs, or of the order of the rows. Dates are written in
-the column's own style, and identifiers are made up, so both of those are here too.
+A domain says nothing of how often a value occurs, or of the order of the rows.
 """
 
-import re
-from dataclasses import dataclass, replace
-from datetime import timedelta, tzinfo
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import (
-    infer_dtype,
-    is_datetime64_any_dtype,
     is_integer_dtype,
     is_numeric_dtype,
 )
@@ -22,15 +17,9 @@ from pydantic import Field, NaiveDatetime, field_validator, model_validator
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
 from synthony_eval.synthesizers.encoding.features import Vector
-from synthony_eval.tables.dates import is_date, text_format
+from synthony_eval.tables.dates import DateStyle
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
-
-_OFFSET = re.compile(r"(Z|[+-]\d\d(:?\d\d)?)$")
-_FRACTION = re.compile(r"\d\.(\d+)(Z| ?[+-][\d:]+)?$")
-_SAMPLED_DATES = 200
-# strftime has no portable way to drop digits, so fields are marked and trimmed afterwards.
-_UNPADDED, _SHORTENED = "\x01", "\x02"
 
 _MAX_DECIMALS = 15
 _STEPS = ("1D", "1h", "1min", "1s", "1ms", "1us")
@@ -214,77 +203,3 @@ def _whole_range(dtype: Any) -> tuple[int, int]:
         return int(np.iinfo(plain).min), int(np.iinfo(plain).max)
     limit = 2 ** int(np.finfo(plain).nmant)
     return -limit, limit
-
-
-@dataclass(frozen=True)
-class DateStyle:
-    """How a column holds its dates, so that new ones can be written the same way.
-
-    Times are read on the column's own clock, so that midnight stays midnight in summer.
-    """
-
-    dtype: Any
-    zone: tzinfo | None = None
-    days_only: bool = False
-    read_as: str | None = None
-    written_as: str | None = None
-    fraction_digits: int = 6
-
-    @classmethod
-    def of(cls, column: pd.Series) -> Self:
-        """Return the style of the column's dates."""
-        present = column.dropna()
-        if is_datetime64_any_dtype(column):
-            if infer_dtype(column) == "date":
-                return cls(column.dtype, days_only=True)
-            return cls(column.dtype, column.dt.tz)
-        if present.empty:
-            return cls(column.dtype, read_as="%Y-%m-%d", written_as="%Y-%m-%d")
-        if not is_date(present):
-            raise InputError(
-                f"Column {column.name!r} is typed as dates, but no one format reads all its "
-                "values. Write them alike, or type the column as categorical."
-            )
-        first, read_as = present.iloc[0], text_format(present)
-        if read_as is None:
-            days_only = infer_dtype(present) == "date"
-            return cls(column.dtype, None if days_only else first.tzinfo, days_only)
-        offset, fraction = _OFFSET.search(first), _FRACTION.search(first)
-        written_as = read_as.replace("%z", offset[0]) if offset else read_as
-        style = cls(
-            column.dtype,
-            zone=pd.to_datetime(first, format=read_as).tzinfo,
-            read_as=read_as,
-            written_as=written_as.replace("%f", f"{_SHORTENED}%f"),
-            fraction_digits=len(fraction[1]) if fraction else 6,
-        )
-        return style._padded_like(present.head(_SAMPLED_DATES))
-
-    def read(self, column: pd.Series) -> pd.DatetimeIndex:
-        """Return the times on the local clock, without a zone, to the microsecond."""
-        values = column if is_datetime64_any_dtype(column) else column.astype(object)
-        times = pd.DatetimeIndex(pd.to_datetime(values, format=self.read_as, utc=True))
-        return times.tz_convert(self.zone).tz_localize(None).floor("us").as_unit("us")
-
-    def write(self, times: pd.DatetimeIndex) -> pd.Series:
-        """Return local times in the column's own dtype, zone or text format."""
-        if self.zone is not None:
-            summer = pd.notna(times)
-            times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
-        if self.written_as is not None:
-            text = pd.Series(times.strftime(self.written_as), dtype=object)
-            extra = rf"{_UNPADDED}0?|{_SHORTENED}(\d{{0,{self.fraction_digits}}})\d*"
-            values = text.map(lambda date: re.sub(extra, r"\1", date), na_action="ignore")
-        else:
-            values = pd.Series(times.date if self.days_only else times)
-        # Categories are the real dates, and new dates would not be among them.
-        return values.astype("category" if self.dtype == "category" else self.dtype)
-
-    def _padded_like(self, text: pd.Series) -> Self:
-        """Return the style without the leading zero of each field that `text` writes without."""
-        best, times, real = self, self.read(text), set(text)
-        for field in ("%m", "%d", "%H", "%I"):
-            trial = replace(best, written_as=str(best.written_as).replace(field, _UNPADDED + field))
-            if trial.write(times).isin(real).sum() > best.write(times).isin(real).sum():
-                best = trial
-        return best

@@ -15,7 +15,6 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 from synthony_eval.errors import InputError
 from synthony_eval.synthesizers.encoding.domains import (
     DateDomain,
-    DateStyle,
     Domain,
     IdentifierDomain,
     LevelDomain,
@@ -24,6 +23,7 @@ from synthony_eval.synthesizers.encoding.domains import (
     new_identifiers,
 )
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, Vector
+from synthony_eval.tables.dates import DateStyle
 
 
 class Encoder:
