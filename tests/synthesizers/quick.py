@@ -1,6 +1,13 @@
 """Each synthesizer with settings that are quick, and that suit a table of a few hundred rows."""
 
+import pytest
+
 from synthony_eval import create_synthesizer
+
+
+def slow_unless(fast, names):
+    """The names as parameters of a test, all marked as slow but those in `fast`."""
+    return [pytest.param(name, marks=() if name in fast else pytest.mark.slow) for name in names]
 
 
 def quick(name, trained=False, epsilon=100):

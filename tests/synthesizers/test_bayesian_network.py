@@ -24,6 +24,7 @@ def test_the_search_finds_the_graph_that_made_the_rows(states):
     assert [set(p) for p in learn_parents(states, 3, 10)] == [set(), set(), {0, 1}, {2}, set()]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_the_score_is_pgmpys_and_the_search_does_as_well(states):
     scores = pytest.importorskip("pgmpy.structure_score")

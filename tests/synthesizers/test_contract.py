@@ -13,15 +13,16 @@ from synthony_eval import InputError
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
 from synthony_eval.tables.kinds import as_table
 from tests.synthesizers.awkward import many_levels, people
-from tests.synthesizers.quick import quick
+from tests.synthesizers.quick import quick, slow_unless
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::synthony_eval.UndeclaredDomainWarning")
 
 REAL = people()
+FAST = ["CART", "Identity"]
 STUDY = [*STUDY_METHODS, "PLT", "DOTSe", "CPT", "CCT"]
 
 
-@pytest.fixture(params=[*CANDIDATES, *CONTROLS, *STUDY])
+@pytest.fixture(params=slow_unless(FAST, [*CANDIDATES, *CONTROLS, *STUDY]))
 def name(request):
     return request.param
 
@@ -117,7 +118,7 @@ def test_dates_come_back_as_dates_written_the_same_way(name):
     assert {type(day) for day in synthetic.born} == {type(REAL.born[0])}
 
 
-@pytest.mark.parametrize("name", [*CANDIDATES, "Identity", *STUDY])
+@pytest.mark.parametrize("name", slow_unless(FAST, [*CANDIDATES, "Identity", *STUDY]))
 def test_income_stays_missing_for_children_and_present_for_adults(name):
     real = people(2000)[["income", "age"]]
     synthetic = quick(name, trained=True).fit(real, seed=0).sample(2000)

@@ -113,6 +113,7 @@ def test_there_are_ten_candidates_and_two_controls_named_in_any_case():
     assert create_synthesizer("bayesiannetwork").name == "BayesianNetwork"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_a_declaration_agrees_with_its_class(name):
     method = create_synthesizer(name)
@@ -133,6 +134,7 @@ def test_listing_the_methods_imports_nothing_heavy():
     assert not {"numpy", "pandas", "sklearn", "torch"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_the_output_does_not_depend_on_the_hash_seed():
     code = """
 from tests.synthesizers.awkward import people
@@ -158,6 +160,7 @@ def test_a_model_that_draws_nan_fails_instead_of_returning_gaps():
         Diverged().fit(people()[["income"]]).sample(3)
 
 
+@pytest.mark.slow
 def test_a_method_is_told_where_the_target_is_among_its_features():
     class Looks(EncodedSynthesizer):
         flags_missing = True

@@ -15,6 +15,7 @@ def halves(table, folder):
     return split(cut(load_table(table, data_dir=folder)), seed=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ARF", "BayesianNetwork", "CART", "SMOTE"])
 @pytest.mark.parametrize(
     ("table", "margin", "skill"), [("abalone", 0.3, 0.3), ("adult", 0.025, 0.7)]

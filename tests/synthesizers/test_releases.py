@@ -110,6 +110,7 @@ def test_the_command_writes_the_releases_that_python_draws(cli, table):
         assert_frame_equal(load_table(file).frame, release, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_release_is_written_as_its_table_was(cli):
     people().drop(columns="note").to_csv("real.csv", index=False)
     assert cli("synthesize", "real.csv", "--method", "CP", "--rows", 300).code == 0
@@ -191,6 +192,7 @@ def test_bad_flags_get_one_line_and_write_nothing(cli, table, flags, message):
     assert not Path("releases").exists()
 
 
+@pytest.mark.slow
 def test_variants_are_measured_under_their_codes_and_ranked_in_a_users_suite(cli):
     codes = ["DVSe", "PT", "S"]
     for seed, name in enumerate(["north", "south"]):

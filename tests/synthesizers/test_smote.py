@@ -8,6 +8,7 @@ from synthony_eval.tables.kinds import as_table
 from tests.synthesizers.awkward import related
 
 
+@pytest.mark.slow
 def test_the_rows_lie_on_the_same_segments_as_imbalanced_learns():
     over_sampling = pytest.importorskip("imblearn.over_sampling")
     points = np.random.default_rng(0).normal(size=(40, 3))
@@ -55,6 +56,7 @@ def test_the_unit_of_a_column_does_not_choose_the_neighbours():
     assert plain.x.equals(scaled.x)
 
 
+@pytest.mark.slow
 def test_a_class_that_is_searched_in_parts_still_mixes_near_rows():
     x = np.random.default_rng(0).uniform(-3, 3, 10_500)
     synthetic = create_synthesizer("SMOTE").fit(pd.DataFrame({"x": x, "y": x**2})).sample(2000)

@@ -63,6 +63,7 @@ def export(path, rows, seed):
     Path(path).write_bytes(f"Bericht\r\n\r\n{text}Summe;1;;;\r\n".encode("cp1252"))
 
 
+@pytest.mark.slow
 def test_releases_of_a_messy_export_are_read_back_with_the_same_flags(cli):
     export("real.csv", 200, seed=0)
     export("held.csv", 100, seed=1)

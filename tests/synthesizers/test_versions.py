@@ -5,9 +5,12 @@ from pathlib import Path
 import pytest
 
 from synthony_eval.oracle.cell_jobs import method_version
-from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
+from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, NEURAL, create_synthesizer
 from tests.synthesizers import fingerprints
 from tests.synthesizers.fingerprints import NAMES
+from tests.synthesizers.quick import slow_unless
+
+FAST = set(NAMES) - set(NEURAL)
 
 # The version with which the committed oracle measured each candidate and control.
 ORACLE = Path(__file__).parents[2] / "registry" / "measurements" / "paper.jsonl"
@@ -24,13 +27,13 @@ def advice(name):
     )
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_unless(FAST, NAMES))
 def test_the_version_and_the_defaults_are_those_recorded(name):
     current, recorded = fingerprints.describe(name), fingerprints.read()[name]
     assert current == {key: recorded[key] for key in current}, advice(name)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_unless(FAST, NAMES))
 def test_the_output_is_that_recorded_for_the_version(name):
     recorded = fingerprints.read()[name]
     differing = fingerprints.differing_rows(fingerprints.draw(name), recorded["rows"])
@@ -50,7 +53,7 @@ def test_a_small_change_to_a_method_is_noticed(name, change):
     assert fingerprints.differing_rows(changed.to_numpy(float), recorded) > fingerprints.STRAY_ROWS
 
 
-@pytest.mark.parametrize("name", [*CANDIDATES, *CONTROLS])
+@pytest.mark.parametrize("name", slow_unless(FAST, [*CANDIDATES, *CONTROLS]))
 def test_the_version_string_is_the_one_that_the_oracle_was_measured_with(name):
     assert method_version(create_synthesizer(name)) == MEASURED[name]
 

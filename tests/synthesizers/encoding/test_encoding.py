@@ -54,6 +54,7 @@ def test_a_table_of_every_dtype_comes_back_exactly():
     assert_round_trip(as_table(frame))
 
 
+@pytest.mark.slow
 @given(st.lists(st.floats(-1e32, 1e32) | st.just(np.nan), min_size=1))
 def test_any_floats_come_back_exactly(values):
     assert_round_trip(column([value + 0.0 for value in values], "numeric"))
@@ -64,11 +65,13 @@ def test_any_nullable_integers_come_back_exactly(values):
     assert_round_trip(column(values, "numeric", "Int64"))
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(max_size=3) | st.none(), min_size=1))
 def test_any_text_comes_back_exactly(values):
     assert_round_trip(column(values, "categorical", "string"))
 
 
+@pytest.mark.slow
 @given(st.lists(st.datetimes(datetime(1, 1, 1)) | st.none(), min_size=1))
 def test_any_times_to_the_second_come_back_exactly(times):
     whole = [time and time.replace(microsecond=0) for time in times]
@@ -126,6 +129,7 @@ def test_numbers_are_clipped_and_rounded_to_the_columns_places():
     assert 0 < decode(column([0, 2**63 - 1], "numeric"), [1e19])[0] < 2**63
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Identity", "Independent", "CART"])
 def test_three_hundred_thousand_identifiers_stay_out_of_the_model(name):
     rows = np.arange(300_000)

@@ -12,6 +12,7 @@ from tests.synthesizers.awkward import people, related
 
 torch = pytest.importorskip("torch", reason="needs the [synth] extra")
 
+pytestmark = pytest.mark.slow
 every_network = pytest.mark.parametrize("name", NEURAL)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

@@ -9,6 +9,7 @@ from synthony_eval.scores.utility import utility
 pytest.importorskip("torch", reason="needs the [synth] extra")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "steps"), [("AutoDiff", 400), ("NFlow", 120), ("TabDDPM", 300), ("TVAE", 1500)]
 )

@@ -85,6 +85,7 @@ def test_samples_follow_the_model(graph):
     assert np.abs(counts / 50_000 - model.marginal(tuple(range(len(SIZES))))).sum() < 0.05
 
 
+@pytest.mark.slow
 def test_the_estimate_is_that_of_the_authors_library():
     mbi = pytest.importorskip("mbi")
     measurements, names = measure(GRAPHS["cycle"], 20), "abcde"

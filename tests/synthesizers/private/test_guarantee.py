@@ -33,6 +33,7 @@ FRAMES = {
 }
 
 
+@pytest.mark.slow
 @undeclared
 @pytest.mark.parametrize(
     ("shape", "epsilon"),
@@ -77,6 +78,7 @@ def test_values_outside_a_declared_domain_neither_fail_nor_come_out(method):
     pd.testing.assert_frame_equal(frame, before)
 
 
+@pytest.mark.slow
 def test_an_undeclared_level_becomes_a_gap_where_gaps_are_allowed(method):
     domain = {**DOMAIN, "noise": {"levels": ["p", "q"], "missing": True}}
     made = method(epsilon=1000, domain=domain).fit(related(), seed=0).sample(2000)
@@ -107,6 +109,7 @@ def test_with_almost_no_budget_different_tables_give_the_same_rows(method):
         pd.testing.assert_frame_equal(*made)
 
 
+@pytest.mark.slow
 def test_one_unusual_row_cannot_be_told_from_the_output(method):
     domain = {"x": {"low": 0, "high": 100, "decimals": 1, "missing": True}}
     usual = pd.DataFrame({"x": np.arange(60.0) % 10})

@@ -70,6 +70,7 @@ def test_a_row_moves_the_scores_of_a_marginal_within_their_spread(codes, degree)
     assert spread_between((codes, codes[1:]), select) <= 1 + 1e-9
 
 
+@pytest.mark.slow
 def test_a_value_that_one_row_holds_is_only_as_likely_as_epsilon_allows():
     allowance = Allowance(1 / 8, np.random.default_rng(0))
 

@@ -13,6 +13,7 @@ from synthony_eval.synthesizers.methods import PRIVATE
 from tests.synthesizers.awkward import many_levels, related
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore:.*outside its privacy guarantee"),
 ]

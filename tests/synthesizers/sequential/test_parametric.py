@@ -28,6 +28,7 @@ def shares_drawn(model, row, classes, count, rng):
     return np.bincount(model.draw(np.tile(row, (count, 1)), rng), minlength=classes) / count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "levels"), [(2, 3), (5, 3), (30, 40)])
 def test_classes_are_drawn_as_by_the_maximum_likelihood_of_scikit_learn(classes, levels):
     task = classes_by_level(classes, levels, rows=10_000)

@@ -69,6 +69,7 @@ def test_without_lists_the_related_columns_are_partners():
     assert not by_rule.equals(create_synthesizer("D").fit(real).sample(100))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stem", STEMS)
 def test_proper_releases_vary_about_twice_as_much(stem):
     real = related(200)[["noise", "x"]]
