@@ -11,13 +11,14 @@ from .errors import InputError as InputError
 from .errors import SynthonyError as SynthonyError
 from .leaderboards.comparison import compare as compare
 from .leaderboards.leaderboard import leaderboard as leaderboard
+from .leaderboards.replay import show as show
 from .llm.chat import Model as Model
 from .llm.chat import Reply as Reply
 from .llm.chat import Request as Request
 from .llm.settings import ModelSettings as ModelSettings
 from .oracle.measure import measure as measure
-from .recommendation.prospects import Recommendation as Recommendation
 from .recommendation.recommend import recommend as recommend
+from .recommendation.recommendation import Recommendation as Recommendation
 from .runs.dry_run import estimate as estimate
 from .runs.dry_run import preview as preview
 from .runs.predictions import score as score

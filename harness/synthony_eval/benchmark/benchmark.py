@@ -41,10 +41,16 @@ class EvalCase:
 
     def case(self, seed: int, repeat: int) -> Case:
         """Return what the agent sees, with the candidates shuffled for this seed and repeat."""
-        # 31 bits make the widest seed that every provider accepts.
-        case_seed = int(digest(f"{seed}/{self.id}/{repeat}")[:8], 16) >> 1
+        case_seed = _seed_from(f"{seed}/{self.id}/{repeat}")
         candidates = shuffled(self.solution.ranking, f"shown/{case_seed}")
-        return Case(self.profile, self.intent, candidates, case_seed)
+        return Case(
+            self.profile, self.intent, candidates, case_seed, _seed_from(f"{seed}/{repeat}")
+        )
+
+
+def _seed_from(text: str) -> int:
+    # 31 bits make the widest seed that every provider accepts.
+    return int(digest(text)[:8], 16) >> 1
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class Case:
     """Shuffled. Small models repeat the order they are shown, which must not pass for skill."""
     seed: int
     """Fixed by the run's seed, the case and the repeat: the source of any randomness."""
+    repeat_seed: int = 0
+    """Fixed by the run's seed and the repeat alone, for what all cases of a repeat share."""
 
     def rank_by(self, merit: Mapping[str, float]) -> Ranking:
         """Rank the candidates, highest merit first. Ties keep the shuffled order."""

@@ -7,7 +7,8 @@ from statistics import fmean, median
 
 from synthony_eval.benchmark.cases import Measurement, Ranking, Solution, SolvedCase
 from synthony_eval.benchmark.intents import Intent
-from synthony_eval.benchmark.scorer import Metrics, mean_metrics, regret, score_ranking
+from synthony_eval.benchmark.metrics import pick_regret
+from synthony_eval.benchmark.scorer import Metrics, mean_metrics, score_ranking
 
 _STANDARD_ERRORS = 2
 _DIGITS = 12  # Sums in another order must not break an exact tie.
@@ -77,6 +78,6 @@ def best_fixed(solved: Sequence[SolvedCase], intent: Intent) -> Ranking | None:
 
     def demerit(name: str) -> tuple[float, float]:
         rank = fmean(solution.ranking.index(name) for solution in solutions)
-        return rank, fmean(regret(name, solution) for solution in solutions)
+        return rank, fmean(pick_regret(name, solution) for solution in solutions)
 
     return tuple(sorted(solutions[0].ranking, key=demerit))
