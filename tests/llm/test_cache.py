@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import ModelSettings, Price, Tool
+from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget
+from synthony_eval.llm.settings import ModelSettings, Price
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "reply-cache-1.json"
 
@@ -107,8 +108,9 @@ FRESH_PROCESS = """
 import asyncio, os, sys
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.cost import (Budget, price_of)
-from synthony_eval.llm.chat import (ModelSettings, Request)
+from synthony_eval.llm.cost import price_of
+from synthony_eval.llm.chat import Request
+from synthony_eval.llm.settings import ModelSettings
 
 port, request = int(sys.argv[1]), Request.model_validate_json(sys.argv[2])
 models = [ModelSettings.model_validate_json(each) for each in sys.argv[3:]]
@@ -139,6 +141,7 @@ assert "FROM_DOTENV" not in os.environ
 """
 
 
+@pytest.mark.slow
 def test_a_fresh_process_shares_the_cache_and_is_quiet_and_offline(
     provider, connect, ask, question, tmp_path
 ):

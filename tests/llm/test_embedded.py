@@ -10,13 +10,16 @@ import pytest
 from synthony_eval.errors import FatalProviderError, InputError, MissingExtraError, ProviderError
 from synthony_eval.llm import embedded
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import ModelSettings, Tool
+from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
+from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.parsing.reply import read_ranking
 from tests.provider.script import CANDIDATES
 
 torch = pytest.importorskip("torch", reason="needs the [local] extra")
 transformers = pytest.importorskip("transformers", reason="needs the [local] extra")
+
+pytestmark = pytest.mark.slow
 
 TANGLED = ("AIM", "ARF", "AutoDiff", "CART", "CART2", 'say "x"', "na\u00efve")
 MESSAGES = [{"role": "user", "content": "Rank them."}]
@@ -48,9 +51,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def ranker(folder):
-    from synthony_eval.llm.constrained_decoding import Ranker
+    from synthony_eval.llm.constrained_decoding import RankingDecoder
 
-    return Ranker.load(str(folder))
+    return RankingDecoder.load(str(folder))
 
 
 def local(folder, cache=None, **settings):

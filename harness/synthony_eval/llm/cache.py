@@ -8,20 +8,18 @@ from synthony_eval.files.resources import cache_dir, digest, write_atomically
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import SECRET_NAME, redact_settings
+from synthony_eval.llm.settings import SETTINGS
 
 FORMAT = 1
 """Raise it when the same settings and request would be put to a model in another way."""
 
-_AFFECT_A_REPLY = {
-    *("api_base", "temperature", "max_tokens"),
-    *("reasoning_effort", "structured_output", "params"),
-}
+_IN_KEY = {name for name, setting in SETTINGS.items() if setting.in_cache_key}
 
 
 def model_key(route: Route) -> str:
-    """A digest of all about a model that can change its replies. A key cannot, so it may change."""
+    """Return a digest of all that can change a model's replies. The API key is not part of it."""
     unlabelled = route.settings.model_copy(update={"label": None})  # Placeholders hold the label.
-    settings = redact_settings(unlabelled).model_dump(include=_AFFECT_A_REPLY)
+    settings = redact_settings(unlabelled).model_dump(include=_IN_KEY)
     # Redaction errs towards hiding, and a header or query that it hides may choose the backend.
     query = parse_qsl((route.settings.api_base or "").partition("?")[2])
     public = _without_keys({"query": dict(query), "params": route.settings.params})
@@ -39,18 +37,19 @@ def _without_keys(value: object) -> object:
 
 
 def reply_key(model: str, request: Request) -> str:
+    """Return the cache key of a request to the model whose `model_key` is given."""
     asked = request.model_dump(exclude_defaults=True)
     return digest(json.dumps([FORMAT, model, asked], sort_keys=True))
 
 
 class ReplyCache:
-    """Any number of processes may share it: an entry appears whole or not at all."""
+    """A folder of replies. Processes may share it, since an entry appears whole or not at all."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = (folder or cache_dir() / "replies").absolute()
 
     def get(self, key: str) -> Reply | None:
-        """The stored reply, marked as cached and free. A damaged entry is a miss."""
+        """Return the stored reply, marked as cached and free. A damaged entry is a miss."""
         try:
             entry = json.loads(self._path(key).read_bytes())
             if (entry["format"], entry["key"]) != (FORMAT, key):
@@ -60,7 +59,7 @@ class ReplyCache:
             return None
 
     def put(self, key: str, reply: Reply) -> None:
-        """Stores a reply, or raises a `StorageError` and leaves nothing behind."""
+        """Store a reply, or raise a `StorageError` and leave nothing behind."""
         entry = json.dumps({"format": FORMAT, "key": key, "reply": reply.model_dump()})
         write_atomically(self._path(key), entry.encode(), durable=False)
 

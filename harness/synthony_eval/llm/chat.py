@@ -13,6 +13,8 @@ Message = dict[str, Any]
 
 
 class Tool(Document):
+    """A tool as it is declared to a model. `parameters` is a JSON schema."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -34,6 +36,8 @@ class Request(Document):
 
 
 class ToolCall(Document):
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str
@@ -41,6 +45,8 @@ class ToolCall(Document):
 
 
 class Usage(Document):
+    """The tokens of one call, as the server counted them."""
+
     input_tokens: int
     output_tokens: int
     """Reasoning tokens included."""
@@ -49,7 +55,7 @@ class Usage(Document):
 
 
 class Reply(Document):
-    """What came back, and what it cost. `None` means unknown, never free."""
+    """A model's reply and what it cost. A `usage` or `cost` of `None` is unknown, never free."""
 
     message: Message
     """The assistant's message, to be sent back as it is."""
@@ -71,6 +77,8 @@ class Reply(Document):
 
 
 class Model(Protocol):
+    """What an agent calls to ask a language model."""
+
     async def complete(self, request: Request) -> Reply:
-        """The model's reply, or a `ProviderError`."""
+        """Return the model's reply, or raise a `ProviderError`."""
         ...

@@ -1,48 +1,55 @@
-"""The model client: cache, limits, retries and money around each call."""
+"""The model client, which puts the cache, the limits and the retries around each call."""
 
 import asyncio
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_result, stop_after_attempt
+from functools import cached_property, partial
+from typing import Literal, Protocol
 
 from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
-from synthony_eval.llm import litellm_import as library
 from synthony_eval.llm.cache import ReplyCache, model_key, reply_key
-from synthony_eval.llm.chat import ModelSettings, Price, Reply, Request
+from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
-from synthony_eval.llm.fallbacks import Outgoing, ParameterFallbacks, length_advice
-from synthony_eval.llm.faults import Fault
+from synthony_eval.llm.embedded import EmbeddedBackend
+from synthony_eval.llm.fallbacks import ParameterFallbacks, PreparedCall, length_advice
 from synthony_eval.llm.rate_limit import RateLimiter
-from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, missing_key, route_of
-from synthony_eval.llm.secrets import Secrets
+from synthony_eval.llm.retries import Fault, with_retries
+from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
+from synthony_eval.llm.settings import ModelSettings, Price
 
-if TYPE_CHECKING:
-    from synthony_eval.llm.backend import Backend
+_EventKind = Literal["retry", "warning", "charge"]
 
-_Kind = Literal["retry", "warning", "charge"]
-
-_LONGEST_BACKOFF = 60
-_CANCELLED = Fault("passing", "The call was cancelled after it was sent", may_be_billed=True)
+_CANCELLED = Fault("transient", "The call was cancelled after it was sent", may_be_billed=True)
 
 
 @dataclass(frozen=True)
 class ClientEvent:
-    """A `charge` is an attempt that gave no reply, but was billed or may have been."""
+    """A retry, a warning, or a charge: an attempt that gave no reply but may have been billed."""
 
-    kind: _Kind
+    kind: _EventKind
     message: str
     cost: float | None = None
     """What a charge came to, if the server counted its tokens and the price is known."""
     at_most: float | None = None
-    """Otherwise its worst case, if the price is known."""
+    """The worst case of a charge whose cost is unknown, if the price is known."""
+
+
+class _Backend(Protocol):
+    """Makes single attempts at calls to one model."""
+
+    async def send(self, call: PreparedCall) -> Reply | Fault: ...
+    async def aclose(self) -> None: ...
 
 
 class Client:
-    """One model, in one event loop. Its limits hold across all who share it."""
+    """Calls one model from one event loop. Its limits hold across all who share it.
+
+    Args:
+        settings: The model, and how to call it.
+        cache: Where replies are looked up and stored. Without it, every request is sent.
+        budget: A cost limit, which several clients may share.
+        on_event: Called with each retry, warning and charge.
+    """
 
     def __init__(
         self,
@@ -56,22 +63,14 @@ class Client:
         self._cache, self._budget, self._on_event = cache, budget or Budget(None), on_event
         self._route = route_of(settings)
         self._model_key = model_key(self._route)
-        self._gate = RateLimiter(settings.requests_per_minute)
+        self._limiter = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
-        self._backend: Backend | None = None
+        self._backend: _Backend | None = None
         self._warned: set[str] = set()
         self._has_replied = False
 
-    @cached_property
-    def _price(self) -> Price | None:
-        return price_of(self.settings)
-
-    @cached_property
-    def _dialect(self) -> ParameterFallbacks:
-        return ParameterFallbacks(self._route)
-
     def check(self) -> None:
-        """An `InputError` if no call could succeed, found without the network."""
+        """Raise an `InputError` if no call could succeed. The network is not used."""
         route = self._route
         check_route(route)
         if self._budget.limit is not None and self._price is None:
@@ -79,28 +78,37 @@ class Client:
                 f"The price of {route.title} is unknown, so --max-cost cannot hold. Give it one "
                 "in US dollars for a million tokens, as in price: {input: 0.5, output: 1.5}."
             )
-        needs_a_look = route.provider not in (*PROVIDERS, *SELF_SIGNING, "local")
-        if needs_a_look and not (route.key or route.is_custom):
-            found = library.litellm().validate_environment(f"{route.provider}/{route.model}")
-            if found["missing_keys"]:
-                raise missing_key(route, " and ".join(found["missing_keys"]))
+        is_unfamiliar = route.provider not in (*PROVIDERS, *SELF_SIGNING, "local")
+        if is_unfamiliar and not (route.key or route.is_custom):
+            from synthony_eval.llm.litellm_backend import check_environment
+
+            check_environment(route)
 
     def cached(self, request: Request) -> Reply | None:
+        """Return the cached reply to a request, if there is one."""
         return self._cache.get(reply_key(self._model_key, request)) if self._cache else None
 
     async def complete(self, request: Request) -> Reply:
-        """The model's reply, or a `ProviderError`. Nothing is awaited once the reply is here."""
+        """Return the model's reply to a request.
+
+        Nothing is awaited once the reply has arrived, so a cancellation cannot lose a paid call.
+
+        Raises:
+            InputError: The model's settings cannot work.
+            ProviderError: This request got no reply.
+            FatalProviderError: No request to this model can get one until the user acts.
+        """
         key = reply_key(self._model_key, request) if self._cache else ""
         if self._cache and (reply := self._cache.get(key)):
             return reply
-        self._gate.check()
-        backend = self._backend or self._connect()
+        self._limiter.check()
+        backend = self._backend = self._backend or self._connect()
         # The slot is kept through retries, so that a struggling server is not sent new calls.
         async with self._slots:
             try:
                 reply = await self._with_retries(backend, request)
             except FatalProviderError as error:
-                self._gate.stop(error)
+                self._limiter.stop(error)
                 raise
         self._has_replied = True
         try:
@@ -116,73 +124,75 @@ class Client:
         return reply
 
     async def aclose(self) -> None:
+        """Close the client's connections."""
         if self._backend:
             await self._backend.aclose()
 
-    def _connect(self) -> "Backend":
-        self.check()
-        from synthony_eval.llm.backend import Backend
+    @cached_property
+    def _price(self) -> Price | None:
+        return price_of(self.settings)
 
-        secrets = Secrets(self._route.settings, self._route.keys)
-        self._backend = Backend(self._route, secrets, self._price)
-        return self._backend
-
-    async def _with_retries(self, backend: "Backend", request: Request) -> Reply:
-        retrying = AsyncRetrying(
-            retry=retry_if_result(lambda result: isinstance(result, Fault) and result.may_pass),
-            stop=stop_after_attempt(self.settings.attempts),
-            wait=self._backoff,
-            sleep=self._gate.sleep,
-            before_sleep=self._report_retry,
-            retry_error_callback=_fault_of,
-        )
-        result: Reply | Fault = await retrying(self._attempt, backend, request)
-        if isinstance(result, Reply):
-            return result
-        tries = self.settings.attempts
-        gave_up = f"Gave up after {tries} attempts" if result.may_pass and tries > 1 else ""
-        parts = filter(None, (result.message, gave_up, result.advice))
-        # A server that has never given a reply is a wrong address, not a bad moment.
-        is_wrong = result.kind in ("unreachable", "unreadable") and not self._has_replied
-        fatal = result.kind == "fatal" or is_wrong
-        error = FatalProviderError if fatal else ProviderError
-        raise error(f"{self._route.title}: {'. '.join(parts)}.")
-
-    async def _attempt(self, backend: "Backend", request: Request) -> Reply | Fault:
-        """One try. Asking again without a refused setting does not count as another."""
-        while True:
-            call = self._dialect.call(request)
-            result = await self._paid(backend, call)
-            if isinstance(result, Reply):
-                self._dialect.accept(call)
-                return result
-            if result.status == 429 and result.retry_after:
-                self._gate.hold(result.retry_after)
-            if (name := self._dialect.blamed(call, result)) is None:
-                return replace(result, advice=result.advice or length_advice(result))
-            if name in self.settings.params:
-                return replace(result, kind="fatal", advice=f"Check {name} in the model's params")
-            if self._is_capped and self._dialect.is_last_limit(name, result):
-                way_out = length_advice(result) or "Try a lower value"
-                advice = f"--max-cost cannot hold without max_tokens. {way_out}"
-                return replace(result, kind="fatal", advice=advice)
-            if instead := self._dialect.go_without(name, result):
-                self._warn_once(name, f"{name} was refused ({result.message}). {instead}.")
+    @cached_property
+    def _fallbacks(self) -> ParameterFallbacks:
+        return ParameterFallbacks(self._route)
 
     @property
     def _is_capped(self) -> bool:
+        """Whether calls to this model count against a cost limit."""
         price = self._price
         return self._budget.limit is not None and bool(price and (price.input or price.output))
 
-    async def _paid(self, backend: "Backend", call: Outgoing) -> Reply | Fault:
-        held = (self._worst(call) or 0.0) if self._is_capped else 0.0
-        async with self._gate.unless_stopped():
-            await self._budget.reserve(held)
+    def _connect(self) -> _Backend:
+        self.check()
+        if self._route.is_embedded:
+            return EmbeddedBackend(self._route, self._price)
+        # LiteLLM takes seconds to import, and a run that is wholly cached never needs it.
+        from synthony_eval.llm.litellm_backend import LiteLLMBackend
+
+        return LiteLLMBackend(self._route, self._price)
+
+    async def _with_retries(self, backend: _Backend, request: Request) -> Reply:
+        attempt = partial(self._attempt, backend, request)
+        result = await with_retries(
+            attempt, self.settings, self._limiter, on_retry=partial(self._emit, "retry")
+        )
+        if isinstance(result, Reply):
+            return result
+        is_fatal = result.stops_model(has_replied=self._has_replied)
+        error = FatalProviderError if is_fatal else ProviderError
+        raise error(f"{self._route.title}: {result.message_with_advice}")
+
+    async def _attempt(self, backend: _Backend, request: Request) -> Reply | Fault:
+        """Make one attempt. Asking again without a refused setting does not count as another."""
+        while True:
+            call = self._fallbacks.prepare(request)
+            result = await self._send_within_limits(backend, call)
+            if isinstance(result, Reply):
+                self._fallbacks.accept(call)
+                return result
+            if result.status == 429 and result.retry_after:
+                self._limiter.hold(result.retry_after)
+            if (name := self._fallbacks.refused_setting(call, result)) is None:
+                return replace(result, advice=result.advice or length_advice(result))
+            if name in self.settings.params:
+                return replace(result, kind="fatal", advice=f"Check {name} in the model's params")
+            if self._is_capped and self._fallbacks.is_last_length_limit(name, result):
+                way_out = length_advice(result) or "Try a lower value"
+                advice = f"--max-cost cannot hold without max_tokens. {way_out}"
+                return replace(result, kind="fatal", advice=advice)
+            if instead := self._fallbacks.go_without(name, result):
+                self._warn_once(name, f"{name} was refused ({result.message}). {instead}.")
+
+    async def _send_within_limits(self, backend: _Backend, call: PreparedCall) -> Reply | Fault:
+        """Send a call once the budget and the rate limit allow, and account for what it cost."""
+        reserved = (self._worst_cost(call) or 0.0) if self._is_capped else 0.0
+        async with self._limiter.unless_stopped():
+            await self._budget.reserve(reserved)
         cost: float | None = 0.0
         result: Reply | Fault | None = None
         try:
-            await self._gate.enter()
-            result = _CANCELLED  # Unless the next line ends.
+            await self._limiter.enter()
+            result = _CANCELLED  # It stands if the call on the next line is cancelled.
             result = await backend.send(call)
             return result
         finally:
@@ -190,40 +200,22 @@ class Client:
                 cost = result.cost
             elif result and result.may_be_billed:
                 cost = cost_of(result.usage, self._price)
-            self._budget.settle(held, cost)
+            self._budget.settle(reserved, cost)
             if isinstance(result, Fault) and cost != 0:
-                at_most = self._worst(call) if cost is None else None
-                self._tell("charge", f"{result.message}.", cost, at_most)
+                at_most = self._worst_cost(call) if cost is None else None
+                self._emit("charge", f"{result.message}.", cost, at_most)
 
-    def _worst(self, call: Outgoing) -> float | None:
+    def _worst_cost(self, call: PreparedCall) -> float | None:
         price = self._price
         return worst_cost(call.request, self.settings.max_tokens, price) if price else None
-
-    def _backoff(self, state: RetryCallState) -> float:
-        told = _fault_of(state).retry_after
-        if told is not None:
-            return told + random.uniform(0, min(told / 4, 5))
-        longest = self.settings.retry_wait * 2.0 ** min(state.attempt_number - 1, 30)
-        return min(longest, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-
-    def _report_retry(self, state: RetryCallState) -> None:
-        attempt = f"attempt {state.attempt_number + 1} of {self.settings.attempts}"
-        wait = f"Trying again in {state.upcoming_sleep:.1f} s ({attempt})."
-        self._tell("retry", f"{_fault_of(state).message}. {wait}")
 
     def _warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            self._tell("warning", message)
+            self._emit("warning", message)
 
-    def _tell(
-        self, kind: _Kind, message: str, cost: float | None = None, at_most: float | None = None
+    def _emit(
+        self, kind: _EventKind, text: str, cost: float | None = None, at_most: float | None = None
     ) -> None:
         if self._on_event:
-            self._on_event(ClientEvent(kind, f"{self._route.title}: {message}", cost, at_most))
-
-
-def _fault_of(state: RetryCallState) -> Fault:
-    assert state.outcome is not None
-    fault: Fault = state.outcome.result()
-    return fault
+            self._on_event(ClientEvent(kind, f"{self._route.title}: {text}", cost, at_most))

@@ -28,7 +28,9 @@ Tokens = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Ranked:
+class DecodedRanking:
+    """A ranking, and the tokens that were read and written for it."""
+
     ranking: list[str]
     input_tokens: int
     output_tokens: int
@@ -36,14 +38,16 @@ class Ranked:
 
 @dataclass(frozen=True)
 class _State:
-    """The model after reading some text."""
+    """The model's state after reading some text."""
 
     cache: Any
     next_token: torch.Tensor
-    """Log probabilities."""
+    """The log probability of each token that could come next."""
 
 
-class Ranker:
+class RankingDecoder:
+    """Makes a causal language model write a ranking of given names."""
+
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
         # transformers renamed it during version 5.
@@ -51,12 +55,12 @@ class Ranker:
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
 
     @classmethod
-    def load(cls, source: str) -> "Ranker":
-        """From a folder or the Hugging Face cache, and only failing that from the network."""
+    def load(cls, source: str) -> "RankingDecoder":
+        """Load a model from a folder or the Hugging Face cache, or else download it."""
         library: Any = transformers
         library.logging.set_verbosity_error()
 
-        def read(**where: bool) -> "Ranker":
+        def read(**where: bool) -> "RankingDecoder":
             tokenizer = library.AutoTokenizer.from_pretrained(
                 source, trust_remote_code=False, **where
             )
@@ -88,8 +92,14 @@ class Ranker:
         temperature: float,
         seed: int,
         keep_going: Callable[[], None],
-    ) -> Ranked:
-        """`keep_going` is called before each pass through the model, and may raise to stop."""
+    ) -> DecodedRanking:
+        """Return the model's ranking of the candidates, as its answer to the messages.
+
+        `keep_going` is called before each pass through the model, and may raise to stop it.
+
+        Raises:
+            ProviderError: The prompt and its answer do not fit the model's context.
+        """
         chat = self._tokenizer.apply_chat_template(
             list(messages), add_generation_prompt=True, tokenize=False, enable_thinking=False
         )
@@ -116,7 +126,7 @@ class Ranker:
             name, state = self._choose(state, left, between, noise, keep_going)
             ranking.append(name)
             del left[name]
-        return Ranked([*ranking, *left], len(prompt), written)
+        return DecodedRanking([*ranking, *left], len(prompt), written)
 
     def _read(self, tokens: Tokens, keep_going: Callable[[], None]) -> _State:
         cache = None
@@ -133,7 +143,7 @@ class Ranker:
         noise: dict[str, float],
         keep_going: Callable[[], None],
     ) -> tuple[str, _State]:
-        """The likeliest name, and the model after it.
+        """Return the likeliest name, and the model's state after it.
 
         The tokens scored so far bound a name's probability from above, so a name is read in full
         only while it leads. That takes one or two passes for most places, not one for each name.
@@ -171,6 +181,6 @@ class Ranker:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False))
 
     def _piece(self, text: str) -> Tokens:
-        """Tokens for the middle of a text: some tokenizers put a space before a text's start."""
+        """Encode the middle of a text, without the space that some tokenizers put at its start."""
         anchor, both = self._encode("\n"), self._encode("\n" + text)
         return both[len(anchor) :] if both[: len(anchor)] == anchor else self._encode(text)

@@ -5,12 +5,13 @@ import json
 import math
 
 from synthony_eval.errors import BudgetError
-from synthony_eval.llm import price_list as catalog
-from synthony_eval.llm.chat import ModelSettings, Price, Request, Usage
+from synthony_eval.llm import price_list
+from synthony_eval.llm.chat import Request, Usage
 from synthony_eval.llm.routes import route_of
+from synthony_eval.llm.settings import ModelSettings, Price
 
 FREE = Price(input=0, output=0)
-# Prompts here are dense with names and figures, so below the usual four for English.
+# Prompts here are dense with names and figures, so a token is shorter than the usual four bytes.
 _BYTES_A_TOKEN = 3.5
 # What providers add unseen: role markers, and their own words about tools and schemas.
 _HIDDEN_TOKENS = 600
@@ -18,18 +19,19 @@ _ROUNDING = 1e-12
 
 
 def price_of(settings: ModelSettings) -> Price | None:
-    """The user's price, else nothing for a local model, else the list price, else unknown."""
+    """Return the user's price, else zero for a local model, else the list price, else None."""
     if settings.price:
         return settings.price
     route = route_of(settings)
     in_the_cloud = route.model.endswith("cloud") or "ollama.com" in (route.settings.api_base or "")
     if route.is_embedded or (route.provider == "ollama_chat" and not in_the_cloud):
         return FREE
-    listed = catalog.look_up(route.settings.name)
+    listed = price_list.look_up(route.settings.name)
     return listed.price if listed else None
 
 
 def cost_of(usage: Usage | None, price: Price | None) -> float | None:
+    """Return what a call cost in US dollars, or None if that is unknown."""
     if price is None:
         return None
     if usage is None:
@@ -43,12 +45,12 @@ def cost_of(usage: Usage | None, price: Price | None) -> float | None:
 
 
 def estimate_tokens(request: Request) -> int:
-    """Roughly how many input tokens a request is. No tokenizer is loaded."""
+    """Return roughly how many input tokens a request has. No tokenizer is loaded."""
     return math.ceil(_size(request) / _BYTES_A_TOKEN)
 
 
 def worst_cost(request: Request, max_tokens: int, price: Price) -> float:
-    """The most that a call can cost, since no token is shorter than a byte."""
+    """Return the most that a call can cost, given that no token is shorter than a byte."""
     return ((_size(request) + _HIDDEN_TOKENS) * price.input + max_tokens * price.output) / 1e6
 
 
@@ -68,7 +70,13 @@ class Budget:
         self._settled = asyncio.Event()
 
     async def reserve(self, worst: float) -> None:
-        """Sets `worst` aside, waiting if calls in flight might leave room. `settle` must follow."""
+        """Set a call's worst cost aside, waiting if calls in flight might leave room for it.
+
+        `settle` must follow.
+
+        Raises:
+            BudgetError: The call cannot fit within the limit.
+        """
         limit = math.inf if self.limit is None else self.limit
         while True:
             left = limit - self.spent - self._unsure + _ROUNDING
@@ -81,7 +89,7 @@ class Budget:
             await self._settled.wait()
 
     def settle(self, worst: float, cost: float | None) -> None:
-        """Ends a reservation. An unknown cost keeps its worst case counted against the limit."""
+        """End a reservation. An unknown cost keeps its worst case counted against the limit."""
         self._in_flight.remove(worst)
         if cost is None:
             self._unsure += worst

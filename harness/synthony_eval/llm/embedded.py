@@ -1,4 +1,4 @@
-"""`local/NAME`: a Hugging Face model in this process, served as a LiteLLM custom provider."""
+"""The embedded model, `local/NAME`: a Hugging Face model that runs in this process."""
 
 import asyncio
 import json
@@ -6,70 +6,95 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from synthony_eval.errors import FatalProviderError
-from synthony_eval.llm import litellm_import as library
-from synthony_eval.llm.chat import Message
-from synthony_eval.llm.fallbacks import Outgoing
+from synthony_eval.errors import FatalProviderError, ProviderError
+from synthony_eval.llm.chat import Reply, Usage
+from synthony_eval.llm.cost import cost_of
+from synthony_eval.llm.fallbacks import PreparedCall
+from synthony_eval.llm.retries import Fault, timed_out
 from synthony_eval.llm.routes import Route
+from synthony_eval.llm.settings import Price
 
 if TYPE_CHECKING:
-    from synthony_eval.llm.constrained_decoding import Ranked, Ranker
+    from synthony_eval.llm.constrained_decoding import DecodedRanking, RankingDecoder
 
-_PROVIDER = "synthony_embedded"
 # One call already uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="embedded-model")
 
 
-@dataclass(frozen=True)
-class _Job:
-    ranker: "Ranker"
-    call: Outgoing
-    timeout: float
-    abandoned: threading.Event = field(default_factory=threading.Event)
+class EmbeddedBackend:
+    """Makes single attempts at calls to the embedded model."""
 
-    def __deepcopy__(self, _: object) -> "_Job":
-        return self  # LiteLLM copies its arguments, and this one holds the weights.
+    def __init__(self, route: Route, price: Price | None) -> None:
+        self._route, self._price = route, price
 
-    def run(self, messages: list[Message]) -> "Ranked":
-        deadline = time.monotonic() + self.timeout
+    async def send(self, call: PreparedCall) -> Reply | Fault:
+        """Return the model's ranking as a reply. The model is loaded on first use."""
+        route, loop = self._route, asyncio.get_running_loop()
+        source = str(route.folder or route.model)
+        decoder = await loop.run_in_executor(_worker, _load, source, route.title, _saved_at(route))
+        started, abandoned = time.monotonic(), threading.Event()
+        try:
+            decoded = await loop.run_in_executor(_worker, self._decode, decoder, call, abandoned)
+        except TimeoutError:
+            return timed_out(route.settings.timeout)
+        except ProviderError as error:
+            return Fault("request", str(error))
+        except Exception as error:  # torch and the chat template may raise anything.
+            return Fault("fatal", _first_line(error))
+        finally:
+            abandoned.set()
+        text = json.dumps({"ranking": decoded.ranking}, ensure_ascii=False)
+        usage = Usage(input_tokens=decoded.input_tokens, output_tokens=decoded.output_tokens)
+        return Reply(
+            message={"role": "assistant", "content": text},
+            text=text,
+            finish_reason="stop",
+            usage=usage,
+            cost=cost_of(usage, self._price),
+            seconds=time.monotonic() - started,
+            decoding=call.decoding,
+            sent=call.sent,
+        )
+
+    async def aclose(self) -> None:
+        """Do nothing: the weights stay loaded for the next run in this process."""
+
+    def _decode(
+        self, decoder: "RankingDecoder", call: PreparedCall, abandoned: threading.Event
+    ) -> "DecodedRanking":
+        # The clock starts here, so that waiting behind another model's call does not count.
+        deadline = time.monotonic() + self._route.settings.timeout
 
         def keep_going() -> None:
-            if self.abandoned.is_set() or time.monotonic() > deadline:
+            if abandoned.is_set() or time.monotonic() > deadline:
                 raise TimeoutError
 
-        sent, candidates = self.call.sent, self.call.request.candidates
-        return self.ranker.rank(messages, candidates, sent["temperature"], sent["seed"], keep_going)
+        sent, candidates = call.sent, call.request.candidates
+        return decoder.rank(
+            call.messages, candidates, sent["temperature"], sent["seed"], keep_going
+        )
 
 
-async def prepare(route: Route, call: Outgoing) -> dict[str, Any]:
-    """Loads the model if need be, and gives the arguments that take a call to it."""
-    _register()
-    source = str(route.folder or route.model)
-    loading = _worker.submit(_load, source, route.title, _stamp(route))
-    ranker = await asyncio.wrap_future(loading)
-    return {"model": f"{_PROVIDER}/ranker", "job": _Job(ranker, call, route.settings.timeout)}
-
-
-def _stamp(route: Route) -> int:
-    """Changes when a folder's model is saved again, so that old weights are not kept."""
+def _saved_at(route: Route) -> int:
+    """Return when a model's folder was last written, or 0 for a model named on Hugging Face."""
     files = route.folder.glob("*") if route.folder else ()
     return max((path.stat().st_mtime_ns for path in files if path.is_file()), default=0)
 
 
 @lru_cache(maxsize=3)
-def _load(source: str, title: str, _stamp: int) -> "Ranker":
+def _load(source: str, title: str, saved_at: int) -> "RankingDecoder":
+    """Load a model. `saved_at` only keys the cache, so that new weights are read again."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from synthony_eval.llm.constrained_decoding import Ranker
+    from synthony_eval.llm.constrained_decoding import RankingDecoder
 
     try:
-        return Ranker.load(source)
+        return RankingDecoder.load(source)
     except Exception as error:  # transformers, safetensors and the hub share no base class.
-        cause = str(error).strip().partition("\n")[0].rstrip(".")[:300]
+        cause = _first_line(error)
     if Path(source).is_absolute():
         cause = cause.replace(source, "its folder")
     raise FatalProviderError(
@@ -78,28 +103,5 @@ def _load(source: str, title: str, _stamp: int) -> "Ranker":
     )
 
 
-@cache
-def _register() -> None:
-    litellm = library.litellm()
-
-    class Handler(litellm.CustomLLM):  # type: ignore[misc, name-defined]
-        async def acompletion(self, **given: Any) -> Any:
-            job: _Job = given["optional_params"]["job"]
-            try:
-                ranked = await asyncio.wrap_future(_worker.submit(job.run, given["messages"]))
-            finally:
-                job.abandoned.set()
-            text = json.dumps({"ranking": ranked.ranking}, ensure_ascii=False)
-            return litellm.ModelResponse(
-                choices=[
-                    {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-                ],
-                usage=litellm.Usage(
-                    prompt_tokens=ranked.input_tokens,
-                    completion_tokens=ranked.output_tokens,
-                    total_tokens=ranked.input_tokens + ranked.output_tokens,
-                ),
-            )
-
-    litellm.custom_provider_map.append({"provider": _PROVIDER, "custom_handler": Handler()})
-    litellm.utils.custom_llm_setup()
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__

@@ -1,19 +1,18 @@
-"""How a request is put to one model, and how that changes as its server refuses things."""
+"""The parameters that are sent with a request, and what replaces those that a server refuses."""
 
 import re
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from synthony_eval.llm import json_tools
-from synthony_eval.llm import price_list as catalog
+from synthony_eval.llm import json_tools, price_list
 from synthony_eval.llm.chat import Message, Request
-from synthony_eval.llm.faults import Fault
+from synthony_eval.llm.retries import Fault
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
 
-# How servers name each thing that a call can do without.
-_WORDS = {
+# How servers' errors name each part of a call that it can do without.
+_NAMES_IN_ERRORS = {
     "temperature": r"temperature",
     "seed": r"seed\b",
     "max_tokens": r"max_?(output_?)?tokens|num_predict",
@@ -53,18 +52,22 @@ _INSTEAD = {
 
 
 @dataclass(frozen=True)
-class Outgoing:
-    """One request, ready for LiteLLM."""
+class PreparedCall:
+    """A request as it is put to one model."""
 
     request: Request
     messages: list[Message]
     options: dict[str, Any]
+    """The arguments for LiteLLM, secrets included."""
     sent: dict[str, Any]
+    """The same, as the run file records them."""
     decoding: Literal["free", "schema", "constrained"] = "free"
     tool_protocol: Literal["native", "json"] | None = None
 
 
 class ParameterFallbacks:
+    """Prepares the calls to one model, leaving out what its server has refused before."""
+
     def __init__(self, route: Route) -> None:
         self._route = route
         stored = redact_settings(route.settings)
@@ -77,20 +80,23 @@ class ParameterFallbacks:
         if route.is_embedded:
             return
         # LiteLLM knows nothing of self-hosted models, so an unlisted one is simply tried.
-        listed = None if route.provider == "ollama_chat" else catalog.look_up(route.settings.name)
+        listed = (
+            None if route.provider == "ollama_chat" else price_list.look_up(route.settings.name)
+        )
         if not route.settings.structured_output or (listed and not listed.has_schemas):
             self._left_out.add("response_format")
         if route.provider == "anthropic":
             self._left_out.add("seed")
 
-    def call(self, request: Request) -> Outgoing:
+    def prepare(self, request: Request) -> PreparedCall:
+        """Return the call that puts a request to the model."""
         settings = self._route.settings
         # Gemini takes only 32 bits, signed.
         seed = request.seed % 2**31
         messages = deepcopy(list(request.messages))
         if self._route.is_embedded:
             sent: dict[str, Any] = {"temperature": settings.temperature or 0.0, "seed": seed}
-            return Outgoing(request, messages, {}, sent, "constrained")
+            return PreparedCall(request, messages, {}, sent, "constrained")
         options: dict[str, Any] = {
             "temperature": settings.temperature,
             "max_tokens": settings.max_tokens,
@@ -110,12 +116,7 @@ class ParameterFallbacks:
         elif not request.free_text:
             options["response_format"] = _schema(request.candidates)
         if "system" in self._left_out:
-            messages = json_tools.joined(
-                [
-                    {**each, "role": "user"} if each["role"] == "system" else each
-                    for each in messages
-                ]
-            )
+            messages = json_tools.join_turns(map(_as_users_if_system, messages))
         options = {k: v for k, v in options.items() if v is not None and k not in self._left_out}
         sent = {**self._always_sent, **options}
         if "tools" in sent:
@@ -123,47 +124,47 @@ class ParameterFallbacks:
         if has_schema := "response_format" in sent:
             sent["response_format"] = "json_schema"
         options |= deepcopy(settings.params)
-        return Outgoing(
+        return PreparedCall(
             request, messages, options, sent, "schema" if has_schema else "free", protocol
         )
 
-    def accept(self, call: Outgoing) -> None:
-        """Notes that a call got a reply, so that its settings are never again left out."""
+    def accept(self, call: PreparedCall) -> None:
+        """Note that a call got a reply, so that its settings are never again left out."""
         self._accepted.update(_parts(call))
 
-    def blamed(self, call: Outgoing, fault: Fault) -> str | None:
-        """The setting of this call that the server refuses: the first that its error names."""
+    def refused_setting(self, call: PreparedCall, fault: Fault) -> str | None:
+        """Return the setting that the server refuses: the first one that its error names."""
         if _TOO_LONG.search(fault.message) or _AFTER_WRITING.search(fault.message):
             return None
-        outright = bool(_REFUSAL.search(fault.message))
+        is_outright = bool(_REFUSAL.search(fault.message))
         # Some servers refuse with a 404, 500 or 501; then only plain words are believed.
-        if fault.status not in (400, 422) and not (outright and fault.status in (404, 500, 501)):
+        if fault.status not in (400, 422) and not (is_outright and fault.status in (404, 500, 501)):
             return None
-        words = {name: _WORDS[name] for name in _parts(call) if name in _WORDS}
+        words = {name: _NAMES_IN_ERRORS[name] for name in _parts(call) if name in _NAMES_IN_ERRORS}
         if "max_tokens" in words:
             # LiteLLM renames it for some models, so the server may know it by either name.
             words["max_tokens"] += "|max_completion_tokens"
-        if not outright:
+        if not is_outright:
             # An error that merely mentions these is about one conversation.
             words = {k: v for k, v in words.items() if k not in ("tools", "system")}
         words |= {name: re.escape(name) + r"\b" for name in self._route.settings.params}
         message = re.sub(rf"\b{re.escape(self._route.model)}\b", "", fault.message)
-        found = [
+        mentions = [
             (match.start(), name)
             for name, pattern in words.items()
             if (match := re.search(rf"(?<![a-z])(?:{pattern})", message, re.IGNORECASE))
         ]
-        name = min(found)[1] if found else None
+        name = min(mentions)[1] if mentions else None
         return None if name in self._accepted - self._left_out else name
 
-    def is_last_limit(self, name: str, fault: Fault) -> bool:
-        """Whether going without this setting would leave a reply's length unbounded."""
+    def is_last_length_limit(self, name: str, fault: Fault) -> bool:
+        """Return whether going without this setting would leave a reply's length unbounded."""
         if name == "max_tokens":
             return not (self._renamed or _asks_for_other_name(fault))
         return name == "max_completion_tokens"
 
     def go_without(self, name: str, fault: Fault) -> str | None:
-        """Leaves a setting out from now on. Says what happens instead, the first time only."""
+        """Leave a setting out from now on. Return what happens instead, the first time only."""
         if name in self._left_out:
             return None
         self._left_out.add(name)
@@ -176,7 +177,7 @@ class ParameterFallbacks:
 
 
 def length_advice(fault: Fault) -> str:
-    """Which way to move max_tokens, if the error says."""
+    """Return which way to move max_tokens, or nothing if the error does not say."""
     if _TOO_LONG.search(fault.message):
         return "Shorten the prompt or lower max_tokens"
     if _TOO_SHORT.search(fault.message):
@@ -184,7 +185,12 @@ def length_advice(fault: Fault) -> str:
     return ""
 
 
-def _parts(call: Outgoing) -> list[str]:
+def _as_users_if_system(message: Message) -> Message:
+    return {**message, "role": "user"} if message["role"] == "system" else message
+
+
+def _parts(call: PreparedCall) -> list[str]:
+    """Return the names of the parts of a call that a server might refuse."""
     has_system = any(message["role"] == "system" for message in call.messages)
     return [*call.options, "system"] if has_system else [*call.options]
 

@@ -1,91 +1,104 @@
-"""What a failed call means. It is judged by what the server said, not by LiteLLM's label for it."""
+"""The fault that an attempt met, read from its reply, its HTTP answer or its exception."""
 
-import math
-import re
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import replace
 
-from synthony_eval.llm.chat import Usage
+import aiohttp
+import httpx
 
-Kind = Literal["passing", "timeout", "unreachable", "request", "unreadable", "fatal"]
-"""The first three are worth another try. `request` is this call's own; `fatal` is every call's.
-An `unreadable` reply was paid for, and another would most likely come in the same shape."""
+from synthony_eval.llm import response_bodies
+from synthony_eval.llm.chat import Reply
+from synthony_eval.llm.retries import Fault, http_fault, timed_out
+from synthony_eval.llm.routes import Route
+from synthony_eval.llm.secrets import Secrets
+from synthony_eval.llm.transport import Exchange
 
-LONGEST_WAIT = 600
-
-_KEY = "Check the key"
-_MODEL = "Check the model's name, and api_base if you gave one"
-_QUOTA = "The account's quota or credit is used up"
-_BY_STATUS = {401: _KEY, 402: _QUOTA, 403: _KEY, 404: _MODEL, 405: _MODEL, 407: _KEY}
-_BY_WORDS = {
-    _QUOTA: r"insufficient[_ ](quota|credits|balance)|credit balance is too low|billing_hard_limit"
-    r"|PerDay|specified API usage limits",
-    _KEY: r"api[_ -]?key[_ ](is )?(not valid|invalid|expired)|(invalid|incorrect)[_ ](x-)?api.key",
-    _MODEL: r"model_not_found|(invalid|unknown|not a valid) model"
-    r"|\bmodel\W{1,3}\S{1,99} (not found|does not exist)",
-}
-# A success with an error in it, and a gateway that stopped waiting for the model.
-_MAY_BE_BILLED = (200, 504, 524)
-_FLAGGED = re.compile(r"flagged|moderation|content[_ ](policy|filter)", re.IGNORECASE)
-_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+_LONGEST_MESSAGE = 400
 
 
-@dataclass(frozen=True)
-class Fault:
-    kind: Kind
-    message: str
-    """What happened, with no secret in it."""
-    status: int | None = None
-    retry_after: float | None = None
-    advice: str = ""
-    may_be_billed: bool = False
-    """The model may have done its work, though no reply came of it."""
-    usage: Usage | None = None
-    """The tokens that the server counted all the same."""
+class FaultReader:
+    """Describes the faults of one model in messages that hold none of its secrets."""
 
-    @property
-    def may_pass(self) -> bool:
-        return self.kind in ("passing", "timeout", "unreachable")
+    def __init__(self, route: Route, secrets: Secrets) -> None:
+        self._route, self._secrets = route, secrets
 
-
-def judge(status: int, message: str, body: str, headers: Mapping[str, str]) -> Fault:
-    """The fault behind an HTTP error. `body` is searched for causes, and never shown."""
-    wait = _retry_after(headers, body)
-    advice = next(
-        (advice for advice, words in _BY_WORDS.items() if re.search(words, body, re.IGNORECASE)), ""
-    )
-    # Gemini uses these words for a limit by the minute too, but then says how long to wait.
-    if wait is None and "exceeded your current quota" in body:
-        advice = _QUOTA
-    if status == 403 and _FLAGGED.search(body):
-        return Fault("request", message, status)
-    if 300 <= status < 400:
-        advice = "Redirects are not followed; give the final address as api_base"
-    if status < 500 and (advice := advice or _BY_STATUS.get(status, "")):
-        return Fault("fatal", message, status, advice=advice)
-    if 400 <= status < 500 and status not in (408, 409, 425, 429, 499):
-        return Fault("request", message, status)
-    if wait is not None and wait > LONGEST_WAIT:
-        return Fault("fatal", message, status, advice=f"It asks for a wait of {wait:.0f} s")
-    return Fault("passing", message, status, wait, may_be_billed=status in _MAY_BE_BILLED)
-
-
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    told = {name.lower(): value for name, value in headers.items()}
-    try:
-        if "retry-after-ms" in told:
-            seconds = float(told["retry-after-ms"]) / 1000
-        elif ":" in told.get("retry-after", ""):
-            seconds = parsedate_to_datetime(told["retry-after"]).timestamp() - time.time()
-        elif "retry-after" in told:
-            seconds = float(told["retry-after"])
-        elif delay := _RETRY_DELAY.search(body):
-            seconds = float(delay[1])
+    def in_reply(self, reply: Reply, body: response_bodies.Body) -> Fault | None:
+        """Return the fault in an outage that looks like a reply, and so would be scored."""
+        reason = reply.finish_reason
+        is_empty = not (reply.text.strip() or reply.tool_calls or reply.too_long)
+        if response_bodies.broke_off(body, reason):
+            what = "The reply broke off"
+        elif is_empty and not response_bodies.is_models_own_silence(body, reason, reply.usage):
+            what = "The reply is empty"
         else:
             return None
-    except ValueError:
-        return None
-    return max(seconds, 0) if math.isfinite(seconds) else None
+        message = self._tidy(f"{what} inside HTTP 200 (finish reason: {reason or 'none'})")
+        return Fault("transient", message, 200, may_be_billed=True, usage=reply.usage)
+
+    def in_answer(self, exchange: Exchange) -> Fault:
+        """Return the fault in an answer that was an error, or that held no reply."""
+        fault, usage = self._classify(exchange), response_bodies.usage_in(exchange.body)
+        return replace(fault, may_be_billed=True, usage=usage) if usage else fault
+
+    def _classify(self, exchange: Exchange) -> Fault:
+        body, text, status = exchange.body, exchange.start, exchange.status or 200
+        error = response_bodies.error_in(body)
+        detail = error.get("message") if isinstance(error, dict) else error
+        if status >= 300:
+            detail = detail or body.get("message") or text
+            return http_fault(
+                status, self._tidy(f"HTTP {status}: {detail}"), text, exchange.headers
+            )
+        if not error:
+            if response_bodies.holds_output(body) and not response_bodies.broke_off(
+                body, response_bodies.finish_reason(body)
+            ):
+                message = self._tidy(f"The reply is in a shape that cannot be read: {text}")
+                advice = "Check that api_base speaks the format of the model's provider"
+                return Fault("unreadable", message, status, advice=advice, may_be_billed=True)
+            return Fault(
+                "transient",
+                self._tidy(f"The answer holds no reply: {text}"),
+                status,
+                may_be_billed=True,
+            )
+        code = error.get("code") if isinstance(error, dict) else None
+        status = code if isinstance(code, int) and 400 <= code < 600 else status
+        message = self._tidy(f"An error inside HTTP 200: {detail or error}")
+        return http_fault(status, message, text, exchange.headers)
+
+    def in_exception(self, error: Exception) -> Fault:
+        """Return the fault when no answer was seen: none came, or LiteLLM kept it to itself."""
+        for cause in _causes(error):
+            if isinstance(cause, TimeoutError | httpx.TimeoutException):
+                return timed_out(self._route.settings.timeout)
+            if isinstance(cause, aiohttp.ClientConnectorError):
+                advice = "Check api_base, the network, and that the server is running"
+                return Fault("unreachable", self._tidy(str(cause)), advice=advice)
+            if isinstance(cause, aiohttp.ClientError | httpx.ReadError | httpx.RemoteProtocolError):
+                return Fault(
+                    "transient", self._tidy(f"The connection failed: {cause}"), may_be_billed=True
+                )
+        text = str(error).partition("\nTraceback")[0]
+        if any(isinstance(cause, ImportError) for cause in _causes(error)):
+            return Fault("fatal", self._tidy(text))
+        status = getattr(error, "status_code", None)
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        # LiteLLM's own advice names switches that users of this package do not have.
+        message = self._tidy(text.partition("To drop")[0].split("Error: ", 1)[-1])
+        body = f"{text} {getattr(error, 'body', '')}"
+        return http_fault(status if isinstance(status, int) else 500, message, body, headers)
+
+    def _tidy(self, text: str) -> str:
+        """Return the text as one short, printable line with no secret in it."""
+        # Secrets are hidden first, or shortening could leave half of one.
+        words = " ".join(self._secrets.hide_in_error(text).split())[:_LONGEST_MESSAGE]
+        return "".join(filter(str.isprintable, words)).rstrip(".")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(20):  # LiteLLM re-raises in ways that can close the chain into a ring.
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

@@ -2,23 +2,23 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from synthony_eval.llm.chat import Message, Request
-from synthony_eval.parsing.reasoning import without_thoughts
+from synthony_eval.parsing.reply import without_reasoning
 
-_HOW = (
+_INSTRUCTIONS = (
     "You can use the tools below. To call one, reply with only this JSON, and wait for the "
     'result:\n{"tool": "<its name>", "arguments": {<its arguments>}}\n\n'
 )
-_NO_MORE = "The tools can no longer be called. Give your final answer now."
+_ANSWER_NOW = "The tools can no longer be called. Give your final answer now."
 _CALL = re.compile(r'\{\s*"(?:tool|name|arguments)"\s*:')
 _MOST_CALLS = 64
 
 
 def as_plain_messages(request: Request) -> list[Message]:
-    """The conversation with its tools, calls and results all written out as text."""
+    """Return the conversation with its tools, calls and results all written out as text."""
     tools = "\n".join(json.dumps(tool.model_dump()) for tool in request.tools)
     names: dict[str, str] = {}
     plain: list[Message] = []
@@ -27,18 +27,18 @@ def as_plain_messages(request: Request) -> list[Message]:
         calls = message.get("tool_calls") or ()
         names |= {call["id"]: call["function"]["name"] for call in calls}
         if calls and not calls_in(text, 0):
-            text = "\n".join([text, *(_written(call["function"]) for call in calls)]).strip()
+            text = "\n".join([text, *(_as_text(call["function"]) for call in calls)]).strip()
         if role == "tool":
             role, text = "user", f"Result of {names.get(message['tool_call_id'])}:\n{text}"
         plain.append({"role": role, "content": text})
-    plain.insert(plain[0]["role"] == "system", {"role": "system", "content": _HOW + tools})
+    plain.insert(plain[0]["role"] == "system", {"role": "system", "content": _INSTRUCTIONS + tools})
     if request.must_answer:
-        plain.append({"role": "user", "content": _NO_MORE})
-    return joined(plain)
+        plain.append({"role": "user", "content": _ANSWER_NOW})
+    return join_turns(plain)
 
 
-def joined(messages: Sequence[Message]) -> list[Message]:
-    """Neighbours of one role as one message, since many chat templates insist on turns."""
+def join_turns(messages: Iterable[Message]) -> list[Message]:
+    """Join neighbouring messages of one role, since many chat templates insist on turns."""
     turns: list[Message] = []
     for message in messages:
         if turns and turns[-1]["role"] == message["role"] in ("system", "user"):
@@ -49,8 +49,8 @@ def joined(messages: Sequence[Message]) -> list[Message]:
 
 
 def calls_in(text: str, turn: int) -> list[dict[str, Any]]:
-    """The calls that a reply writes out, in OpenAI's shape, with ids that repeat on a rerun."""
-    text = without_thoughts(text) or ""
+    """Return the calls that a reply writes out, in OpenAI's shape. A rerun gives the same ids."""
+    text = without_reasoning(text) or ""
     calls: list[dict[str, Any]] = []
     position = 0
     for _ in range(_MOST_CALLS):
@@ -63,10 +63,10 @@ def calls_in(text: str, turn: int) -> list[dict[str, Any]]:
             continue
         name = call.get("tool") or ("arguments" in call and call.get("name"))
         if name and isinstance(name, str):
-            given = call.get("arguments", {})
+            arguments = call.get("arguments", {})
             function = {
                 "name": name,
-                "arguments": given if isinstance(given, str) else json.dumps(given),
+                "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
             }
             calls.append(
                 {"id": f"call_{turn}_{len(calls)}", "type": "function", "function": function}
@@ -74,5 +74,5 @@ def calls_in(text: str, turn: int) -> list[dict[str, Any]]:
     return calls
 
 
-def _written(function: dict[str, str]) -> str:
+def _as_text(function: dict[str, str]) -> str:
     return f'{{"tool": {json.dumps(function["name"])}, "arguments": {function["arguments"]}}}'

@@ -1,4 +1,4 @@
-"""What LiteLLM knows of models, read from its data files, since importing it takes seconds."""
+"""LiteLLM's lists of models and providers, read from its files, since its import takes seconds."""
 
 import json
 from dataclasses import dataclass
@@ -7,22 +7,24 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from synthony_eval.llm.chat import Price
+from synthony_eval.llm.settings import Price
 
 _MODELS = "model_prices_and_context_window_backup.json"
 _PROVIDERS = "provider_endpoints_support_backup.json"
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedModel:
+    """A model's entry in the price list."""
+
     provider: str
     price: Price | None
     has_schemas: bool
 
 
 @cache
-def look_up(name: str) -> Listed | None:
-    """The entry for `provider/model`, or for a bare name such as `gpt-4o`."""
+def look_up(name: str) -> ListedModel | None:
+    """Return the entry for `provider/model`, or for a bare name such as `gpt-4o`."""
     models = _read(_MODELS)
     provider, _, model = name.partition("/")
     entry = models.get(name)
@@ -36,23 +38,24 @@ def look_up(name: str) -> Listed | None:
     if None not in rates and any(rates):
         cached = entry.get("cache_read_input_token_cost")
         price = Price(
-            input=_a_million(rates[0]),
-            output=_a_million(rates[1]),
-            cached_input=_a_million(cached) if cached else None,
+            input=_per_million(rates[0]),
+            output=_per_million(rates[1]),
+            cached_input=_per_million(cached) if cached else None,
         )
     listed_under = entry.get("litellm_provider", "").partition("-")[0]
-    return Listed(listed_under, price, bool(entry.get("supports_response_schema")))
+    return ListedModel(listed_under, price, bool(entry.get("supports_response_schema")))
 
 
 @cache
 def providers() -> frozenset[str]:
+    """Return the names of the providers that serve chat models."""
     entries = _read(_PROVIDERS).get("providers", {})
     return frozenset(
         name for name, entry in entries.items() if entry["endpoints"].get("chat_completions")
     )
 
 
-def _a_million(rate: float) -> float:
+def _per_million(rate: float) -> float:
     return round(rate * 1e6, 9)
 
 

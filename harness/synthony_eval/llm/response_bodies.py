@@ -8,7 +8,7 @@ from synthony_eval.llm.chat import Usage
 
 Body = dict[str, Any]
 
-# Providers' finish reasons, in lower case.
+# Providers' finish reasons in lower case: the usual ones, those that the model causes, and outages.
 _ORDINARY = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use")
 _MODELS_OWN = re.compile(
     r"length|max_tokens|context_window|content_filter|refusal|safety|recitation|blocklist"
@@ -18,7 +18,8 @@ _BROKE_OFF = re.compile(r"error|abort|cancel|fail|time_?out|overload|insufficien
 _COUNT = re.compile(rb'"(\w{1,40})"\s*:\s*(\d{1,15})\b')
 
 
-def parsed(raw: bytes) -> Body:
+def parse(raw: bytes) -> Body:
+    """Return the JSON object in a body, or an empty one if it holds anything else."""
     try:
         value = json.loads(raw)
     except (ValueError, RecursionError):
@@ -27,11 +28,12 @@ def parsed(raw: bytes) -> Body:
 
 
 def counts_in(fragment: bytes) -> Body:
-    """The whole numbers in a part of a body, by their keys: enough for `usage_in`."""
+    """Return the whole numbers in a part of a body by their keys, which `usage_in` can read."""
     return {key.decode(): int(count) for key, count in _COUNT.findall(fragment)}
 
 
 def first_choice(body: Body) -> Body:
+    """Return the first of OpenAI's `choices` or Gemini's `candidates`, or an empty one."""
     match body.get("choices") or body.get("candidates"):
         case [dict() as choice, *_]:
             return choice
@@ -39,10 +41,12 @@ def first_choice(body: Body) -> Body:
 
 
 def error_in(body: Body) -> object:
+    """Return the error that a body reports, as text or a mapping, if any."""
     return body.get("error") or first_choice(body).get("error")
 
 
 def finish_reason(body: Body) -> str | None:
+    """Return the provider's own word for why the reply ended."""
     choice = first_choice(body)
     words = (
         *(choice.get(key) for key in ("finish_reason", "finishReason")),
@@ -58,32 +62,32 @@ def _block_reason(body: Body) -> object:
 
 
 def broke_off(body: Body, reason: str | None) -> bool:
-    """Whether the server says that it, and not the model, ended the reply."""
+    """Return whether the server says that it, and not the model, ended the reply."""
     return body.get("done") is False or bool(_BROKE_OFF.search((reason or "").lower()))
 
 
-def explains_silence(body: Body, reason: str | None, usage: Usage | None) -> bool:
-    """Whether an empty reply is the model's own: refused, cut off, or ended after some work."""
+def is_models_own_silence(body: Body, reason: str | None, usage: Usage | None) -> bool:
+    """Return whether an empty reply was refused, cut off, or ended in the usual way."""
     word = (reason or "").lower()
     return bool(_block_reason(body) or _MODELS_OWN.search(word) or (usage and word in _ORDINARY))
 
 
-def holds_work(body: Body) -> bool:
-    """Whether the model wrote something, in whatever shape."""
+def holds_output(body: Body) -> bool:
+    """Return whether the model wrote something, in whatever shape."""
     choice, usage = first_choice(body), usage_in(body)
     message = choice.get("message") or body.get("message")
     content = message.get("content") if isinstance(message, dict) else body.get("content")
     return bool(content or (usage and usage.output_tokens))
 
 
-def mended(body: Body) -> Body | None:
-    """The body in a shape that LiteLLM can read, if it came in another."""
+def mend(body: Body) -> Body | None:
+    """Return the body in a shape that LiteLLM can read, or None if it needs no change."""
     changes: Body = {}
     choice = first_choice(body)
     message = choice.get("message")
     if isinstance(message, dict) and isinstance(parts := message.get("content"), list):
         changes["choices"] = [choice | {"message": message | {"content": _text_of(parts)}}]
-    # Zeros are read as unknown.
+    # LiteLLM needs counts in these formats, and `usage_in` reads zeros as unknown.
     if "stop_reason" in body and not body.get("usage"):
         changes["usage"] = {"input_tokens": 0, "output_tokens": 0}
     if "candidates" in body and not body.get("usageMetadata"):
@@ -103,7 +107,7 @@ def _text_of(parts: list[object]) -> str:
 
 
 def usage_in(body: Body) -> Usage | None:
-    """The tokens that the server counted. LiteLLM would guess where it counted none."""
+    """Return the tokens that the server counted. LiteLLM would guess where it counted none."""
     block = body.get("usage") or body.get("usageMetadata") or body
 
     def count(*keys: str) -> int:

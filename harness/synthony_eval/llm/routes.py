@@ -8,14 +8,17 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from synthony_eval.errors import InputError, nearest, require_extra
-from synthony_eval.llm import price_list as catalog
-from synthony_eval.llm.chat import ModelSettings
+from synthony_eval.llm import price_list
 from synthony_eval.llm.secrets import PLACEHOLDER, SECRET_NAME, fill_settings, redact_settings
+from synthony_eval.llm.settings import ModelSettings
 
 
 @dataclass(frozen=True)
 class Provider:
+    """A provider whose host and key we know without asking LiteLLM."""
+
     variables: tuple[str, ...]
+    """The environment variables that may hold its key."""
     host: str | None
     """The one host that `variables` are meant for; None where each user has an endpoint."""
     needs_key: bool = True
@@ -40,6 +43,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 @dataclass(frozen=True)
 class Route:
+    """A model's settings, resolved against the environment."""
+
     title: str
     """How messages name the model."""
     provider: str
@@ -47,7 +52,7 @@ class Route:
     settings: ModelSettings
     """With placeholders filled, and the endpoint that the environment may have chosen."""
     variables: tuple[str, ...]
-    """Where its key may be."""
+    """The environment variables that may hold its key."""
     key: str | None = field(repr=False)
     is_custom: bool
     """The user named a host that is not the provider's."""
@@ -59,8 +64,8 @@ class Route:
     @property
     def keys(self) -> list[str]:
         """Every key that might be sent, counting those that LiteLLM finds for itself."""
-        own = ("AWS", "VERTEX") if self.provider in SELF_SIGNING else self.provider[:4].upper()
-        names = [name for name in os.environ if name.startswith(own) and SECRET_NAME.search(name)]
+        prefix = ("AWS", "VERTEX") if self.provider in SELF_SIGNING else self.provider[:4].upper()
+        names = filter(SECRET_NAME.search, (name for name in os.environ if name.startswith(prefix)))
         return [os.environ.get(name, "").strip() for name in (*self.variables, *names)]
 
     @property
@@ -71,10 +76,11 @@ class Route:
 
 
 def route_of(asked: ModelSettings) -> Route:
+    """Return the provider, endpoint and key that a model's settings stand for."""
     settings, stored = fill_settings(asked), redact_settings(asked)
     provider, slash, model = settings.name.partition("/")
     if not slash:
-        listed = catalog.look_up(settings.name)
+        listed = price_list.look_up(settings.name)
         provider, model = listed.provider if listed else "", settings.name
     # LiteLLM's `ollama/` is Ollama's older API, which has neither roles nor tools.
     provider = "ollama_chat" if provider == "ollama" else provider
@@ -98,7 +104,7 @@ def route_of(asked: ModelSettings) -> Route:
 
 
 def check_route(route: Route) -> None:
-    """An `InputError` for whatever can be seen to be wrong before a call is made."""
+    """Raise an `InputError` for whatever can be seen to be wrong before a call is made."""
     settings = route.settings
     if unset := PLACEHOLDER.search(json.dumps([settings.name, settings.api_base, settings.params])):
         raise InputError(
@@ -113,8 +119,8 @@ def check_route(route: Route) -> None:
     # A server that hosts one model may answer to any name, even to two run together.
     if re.search(r"[,\s]\w+/", route.model):
         raise InputError(f"{route.title} names several models. Give each on its own, as in [a, b].")
-    if route.provider not in PROVIDERS and route.provider not in catalog.providers():
-        close = nearest(route.provider, [*catalog.providers(), "local"])
+    if route.provider not in PROVIDERS and route.provider not in price_list.providers():
+        close = nearest(route.provider, [*price_list.providers(), "local"])
         hint = f" Did you mean {close}/{route.model}?" if close else ""
         raise InputError(
             f"{route.title} names no known provider.{hint} Write PROVIDER/NAME: openai/NAME with "
@@ -139,6 +145,7 @@ def check_route(route: Route) -> None:
 
 
 def missing_key(route: Route, variable: str) -> InputError:
+    """Return the error for a model whose key is not in the environment."""
     return InputError(
         f"{route.title} needs a key: set the environment variable {variable}, or name another "
         "with api_key_env."

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from synthony_eval.llm.chat import KEY_LIKE, ModelSettings
+from synthony_eval.llm.settings import KEY_LIKE, ModelSettings
 
 HIDDEN = "[hidden]"
 PLACEHOLDER = re.compile(r"\$\{(SYNTHONY_\w+)\}")
@@ -32,29 +32,29 @@ _SHORTEST_IN_A_REPLY, _SHORTEST_IN_AN_ERROR = 8, 4
 
 
 def redact_settings(settings: ModelSettings) -> ModelSettings:
-    """The settings as a run file may store them: no secret, and no path of this machine."""
+    """Return the settings as a run file may store them: no secret, and no path of this machine."""
     return _redact(settings, [])
 
 
 def fill_settings(settings: ModelSettings) -> ModelSettings:
-    """The settings with each placeholder filled whose variable is set."""
+    """Return the settings with each placeholder filled whose variable is set."""
 
     def fill(text: str) -> str:
-        return PLACEHOLDER.sub(lambda found: os.environ.get(found[1]) or found[0], text)
+        return PLACEHOLDER.sub(lambda match: os.environ.get(match[1]) or match[0], text)
 
     fields = {"name": settings.name, "api_base": settings.api_base, "params": settings.params}
-    return settings.model_copy(update=_each_text(fields, fill))
+    return settings.model_copy(update=_map_texts(fields, fill))
 
 
 class Secrets:
     """The secrets of one model, in each form in which a server might repeat them."""
 
     def __init__(self, settings: ModelSettings, keys: Iterable[str]) -> None:
-        found = list(keys)
-        _redact(settings, found)
+        secrets = list(keys)
+        _redact(settings, secrets)
         forms = {
             form
-            for secret in found
+            for secret in secrets
             for plain in (secret, unquote(secret))
             for part in (plain, plain.split(" ")[-1], plain.partition(":")[2])
             for form in (part, quote(part, safe=""), part.replace("/", "\\/"), _base64(part))
@@ -62,14 +62,16 @@ class Secrets:
         }
         self._forms = sorted(forms, key=len, reverse=True)
 
-    def out_of_error(self, text: str) -> str:
+    def hide_in_error(self, text: str) -> str:
+        """Return an error's text without the secrets, or anything else that looks like a key."""
         for form in self._forms:
             text = text.replace(form, HIDDEN)
         # Providers also quote keys in part, as "sk-abc***xyz".
         return KEY_LIKE.sub(HIDDEN, text)
 
-    def out_of_reply(self, value: Any) -> Any:
-        return _each_text(value, self._clean)
+    def hide_in_reply(self, value: Any) -> Any:
+        """Return a text, or lists and mappings of them, without the secrets."""
+        return _map_texts(value, self._clean)
 
     def _clean(self, text: str) -> str:
         for form in self._forms:
@@ -79,11 +81,13 @@ class Secrets:
         return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _redact(settings: ModelSettings, found: list[str]) -> ModelSettings:
+def _redact(settings: ModelSettings, secrets: list[str]) -> ModelSettings:
+    """Return the settings with placeholders, and append what they replace to `secrets`."""
+
     def hide(place: str, secret: str) -> str:
         if PLACEHOLDER.fullmatch(secret.split(" ")[-1]):
             return secret
-        found.append(secret)
+        secrets.append(secret)
         return "${" + "_".join(re.findall(r"[A-Z0-9]+", f"SYNTHONY {owner} {place}".upper())) + "}"
 
     def in_url(place: str, url: str) -> str:
@@ -96,31 +100,36 @@ def _redact(settings: ModelSettings, found: list[str]) -> ModelSettings:
             ),
             url,
         )
-        for key in filter(None, (own_key, quote(own_key, safe=""))):
+        for key in filter(None, (api_key, quote(api_key, safe=""))):
             if key in url:
                 url = url.replace(key, hide(f"{place}_path", key))
         return KEY_LIKE.sub(lambda part: hide(f"{place}_path", part[0]), url)
 
-    def in_params(name: str, value: Any, secret: bool) -> Any:
-        secret = secret or bool(SECRET_NAME.search(name))
+    def in_params(name: str, value: Any, is_secret: bool) -> Any:
+        is_secret = is_secret or bool(SECRET_NAME.search(name))
         if isinstance(value, dict):
             are_headers = name.endswith("headers")
             return {
                 key: in_params(
-                    str(key), each, secret or (are_headers and not _PUBLIC.search(str(key)))
+                    str(key), item, is_secret or (are_headers and not _PUBLIC.search(str(key)))
                 )
-                for key, each in value.items()
+                for key, item in value.items()
             }
         if isinstance(value, list | tuple):
-            return [in_params(f"{name}_{n}", each, secret) for n, each in enumerate(value)]
+            return [in_params(f"{name}_{n}", item, is_secret) for n, item in enumerate(value)]
         if not isinstance(value, str) or not value:
             return value
-        if secret or KEY_LIKE.search(value) or _PATH.match(value) or (own_key and own_key in value):
+        if (
+            is_secret
+            or KEY_LIKE.search(value)
+            or _PATH.match(value)
+            or (api_key and api_key in value)
+        ):
             return hide(name, value)
         return in_url(name, value) if "://" in value else value
 
-    own_key = os.environ.get(settings.api_key_env or "", "").strip()
-    own_key = own_key if len(own_key) >= _SHORTEST_IN_A_REPLY else ""
+    api_key = os.environ.get(settings.api_key_env or "", "").strip()
+    api_key = api_key if len(api_key) >= _SHORTEST_IN_A_REPLY else ""
     changes: dict[str, Any] = {}
     source = settings.name.removeprefix("local/")
     if source != settings.name and (source.startswith("~") or Path(source).is_absolute()):
@@ -130,17 +139,17 @@ def _redact(settings: ModelSettings, found: list[str]) -> ModelSettings:
     # Each model has variables of its own, or a resumed run could send one's secret to another.
     host = _HOST.match(_USERINFO.sub(r"\1", settings.api_base or ""))
     owner = f"{host[1] if host else ''} {changes.get('label') or settings.label or settings.name}"
-    owner = owner.replace(own_key, "") if own_key else owner
+    owner = owner.replace(api_key, "") if api_key else owner
     changes["api_base"] = settings.api_base and in_url("api_base", settings.api_base)
     changes["params"] = in_params("params", settings.params, False)
     return settings.model_copy(update=changes)
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _each_text(each, change) for key, each in value.items()}
+        return {key: _map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_each_text(each, change) for each in value]
+        return [_map_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

@@ -1,4 +1,8 @@
-"""Lists between brackets."""
+"""The lists of names in JSON and its near relations: any quotes or none, comments, missing ends.
+
+json-repair cannot stand in for the small parser here. Given two rankings or a repeated key, it
+silently keeps the last, where we must see both. It also gives no positions, and it recurses.
+"""
 
 import json
 import re
@@ -7,16 +11,13 @@ from dataclasses import dataclass, field, replace
 
 from synthony_eval.parsing.lists import (
     Listing,
+    all_or_none,
     heading_before,
-    is_score,
-    of_all,
+    is_score_title,
     place_in,
     score_in,
 )
-from synthony_eval.parsing.names import Names, squash
-
-# MERGED JSON and its near relations: any quotes or none, comments, missing commas or ends.  One
-# MERGED pass with a stack, so that neither length nor depth can make it slow.
+from synthony_eval.parsing.names import NameMatcher, squash
 
 _TOKEN = re.compile(
     r"""(?P<stop>```|\n[ \t\r]*+\n(?=[^\s"'\[\]{},]))
@@ -26,17 +27,34 @@ _TOKEN = re.compile(
     |(?P<bare>(?:\([^()\n]{0,200}+\)|[^\[\]{},:\n`]|`(?!``))++)""",
     re.VERBOSE | re.DOTALL,
 )
+_OPENING = re.compile(r"[\[{]")
+_RANKING_KEY = re.compile(r"(final|my|synthesizers?)?(rankings?|ranked\w*|order|answer)")
+_NAME_KEYS = ("name", "synthesizer", "method", "model", "candidate")
+_PLACE_KEYS = ("rank", "position", "place", "ranking", "order")
+_REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification")
+_NUMBERED = re.compile(r"(\d{1,4})[.)]")
+_SEPARATOR = re.compile(r"[,;>\n\u2192]")
+
+
+@dataclass(frozen=True)
+class JsonBlock:
+    """An outermost pair of brackets that holds at least one list."""
+
+    start: int
+    end: int
+    listings: list[Listing]
+    reason: str | None
 
 
 @dataclass
-class Group:
-    """What lies between two brackets."""
+class _Group:
+    """An array or an object, with the key that it stands under and its own entries."""
 
     start: int
     is_object: bool
     key: str
     end: int = 0
-    entries: list[tuple[str, "str | Group"]] = field(default_factory=list)
+    entries: list[tuple[str, "str | _Group"]] = field(default_factory=list)
 
     @property
     def texts(self) -> list[str]:
@@ -51,10 +69,32 @@ class Group:
         return next((value for value in values if isinstance(value, str)), None)
 
 
-def parse(text: str, start: int) -> list[Group]:
-    """The group that opens at `start` and all inside it, in the order in which they close."""
-    stack: list[Group] = []
-    closed: list[Group] = []
+def json_blocks(text: str, names: NameMatcher, *, nested: bool = False) -> Iterator[JsonBlock]:
+    """Yield each outermost pair of brackets that holds a list of names."""
+    position = since = 0
+    while opening := _OPENING.search(text, position):
+        groups = _parse(text, opening.start())
+        start, position = groups[-1].start, groups[-1].end
+        heading = heading_before(text, start, since)
+        listings: list[Listing] = []
+        for group in groups:
+            listings += _in_strings(group, names, heading, nested=nested)
+            listings += filter(None, [_as_listing(group, names, heading)])
+        # Beside a "ranking", other lists in the same object are notes.
+        if listings := [listing for listing in listings if listing.form == "keyed"] or listings:
+            reasons = (group.text_of(_REASON_KEYS) for group in groups if not _is_row(group))
+            listings = [replace(listing, start=start, end=position) for listing in listings]
+            since = position
+            yield JsonBlock(start, position, listings, next(filter(None, reasons), None))
+
+
+def _parse(text: str, start: int) -> list[_Group]:
+    """Return the group that opens at `start` and all inside it, in the order in which they close.
+
+    It takes one pass with a stack, so that neither length nor depth can make it slow.
+    """
+    stack: list[_Group] = []
+    closed: list[_Group] = []
     key, previous, end = "", "", len(text)
     for token in _TOKEN.finditer(text, start):
         kind = token.lastgroup or ""
@@ -62,7 +102,7 @@ def parse(text: str, start: int) -> list[Group]:
             end = token.start()
             break
         if kind == "open":
-            group = Group(token.start(), token[0] == "{", key)
+            group = _Group(token.start(), token[0] == "{", key)
             if stack:
                 stack[-1].entries.append((key, group))
             stack.append(group)
@@ -91,54 +131,20 @@ def _unquote(token: str) -> str:
         return token[1:-1]
 
 
-_OPENING = re.compile(r"[\[{]")
-_RANKING_KEY = re.compile(r"(final|my|synthesizers?)?(rankings?|ranked\w*|order|answer)")
-_NAME_KEYS = ("name", "synthesizer", "method", "model", "candidate")
-_PLACE_KEYS = ("rank", "position", "place", "ranking", "order")
-_REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification")
-_NUMBERED = re.compile(r"(\d{1,4})[.)]")
-_SEPARATOR = re.compile(r"[,;>\n\u2192]")
-
-
-@dataclass(frozen=True)
-class Block:
-    """An outermost pair of brackets that holds at least one list."""
-
-    start: int
-    end: int
-    listings: list[Listing]
-    reason: str | None
-
-
-def blocks(text: str, names: Names, *, nested: bool = False) -> Iterator[Block]:
-    position = since = 0
-    while opening := _OPENING.search(text, position):
-        groups = parse(text, opening.start())
-        start, position = groups[-1].start, groups[-1].end
-        heading = heading_before(text, start, since)
-        found: list[Listing] = []
-        for group in groups:
-            found += _in_strings(group, names, heading, nested=nested)
-            found += filter(None, [_as_a_list(group, names, heading)])
-        # Beside a "ranking", other lists in the same object are notes.
-        if found := [each for each in found if each.form == "keyed"] or found:
-            reasons = (group.text_of(_REASON_KEYS) for group in groups if not _is_row(group))
-            found, since = [replace(each, start=start, end=position) for each in found], position
-            yield Block(start, position, found, next(filter(None, reasons), None))
-
-
-def _is_row(group: Group) -> bool:
-    """Whether this is one entry of a list, such as {"rank": 1, "name": "CART"}."""
+def _is_row(group: _Group) -> bool:
+    """Return whether this is one entry of a list, such as {"rank": 1, "name": "CART"}."""
     return group.is_object and not group.key and group.is_flat and bool(group.text_of(_NAME_KEYS))
 
 
-def _in_strings(group: Group, names: Names, heading: str, *, nested: bool) -> Iterator[Listing]:
-    """A tool call written out, which has JSON inside JSON; or "ranking": "CART, ARF"."""
+def _in_strings(
+    group: _Group, names: NameMatcher, heading: str, *, nested: bool
+) -> Iterator[Listing]:
+    """Yield the lists inside strings: JSON within JSON, or `"ranking": "CART, ARF"`."""
     for key, value in group.entries:
-        if isinstance(value, Group):
+        if isinstance(value, _Group):
             continue
         if not nested and '"ranking"' in value and squash(key) not in _REASON_KEYS:
-            for block in blocks(value, names, nested=True):
+            for block in json_blocks(value, names, nested=True):
                 yield from (replace(inner, heading=heading) for inner in block.listings)
         elif squash(key) == "ranking" and place_in(value) is None:
             parts = [part.strip() for part in _SEPARATOR.split(value) if part.strip(" -")]
@@ -146,11 +152,11 @@ def _in_strings(group: Group, names: Names, heading: str, *, nested: bool) -> It
             yield Listing(group.start, group.end, "keyed", items, heading=heading)
 
 
-def _as_a_list(group: Group, names: Names, heading: str) -> Listing | None:
+def _as_listing(group: _Group, names: NameMatcher, heading: str) -> Listing | None:
     if not group.key and len(group.entries) < 2:
         return None
     rows = [_row(key, value, names) for key, value in group.entries]
-    items, places = [name for name, _ in rows], of_all(place for _, place in rows)
+    items, places = [name for name, _ in rows], all_or_none(place for _, place in rows)
     keys = [key for key, _ in group.entries]
     if group.is_object and any(keys) and not places:
         # The order of an object's keys says nothing, so such a "ranking" names no order.
@@ -163,15 +169,15 @@ def _as_a_list(group: Group, names: Names, heading: str) -> Listing | None:
     figures = [_score(value) for _, value in group.entries]
     if not keyed and group.is_flat and any(figure is not None for figure in figures):
         places = None  # Only a key such as "ranking" makes the 10 in {"CART": 10} a place.
-    scores = None if figures == places else of_all(figures)
+    scores = None if figures == places else all_or_none(figures)
     if keyed:
         return Listing(group.start, group.end, "keyed", items, places, heading, scores=scores)
     heading = f"{heading} {group.key}".replace("_", " ").strip()
     return Listing(group.start, group.end, "array", items, places, heading, scores=scores)
 
 
-def _row(key: str, value: str | Group, names: Names) -> tuple[str, float | None]:
-    """An entry's name and place, from any of `"CART"`, `"1": "CART"`, `"CART": 1` and objects."""
+def _row(key: str, value: str | _Group, names: NameMatcher) -> tuple[str, float | None]:
+    """Return an entry's name and place, from `"CART"`, `"1": "CART"`, `"CART": 1` or an object."""
     if isinstance(value, str):
         cells, place = [key, value], place_in(key) or place_in(value)
         if numbered := _NUMBERED.match(value) if place is None else None:
@@ -187,12 +193,12 @@ def _row(key: str, value: str | Group, names: Names) -> tuple[str, float | None]
     return next(filter(None, known), None) or next(written, cells[-1]), place
 
 
-def _score(value: str | Group) -> float | None:
+def _score(value: str | _Group) -> float | None:
     if isinstance(value, str):
         return score_in(value)
     cells = [
         cell
         for key, cell in value.entries
-        if isinstance(cell, str) and (not value.is_object or is_score(key))
+        if isinstance(cell, str) and (not value.is_object or is_score_title(key))
     ]
     return score_in(cells[-1]) if cells else None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 _WORD = re.compile(r"[^\W_]+")
-_DRESS = " \t\r\n*_`\"'\u201c\u201d\u2018\u2019.,;:\\$"
+_DECORATION = " \t\r\n*_`\"'\u201c\u201d\u2018\u2019.,;:\\$"
 _NUMBERING = re.compile(r"#?\d{1,4}[.):]\s*")
 _ABBREVIATION = re.compile(r"[^(:,]{3,60}\(([^()]{1,60})\)")
 # What may follow a name without making it another name, as "-GAN" or "2.0" would.
@@ -15,22 +15,25 @@ _LONGEST_ITEM = 300
 
 
 def squash(text: str) -> str:
+    """Return the letters and digits of a text, in lower case."""
     return "".join(_WORD.findall(text)).casefold()
 
 
-class Names:
+class NameMatcher:
+    """Finds the candidate that a text names."""
+
     def __init__(self, candidates: Iterable[str]) -> None:
         self._exact = frozenset(candidates)
         self._folded = _unambiguous(self._exact, str.casefold)
         self._squashed = _unambiguous(self._exact, squash)
-        self._reach = 2 * max(map(len, self._exact), default=0) + 8
+        self._longest = 2 * max(map(len, self._exact), default=0) + 8
 
     def whole(self, text: str) -> str | None:
-        """The candidate that `text` is, in any case, spacing or Markdown."""
+        """Return the candidate that `text` is, in any case, spacing or Markdown."""
         if text in self._exact:
             return text
-        bare = text.strip(_DRESS)
-        if len(bare) > self._reach:
+        bare = text.strip(_DECORATION)
+        if len(bare) > self._longest:
             return None
         if bare in self._exact:
             return bare
@@ -43,13 +46,13 @@ class Names:
         )
 
     def item(self, text: str, *, sentence: bool = False) -> str | None:
-        """The candidate that a list item is about. With `sentence`, words may run on after it."""
+        """Return the candidate that a list item is about. With `sentence`, words may follow it."""
         if name := self.whole(text):
             return name
-        text = text[:_LONGEST_ITEM].lstrip(_DRESS)
+        text = text[:_LONGEST_ITEM].lstrip(_DECORATION)
         if numbering := _NUMBERING.match(text):
             text = text[numbering.end() :]
-        for word in reversed(list(_WORD.finditer(text, 0, self._reach))):
+        for word in reversed(list(_WORD.finditer(text, 0, self._longest))):
             end = word.end()
             ends_here = _REMARK.match(text, end) or (sentence and _SENTENCE.match(text, end))
             if ends_here and (name := self.whole(text[:end])):
@@ -58,16 +61,16 @@ class Names:
         return self.whole(spelt_out[1]) if spelt_out else None
 
     def only_mention(self, text: str) -> str | None:
-        """The one candidate that a short phrase names, if it names just one."""
+        """Return the candidate that a short phrase names, if it names exactly one."""
         words = text[-_LONGEST_ITEM:].split()
-        found, start = [], 0
+        mentions, start = [], 0
         while start < len(words):
             for size in (3, 2, 1):
                 if name := self.whole(" ".join(words[start : start + size])):
-                    found.append(name)
+                    mentions.append(name)
                     break
             start += size
-        return found[0] if len(found) == 1 else None
+        return mentions[0] if len(mentions) == 1 else None
 
 
 def _unambiguous(names: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:

@@ -4,8 +4,9 @@ from contextlib import aclosing
 import pytest
 
 from synthony_eval.errors import BudgetError, InputError, ProviderError
-from synthony_eval.llm.chat import ModelSettings, Price, Reply, Usage
+from synthony_eval.llm.chat import Reply, Usage
 from synthony_eval.llm.cost import FREE, Budget, cost_of, estimate_tokens, price_of
+from synthony_eval.llm.settings import ModelSettings, Price
 from tests.provider.script import Drop, Fail, Raw, Say
 
 # Each output token costs a cent, so a call costs at most $1 and usually $0.20.

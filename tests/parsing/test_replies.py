@@ -121,6 +121,7 @@ def test_a_faulty_final_ranking_never_falls_back_to_an_earlier_one(write, faulty
     assert reading.fault
 
 
+@pytest.mark.slow
 @given(st.permutations(SHOWN), st.integers(3, 10), st.sampled_from(sorted(STYLES)))
 def test_any_order_of_any_number_of_candidates_survives_any_style(order, count, style):
     order = order[:count]
@@ -129,6 +130,7 @@ def test_any_order_of_any_number_of_candidates_survives_any_style(order, count, 
     assert read(STYLES[style](order), sorted(order)).ranking == tuple(order)
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=12, unique=True), st.booleans())
 def test_any_names_survive_json(names, fenced):
     text = f"```json\n{answer(names)}\n```" if fenced else answer(names)

@@ -10,7 +10,7 @@ import pytest
 from synthony_eval.errors import FatalProviderError, ProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Reply
-from synthony_eval.llm.faults import judge
+from synthony_eval.llm.retries import http_fault
 from synthony_eval.llm.transport import Transport
 from tests.provider.script import MIXED_FAULTS, Fail, Raw, Say, ranking, together
 from tests.provider.server import WIRES, Provider
@@ -58,7 +58,7 @@ def test_a_retry_waits_as_told(provider, connect, ask):
 
 def test_retry_after_is_read_in_each_form():
     def wait(headers, body=""):
-        return judge(429, "", body, headers).retry_after
+        return http_fault(429, "", body, headers).retry_after
 
     assert wait({"Retry-After": formatdate(time.time() + 100, usegmt=True)}) == pytest.approx(
         100, abs=5
