@@ -1,10 +1,11 @@
-"""The reference keeps up with the program, and no link in the docs is broken."""
+"""The manual keeps up with the program and the published runs, and no link in it is broken."""
 
 import re
 
 import pytest
 import typer
 
+from benchmarks.results_page import filled
 from synthony_eval.cli import app
 from tests.conftest import ROOT
 
@@ -61,3 +62,22 @@ def test_every_link_leads_somewhere(page):
         return target.exists() and (not anchor or anchor in sections(target))
 
     assert [link for link in links(prose(page)) if not resolves(link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert {f"docs/{page.name}" for page in pages} <= set(links(prose(readme)))
+
+
+def test_the_map_of_the_code_names_files_that_exist():
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", prose(ROOT / "docs" / "contributing.md"))
+    folders = (ROOT, ROOT / "harness" / "synthony_eval")
+    assert paths
+    assert [path for path in paths if not any((at / path).exists() for at in folders)] == []
+
+
+@pytest.mark.slow
+def test_the_published_figures_follow_from_the_committed_runs_and_cells():
+    texts = {page.name: page.read_text(encoding="utf-8") for page in PAGES}
+    stale = [name for name, text in texts.items() if filled(text) != text]
+    assert stale == [], "Run `python benchmarks/results_page.py`."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from synthony_eval.llm.chat import DEFAULT_MODEL
+from synthony_eval.llm.settings import DEFAULT_MODEL
 from tests.conftest import ROOT
 
 

@@ -19,7 +19,9 @@ FORMATS = ROOT / "tests" / "formats"
 
 
 def test_the_public_names_are_the_documented_ones():
-    cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/python.md").read_text(), re.MULTILINE)
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    section = reference.partition("\n## Python API\n")[2].partition("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
     assert sorted(re.findall(r"`(\w+)`", " ".join(cells))) == sorted(api.__all__)
     assert all(getattr(api, name).__name__ == name for name in api.__all__)
 
