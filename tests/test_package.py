@@ -26,6 +26,7 @@ def test_the_public_names_are_the_documented_ones():
     assert all(getattr(api, name).__name__ == name for name in api.__all__)
 
 
+@pytest.mark.slow
 def test_the_wheel_is_one_package_that_runs_the_main_job_outside_the_checkout(provider):
     [wheel] = WheelBuilder(str(ROOT)).build(directory="dist", versions=["standard"])
     with ZipFile(wheel) as archive:

@@ -6,32 +6,18 @@ from importlib.util import find_spec
 from typing import Literal
 from unicodedata import normalize
 
-# MERGED Which optional extras are installed, found out without importing them.
-
-
 Extra = Literal["cluster", "local", "synth"]
 
-_MODULES: dict[Extra, tuple[str, ...]] = {
+_MODULES_OF_EXTRA: dict[Extra, tuple[str, ...]] = {
     "cluster": ("dask", "distributed"),
     "local": ("torch", "transformers"),
     "synth": ("torch", "zuko"),
 }
-
-
-def has_extra(extra: Extra) -> bool:
-    return all(find_spec(module) for module in _MODULES[extra])
-
-
-def require_extra(extra: Extra, job: str) -> None:
-    if not has_extra(extra):
-        raise MissingExtraError(job, extra)
-
-
 _MOST_CHOICES_SHOWN = 100
 
 
 class SynthonyError(Exception):
-    """The base of every error below."""
+    """The base of every error that the package raises on purpose."""
 
 
 class InputError(SynthonyError):
@@ -39,7 +25,7 @@ class InputError(SynthonyError):
 
 
 class UnknownNameError(InputError):
-    """It keeps the name, so that the file which gave it can be pointed to."""
+    """A name is not among the known ones. It is kept, so that its line in a file can be found."""
 
     def __init__(self, message: str, name: str = "") -> None:
         super().__init__(message)
@@ -76,8 +62,19 @@ class BudgetError(FatalProviderError):
     """The next call could take the experiment past its cost limit."""
 
 
+def has_extra(extra: Extra) -> bool:
+    """Return whether an optional extra is installed, without importing it."""
+    return all(find_spec(module) for module in _MODULES_OF_EXTRA[extra])
+
+
+def require_extra(extra: Extra, job: str) -> None:
+    """Raise `MissingExtraError` unless the extra that `job` needs is installed."""
+    if not has_extra(extra):
+        raise MissingExtraError(job, extra)
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one if there is any."""
+    """Return the error for a name that is not among `known`, which suggests the nearest one."""
     choices = list(dict.fromkeys(known))
     parts = name.replace(",", " ").split()
     if len(parts) > 1 and set(parts) <= set(choices):
@@ -91,7 +88,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
-    """The one of `known` that `name` most likely stands for, in any case or width of letters."""
+    """Return the known name that `name` most likely stands for, in any case or letter width."""
     choices = {_folded(choice): choice for choice in known}
     close = get_close_matches(_folded(name[:200]), choices, n=1)
     return choices[close[0]] if close else None

@@ -1,4 +1,4 @@
-"""What can be named on the command line."""
+"""The user's working folder: `init` writes starter files, and `available` lists what it offers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,9 +24,7 @@ from synthony_eval.files.resources import (
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
 from synthony_eval.tables.catalogue import read_catalogue
 
-# MERGED A working folder with one of each file that a user edits.
-
-_AGENT = """\
+_STARTER_AGENT = """\
 format: 1
 description: A model with my own prompt.
 strategy: llm
@@ -35,7 +33,7 @@ prompt: my-prompt
 # tools: [inspect_columns, look_up_synthesizer]
 """
 
-_EXPERIMENT = """\
+_STARTER_EXPERIMENT = """\
 # Run it with: synthony-eval run experiment.yaml
 format: 1
 agents: [my-agent, my-rules, zero-shot, best-fixed, random]
@@ -52,11 +50,15 @@ repeats: 1
 
 
 def init(folder: str | Path = ".") -> list[Path]:
-    """Write the starter files that `folder` lacks, and return them. Nothing is overwritten."""
+    """Write the starter files that `folder` lacks, and return them. Nothing is overwritten.
+
+    Raises:
+        InputError: A file cannot be written.
+    """
     example = read_text(BUILT_IN / "agents/example.py")
     files = {
-        "experiment.yaml": _EXPERIMENT,
-        "agents/my-agent.yaml": _AGENT,
+        "experiment.yaml": _STARTER_EXPERIMENT,
+        "agents/my-agent.yaml": _STARTER_AGENT,
         "agents/my-rules.py": example.replace("--agent example", "--agent my-rules"),
         "prompts/my-prompt.j2": read_text(BUILT_IN / "prompts/zero-shot.j2"),
     }
@@ -73,29 +75,38 @@ def init(folder: str | Path = ".") -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Item:
+class ListedItem:
+    """Something that can be named in a command, and where it was found."""
+
     name: str
     origin: str
     description: str
 
 
-def available(kind: str) -> list[Item]:
-    """The agents, prompts, tools, intents, suites, registries, tables or synthesizers."""
+def available(kind: str) -> list[ListedItem]:
+    """List what can be named, whether built in or in the working directory.
+
+    Args:
+        kind: agents, prompts, tools, intents, suites, registries, tables or synthesizers.
+
+    Raises:
+        InputError: The kind is unknown.
+    """
     if kind not in _KINDS:
         raise unknown_name("kind", kind, _KINDS)
     return list(_KINDS[kind]())
 
 
-def _files(shelf: ResourceFolder, describe: Callable[[Resource], str]) -> Iterator[Item]:
-    for name in shelf.names():
-        file = shelf.find(name)
+def _files(folder: ResourceFolder, describe: Callable[[Resource], str]) -> Iterator[ListedItem]:
+    for name in folder.names():
+        file = folder.find(name)
         try:
-            yield Item(name, file.origin, describe(file))
+            yield ListedItem(name, file.origin, describe(file))
         except InputError as error:
-            yield Item(name, file.origin, f"Unusable: {error}")
+            yield ListedItem(name, file.origin, f"Unusable: {error}")
 
 
-def _agents() -> Iterator[Item]:
+def _agents() -> Iterator[ListedItem]:
     def describe(file: Resource) -> str:
         if file.path.suffix == ".py":  # Listing runs nobody's script.
             return "An agent in Python."
@@ -103,44 +114,48 @@ def _agents() -> Iterator[Item]:
         return f"{agent.file.description} ({agent.track})".strip()
 
     yield from _files(AGENTS, describe)
-    yield from (Item(name, "entry point", "An agent in Python.") for name in plugin_names())
+    yield from (ListedItem(name, "entry point", "An agent in Python.") for name in plugin_names())
 
 
-def _prompts() -> Iterator[Item]:
+def _prompts() -> Iterator[ListedItem]:
     return _files(
         PROMPTS, lambda file: f"Uses {', '.join(sorted(Prompt(file, VARIABLES).inputs))}."
     )
 
 
-def _registries() -> Iterator[Item]:
+def _registries() -> Iterator[ListedItem]:
     yield from _files(REGISTRIES, lambda file: read_document(file, Registry).credit)
-    yield Item(CALIBRATED, "built-in", "Derived from the measurements of the training tables.")
+    yield ListedItem(
+        CALIBRATED, "built-in", "Derived from the measurements of the training tables."
+    )
 
 
-def _intents() -> Iterator[Item]:
+def _intents() -> Iterator[ListedItem]:
     file = REGISTRY_FILES.find("intents")
     in_file = intents_in(file)
     for name, intent in named_intents().items():
-        yield Item(name, file.origin if name in in_file else "built-in", intent.description)
+        yield ListedItem(name, file.origin if name in in_file else "built-in", intent.description)
 
 
-def _tables() -> Iterator[Item]:
+def _tables() -> Iterator[ListedItem]:
     origin = REGISTRY_FILES.find("tables").origin
-    return (Item(name, origin, entry.credit) for name, entry in read_catalogue().items())
+    return (ListedItem(name, origin, entry.credit) for name, entry in read_catalogue().items())
 
 
-def _synthesizers() -> Iterator[Item]:
+def _synthesizers() -> Iterator[ListedItem]:
     known = descriptions()
-    yield from (Item(name, "built-in", known.get(name, "")) for name in CANDIDATES)
-    yield from (Item(name, "built-in", "A control, never a candidate.") for name in CONTROLS)
+    yield from (ListedItem(name, "built-in", known.get(name, "")) for name in CANDIDATES)
+    yield from (ListedItem(name, "built-in", "A control, never a candidate.") for name in CONTROLS)
     about = "From the utility study. Its variants go by the paper's codes, such as PT or CC."
-    yield from (Item(name, "built-in", about) for name in STUDY_METHODS)
+    yield from (ListedItem(name, "built-in", about) for name in STUDY_METHODS)
 
 
-_KINDS: dict[str, Callable[[], Iterator[Item]]] = {
+_KINDS: dict[str, Callable[[], Iterator[ListedItem]]] = {
     "agents": _agents,
     "prompts": _prompts,
-    "tools": lambda: (Item(name, "built-in", tool.description) for name, tool in TOOLS.items()),
+    "tools": lambda: (
+        ListedItem(name, "built-in", tool.description) for name, tool in TOOLS.items()
+    ),
     "intents": _intents,
     "suites": lambda: _files(SUITES, lambda file: read_document(file, Suite).description),
     "registries": _registries,

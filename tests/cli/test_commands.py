@@ -114,6 +114,7 @@ def test_a_dry_run_shows_the_total_and_an_unknown_price(cli, provider):
     assert provider.count == 0
 
 
+@pytest.mark.slow
 def test_the_folder_from_init_runs_as_it_is(cli, provider):
     cli("init")
     Path("prompts/my-prompt.j2").write_text("Mine: {{ candidates }}")
@@ -161,6 +162,7 @@ def test_show_and_compare_say_what_a_pilots_trials_cost(cli):
     assert cost in cli("compare", *paths).out
 
 
+@pytest.mark.slow
 def test_a_planted_key_appears_in_no_file_or_stream(cli, provider, monkeypatch, caplog):
     monkeypatch.setenv("MY_KEY", KEY)
     caplog.set_level(logging.DEBUG)
@@ -183,6 +185,7 @@ def test_a_planted_key_appears_in_no_file_or_stream(cli, provider, monkeypatch, 
     assert not any(KEY.encode() in content for content in [streams, *files])
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy_and_offline_or_cached_work_no_litellm(cli, provider):
     flags = ("--suite", "tiny", "--model", provider.model, "--api-base", provider.url)
     path = cli("run", *flags, "--json").json["runs"][0]["path"]

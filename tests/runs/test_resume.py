@@ -9,10 +9,17 @@ import synthony_eval as api
 from synthony_eval import InputError
 from synthony_eval.benchmark.registry import REGISTRIES
 from synthony_eval.files.jsonl import JsonlWriter
-from tests.agents.test_plugins import ALPHABETICAL
 from tests.provider.script import Call, Fail, Say, echo, ranking
 
 pytestmark = pytest.mark.usefixtures("tiny_suite")
+
+ALPHABETICAL = """
+from synthony_eval import Answer
+
+class Alphabetical:
+    async def rank(self, case):
+        return Answer(sorted(case.candidates))
+"""
 
 
 def start(provider, agent="zero-shot", **options):
@@ -41,6 +48,7 @@ def test_a_providers_failure_is_not_a_wrong_answer_and_resume_asks_again(provide
     assert resumed.summary.metrics == pytest.approx(start(provider)[0].summary.metrics)
 
 
+@pytest.mark.slow
 def test_after_a_crash_at_any_line_no_returned_call_is_made_again(provider):
     provider.script = look_twice_then_answer
     [run] = start(provider, "agentic", intent="privacy")
@@ -157,6 +165,7 @@ def test_under_a_limit_two_runs_of_an_experiment_cannot_be_resumed_apart_at_once
         api.resume(first, max_cost=1)
 
 
+@pytest.mark.slow
 def test_cases_that_are_always_refused_do_not_block_the_rest(provider):
     def refuse_the_small_table(seen):
         return Fail(400, "Flagged.") if "700 rows" in seen.text else echo(seen)
@@ -208,6 +217,7 @@ def test_another_model_is_refused(provider):
 
 
 @pytest.mark.parametrize("agent", ["synthony-calibrated", "synthony-no-factors", "tree", "example"])
+@pytest.mark.slow
 def test_an_offline_agent_resumes_to_the_same_rankings(agent):
     [run] = api.run(agent=agent, suite="tiny", intent="privacy=2,utility=1")
     rankings = [result.ranking for result in run.results]

@@ -6,7 +6,6 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval import InputError
-from synthony_eval.files.resources import LARGEST_ANSWER
 from tests.provider.script import Fail, Say, echo, ranking, together
 
 pytestmark = pytest.mark.usefixtures("tiny_suite")
@@ -128,6 +127,7 @@ def test_a_cost_limit_needs_a_price(provider):
     assert run.summary.spend.cost is None
 
 
+@pytest.mark.slow
 def test_an_estimate_sends_and_writes_nothing_and_bounds_the_real_cost(provider):
     options = {"agent": ["agentic", "random"], "suite": "tiny", "repeats": 2}
     options["model"] = provider.settings(price=PRICE)
@@ -152,6 +152,7 @@ def test_a_run_works_inside_a_running_event_loop_and_gives_a_data_frame(provider
     assert all(means[r.header.id] == pytest.approx(r.summary.metrics["spearman"]) for r in results)
 
 
+@pytest.mark.slow
 def test_without_the_local_extra_the_offline_agents_are_evaluated(monkeypatch, capsys):
     monkeypatch.setattr("synthony_eval.errors.find_spec", lambda _: None)
     results = api.run(suite="tiny", intent="privacy")
@@ -202,7 +203,7 @@ def test_a_decimal_comma_in_weights_is_named():
 
 
 def test_a_huge_reply_is_logged_with_its_cost_and_the_run_goes_on(provider):
-    provider.queue("x" * LARGEST_ANSWER)
+    provider.queue("x" * 16_000_000)
     model = provider.settings(price=PRICE, concurrency=1)
     [run] = api.run(agent="zero-shot", suite="tiny", intent="privacy", model=model)
     assert [result.read_as for result in run.results] == ["repaired", "strict", "strict"]

@@ -1,4 +1,4 @@
-"""Arguments in, calls to the public API, exit codes out."""
+"""The `synthony-eval` command: it reads arguments, calls the public API and sets the exit code."""
 
 import io
 import sys
@@ -44,7 +44,7 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _top(
+def _program(
     context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
@@ -55,7 +55,7 @@ def _top(
 
 
 def main(args: list[str] | None = None) -> None:
-    """Exit with 0 on success, 1 on an incomplete run or a failed gate, and 2 on bad input."""
+    """Run a command. Exit 0 on success, 1 on an unfinished run or failed check, 2 on bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
     try:
@@ -66,14 +66,15 @@ def main(args: list[str] | None = None) -> None:
 
 
 def _one_value_a_flag(args: list[str]) -> Iterator[str]:
-    """`--agent a b` as `--agent a --agent b`, the only form that typer reads."""
+    """Rewrite `--agent a b` as `--agent a --agent b`, the only form that typer reads."""
     command = getattr(typer.main.get_command(app), "commands", {}).get(args[0]) if args else None
-    lists = {name for one in getattr(command, "params", ()) if one.multiple for name in one.opts}
+    params = getattr(command, "params", ())
+    list_flags = {name for param in params if param.multiple for name in param.opts}
     flag, has_value = "", False
     for arg in args:
         if arg.startswith("-"):
             flag, has_value = arg, False
-        elif flag in lists:
+        elif flag in list_flags:
             yield from [flag] if has_value else []
             has_value = True
         yield arg

@@ -11,13 +11,22 @@ from rich.console import Console
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.resources import write_atomically
-from synthony_eval.render import console as terminal
+from synthony_eval.render import console
 
-# MERGED Writing a report to the file that the user named.
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+# Replies and column names are printed here, so nothing in a string is read as markup.
+out = Console(markup=False, emoji=False, highlight=False)
+err, report = console.err, console.say
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
 
 
 def check_page(path: Path) -> None:
-    """In `--html releases/*.csv`, the first release would be taken for the page's name."""
+    """Refuse to write a page over a file that is not one."""
+    # In `--html releases/*.csv`, the first release would be taken for the page's name.
     with suppress(OSError):
         if path.is_file() and path.suffix.lower() not in (".html", ".htm") and path.stat().st_size:
             with path.open("rb") as file:
@@ -26,6 +35,7 @@ def check_page(path: Path) -> None:
 
 
 def save(path: Path, text: str) -> None:
+    """Write a report to the file that the user named, unless that looks like a run file."""
     # In `leaderboard --html runs/*.jsonl`, the first run would be taken for the page's name.
     if path.suffix == ".jsonl":
         raise InputError(f"{path} is named like a run file, so it is left alone. Name the report.")
@@ -41,24 +51,14 @@ def save(path: Path, text: str) -> None:
         write_atomically(path, text.encode())
 
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-
-# Replies and column names are printed here, so nothing in a string is read as markup.
-out = Console(markup=False, emoji=False, highlight=False)
-err, report = terminal.err, terminal.say
-
-
-def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
-
-
 def write_report(path: Path, text: str) -> None:
-
+    """Save a report, and say where."""
     save(path, text)
     report(f"Wrote {path}")
 
 
 def exit_on(problems: Sequence[str]) -> None:
+    """Print these problems and exit with 1, if there are any."""
     for problem in problems:
         report(problem)
     if problems:

@@ -10,7 +10,7 @@ from synthony_eval.llm.chat import Request
 from synthony_eval.render.text import one_line, printable
 from synthony_eval.runs.dry_run import CostEstimate
 from synthony_eval.runs.predictions import Scorecard
-from synthony_eval.workspace import Item
+from synthony_eval.workspace import ListedItem
 
 
 def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
@@ -21,11 +21,17 @@ def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
         box=None,
         pad_edge=False,
     )
-    for one in [*estimates, CostEstimate.total(estimates)]:
-        counts = (one.cases, one.cached, one.calls, one.input_tokens, one.output_tokens)
-        most_calls = "unknown" if one.most_calls is None else f"{one.most_calls:,}"
-        costs = _dollars(one.cost), most_calls, _dollars(one.most_cost)
-        table.add_row(one_line(one.label), *(f"{count:,}" for count in counts), *costs)
+    for estimate in [*estimates, CostEstimate.total(estimates)]:
+        counts = (
+            estimate.cases,
+            estimate.cached,
+            estimate.calls,
+            estimate.input_tokens,
+            estimate.output_tokens,
+        )
+        most_calls = "unknown" if estimate.most_calls is None else f"{estimate.most_calls:,}"
+        costs = _dollars(estimate.cost), most_calls, _dollars(estimate.most_cost)
+        table.add_row(one_line(estimate.label), *(f"{count:,}" for count in counts), *costs)
     note = (
         "Nothing was sent. The cost is for one short answer a case. The most is for every tool "
         "turn and repair, each as long as --max-tokens allows. --price sets an unknown price."
@@ -53,7 +59,7 @@ def show_scorecard(card: Scorecard) -> Group:
     return Group(table, f"{card.cases} cases, {card.failed} with no valid ranking.", *faults)
 
 
-def show_items(items: Sequence[Item]) -> Table:
+def show_items(items: Sequence[ListedItem]) -> Table:
     table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for item in items:
         origin = "" if item.origin == "built-in" else f" [{item.origin}]"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli import flags as flag
+from synthony_eval.cli import flags
 from synthony_eval.cli.output import Json, out, print_json, report
 
 app = typer.Typer()
@@ -56,10 +56,10 @@ def prompt(
     name: Annotated[str, typer.Argument(help="A prompt or an agent, by name or file.")],
     case: Annotated[str | None, typer.Option(help="Such as abalone/privacy.")] = None,
     agent: Annotated[str | None, typer.Option(help="The agent that sends the prompt.")] = None,
-    registry: flag.Registry = None,
-    suite: flag.Suite = None,
-    split: flag.Split = None,
-    seed: flag.Seed = None,
+    registry: flags.Registry = None,
+    suite: flags.Suite = None,
+    split: flags.Split = None,
+    seed: flags.Seed = None,
     repeat: Annotated[int, typer.Option(min=0, help="Counted from 0.")] = 0,
     json: Json = False,
 ) -> None:

@@ -16,10 +16,16 @@ from synthony_eval.errors import InputError, UnknownNameError, nearest
 from synthony_eval.files.resources import TOO_DEEP, Resource, is_too_deep
 from synthony_eval.files.yaml_loader import guess_types, line_of, parse_yaml
 
-# MERGED Strict JSON, with words for the ways in which typed or pasted JSON goes wrong.
+T = TypeVar("T")
 
-# By the text at which the parser stops.
-_SLIPS = {
+Untyped = Annotated[Any, BeforeValidator(guess_types)]
+"""Use this in place of `Any`, which would get YAML's numbers and Booleans as text."""
+
+_MOST_FAULTS_SHOWN = 5
+_adapter = cache(TypeAdapter)
+
+# Common mistakes in typed or pasted JSON, by the text at which the parser stops.
+_JSON_MISTAKES = {
     r"//|/\*|#": "JSON has no comments. Remove this one",
     r"```": "this is a Markdown fence. Remove the lines with ```",
     r"<{7}|={7}|>{7}": "this is a merge conflict's marker. Remove the markers",
@@ -29,12 +35,121 @@ _SLIPS = {
 }
 _LAST_COMMA = re.compile(r",\s*(?:[\]}]|$)")
 
+# Plain words for the types of pydantic's errors.
+_LIST = "expected a list. Write it in brackets, as in [a, b], even if it has one item"
+_MAPPING = "expected keys and values, as in {key: value}"
+_NUMBER = "expected a valid number, such as 90 or 0.5, with no unit, comma or colon"
+_FAULT_WORDS = {
+    "list_type": _LIST,
+    "tuple_type": _LIST,
+    "dict_type": _MAPPING,
+    "model_type": _MAPPING,
+    "float_parsing": _NUMBER,
+    "int_parsing": "expected an integer in digits alone, such as 1000",
+    "bool_parsing": "expected true or false",
+    "string_type": "expected text. Put it in quotes",
+    "missing": "this key is required. Add it",
+}
 
-def parse_json(text: str, source: str) -> object:
+
+class Document(BaseModel):
+    """The base of what users type: immutable, and a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def read_document(resource: Resource, shape: type[T]) -> T:
+    """Read a YAML or JSON file as a `shape`, or raise an `InputError` that names the line."""
+    text, label = resource.text, resource.label
+    is_json = resource.path.suffix.lower() == ".json"
+    data = (_parse_json if is_json else parse_yaml)(text, label) if text.strip() else None
+    if data is None:
+        raise InputError(f"{label} is empty. Fill it in, or remove it.")
+    if is_json:
+        return validate(data, shape, label)
+    if isinstance(data, dict) and str(data.get("format")).isdecimal():
+        data["format"] = int(data["format"])  # pydantic converts no text to a `Literal[1]`.
+
+    def place(path: Sequence[object]) -> str:
+        line = line_of(text, path)
+        return f"{label}, line {line}" if line else label
+
+    return _validate(data, shape, place)
+
+
+def validate(data: object, shape: type[T], source: str) -> T:
+    """Return `data` as a `shape`, or raise an `InputError` that lists the faults in `source`."""
+    return _validate(data, shape, lambda _: source)
+
+
+@contextmanager
+def names_from(resource: Resource | None) -> Iterator[None]:
+    """Within this block, report an unknown name with its line, if this file holds it."""
     try:
-        data = decode(text)
+        yield
+    except UnknownNameError as error:
+        word = re.compile(rf"^[^#\n]*?(?<![\w.-]){re.escape(error.name)}(?![\w.-])", re.MULTILINE)
+        if not resource or not (match := word.search(resource.text)):
+            raise
+        line = resource.text.count("\n", 0, match.end()) + 1
+        raise InputError(f"{resource.label}, line {line}: {error}") from None
+
+
+def _validate(data: object, shape: type[T], place: Callable[[Sequence[object]], str]) -> T:
+    adapter: TypeAdapter[T] = _adapter(cast(Hashable, shape))
+    try:
+        return adapter.validate_python(data)
+    except ValidationError as error:
+        faults = error.errors(include_url=False)
+    # A list whose one item is faulty also counts as too short, and a misspelt key as missing.
+    causes = [fault for fault in faults if fault["type"] not in ("too_short", "missing")]
+    shown = (causes or faults)[:_MOST_FAULTS_SHOWN]
+    explanation = "; ".join(_describe_fault(fault, shape) for fault in shown)
+    raise InputError(f"{place(shown[0]['loc'])}: {explanation}")
+
+
+def _describe_fault(fault: ErrorDetails, shape: object) -> str:
+    """Return the key, the cause and the way out. No value is quoted, since it may be a secret."""
+    path, kind, given = fault["loc"], fault["type"], fault["input"]
+    place = ".".join(str(step) for step in path if step != "[key]")
+    if kind == "extra_forbidden":
+        keys = _keys_at(shape, path[:-1])
+        close = nearest(str(path[-1]), keys)
+        hint = f"did you mean {close!r}?" if close else f"known here: {', '.join(keys) or 'none'}"
+        # YAML reads `key:value` as one word, and the value may be a secret.
+        return f"unknown key {place.partition(':')[0]!r} ({hint})"
+    if place == "format" and kind == "literal_error" and type(given) is int:
+        return f"format {given} is not one that this release reads; upgrade synthony-eval"
+
+    words = _FAULT_WORDS.get(kind) or fault["msg"].removeprefix("Value error, ")
+    if given is None and place and kind.endswith("_type"):
+        words = "it has no value. Give it one, or remove it"
+    elif kind == "literal_error" and (close := nearest(str(given), re.findall("'(.*?)'", words))):
+        words += f" (did you mean {close!r}?)"
+    return f"{place}: {words}" if place else words
+
+
+def _keys_at(shape: object, path: Sequence[int | str]) -> list[str]:
+    models = _models_in(shape)
+    for step in map(str, path):
+        fields = [model.model_fields[step] for model in models if step in model.model_fields]
+        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
+    return list(dict.fromkeys(key for model in models for key in model.model_fields))
+
+
+def _models_in(shape: object) -> list[type[BaseModel]]:
+    if arguments := get_args(shape):
+        return [model for argument in arguments for model in _models_in(argument)]
+    return [shape] if isclass(shape) and issubclass(shape, BaseModel) else []
+
+
+def _parse_json(text: str, source: str) -> object:
+    try:
+        data = decode_json(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{source}, line {error.lineno} is not JSON: {explain(error)}.") from None
+        raise InputError(
+            f"{source}, line {error.lineno} is not JSON: {explain_json_error(error)}."
+        ) from None
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None
     if is_too_deep(data):
@@ -42,18 +157,18 @@ def parse_json(text: str, source: str) -> object:
     return data
 
 
-def decode(text: str) -> object:
-    """As `json.loads`, but a repeated key and endless nesting are each a `ValueError`."""
+def decode_json(text: str) -> object:
+    """Decode as `json.loads` does, but raise `ValueError` on a repeated key or endless nesting."""
     try:
         return _DECODER.decode(text)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
 
 
-def explain(error: json.JSONDecodeError) -> str:
-    """The cause and the way out."""
+def explain_json_error(error: json.JSONDecodeError) -> str:
+    """Return the likely cause of a syntax error, and the way out."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    for pattern, words in _SLIPS.items():
+    for pattern, words in _JSON_MISTAKES.items():
         if re.match(pattern, rest):
             return words
     if not rest.strip() or error.msg.startswith("Unterminated"):
@@ -79,118 +194,4 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
-# MERGED pydantic's errors in a user's words. None quotes a value, which may be a secret.
-
-_LIST = "expected a list. Write it in brackets, as in [a, b], even if it has one item"
-_MAPPING = "expected keys and values, as in {key: value}"
-_NUMBER = "expected a valid number, such as 90 or 0.5, with no unit, comma or colon"
-_WORDS = {
-    "list_type": _LIST,
-    "tuple_type": _LIST,
-    "dict_type": _MAPPING,
-    "model_type": _MAPPING,
-    "float_parsing": _NUMBER,
-    "int_parsing": "expected an integer in digits alone, such as 1000",
-    "bool_parsing": "expected true or false",
-    "string_type": "expected text. Put it in quotes",
-    "missing": "this key is required. Add it",
-}
-
-
-def describe(fault: ErrorDetails, shape: object) -> str:
-    """The key, the cause and the way out."""
-    path, kind, given = fault["loc"], fault["type"], fault["input"]
-    place = ".".join(str(step) for step in path if step != "[key]")
-    if kind == "extra_forbidden":
-        keys = _keys_at(shape, path[:-1])
-        close = nearest(str(path[-1]), keys)
-        hint = f"did you mean {close!r}?" if close else f"known here: {', '.join(keys) or 'none'}"
-        # YAML reads `key:value` as one word, and the value may be a secret.
-        return f"unknown key {place.partition(':')[0]!r} ({hint})"
-    if place == "format" and kind == "literal_error" and type(given) is int:
-        return f"format {given} is not one that this release reads; upgrade synthony-eval"
-
-    words = _WORDS.get(kind) or fault["msg"].removeprefix("Value error, ")
-    if given is None and place and kind.endswith("_type"):
-        words = "it has no value. Give it one, or remove it"
-    elif kind == "literal_error" and (close := nearest(str(given), re.findall("'(.*?)'", words))):
-        words += f" (did you mean {close!r}?)"
-    return f"{place}: {words}" if place else words
-
-
-def _keys_at(shape: object, path: Sequence[int | str]) -> list[str]:
-    models = _models_in(shape)
-    for step in map(str, path):
-        fields = [model.model_fields[step] for model in models if step in model.model_fields]
-        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
-    return list(dict.fromkeys(key for model in models for key in model.model_fields))
-
-
-def _models_in(shape: object) -> list[type[BaseModel]]:
-    if arguments := get_args(shape):
-        return [model for argument in arguments for model in _models_in(argument)]
-    return [shape] if isclass(shape) and issubclass(shape, BaseModel) else []
-
-
-T = TypeVar("T")
-
-Untyped = Annotated[Any, BeforeValidator(guess_types)]
-"""In place of `Any`, which would get YAML's numbers and Booleans as text."""
-
-_MOST_FAULTS_SHOWN = 5
-_adapter = cache(TypeAdapter)
-
-
-class Document(BaseModel):
-    """The base of what users type: immutable, and a misspelt key is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-def read_document(resource: Resource, shape: type[T]) -> T:
-    text, label = resource.text, resource.label
-    is_json = resource.path.suffix.lower() == ".json"
-    data = (parse_json if is_json else parse_yaml)(text, label) if text.strip() else None
-    if data is None:
-        raise InputError(f"{label} is empty. Fill it in, or remove it.")
-    if is_json:
-        return validate(data, shape, label)
-    if isinstance(data, dict) and str(data.get("format")).isdecimal():
-        data["format"] = int(data["format"])  # pydantic converts no text to a `Literal[1]`.
-
-    def place(path: Sequence[object]) -> str:
-        line = line_of(text, path)
-        return f"{label}, line {line}" if line else label
-
-    return _validate(data, shape, place)
-
-
-def validate(data: object, shape: type[T], source: str) -> T:
-    """`data` as a `shape`, or an error that lists what is wrong with it and where."""
-    return _validate(data, shape, lambda _: source)
-
-
-@contextmanager
-def names_from(resource: Resource | None) -> Iterator[None]:
-    """Around the use of a file's names. An unknown one that it holds is reported with its line."""
-    try:
-        yield
-    except UnknownNameError as error:
-        word = re.compile(rf"^[^#\n]*?(?<![\w.-]){re.escape(error.name)}(?![\w.-])", re.MULTILINE)
-        if not resource or not (found := word.search(resource.text)):
-            raise
-        line = resource.text.count("\n", 0, found.end()) + 1
-        raise InputError(f"{resource.label}, line {line}: {error}") from None
-
-
-def _validate(data: object, shape: type[T], place: Callable[[Sequence[object]], str]) -> T:
-    adapter: TypeAdapter[T] = _adapter(cast(Hashable, shape))
-    try:
-        return adapter.validate_python(data)
-    except ValidationError as error:
-        faults = error.errors(include_url=False)
-    # A list whose one item is faulty also counts as too short, and a misspelt key as missing.
-    causes = [fault for fault in faults if fault["type"] not in ("too_short", "missing")]
-    shown = (causes or faults)[:_MOST_FAULTS_SHOWN]
-    said = "; ".join(describe(fault, shape) for fault in shown)
-    raise InputError(f"{place(shown[0]['loc'])}: {said}")
+decode, explain = decode_json, explain_json_error

@@ -14,14 +14,14 @@ from filelock import lock_descriptor
 from pydantic import BaseModel
 
 from synthony_eval.errors import InputError, StorageError
-from synthony_eval.files import documents as json_text
+from synthony_eval.files.documents import decode_json, explain_json_error
 from synthony_eval.files.resources import NOT_UTF8, encoding_of
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each line's place (for messages) and object. A last line torn by a crash is passed over."""
+    """Yield each line's place, for messages, and its object. A torn last line is skipped."""
     try:
         for number, line in enumerate(_lines(path), start=1):
             place = f"{path}, line {number}"
@@ -34,7 +34,7 @@ def read_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    """In whichever Unicode encoding and with whichever line ends an editor left them."""
+    """Yield the lines, in whichever Unicode encoding and line ends an editor left them."""
     with path.open("rb") as file:
         yield from io.TextIOWrapper(file, encoding_of(file.peek(4)), errors="surrogateescape")
 
@@ -50,16 +50,16 @@ def _record(line: str, place: str) -> dict[str, Any]:
             "file? Then remove that line, or undo the editor's formatting."
         )
     try:
-        return cast(dict[str, Any], json_text.decode(text))
+        return cast(dict[str, Any], decode_json(text))
     except json.JSONDecodeError as error:
-        cause = json_text.explain(error)
+        cause = explain_json_error(error)
         raise InputError(f"{place} is not JSON: {cause}. Failing that, remove the line.") from None
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
 
 
 def _is_torn(line: str) -> bool:
-    """Whether this is the beginning of a line, and no more than that."""
+    """Return whether this is only the beginning of a line, as a crash leaves it."""
     # A power cut can leave zeros where the last write should be.
     if line.endswith("\n") or not line.startswith(("{", "\0")):
         return False
@@ -71,7 +71,7 @@ def _is_torn(line: str) -> bool:
 
 
 class JsonlWriter:
-    """The one writer of a JSONL file. A line is with the operating system when `append` returns."""
+    """Appends to a JSONL file, which it locks against other writers while it is entered."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -108,6 +108,7 @@ class JsonlWriter:
             raise StorageError(f"{self.path} may lack its last lines: {error.strerror}.") from error
 
     def append(self, record: BaseModel) -> None:
+        """Add a line, which survives a crash of this process once the call has returned."""
         # Escaping to ASCII keeps even a lone surrogate in a model's reply writable.
         line = json.dumps(record.model_dump(), separators=(",", ":"), default=str) + "\n"
         try:
@@ -126,6 +127,7 @@ class JsonlWriter:
             data = data[self._file.write(data) :]
 
     def _mend_end(self) -> None:
+        """Remove a torn last line, or end a whole one that lacks its line break."""
         for last in deque(_lines(self.path), maxlen=1):
             if _is_torn(last):
                 size = os.fstat(self._file.fileno()).st_size

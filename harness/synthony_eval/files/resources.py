@@ -1,4 +1,4 @@
-"""Where things are: built-in files, the user's files that override them, and the cache."""
+"""Finds, reads and writes text files: built-in ones, and the user's that override them."""
 
 import hashlib
 import json
@@ -14,18 +14,17 @@ import platformdirs
 
 from synthony_eval.errors import InputError, StorageError, unknown_name
 
-# MERGED The most that is read of a file or a reply. Each is far above real use.
-
 MB = 1_000_000
 
+# The most that is read of a file. Each limit is far above real use.
 LARGEST_TYPED_FILE = 4 * MB
-"""YAML, a prompt or a Python agent."""
+"""The bytes of YAML, a prompt or a Python agent."""
 LARGEST_DATA_FILE = 250 * MB
-"""JSON, or the measurements of a suite."""
+"""The bytes of JSON, or of the measurements of a suite."""
 DEEPEST_NESTING = 50
-"""Lists and mappings within one another, in YAML, JSON or a model's message."""
+"""How deep lists and mappings may lie within one another, in YAML, JSON or a model's message."""
 MOST_YAML_VALUES = 200_000
-"""With every alias written out, since a few lines of them can stand for billions."""
+"""Counted with every alias written out, since a few lines of them can stand for billions."""
 
 LARGEST_ANSWER = 16 * MB
 """The body of a server's answer."""
@@ -37,39 +36,8 @@ LONGEST_PROSE = 200_000
 TOO_DEEP = f"lists and mappings are nested more than {DEEPEST_NESTING} deep. Flatten them."
 
 
-def is_too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(DEEPEST_NESTING):
-        level = [part for one in level for part in _parts(one) if isinstance(part, dict | list)]
-    return bool(level)
-
-
-def _parts(value: object) -> Collection[object]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-
-
-# MERGED Write a file so that a reader, or a crash, sees all of it or none.
-
-
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """One that is not `durable` waits for no disk, and may be damaged by a power cut."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
 Origin = Literal["built-in", "working directory", "file"]
+YAML = (".yaml", ".yml")
 NOT_UTF8 = "is not UTF-8 text. It may be in a Windows encoding: save it as UTF-8."
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -105,6 +73,7 @@ class ResourceFolder:
     suffixes: tuple[str, ...]
 
     def names(self) -> list[str]:
+        """Return the names of the built-in files and of the working directory's."""
         folders = (Path(self.folder), BUILT_IN / self.folder)
         paths = (path for folder in folders for path in folder.glob("[!._]*"))
         return sorted({path.stem for path in paths if self.is_path(path)})
@@ -113,7 +82,7 @@ class ResourceFolder:
         return Path(name).suffix.lower() in self.suffixes
 
     def find(self, name: str | Path, folder: Path = Path()) -> Resource:
-        """The file of this name or, if it ends in a suffix, at that path from `folder`."""
+        """Read the file of this name or, if it ends in a suffix, at that path from `folder`."""
         if self.is_path(name):
             return read_file(folder / name)
         local = self._read(Path(self.folder), str(name), "working directory")
@@ -132,17 +101,17 @@ class ResourceFolder:
         return None
 
 
-YAML = (".yaml", ".yml")
 REGISTRY_FILES = ResourceFolder("registry file", "registry", YAML)
 
 
 def read_file(path: str | Path) -> Resource:
+    """Read the text file at a path, or raise `InputError`."""
     path = Path(path)
     return Resource(path.stem, path, "file", read_text(path))
 
 
 def read_text(path: Path) -> str:
-    """In any Unicode encoding and with any line ends, so that saving it anew changes no hash."""
+    """Return a file's text, which is the same in any Unicode encoding and with any line ends."""
     is_data = path.suffix.lower() in (".json", ".jsonl")
     limit = LARGEST_DATA_FILE if is_data else LARGEST_TYPED_FILE
     try:
@@ -162,18 +131,52 @@ def read_text(path: Path) -> str:
 
 
 def encoding_of(content: bytes) -> str:
-    """UTF-8, -16 or -32, from the first bytes. A Windows code page cannot be told from another."""
+    """Return UTF-8, -16 or -32, from the first bytes. Windows code pages cannot be told apart."""
     start = content[:4]
-    # More zeros than that are what a power cut leaves.
+    # Three or four zero bytes are left by a power cut, and are no sign of UTF-32.
     return json.detect_encoding(start) if start.count(0) <= 2 else "utf-8"
 
 
 def digest(text: str) -> str:
+    """Return the SHA-256 hash of a text, in hexadecimal."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Write a file so that a reader, or a crash, sees all of it or none.
+
+    A write that is not `durable` does not wait for the disk, so a power cut may damage it.
+    """
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def is_too_deep(value: object) -> bool:
+    """Return whether lists and mappings are nested beyond `DEEPEST_NESTING`."""
+    level = [value]
+    for _ in range(DEEPEST_NESTING):
+        level = [part for whole in level for part in _parts(whole) if isinstance(part, dict | list)]
+    return bool(level)
+
+
+def _parts(value: object) -> Collection[object]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
 def cache_dir() -> Path:
-    """The folder for downloaded tables and cached replies."""
+    """Return the folder for downloaded tables and cached replies."""
     return Path(
         os.environ.get("SYNTHONY_CACHE_DIR") or platformdirs.user_cache_dir("synthony-eval")
     )

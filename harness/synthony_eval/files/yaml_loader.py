@@ -1,4 +1,4 @@
-"""YAML without its traps.
+"""Parses YAML without guessing types, and explains the mistakes that people make in it.
 
 YAML guesses that `no` is false, `010` is 8, `1:30` is 90 and `1e-3` is text. Here a bare value
 stays the text that was typed, and the field that takes it decides what it is.
@@ -27,8 +27,8 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _INTEGER = re.compile(r"[-+]?\d+(_\d+)*", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
-# By the line at which the parser stops.
-_SLIPS = {
+# Common mistakes, by the line at which the parser stops.
+_MISTAKES = {
     r"^ *\t": "it is indented with a tab. Use spaces",
     r"^```": "this is a Markdown fence. Remove the lines with ```",
     r"^(<{7}|={7}|>{7})": "this is a merge conflict's marker. Remove the markers",
@@ -38,17 +38,18 @@ _SLIPS = {
 }
 
 
-class Bare(str):
+class _BareText(str):
     """A value that was typed without quotes."""
 
 
 def parse_yaml(text: str, source: str) -> object:
+    """Return a YAML document's data, or raise an `InputError` that names the line in `source`."""
     text = _ODD_SPACE.sub(" ", text)
     try:
         _check_size(text)
         return yaml.load(text, _Loader)
-    except _SlipError as slip:
-        raise InputError(f"{source}, line {slip.line}: {slip}") from None
+    except _MistakeError as mistake:
+        raise InputError(f"{source}, line {mistake.line}: {mistake}") from None
     except yaml.MarkedYAMLError as error:
         raise InputError(f"{source}, {_explain(error, text)}.") from None
     except yaml.YAMLError:
@@ -60,12 +61,12 @@ def parse_yaml(text: str, source: str) -> object:
 
 
 def guess_types(value: object) -> object:
-    """For what no field gives a type: each bare value as the Boolean or number that it spells."""
+    """Turn each bare value into the Boolean or number that it spells, for a field with no type."""
     if type(value) is dict:
         return {guess_types(key): guess_types(item) for key, item in value.items()}
     if type(value) is list:
         return [guess_types(item) for item in value]
-    if not isinstance(value, Bare):
+    if not isinstance(value, _BareText):
         return value
     if _INTEGER.fullmatch(value):
         return int(value)
@@ -73,7 +74,7 @@ def guess_types(value: object) -> object:
 
 
 def line_of(text: str, path: Sequence[object]) -> int | None:
-    """The line of the key or item that `path` leads to, or of the last one on the way."""
+    """Return the line of the key or item that `path` leads to, or of the last one on the way."""
     node, line = yaml.compose(_ODD_SPACE.sub(" ", text), _Loader), None
     for step in path:
         if isinstance(node, yaml.MappingNode):
@@ -88,14 +89,14 @@ def line_of(text: str, path: Sequence[object]) -> int | None:
     return line
 
 
-class _SlipError(Exception):
+class _MistakeError(Exception):
     def __init__(self, place: Any, words: str) -> None:
         super().__init__(words)
         self.line: int = place.start_mark.line + 1
 
 
 def _check_size(text: str) -> None:
-    """From the parser's events, before anything is built."""
+    """Refuse a file that is too deep or too large with its aliases, before anything is built."""
     values = documents = 0
     anchored: dict[str | None, tuple[int, int]] = {}  # How many values, and how deep.
     opened: list[tuple[str | None, int]] = []
@@ -111,7 +112,7 @@ def _check_size(text: str) -> None:
             reached[-1] = max(reached[-1], depth)
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
-                raise _SlipError(event, "this alias stands for what holds it. Remove it.")
+                raise _MistakeError(event, "this alias stands for what holds it. Remove it.")
             size, depth = anchored.get(event.anchor, (1, 0))
             values += size
             reached[-1] = max(reached[-1], len(opened) + depth)
@@ -120,12 +121,14 @@ def _check_size(text: str) -> None:
             anchored[event.anchor] = 1 + len(event.value) // 100, 0
             values += 1
         elif isinstance(event, yaml.DocumentStartEvent) and (documents := documents + 1) > 1:
-            raise _SlipError(event, "a second document begins. Remove the --- or split the file.")
+            raise _MistakeError(
+                event, "a second document begins. Remove the --- or split the file."
+            )
         if reached[-1] > DEEPEST_NESTING:
-            raise _SlipError(event, TOO_DEEP)
+            raise _MistakeError(event, TOO_DEEP)
         if values > MOST_YAML_VALUES:
             words = f"with its aliases written out, the file passes {MOST_YAML_VALUES:,} values."
-            raise _SlipError(event, f"{words} Shorten it.")
+            raise _MistakeError(event, f"{words} Shorten it.")
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
@@ -134,9 +137,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     rows = [min(mark.line, len(lines) - 1) for mark in marks] or [0]
     if "nesting depth" in str(error.problem):  # libyaml may reach its own limit first.
         return f"line {rows[0] + 1}: {TOO_DEEP.rstrip('.')}"
-    # A slip that reads as the start of a text shows only on the line after it.
+    # A mistake that reads as the start of a text shows only on the line after it.
     for row in (*rows, max(rows[0] - 1, 0)):
-        for pattern, words in _SLIPS.items():
+        for pattern, words in _MISTAKES.items():
             if re.search(pattern, lines[row]):
                 return f"line {row + 1}: {words}"
     begun = f" ({error.context} from line {rows[-1] + 1})" if rows[-1] != rows[0] else ""
@@ -159,9 +162,9 @@ class _Loader(SafeLoader):
 
     def construct_bare(self, node: yaml.ScalarNode) -> str:
         if _OPEN_CURLY_QUOTE.fullmatch(node.value):
-            raise _SlipError(node, 'YAML does not know curly quotes. Use straight ones (").')
+            raise _MistakeError(node, 'YAML does not know curly quotes. Use straight ones (").')
         quoted = _IN_CURLY_QUOTES.fullmatch(node.value)
-        return quoted[0][1:-1] if quoted else Bare(node.value)
+        return quoted[0][1:-1] if quoted else _BareText(node.value)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -169,10 +172,10 @@ class _Loader(SafeLoader):
             # PyYAML would keep the last of a repeated key, and read {a: 0,5} as {a: 0, 5: null}.
             if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
                 if key.value in seen:
-                    raise _SlipError(key, f"the key {key.value!r} is given twice. Keep one.")
+                    raise _MistakeError(key, f"the key {key.value!r} is given twice. Keep one.")
                 seen.add(key.value)
             if node.flow_style and not value.value and _lacks_colon(key, value):
-                raise _SlipError(
+                raise _MistakeError(
                     key,
                     "an entry between { and } has no value. Put a space after each colon, write "
                     "0.5 for 0,5, and put text that holds a comma in quotes.",

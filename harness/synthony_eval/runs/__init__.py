@@ -1,1 +1,1 @@
-"""Run agents over cases, log every step, and resume."""
+"""Plan, execute, log and resume runs. A run is one agent, prompt and model on a suite's cases."""

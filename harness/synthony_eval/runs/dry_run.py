@@ -1,9 +1,10 @@
-"""Looking before paying: the exact request of a case, and what an experiment would cost."""
+"""`preview` and `estimate`: the exact request of a case, and what an experiment would cost."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompts import PROMPTS
@@ -11,13 +12,15 @@ from synthony_eval.agents.spec import AGENTS, AgentLike, load_agent
 from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import DEFAULT_MODEL, Request
+from synthony_eval.llm.chat import Request
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget, estimate_tokens, price_of
-from synthony_eval.render.console import say
-from synthony_eval.runs.experiment import Options, names_in, read_experiment
+from synthony_eval.llm.settings import DEFAULT_MODEL
+from synthony_eval.render.console import show_log
 from synthony_eval.runs.run import wait_for
-from synthony_eval.runs.run_plan import RunPlan, plan
+from synthony_eval.runs.run_plan import RunPlan, plan_runs
+
+logger = logging.getLogger(__name__)
 
 _TOKENS_A_NAME = 6
 
@@ -33,11 +36,25 @@ def preview(
     seed: int = 0,
     repeat: int = 0,
 ) -> Request:
-    """The first request that the agent, or else the prompt, of this name sends for a case."""
+    """Return the first request that a model would be sent for a case. Nothing is sent.
+
+    Args:
+        name: An agent, or else a prompt, by name or file.
+        case: Such as `abalone/privacy`. By default, the suite's first table and intent.
+        agent: The agent that sends the prompt `name`. By default, `zero-shot`.
+        registry: A registry in place of the agent's own.
+        suite: A suite's name or file.
+        split: By default, the one that has the case's table.
+        seed: The run's seed.
+        repeat: Which repeat of the case, counted from 0.
+
+    Raises:
+        InputError: A name is unknown, or the agent sends nothing for this case.
+    """
     definition, _ = find_suite(suite)
-    table, _, intent = (case or (definition.test or definition.tables)[0]).partition("/")
-    if table not in definition.tables:
-        raise unknown_name("table", table, definition.tables)
+    table, _, intent = (case or (definition.test_tables or definition.all_tables)[0]).partition("/")
+    if table not in definition.all_tables:
+        raise unknown_name("table", table, definition.all_tables)
     is_prompt = PROMPTS.is_path(name) or name in PROMPTS.names()
     is_agent = AGENTS.is_path(name) or name in AGENTS.names()
     if not (is_prompt or is_agent):
@@ -45,28 +62,29 @@ def preview(
     names_the_agent = is_agent and not agent
     if names_the_agent and not load_agent(name).takes("model"):
         raise InputError(f"The agent {name} uses no model, so it sends nothing.")
-    options = Options(
-        agent=name if names_the_agent else agent or "zero-shot",
-        prompt=None if names_the_agent else name,
-        model=DEFAULT_MODEL,
-        intent=intent or definition.intents[0],
-        registry=registry,
-        suite=suite,
-        split=split or definition.split_of([table]),
-        seed=seed,
-    )
-    job, *_ = plan(read_experiment(None, options), options)
-    for problem in job.problems:
-        if problem.table == table and (request := wait_for(job.first_request(problem, repeat))):
+    options = {
+        "agent": name if names_the_agent else agent or "zero-shot",
+        "prompt": None if names_the_agent else name,
+        "model": DEFAULT_MODEL,
+        "intent": intent or definition.intents[0],
+        "registry": registry,
+        "suite": suite,
+        "split": split or definition.split_of([table]),
+        "seed": seed,
+    }
+    with show_log(progress=False):
+        plan, *_ = plan_runs(None, options)
+    for match in (planned for planned in plan.cases if planned.table == table):
+        if request := wait_for(plan.first_request(match, repeat)):
             return request
     raise InputError(
-        f"{job.header.agent.name} sends nothing for {table} in the {job.header.split} split."
+        f"{plan.header.agent.name} sends nothing for {table} in the {plan.header.split} split."
     )
 
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """Of one run. `None` means unknown."""
+    """What one run is expected to use. `None` means unknown."""
 
     label: str
     cases: int
@@ -77,9 +95,9 @@ class CostEstimate:
     output_tokens: int = 0
     cost: float | None = 0.0
     most_calls: int | None = 0
-    """If every case used all its tool turns and its repair."""
+    """The calls if every case used all its tool turns and its repair."""
     most_cost: float | None = 0.0
-    """If each of those calls also wrote up to `max_tokens`."""
+    """The cost if each of those calls also wrote up to `max_tokens`."""
 
     @classmethod
     def total(cls, estimates: Sequence[Self]) -> Self:
@@ -88,24 +106,23 @@ class CostEstimate:
         return cls("total", *sums)
 
 
-def estimate(
-    experiment: str | Path | None = None, **options: Unpack[Options]
-) -> list[CostEstimate]:
-    """What `run` would use with the same arguments. Nothing is sent or written."""
-    settings = read_experiment(experiment, options)
-    with names_in(experiment):
-        jobs = plan(settings, options)
-    return [wait_for(_estimate(job)) for job in jobs]
+def estimate(experiment: str | Path | None = None, **options: Any) -> list[CostEstimate]:
+    """Return the calls, tokens and cost that each run would take. Nothing is sent or written.
+
+    The arguments and errors are those of `run`.
+    """
+    with show_log(progress=False):
+        return [wait_for(_estimate(plan)) for plan in plan_runs(experiment, options)]
 
 
-async def _estimate(job: RunPlan) -> CostEstimate:
-    label, cases = job.header.label, len(job.problems) * job.header.repeats
-    if not job.model:
+async def _estimate(plan: RunPlan) -> CostEstimate:
+    label, cases = plan.header.label, len(plan.cases) * plan.header.repeats
+    if not plan.model:
         return CostEstimate(label, cases)
-    cache = ReplyCache() if job.header.cache else None
-    client = Client(job.model, cache=cache, budget=Budget(job.header.max_cost))
+    cache = ReplyCache() if plan.header.cache else None
+    client = Client(plan.model, cache=cache, budget=Budget(plan.header.max_cost))
     cached = calls = inputs = outputs = 0
-    async for request in job.first_requests():
+    async for request in plan.first_requests():
         if client.cached(request):
             cached += 1
         else:
@@ -116,18 +133,18 @@ async def _estimate(job: RunPlan) -> CostEstimate:
         if calls:
             client.check()
     except InputError as error:
-        say(f"Warning: the real run would be refused. {error}")
+        logger.warning("the real run would be refused. %s", error)
 
-    price = price_of(job.model)
+    price = price_of(plan.model)
 
     def cost(read: float, written: float) -> float | None:
         return (read * price.input + written * price.output) / 1e6 if price else None
 
-    agent = next(iter(job.agents.values()))
+    agent = next(iter(plan.agents.values()))
     most_calls = most_cost = None
     if isinstance(agent, LanguageAgent):
         most_calls = calls * agent.most_calls
-        written = most_calls * job.model.max_tokens
+        written = most_calls * plan.model.max_tokens
         # Each turn reads the prompt again, and all that was written before it.
         most_cost = cost(inputs * agent.most_calls + written * (agent.most_calls - 1) / 2, written)
     return CostEstimate(

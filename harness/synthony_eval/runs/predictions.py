@@ -1,4 +1,4 @@
-"""Scoring rankings that were made elsewhere, or those of a run file again."""
+"""`score`: scores rankings that were made elsewhere, or those of a run file again."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
 from synthony_eval.files.resources import Resource, encoding_of, read_file
 from synthony_eval.parsing.reply import read_names
-from synthony_eval.runs.experiment import listed
+from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, read_run
 
 Rankings = str | Path | Mapping[str, Sequence[str] | None]
@@ -27,6 +27,8 @@ _HEADER = re.compile(r'\{\s*"type":\s*"header"')
 
 @dataclass(frozen=True)
 class Scorecard:
+    """The mean metrics of a set of rankings."""
+
     cases: int
     failed: int
     complete: bool
@@ -37,7 +39,7 @@ class Scorecard:
 
 
 @dataclass(frozen=True)
-class _Key:
+class _AnswerKey:
     """What one case is scored against."""
 
     solution: Solution
@@ -52,10 +54,20 @@ def score(
     split: str | None = None,
     intent: str | Iterable[str] | None = None,
 ) -> Scorecard:
-    """Score against `gold` rankings, or against a suite's oracle (by default the paper's).
+    """Score rankings against `gold` ones, or against a suite's oracle (by default the paper's).
 
     A case with no prediction, or with anything but a full ranking, fails and stays in the
     denominator. A run file is scored against the oracle that it holds, unless another is given.
+
+    Args:
+        predictions: `{"table/intent": [names, best first]}`, a JSON file of that, or a run.
+        gold: The right rankings, in the same form, in place of a suite.
+        suite: A suite's name or file.
+        split: By default, the smallest one that has the predictions' tables.
+        intent: One intent or several. By default, the suite's and the predictions'.
+
+    Raises:
+        InputError: A file cannot be read, or names a case that is not among those to score.
     """
     if gold is not None and (suite or split or intent):
         raise InputError(
@@ -63,13 +75,13 @@ def score(
         )
     source = predictions.path if isinstance(predictions, Run) else predictions
     if not isinstance(source, Mapping) and _is_run_file(Path(source)):
-        return _score_run(read_run(source), gold, suite, split, listed(intent))
+        return _score_run(read_run(source), gold, suite, split, as_list(intent))
 
     given, label, file = _read(source, dict[str, Any], "The predictions")
     gold_keys = None if gold is None else _gold_keys(gold)
     with names_from(file):
         given = given if gold_keys else _by_case_id(given, label)
-        keys = gold_keys or _suite_keys(suite, split, listed(intent), given)
+        keys = gold_keys or _suite_keys(suite, split, as_list(intent), given)
         return _scorecard([(case, given.get(case)) for case in keys | given], keys, complete=True)
 
 
@@ -83,7 +95,7 @@ def _score_run(
         names = [intent.name for intent in run.header.intents]
         keys = _suite_keys(suite, run.header.split, names, run.header.case_ids)
     else:
-        keys = {result.case: _Key(result.oracle, result.best_fixed) for result in results}
+        keys = {result.case: _AnswerKey(result.oracle, result.best_fixed) for result in results}
     if split or intents:
         raise InputError("A run file says which cases it has. Leave out --split and --intent.")
     answers = [(result.case, result.ranking) for result in results]
@@ -92,32 +104,32 @@ def _score_run(
 
 
 def _scorecard(
-    answers: Sequence[tuple[str, object]], keys: Mapping[str, _Key], *, complete: bool
+    answers: Sequence[tuple[str, object]], keys: Mapping[str, _AnswerKey], *, complete: bool
 ) -> Scorecard:
     metrics, faults, failed = [], {}, 0
     for case, names in answers:
         if case not in keys:
             raise unknown_name("case", case, keys)
         solution = keys[case].solution
-        reading = read_names(names, solution.ranking)
-        metrics.append(score_ranking(reading.ranking, solution))
-        if not reading.ranking:
+        parsed = read_names(names, solution.ranking)
+        metrics.append(score_ranking(parsed.ranking, solution))
+        if not parsed.ranking:
             failed += 1
-            faults[case] = "No ranking was given." if names is None else str(reading.fault)
+            faults[case] = "No ranking was given." if names is None else str(parsed.fault)
     summary = summarise(metrics, [keys[case].best_fixed for case, _ in answers])
     return Scorecard(len(answers), failed, complete, summary, faults)
 
 
-def _gold_keys(gold: Rankings) -> dict[str, _Key]:
+def _gold_keys(gold: Rankings) -> dict[str, _AnswerKey]:
     rankings, label, _ = _read(gold, dict[str, tuple[str, ...]], "The gold rankings")
     for case, ranking in rankings.items():
         if len(ranking) < 2 or len(set(ranking)) < len(ranking):
             raise InputError(f"{label}: the ranking of {case} must name two or more, each once.")
-    return {case: _Key(Solution(ranking=ranking)) for case, ranking in rankings.items()}
+    return {case: _AnswerKey(Solution(ranking=ranking)) for case, ranking in rankings.items()}
 
 
 def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
-    """With each intent as the suite spells it: weights can be typed in any order."""
+    """Respell each key as its case's id, since weights can be typed in any order."""
     renamed = {}
     for key, names in given.items():
         table, _, intent = key.rpartition("/")
@@ -132,19 +144,21 @@ def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
 
 def _suite_keys(
     suite: str | Path | None, split: str | None, intents: list[str], cases: Iterable[str]
-) -> dict[str, _Key]:
-    """By default, of the smallest split that has the predictions' tables."""
+) -> dict[str, _AnswerKey]:
+    """Return the keys of a split: by default the smallest one that has these cases' tables."""
     benchmark = load_benchmark(suite or "paper")
     definition = benchmark.suite
     named = [case.rpartition("/") for case in cases]
     split = split or definition.split_of(table for table, _, _ in named)
     chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])
-    problems = benchmark.problems(definition.split(split), chosen)
-    return {problem.id: _Key(problem.solution, problem.best_fixed) for problem in problems}
+    return {
+        case.id: _AnswerKey(case.solution, case.best_fixed)
+        for case in benchmark.eval_cases(definition.split(split), chosen)
+    }
 
 
 def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resource | None]:
-    """The rankings, what messages call them, and their file."""
+    """Return the rankings, what messages call them, and their file."""
     if isinstance(source, Mapping):
         rankings, file = validate(source, shape, label), None
     else:

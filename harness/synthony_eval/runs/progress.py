@@ -1,18 +1,18 @@
-"""What a run says while it works. All of it goes to stderr."""
+"""Shows the progress and the retries of runs while they work."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from synthony_eval.render.console import err, say
+from synthony_eval.render.console import err
+from synthony_eval.runs.run_log import RunLog
 
-if TYPE_CHECKING:
-    from synthony_eval.runs.run_log import RunLog
+logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.25
 _QUIET_SECONDS = 15
@@ -28,12 +28,12 @@ class RetryNotes:
     def add(self, message: str) -> None:
         self._count += 1
         if self._count <= _RETRIES_ALWAYS_SHOWN or monotonic() - self._last_shown > _QUIET_SECONDS:
-            say(f"Retry {self._count}: {message}")
+            logger.info("Retry %d: %s", self._count, message)
             self._last_shown = monotonic()
 
 
-async def show_progress(logs: Sequence["RunLog"]) -> None:
-    """Until it is cancelled: a live table on a terminal, and a line now and then in a log."""
+async def show_progress(logs: Sequence[RunLog]) -> None:
+    """Show a live table on a terminal, or else log a line now and then, until cancelled."""
     if err.is_terminal or err.is_jupyter:
         with Live(console=err, auto_refresh=False, transient=True, redirect_stdout=False) as live:
             while True:
@@ -43,21 +43,21 @@ async def show_progress(logs: Sequence["RunLog"]) -> None:
         await asyncio.sleep(_QUIET_SECONDS)
         for log in logs:
             if len(log.tally.finished) < log.tally.cases:
-                say(f"{log.job.header.label}: {_status(log)}")
+                logger.info("%s: %s", log.plan.header.label, _status(log))
 
 
-def _table(logs: Sequence["RunLog"]) -> Table:
+def _table(logs: Sequence[RunLog]) -> Table:
     table = Table.grid(padding=(0, 2))
     for log in logs:
         bar = ProgressBar(total=log.tally.cases, completed=len(log.tally.finished), width=16)
-        table.add_row(log.job.header.label, bar, _status(log))
+        table.add_row(log.plan.header.label, bar, _status(log))
     return table
 
 
-def _status(log: "RunLog") -> str:
+def _status(log: RunLog) -> str:
     tally = log.tally
     status = f"{len(tally.finished)}/{tally.cases} done, {len(tally.failed)} failed"
-    if not log.job.model:
+    if not log.plan.model:
         return status
     spent = "cost unknown" if tally.spend.cost is None else f"${tally.spend.cost:.4f} spent"
     return f"{status}, {len(log.retrying)} retrying, {spent}"

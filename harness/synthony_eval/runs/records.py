@@ -1,32 +1,53 @@
-"""The lines of a run file: a header, then calls and cases as they end, then a summary."""
+"""The lines of a run file: a header, then calls and cases as they end, then a summary.
 
+No line holds a secret, or a path outside the working directory.
+"""
+
+import platform
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal, Self
 
 from synthony_eval.agents.protocol import ReadAs, Track
-from synthony_eval.agents.spec import AgentFile
+from synthony_eval.agents.spec import AgentFile, AgentSpec
+from synthony_eval.benchmark.benchmark import Benchmark
 from synthony_eval.benchmark.cases import Ranking, Solution, TrialResult
 from synthony_eval.benchmark.intents import Intent
-from synthony_eval.benchmark.registry import Registry
+from synthony_eval.benchmark.registry import CALIBRATED, Registry
 from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.suites import Split
 from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import Origin, Resource
-from synthony_eval.llm.chat import ModelSettings, Reply, Request
+from synthony_eval.llm.chat import Reply, Request
+from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.tables.profiles import Dimension
 
 Slot = tuple[str, int]
 """A case's id and the number of its repeat."""
 
+_PACKAGES = (
+    "synthony-eval",
+    "jinja2",
+    "litellm",
+    "optuna",
+    "pydantic",
+    "scikit-learn",
+    "torch",
+    "transformers",
+)
+
 
 class Source(Document):
-    """Which file was used."""
+    """A file that the run used: its name, where it was found, and its hash."""
 
     name: str
     origin: Origin
     sha256: str
     path: str | None = None
-    """Of a file given by path, relative to the working directory. One outside it has none."""
+    """For a file given by path: that path from the working directory, unless it lies outside."""
 
     @classmethod
     def of(cls, resource: Resource) -> Self:
@@ -41,35 +62,85 @@ class Source(Document):
 
 
 class AgentRecord(Document):
+    """The agent of a run."""
+
     name: str
     track: Track
     file: AgentFile
-    """With every setting resolved, defaults included."""
+    """Its definition, with every setting resolved, defaults included."""
     source: Source | None = None
     code: Source | None = None
     """The Python file of a plugged-in agent."""
 
+    @classmethod
+    def of(cls, spec: AgentSpec) -> Self:
+        file = spec.file
+        without_folders = {
+            "strategy": Path(file.strategy).name,
+            "prompt": spec.prompt.source.name if spec.prompt else None,
+            "registry": CALIBRATED if file.registry == CALIBRATED else spec.registry_source.name,
+        }
+        return cls(
+            name=spec.name,
+            track=spec.track,
+            file=file.model_copy(update=without_folders),
+            source=Source.of(spec.source) if spec.source else None,
+            code=Source.of(spec.code) if spec.code else None,
+        )
+
 
 class PromptRecord(Source):
+    """The prompt of a run, with its whole template."""
+
     text: str
+
+    @classmethod
+    def of_agent(cls, spec: AgentSpec) -> Self | None:
+        if not spec.prompt:
+            return None
+        source = spec.prompt.source
+        return cls(**dict(Source.of(source)), text=source.text)
 
 
 class RegistryRecord(Source):
+    """The capability registry of a run."""
+
     content: Registry | None
-    """If the agent reads one. For `calibrated`, the one that each fold starts from."""
+    """`None` if the agent reads none. For `calibrated`, the one that each fold starts from."""
     replaces: str | None = None
     """The agent's own registry, if the run was given another."""
 
+    @classmethod
+    def of_agent(cls, spec: AgentSpec) -> Self:
+        return cls(
+            **dict(Source.of(spec.registry_source)),
+            content=spec.registry if spec.reads_registry else None,
+            replaces=spec.replaced_registry,
+        )
+
 
 class OracleRecord(Document):
+    """The suite and the measurements that a run is scored against."""
+
     suite: Source
     measurements: tuple[Source, ...]
     sha256: str
     trials_sha256: str | None = None
-    """Of the stored trials, if the agent is a pilot."""
+    """The hash of the stored trials, if the agent is a pilot."""
+
+    @classmethod
+    def of(cls, benchmark: Benchmark, spec: AgentSpec) -> Self:
+        return cls(
+            suite=Source.of(benchmark.source),
+            measurements=tuple(map(Source.of, benchmark.measurement_files)),
+            sha256=benchmark.sha256,
+            trials_sha256=benchmark.trials_sha256 if spec.runs_trials else None,
+        )
 
 
 class Header(Document):
+    """A run's first line, which holds all that decides its results."""
+
     type: Literal["header"] = "header"
     format: Literal[1] = 1
     id: str
@@ -96,17 +167,17 @@ class Header(Document):
 
     @property
     def label(self) -> str:
-        """The agent, any prompt of another name, any unusual registry, and the model."""
+        """The run's name on a board: agent and model, with a prompt or registry if unusual."""
         prompt = self.prompt.name if self.prompt and self.prompt.name != self.agent.name else None
         used, registry = self.registry, None
         if used and used.content and (used.replaces or used.origin != "built-in"):
-            own = "" if used.origin == "built-in" else "own "
-            registry = f"{own}{self.agent.file.registry} registry"
+            whose = "" if used.origin == "built-in" else "own "
+            registry = f"{whose}{self.agent.file.registry} registry"
         return " · ".join(filter(None, (self.agent.name, prompt, registry, self.model_name)))
 
 
 class Resumption(Document):
-    """The run went on, with these settings from here."""
+    """Marks where a run was resumed, with the settings that hold from there on."""
 
     type: Literal["resume"] = "resume"
     created: str
@@ -115,7 +186,7 @@ class Resumption(Document):
     versions: dict[str, str]
 
 
-class _OfCase(Document):
+class _CaseLine(Document):
     type: str
     case: str
     repeat: int
@@ -125,20 +196,22 @@ class _OfCase(Document):
         return self.case, self.repeat
 
 
-class Call(_OfCase):
+class Call(_CaseLine):
+    """A request to the model, and its reply."""
+
     type: Literal["call"] = "call"
     request: Request
     reply: Reply
 
 
-class Charge(_OfCase):
+class Charge(_CaseLine):
     """An attempt that gave no reply, but was billed or may have been, as after a timeout."""
 
     type: Literal["charge"] = "charge"
     cause: str
     cost: float | None
     at_most: float | None
-    """Where the cost is unknown and the price is not."""
+    """The most that it can have cost, if its cost is unknown but the price is known."""
 
 
 class Spend(Document):
@@ -151,7 +224,7 @@ class Spend(Document):
     cost: float | None = 0.0
     seconds: float = 0.0
     unsure_attempts: int = 0
-    """Those that gave no reply, and may have been billed on top of `cost`."""
+    """The attempts that gave no reply, and may have been billed on top of `cost`."""
 
     def plus_charge(self, charge: Charge) -> "Spend":
         if charge.cost is None:
@@ -173,8 +246,8 @@ class Spend(Document):
         )
 
 
-class CaseResult(_OfCase):
-    """One repeat of one case. The last line for it wins."""
+class CaseResult(_CaseLine):
+    """The outcome of one repeat of one case. If a file has several, the last one counts."""
 
     type: Literal["case"] = "case"
     status: Literal["ranked", "failed", "unanswered"]
@@ -194,23 +267,40 @@ class CaseResult(_OfCase):
     spend: Spend = Spend()
     trials: tuple[TrialResult, ...] = ()
     measuring_seconds: float | None = None
-    """For a pilot, what its trials are a share of: measuring every candidate once."""
+    """For a pilot: the CPU time of measuring every candidate once, to compare its trials with."""
 
 
 class Summary(Document):
+    """A run's totals. It is the last line, and can be worked out again from the others."""
+
     type: Literal["summary"] = "summary"
     complete: bool
     cases: int
-    """All that the run is to do, repeats counted."""
+    """How many cases the run is to ask, repeats counted."""
     finished: int
     failed: int
     metrics: dict[str, float | None]
-    """Over the finished cases, the failed ones included."""
+    """The means over the finished cases, the failed ones included."""
     echoed: int
-    """The rankings that repeat the order shown."""
+    """How many rankings only repeat the order shown."""
     spend: Spend
     stopped: str | None = None
     """Why the run is incomplete."""
 
 
 Line = Header | Resumption | Call | Charge | CaseResult | Summary
+
+
+def now() -> str:
+    """Return the time as a run file writes it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    """Return the versions of Python and of the installed packages that can affect a result."""
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions

@@ -1,11 +1,11 @@
-"""Going on with a stopped run, from what its own file says."""
+"""`resume`: finishes stopped runs from what their own files say."""
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from synthony_eval.agents.prompts import PROMPTS
 from synthony_eval.agents.spec import (
@@ -24,15 +24,15 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import JsonlWriter, read_lines
 from synthony_eval.files.resources import Resource, ResourceFolder
-from synthony_eval.llm.chat import ModelSettings
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.secrets import redact_settings
+from synthony_eval.llm.settings import SETTINGS, ModelSettings
+from synthony_eval.render.console import show_log
 from synthony_eval.runs.experiment import (
     Experiment,
-    ModelOptions,
+    as_list,
     check_model_options,
     configure,
-    listed,
 )
 from synthony_eval.runs.records import Call, Charge, Header, Source
 from synthony_eval.runs.run import execute, wait_for
@@ -40,11 +40,76 @@ from synthony_eval.runs.run_file import Results, Run, read_body, read_run, read_
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan
 
-# MERGED What a stopped experiment has already spent of its cost limit.
+
+def resume(
+    runs: str | Path | Run | Iterable[str | Path | Run],
+    *,
+    max_cost: float | None = None,
+    agent: AgentLike | None = None,
+    suite: str | Path | None = None,
+    model: str | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Results:
+    """Ask the cases that these runs have not finished. No call that returned is made again.
+
+    Args:
+        runs: Run files, folders of them, or `Run` objects.
+        max_cost: Replaces the experiment's limit. What it has already spent still counts.
+        agent: The agent, if it is a Python object or its file has moved.
+        suite: The suite's file, if it has moved or lies outside the working directory.
+        model: Likewise the folder of a `local/` model.
+        progress: Whether to show progress on stderr.
+        **options: Model settings to change, such as `api_base`.
+
+    Raises:
+        InputError: Something that decides the results has changed or cannot be found, or another
+            process is writing one of the runs.
+        Interrupted: Ctrl-C was pressed. Its `results` can be resumed.
+    """
+    check_model_options(options)
+    if max_cost is not None:
+        max_cost = validate({"max_cost": max_cost}, Experiment, "The options").max_cost
+    given = read_runs(run.path if isinstance(run, Run) else run for run in as_list(runs))
+    experiments: dict[str, list[RunPlan]] = defaultdict(list)
+    unfinished = [run for run in given if not run.summary.complete]
+    for run in unfinished:
+        stored = run.in_force.model
+        settings = stored and _changed_model(run.path, stored, model, options)
+        experiments[run.header.experiment].append(_plan_again(run, settings, agent, suite))
+
+    with show_log(progress), ExitStack() as files:
+        logs = []
+        for experiment, plans in experiments.items():
+            budget = Budget(_last_limit(experiment, unfinished) if max_cost is None else max_cost)
+            logs += [files.enter_context(RunLog(plan, budget)) for plan in plans]
+            if budget.limit is not None:
+                budget.spent = _experiment_spent(plans, files)
+        resumed = {run.path: run for run in execute(logs, progress=progress)}
+    return Results([resumed.get(run.path, run) for run in given])
 
 
-def most_spent(path: Path, model: ModelSettings | None) -> float:
-    """By one run. A call whose cost is not known counts at its worst, never as free."""
+def _last_limit(experiment: str, runs: Sequence[Run]) -> float | None:
+    lines = (run.in_force for run in runs if run.header.experiment == experiment)
+    return max(lines, key=lambda line: line.created).max_cost
+
+
+def _experiment_spent(plans: Sequence[RunPlan], files: ExitStack) -> float:
+    """Return what these runs and the others of their experiment have spent.
+
+    The others are locked until `files` closes, so that they spend no more meanwhile.
+    """
+    models = {plan.path.resolve(): plan.model for plan in plans}
+    for plan in plans:
+        for path in plan.path.parent.glob(f"{glob.escape(plan.header.experiment)}-*.jsonl"):
+            if path.resolve() not in models and any(read_lines(path)):
+                files.enter_context(JsonlWriter(path))
+                models[path.resolve()] = read_run(path).in_force.model
+    return sum(_most_spent(path, model) for path, model in models.items())
+
+
+def _most_spent(path: Path, model: ModelSettings | None) -> float:
+    """Return the most that one run has spent. A call of unknown cost counts at its worst."""
     if not model:
         return 0.0
     price, total = price_of(model), 0.0
@@ -64,70 +129,14 @@ def most_spent(path: Path, model: ModelSettings | None) -> float:
     return total
 
 
-_CHANGES_ANSWERS = {"name", "temperature", "reasoning_effort", "params", "structured_output"}
-
-
-def resume(
-    runs: str | Path | Run | Iterable[str | Path | Run],
-    *,
-    max_cost: float | None = None,
-    agent: AgentLike | None = None,
-    suite: str | Path | None = None,
-    model: str | None = None,
-    progress: bool = True,
-    **options: Unpack[ModelOptions],
-) -> Results:
-    """Ask the cases that these runs have not finished. No call that returned is made again.
-
-    `max_cost` replaces the experiment's limit, and counts what it has already spent. `agent`,
-    `suite` and `model` say where to find what a run file cannot hold: a Python object, or a path
-    outside the working directory. The options are model settings, such as `api_base`.
-    """
-    check_model_options(options)
-    if max_cost is not None:
-        max_cost = validate({"max_cost": max_cost}, Experiment, "The options").max_cost
-    given = read_runs(one.path if isinstance(one, Run) else one for one in listed(runs))
-    experiments: dict[str, list[RunPlan]] = defaultdict(list)
-    unfinished = [run for run in given if not run.summary.complete]
-    for run in unfinished:
-        stored = run.in_force.model
-        settings = stored and _model(run.path, stored, model, options)
-        experiments[run.header.experiment].append(_job(run, settings, agent, suite))
-
-    with ExitStack() as files:
-        logs = []
-        for experiment, jobs in experiments.items():
-            budget = Budget(_limit(experiment, unfinished) if max_cost is None else max_cost)
-            logs += [files.enter_context(RunLog(job, budget)) for job in jobs]
-            if budget.limit is not None:
-                budget.spent = _spent(jobs, files)
-        resumed = {run.path: run for run in execute(logs, progress=progress)}
-    return Results([resumed.get(run.path, run) for run in given])
-
-
-def _limit(experiment: str, runs: Sequence[Run]) -> float | None:
-    lines = (run.in_force for run in runs if run.header.experiment == experiment)
-    return max(lines, key=lambda line: line.created).max_cost
-
-
-def _spent(jobs: Sequence[RunPlan], files: ExitStack) -> float:
-    """By these runs and the rest of their experiment, which is held so that it spends no more."""
-    models = {job.path.resolve(): job.model for job in jobs}
-    for job in jobs:
-        for path in job.path.parent.glob(f"{glob.escape(job.header.experiment)}-*.jsonl"):
-            if path.resolve() not in models and any(read_lines(path)):
-                files.enter_context(JsonlWriter(path))
-                models[path.resolve()] = read_run(path).in_force.model
-    return sum(most_spent(path, model) for path, model in models.items())
-
-
-def _model(
-    path: Path, stored: ModelSettings, name: str | None, options: ModelOptions
+def _changed_model(
+    path: Path, stored: ModelSettings, name: str | None, options: Mapping[str, Any]
 ) -> ModelSettings:
+    """Return the stored model with the options applied, unless that makes it another model."""
     settings = configure(stored.model_copy(update={"name": name or stored.name}), options)
-    now = redact_settings(settings)
-    for key in sorted(_CHANGES_ANSWERS):
-        if getattr(now, key) != getattr(stored, key):
+    redacted = redact_settings(settings)
+    for key, setting in SETTINGS.items():
+        if setting.fixed and getattr(redacted, key) != getattr(stored, key):
             raise InputError(
                 f"{path} was started with the model's {key} {getattr(stored, key)!r}, and another "
                 "would mix two models in one run. Start a new run."
@@ -135,42 +144,43 @@ def _model(
     return settings
 
 
-def _job(
+def _plan_again(
     run: Run, model: ModelSettings | None, agent: AgentLike | None, suite: str | Path | None
 ) -> RunPlan:
+    """Rebuild a run's plan, and refuse if its oracle, agent or prompt has changed."""
     path, header = run.path, run.header
-    found = suite or (known.path if (known := _find(SUITES, header.oracle.suite)) else None)
-    if not found:
+    location = suite or (known.path if (known := _find(SUITES, header.oracle.suite)) else None)
+    if not location:
         raise InputError(
             f"{path} needs the suite {header.oracle.suite.name}. Give it with --suite."
         )
-    benchmark = load_benchmark(found)
+    benchmark = load_benchmark(location)
     if benchmark.sha256 != header.oracle.sha256:
-        raise _changed(path, "oracle")
+        raise _changed_error(path, "oracle")
     if header.oracle.trials_sha256 and benchmark.trials_sha256 != header.oracle.trials_sha256:
-        raise _changed(path, "suite's set of trials")
-    problems = benchmark.problems(header.split, header.intents)
-    job = RunPlan.prepare(path, header, model, _blueprint(path, header, agent), benchmark, problems)
+        raise _changed_error(path, "suite's set of trials")
+    cases = benchmark.eval_cases(header.split, header.intents)
+    plan = RunPlan.prepare(path, header, model, _agent_spec(path, header, agent), benchmark, cases)
     if header.prompt:
-        _check_prompt(job, header.prompt)
-    return job
+        _check_prompt(plan, header.prompt)
+    return plan
 
 
-def _check_prompt(job: RunPlan, prompt: Source) -> None:
+def _check_prompt(plan: RunPlan, prompt: Source) -> None:
     on_disk = _find(PROMPTS, prompt)
     # In another folder, the built-in of the same name is not the file that this run used.
     left_behind = on_disk and on_disk.origin == "built-in" and prompt.origin != "built-in"
     if on_disk and on_disk.sha256 != prompt.sha256 and not left_behind:
-        raise _changed(job.path, f"prompt ({on_disk.label})")
-    if call := next((line for line in read_body(job.path) if isinstance(line, Call)), None):
-        problem = next(problem for problem in job.problems if problem.id == call.case)
-        request = wait_for(job.first_request(problem, call.repeat))
+        raise _changed_error(plan.path, f"prompt ({on_disk.label})")
+    if call := next((line for line in read_body(plan.path) if isinstance(line, Call)), None):
+        case = next(case for case in plan.cases if case.id == call.case)
+        request = wait_for(plan.first_request(case, call.repeat))
         if not request or request.messages != call.request.messages[: len(request.messages)]:
-            raise _changed(job.path, "data that fills the prompt")
+            raise _changed_error(plan.path, "data that fills the prompt")
 
 
-def _blueprint(path: Path, header: Header, agent: AgentLike | None) -> AgentSpec:
-    """The settings, the prompt and the registry come from the run file. Only code cannot."""
+def _agent_spec(path: Path, header: Header, agent: AgentLike | None) -> AgentSpec:
+    """Rebuild the agent from the header, which holds all of it but its Python code."""
     record = header.agent
     code = None
     if record.file.strategy == PYTHON_OBJECT:
@@ -185,7 +195,7 @@ def _blueprint(path: Path, header: Header, agent: AgentLike | None) -> AgentSpec
         if not code:
             raise InputError(f"{path} needs the agent {record.name}. Give its file with --agent.")
         if code.sha256 != record.code.sha256:
-            raise _changed(path, f"agent ({code.label})")
+            raise _changed_error(path, f"agent ({code.label})")
         strategy = strategy_in_file(code, record.file.strategy.partition(":")[2])
     else:
         strategy = named_strategy(record.file.strategy)
@@ -202,15 +212,15 @@ def _blueprint(path: Path, header: Header, agent: AgentLike | None) -> AgentSpec
     )
 
 
-def _find(shelf: ResourceFolder, source: Source) -> Resource | None:
+def _find(folder: ResourceFolder, source: Source) -> Resource | None:
     name = source.path if source.origin == "file" else source.name
     try:
-        return shelf.find(name) if name else None
+        return folder.find(name) if name else None
     except InputError:
         return None
 
 
-def _changed(path: Path, what: str) -> InputError:
+def _changed_error(path: Path, what: str) -> InputError:
     return InputError(
         f"The {what} has changed since {path} was started, and a run must not mix two. "
         "Put the old one back, or start a new run."

@@ -1,89 +1,61 @@
-"""Running jobs side by side, with one client for each model of an experiment."""
+"""`run`: executes an experiment's runs side by side, with one client for each model."""
 
 import asyncio
+import logging
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 from synthony_eval.agents.spec import NoModel
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.secrets import redact_settings
-from synthony_eval.render.console import say
-from synthony_eval.runs import run_plan as headers
-from synthony_eval.runs.experiment import Options, names_in, read_experiment
+from synthony_eval.render.console import show_log
 from synthony_eval.runs.progress import RetryNotes, show_progress
-from synthony_eval.runs.records import Resumption
+from synthony_eval.runs.records import Resumption, now, package_versions
 from synthony_eval.runs.run_file import Interrupted, Results
 from synthony_eval.runs.run_log import RunLog
-from synthony_eval.runs.run_plan import RunPlan, plan
-from synthony_eval.runs.runner import Runner, note
+from synthony_eval.runs.run_plan import plan_runs
+from synthony_eval.runs.runner import Runner, record_event
 
-# MERGED Running a coroutine to its end from plain code, in a script or in a notebook.
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """An interrupt cancels the work, waits for it to clean up, and is then raised."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _in_a_thread(work)
-    return asyncio.run(work)
-
-
-def _in_a_thread(work: Coroutine[Any, Any, T]) -> T:
-    # A notebook's own loop is already running on this thread, and cannot be entered again.
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
-
-    async def finish() -> T:
-        return await task
-
-    def run() -> T:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.run(finish())
-
-    with ThreadPoolExecutor(max_workers=1) as thread:
-        outcome = thread.submit(run)
-        try:
-            return outcome.result()
-        except KeyboardInterrupt:
-            if not outcome.done():
-                loop.call_soon_threadsafe(task.cancel)
-            raise
-
-
-def run(
-    experiment: str | Path | None = None, *, progress: bool = True, **options: Unpack[Options]
-) -> Results:
+def run(experiment: str | Path | None = None, *, progress: bool = True, **options: Any) -> Results:
     """Evaluate every agent with every prompt and model, and write one run file for each.
 
-    `experiment` is a YAML file. The options are the flags of `synthony-eval run`, and replace
-    the file's values: `agent`, `model`, `prompt` and `intent` (one or several), `suite`, `split`,
-    `registry`, `repeats`, `seed`, `max_cost`, `cache`, `runs_dir`, and model settings such as
-    `api_base`. A provider's failure raises nothing: it leaves a run incomplete, for `resume`.
+    A provider's failure raises nothing: it leaves a run incomplete, for `resume`.
+
+    Args:
+        experiment: A YAML file.
+        progress: Whether to show progress on stderr.
+        **options: The flags of `synthony-eval run`, which replace the file's values: `agent`,
+            `model`, `prompt` and `intent` (one or several), `suite`, `split`, `registry`,
+            `repeats`, `seed`, `max_cost`, `cache`, `runs_dir`, and model settings such as
+            `api_base`. An option that is `None` leaves the file's value.
+
+    Raises:
+        InputError: A file, name or option cannot be used. No model has been called.
+        Interrupted: Ctrl-C was pressed. Its `results` can be resumed.
     """
-    settings = read_experiment(experiment, options)
-    budget = Budget(settings.max_cost)
-    with names_in(experiment):
-        jobs = plan(settings, options)
-    return execute([RunLog(job, budget) for job in jobs], progress=progress)
+    with show_log(progress):
+        plans = plan_runs(experiment, options)
+        budget = Budget(plans[0].header.max_cost if plans else None)
+        return execute([RunLog(plan, budget) for plan in plans], progress=progress)
 
 
 def execute(logs: Sequence[RunLog], *, progress: bool) -> Results:
-    """Brings new logs, and ones that the caller has opened, as far as they can go."""
+    """Take new runs, and those that the caller has opened to resume, as far as they can go."""
     try:
         wait_for(_execute(logs, progress))
     except KeyboardInterrupt:
-        started = [log.run for log in logs if log.job.path.exists()]
+        started = [log.run for log in logs if log.plan.path.exists()]
         raise Interrupted(Results(started)) from None
     return Results([log.run for log in logs])
 
@@ -91,11 +63,11 @@ def execute(logs: Sequence[RunLog], *, progress: bool) -> Results:
 async def _execute(logs: Sequence[RunLog], progress: bool) -> None:
     async with AsyncExitStack() as stack:
         clients = _clients(logs)
-        for client in set(filter(None, clients)):
-            stack.push_async_callback(client.aclose)
-        for log, maybe_client in zip(logs, clients, strict=True):
-            if maybe_client:
-                await _rehearse(log, maybe_client)
+        for shared_client in set(filter(None, clients)):
+            stack.push_async_callback(shared_client.aclose)
+        for log, client in zip(logs, clients, strict=True):
+            if client:
+                await _rehearse(log, client)
 
         files = stack.enter_context(ExitStack())
         for log in logs:
@@ -103,34 +75,35 @@ async def _execute(logs: Sequence[RunLog], progress: bool) -> None:
         if progress:
             stack.callback(asyncio.create_task(show_progress(logs)).cancel)
         async with asyncio.TaskGroup() as runs:
-            for log, maybe_client in zip(logs, clients, strict=True):
-                runs.create_task(Runner(log, maybe_client or NoModel()).run())
+            for log, client in zip(logs, clients, strict=True):
+                runs.create_task(Runner(log, client or NoModel()).run())
 
 
 def _clients(logs: Sequence[RunLog]) -> list[Client | None]:
-    """Each job's client. The runs of one model share it, and so share its limits."""
-    report = partial(_report, RetryNotes())
+    """Return each run's client. The runs of one model share it, and so share its limits."""
+    on_event = partial(_report, RetryNotes())
     cache = ReplyCache()
     shared: dict[tuple[str, bool, Budget], Client] = {}
 
-    def client(job: RunPlan, budget: Budget) -> Client | None:
-        if not job.model:
+    def client_of(log: RunLog) -> Client | None:
+        model, is_cached = log.plan.model, log.plan.header.cache
+        if not model:
             return None
-        key = job.model.model_dump_json(), job.header.cache, budget
+        key = model.model_dump_json(), is_cached, log.budget
         if key not in shared:
-            own_cache = cache if job.header.cache else None
-            shared[key] = Client(job.model, cache=own_cache, budget=budget, on_event=report)
+            shared[key] = Client(
+                model, cache=cache if is_cached else None, budget=log.budget, on_event=on_event
+            )
         return shared[key]
 
-    return [client(log.job, log.budget) for log in logs]
+    return [client_of(log) for log in logs]
 
 
 async def _rehearse(log: RunLog, client: Client) -> None:
-    """Finds a mistake in the prompt, or a missing key, before any model is called."""
-    job = log.job
-    for problem in job.problems:
-        await job.first_request(problem, repeat=0)
-    async for request in job.first_requests(log.tally.finished):
+    """Raise `InputError` for a mistake in the prompt or a missing key, without calling a model."""
+    for case in log.plan.cases:
+        await log.plan.first_request(case, repeat=0)
+    async for request in log.plan.first_requests(log.tally.finished):
         # Checking imports LiteLLM, which a fully cached run can do without.
         if client.cached(request) is None:
             client.check()
@@ -138,17 +111,54 @@ async def _rehearse(log: RunLog, client: Client) -> None:
 
 
 def _begin(log: RunLog, files: ExitStack) -> None:
+    """Write a new run's header, or the settings with which an open one goes on."""
     if not log.is_open:
-        files.enter_context(log).append(log.job.header)
+        files.enter_context(log).append(log.plan.header)
         return
-    model = log.job.model and redact_settings(log.job.model)
-    limit, versions = log.budget.limit, headers.package_versions()
-    log.append(Resumption(created=headers.now(), model=model, max_cost=limit, versions=versions))
+    model = log.plan.model and redact_settings(log.plan.model)
+    limit = log.budget.limit
+    log.append(Resumption(created=now(), model=model, max_cost=limit, versions=package_versions()))
 
 
 def _report(retries: RetryNotes, event: ClientEvent) -> None:
-    note(event)
+    record_event(event)
     if event.kind == "retry":
         retries.add(event.message)
     elif event.kind == "warning":
-        say(f"Warning: {event.message}")
+        logger.warning(event.message)
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine to its end from plain code, in a script or in a notebook.
+
+    Ctrl-C cancels the work, waits for it to clean up, and is then raised.
+    """
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _wait_in_a_thread(work)
+    return asyncio.run(work)
+
+
+def _wait_in_a_thread(work: Coroutine[Any, Any, T]) -> T:
+    # A notebook's own loop is already running on this thread, and cannot be entered again.
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    async def finish() -> T:
+        return await task
+
+    def run_loop() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(finish())
+
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        outcome = thread.submit(run_loop)
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            if not outcome.done():
+                loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,4 +1,4 @@
-"""What `run` and `resume` give back."""
+"""Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,64 +23,10 @@ from synthony_eval.runs.records import (
     Summary,
 )
 
-# MERGED A run's summary, kept up line by line, so that a long run holds little in memory.
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-class RunTally:
-    def __init__(self, header: Header) -> None:
-        self.cases = len(header.case_ids) * header.repeats
-        self.in_force: Header | Resumption = header
-        self.spend = Spend()
-        self.unanswered: Counter[Slot] = Counter()
-        self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
-        self.failed: set[Slot] = set()
-        self._echoed: set[Slot] = set()
-        # Few distinct values occur, and one shared object for each keeps memory nearly flat.
-        self._interned: dict[Metrics, Metrics] = {}
-
-    def add(self, line: Line) -> None:
-        if isinstance(line, Call):
-            self.spend = self.spend.plus(line.reply)
-        elif isinstance(line, Charge):
-            self.spend = self.spend.plus_charge(line)
-        elif isinstance(line, CaseResult):
-            self._add_case(line)
-        elif isinstance(line, Resumption):
-            self.in_force = line
-
-    def _add_case(self, result: CaseResult) -> None:
-        slot = result.slot
-        self.finished.pop(slot, None)
-        self.failed.discard(slot)
-        self._echoed.discard(slot)
-        if result.metrics:
-            metrics = self._interned.setdefault(result.metrics, result.metrics)
-            self.finished[slot] = metrics, result.best_fixed
-        else:
-            self.unanswered[slot] += 1
-        if result.status == "failed":
-            self.failed.add(slot)
-        if result.ranking == result.shown:
-            self._echoed.add(slot)
-
-    def summary(self, stopped: str | None = None) -> Summary:
-        complete = len(self.finished) == self.cases
-        scored = self.finished.values()
-        return Summary(
-            complete=complete,
-            cases=self.cases,
-            finished=len(self.finished),
-            failed=len(self.failed),
-            metrics=summarise([own for own, _ in scored], [fixed for _, fixed in scored]),
-            echoed=len(self._echoed),
-            spend=self.spend,
-            stopped=None if complete else stopped or "The run was stopped before its end.",
-        )
-
-
-# MERGED Reading run files.
-
-_LINES: dict[object, type[Line]] = {
+_LINE_TYPES: dict[object, type[Line]] = {
     "resume": Resumption,
     "call": Call,
     "charge": Charge,
@@ -107,82 +53,17 @@ class Run:
         return sorted(last.values(), key=lambda result: (order[result.case], result.repeat))
 
     def calls(self) -> Iterator[Call]:
+        """Yield each call to the model, in the order in which they returned."""
         return (line for line in read_body(self.path) if isinstance(line, Call))
 
     def as_dict(self) -> dict[str, Any]:
-        """The run as `--json` shows it."""
-        header = self.header
+        """Return the run as `--json` shows it."""
         return {
-            "id": header.id,
+            "id": self.header.id,
             "path": str(self.path),
-            "agent": header.agent.name,
-            "model": header.model_name,
-            "prompt": header.prompt.name if header.prompt else None,
-            "track": header.agent.track,
+            **_identity(self.header),
             **self.summary.model_dump(exclude={"type"}),
         }
-
-
-def read_run(path: str | Path) -> Run:
-    """Open a run file, finished or not. The summary is worked out from its lines."""
-    path = Path(path)
-    header = _read_header(path)
-    tally, stopped = RunTally(header), None
-    cases, repeats = set(header.case_ids), range(header.repeats)
-    for line in read_body(path):
-        if isinstance(line, Call | CaseResult) and not (
-            line.case in cases and line.repeat in repeats
-        ):
-            raise InputError(
-                f"{path} holds the case {line.case!r}, repeat {line.repeat}, which its header "
-                "does not list. Undo the edit, or remove that line."
-            )
-        tally.add(line)
-        stopped = line.stopped if isinstance(line, Summary) else None
-    return Run(path, header, tally.summary(stopped), tally.in_force)
-
-
-def read_runs(paths: Iterable[str | Path]) -> list[Run]:
-    """The runs in these files and folders, each once."""
-    return [read_run(file) for file in _run_files(paths)]
-
-
-def _run_files(paths: Iterable[str | Path]) -> list[Path]:
-    files = []
-    for path in map(Path, paths):
-        # A run that was killed as it started leaves no whole line.
-        found = [file for file in _logs_in(path) if any(read_lines(file))]
-        if path.is_dir() and not found:
-            raise InputError(f"{path} holds no run file. `synthony-eval run` makes one.")
-        files += found or [path]
-    return list({file.resolve(): file for file in files}.values())
-
-
-def _logs_in(folder: Path) -> list[Path]:
-    # Beside each file on a foreign disk, macOS leaves one whose name begins with "._".
-    return sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == ".jsonl")
-
-
-def _read_header(path: Path) -> Header:
-    for place, record in read_lines(path):
-        if record.get("type") == "header":
-            return validate(record, Header, place)
-        break
-    raise InputError(f"{path} is not a run file: its first line is not a run's header.")
-
-
-def read_body(path: Path) -> Iterator[Line]:
-    lines = read_lines(path)
-    next(lines, None)
-    for place, record in lines:
-        shape = _LINES.get(str(record.get("type")))
-        if shape is None:
-            raise InputError(f"{place} has no place in a run file. Were two files joined?")
-        yield validate(record, shape, place)
-
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -216,10 +97,10 @@ class Results:
         return {"runs": [run.as_dict() for run in self]}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each run, case and repeat, with its metrics, tokens and cost."""
+        """Return a row for each run, case and repeat, with its metrics, tokens and cost."""
         import pandas as pd
 
-        return pd.DataFrame([_row(run, result) for run in self for result in run.results])
+        return pd.DataFrame([_frame_row(run, result) for run in self for result in run.results])
 
 
 class Interrupted(KeyboardInterrupt):
@@ -230,16 +111,140 @@ class Interrupted(KeyboardInterrupt):
         self.results = results
 
 
-def _row(run: Run, result: CaseResult) -> dict[str, Any]:
-    header = run.header
-    own = {"case", "table", "intent", "repeat", "status", "ranking", "read_as", "error"}
+class RunTally:
+    """A run's totals, updated line by line so that a long run holds little in memory."""
+
+    def __init__(self, header: Header) -> None:
+        self.cases = len(header.case_ids) * header.repeats
+        self.in_force: Header | Resumption = header
+        self.spend = Spend()
+        self.unanswered: Counter[Slot] = Counter()
+        self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
+        """The metrics of each finished case, and those of `best-fixed` on it."""
+        self.failed: set[Slot] = set()
+        self._echoed: set[Slot] = set()
+        # Few distinct values occur, and one shared object for each keeps memory nearly flat.
+        self._interned: dict[Metrics, Metrics] = {}
+
+    def add(self, line: Line) -> None:
+        if isinstance(line, Call):
+            self.spend = self.spend.plus(line.reply)
+        elif isinstance(line, Charge):
+            self.spend = self.spend.plus_charge(line)
+        elif isinstance(line, CaseResult):
+            self._add_case(line)
+        elif isinstance(line, Resumption):
+            self.in_force = line
+
+    def _add_case(self, result: CaseResult) -> None:
+        slot = result.slot
+        self.finished.pop(slot, None)
+        self.failed.discard(slot)
+        self._echoed.discard(slot)
+        if result.metrics:
+            metrics = self._interned.setdefault(result.metrics, result.metrics)
+            self.finished[slot] = metrics, result.best_fixed
+        else:
+            self.unanswered[slot] += 1
+        if result.status == "failed":
+            self.failed.add(slot)
+        if result.ranking == result.shown:
+            self._echoed.add(slot)
+
+    def summary(self, stopped: str | None = None) -> Summary:
+        """Return the summary so far. `stopped` says why the run is incomplete, if it is."""
+        complete = len(self.finished) == self.cases
+        scored = self.finished.values()
+        return Summary(
+            complete=complete,
+            cases=self.cases,
+            finished=len(self.finished),
+            failed=len(self.failed),
+            metrics=summarise([metrics for metrics, _ in scored], [fixed for _, fixed in scored]),
+            echoed=len(self._echoed),
+            spend=self.spend,
+            stopped=None if complete else stopped or "The run was stopped before its end.",
+        )
+
+
+def read_run(path: str | Path) -> Run:
+    """Open a run file, finished or not. The summary is worked out from its lines.
+
+    Raises:
+        InputError: The file cannot be read, is not a run file, or has a damaged line.
+    """
+    path = Path(path)
+    header = _read_header(path)
+    tally, stopped = RunTally(header), None
+    cases, repeats = set(header.case_ids), range(header.repeats)
+    for line in read_body(path):
+        if isinstance(line, Call | CaseResult) and not (
+            line.case in cases and line.repeat in repeats
+        ):
+            raise InputError(
+                f"{path} holds the case {line.case!r}, repeat {line.repeat}, which its header "
+                "does not list. Undo the edit, or remove that line."
+            )
+        tally.add(line)
+        stopped = line.stopped if isinstance(line, Summary) else None
+    return Run(path, header, tally.summary(stopped), tally.in_force)
+
+
+def read_runs(paths: Iterable[str | Path]) -> list[Run]:
+    """Open the runs in these files and folders, each once."""
+    return [read_run(file) for file in _run_files(paths)]
+
+
+def _run_files(paths: Iterable[str | Path]) -> list[Path]:
+    files = []
+    for path in map(Path, paths):
+        # A run that was killed as it started leaves no whole line.
+        logs = [file for file in _logs_in(path) if any(read_lines(file))]
+        if path.is_dir() and not logs:
+            raise InputError(f"{path} holds no run file. `synthony-eval run` makes one.")
+        files += logs or [path]
+    return list({file.resolve(): file for file in files}.values())
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    # Beside each file on a foreign disk, macOS leaves one whose name begins with "._".
+    return sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == ".jsonl")
+
+
+def _read_header(path: Path) -> Header:
+    for place, record in read_lines(path):
+        if record.get("type") == "header":
+            return validate(record, Header, place)
+        break
+    raise InputError(f"{path} is not a run file: its first line is not a run's header.")
+
+
+def read_body(path: Path) -> Iterator[Line]:
+    """Yield each line of a run file after its header."""
+    lines = read_lines(path)
+    next(lines, None)
+    for place, record in lines:
+        shape = _LINE_TYPES.get(str(record.get("type")))
+        if shape is None:
+            raise InputError(f"{place} has no place in a run file. Were two files joined?")
+        yield validate(record, shape, place)
+
+
+def _identity(header: Header) -> dict[str, str | None]:
     return {
-        "run": header.id,
         "agent": header.agent.name,
         "model": header.model_name,
         "prompt": header.prompt.name if header.prompt else None,
         "track": header.agent.track,
-        **result.model_dump(include=own),
+    }
+
+
+def _frame_row(run: Run, result: CaseResult) -> dict[str, Any]:
+    columns = {"case", "table", "intent", "repeat", "status", "ranking", "read_as", "error"}
+    return {
+        "run": run.header.id,
+        **_identity(run.header),
+        **result.model_dump(include=columns),
         **dict(result.metrics or {}),
         **dict(result.spend),
     }

@@ -14,26 +14,29 @@ from synthony_eval.runs.run_plan import RunPlan
 
 
 class RunLog:
-    def __init__(self, job: RunPlan, budget: Budget) -> None:
-        self.job = job
+    """Writes one run. As a context manager it holds the file's lock, and ends with a summary."""
+
+    def __init__(self, plan: RunPlan, budget: Budget) -> None:
+        self.plan = plan
         self.budget = budget
         """Shared with the other runs of its experiment."""
-        self.tally = RunTally(job.header)
+        self.tally = RunTally(plan.header)
         self.stopped: str | None = None
+        """Why the run is incomplete."""
         self.retrying: set[Slot] = set()
         self._unfinished_calls: dict[Slot, list[Call]] = defaultdict(list)
-        self._journal = JsonlWriter(job.path)
+        self._writer = JsonlWriter(plan.path)
         self._needs_summary = False
         self.is_open = False
 
     def __enter__(self) -> Self:
-        """Takes the file for this process, and only then reads it."""
-        self._journal.__enter__()
+        """Lock the file for this process, and only then read what it holds."""
+        self._writer.__enter__()
         try:
-            for line in read_body(self.job.path):
+            for line in read_body(self.plan.path):
                 self._remember(line)
         except BaseException:
-            self._journal.__exit__()
+            self._writer.__exit__()
             raise
         self.is_open = True
         return self
@@ -44,21 +47,21 @@ class RunLog:
             if self._needs_summary:
                 self.append(self.run.summary)
         self.is_open = False
-        self._journal.__exit__()
+        self._writer.__exit__()
 
     @property
     def run(self) -> Run:
         return Run(
-            self.job.path, self.job.header, self.tally.summary(self.stopped), self.tally.in_force
+            self.plan.path, self.plan.header, self.tally.summary(self.stopped), self.tally.in_force
         )
 
     def append(self, line: Line) -> None:
-        self._journal.append(line)
+        self._writer.append(line)
         self.tally.add(line)
         self._needs_summary = line.type != "summary"
 
     def replay(self, slot: Slot, request: Request) -> Reply | None:
-        """The reply that this request already got, before the run was stopped."""
+        """Return the reply that this request got before the run was stopped, if it got one."""
         calls = self._unfinished_calls.get(slot, [])
         for position, call in enumerate(calls):
             if call.request == request:

@@ -23,8 +23,8 @@ def test_a_crash_at_any_byte_loses_only_the_line_being_written():
         PATH.write_bytes(first + second[:cut])
         kept = ["one", "two"] if cut == len(second) - 1 else ["one"]
         assert texts() == kept
-        with JsonlWriter(PATH) as journal:
-            journal.append(Note(text="three"))
+        with JsonlWriter(PATH) as writer:
+            writer.append(Note(text="three"))
         assert texts() == [*kept, "three"]
         assert PATH.read_bytes().startswith(first)
 
@@ -38,15 +38,15 @@ def test_damage_before_the_last_line_is_an_error():
 def test_a_file_has_one_writer_at_a_time():
     with JsonlWriter(PATH), pytest.raises(InputError, match="Another process"), JsonlWriter(PATH):
         pass
-    with JsonlWriter(PATH) as journal:
-        journal.append(Note(text="free again"))
+    with JsonlWriter(PATH) as writer:
+        writer.append(Note(text="free again"))
     assert texts() == ["free again"]
 
 
 def test_any_text_that_a_model_can_send_is_kept():
     text = "half a pair \ud83d, a line\u2028separator,\nand a NUL \0"
-    with JsonlWriter(PATH) as journal:
-        journal.append(Note.model_construct(text=text))
+    with JsonlWriter(PATH) as writer:
+        writer.append(Note.model_construct(text=text))
     assert texts() == [text]
 
 
@@ -66,8 +66,8 @@ LINES = '{"text":"one"}\n{"text":"two"}\n'
 )
 def test_a_file_that_was_saved_anew_is_read_and_added_to(saved):
     PATH.write_bytes(saved.encode())
-    with JsonlWriter(PATH) as journal:
-        journal.append(Note(text="three"))
+    with JsonlWriter(PATH) as writer:
+        writer.append(Note(text="three"))
     assert texts() == ["one", "two", "three"]
 
 
@@ -92,8 +92,8 @@ def test_a_file_in_utf_16_is_read_but_never_added_to():
 )
 def test_an_edit_that_spoils_a_line_is_named_and_nothing_is_cut_away(content, message):
     PATH.write_bytes(content)
-    with JsonlWriter(PATH) as journal:
-        journal.append(Note(text="more"))
+    with JsonlWriter(PATH) as writer:
+        writer.append(Note(text="more"))
     assert PATH.read_bytes().startswith(content)
     with pytest.raises(InputError, match=message):
         texts()
