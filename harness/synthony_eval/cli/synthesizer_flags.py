@@ -8,7 +8,6 @@ import typer
 
 import synthony_eval as api
 from synthony_eval.errors import InputError
-from synthony_eval.files.documents import decode, explain
 from synthony_eval.synthesizers.methods import VARIANTS, NamedOrder, canonical_name
 
 Order = Annotated[
@@ -78,10 +77,12 @@ def _columns(listed: str) -> list[str]:
 
 def _value(name: str, text: str) -> object:
     """Return the text as JSON, or else as it is. YAML would read a level such as NO as false."""
+    from synthony_eval.files.documents import decode_json, explain_json_error
+
     try:
-        return decode(text)
+        return decode_json(text)
     except ValueError as error:
         if not text.lstrip().startswith(("{", "[")):
             return text
-        cause = f"{explain(error)}." if isinstance(error, JSONDecodeError) else error
+        cause = f"{explain_json_error(error)}." if isinstance(error, JSONDecodeError) else error
         raise InputError(f"--set {name}: a list or mapping must be JSON: {cause}") from None
