@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx
 
-from synthony_eval.files.resources import LONGEST_REPLY, is_too_deep
+from synthony_eval.files.resources import is_too_deep
 from synthony_eval.llm import json_tools, response_bodies
 from synthony_eval.llm.chat import Message, Reply, ToolCall, Usage
 from synthony_eval.llm.cost import cost_of
@@ -25,6 +25,9 @@ from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, Route, missing_key
 from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.settings import Price
 from synthony_eval.llm.transport import NO_KEY, Exchange, Transport, current_exchange, public_part
+
+LONGEST_REPLY = 2_000_000
+"""The most characters that are kept of a model's message, with its reasoning and tool calls."""
 
 # With these LiteLLM fetches nothing and reads no .env file.
 _OFFLINE = {

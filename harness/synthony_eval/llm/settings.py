@@ -85,9 +85,9 @@ class ModelSettings(Document):
     price: Annotated[Price | None, Setting("US dollars a million tokens.", "IN,OUT")] = None
     concurrency: Annotated[int, Setting("Calls in flight, for each model.")] = Field(8, gt=0)
     requests_per_minute: Annotated[float | None, Setting("For each model.")] = Field(None, gt=0)
-    timeout: Annotated[float, Setting("For one try.", "SECONDS")] = Field(120, gt=0)
+    timeout: Annotated[float, Setting("For one try.", "SECONDS")] = Field(120.0, gt=0)
     attempts: Annotated[int, Setting("Tries for one call.")] = Field(6, gt=0)
-    retry_wait: Annotated[float, Setting()] = Field(1, ge=0)
+    retry_wait: Annotated[float, Setting()] = Field(1.0, ge=0)
     """The longest wait in seconds before the first retry. It doubles with each one after."""
 
     @field_validator("api_key_env")

@@ -17,11 +17,13 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-from synthony_eval.files.resources import LARGEST_ANSWER
 from synthony_eval.llm import response_bodies
 
 NO_KEY = "synthony-eval-sends-no-key"
 """Given to LiteLLM so that it looks for no key of its own, and taken out again here."""
+
+LARGEST_ANSWER = 16_000_000
+"""The most bytes that are read of a server's answer."""
 
 _BYTES_KEPT_AT_EACH_END = 65_536
 # The client limits its calls itself.
