@@ -26,10 +26,6 @@ DEEPEST_NESTING = 50
 MOST_YAML_VALUES = 200_000
 """Counted with every alias written out, since a few lines of them can stand for billions."""
 
-LARGEST_ANSWER = 16 * MB
-"""The body of a server's answer."""
-LONGEST_REPLY = 2_000_000
-"""The characters of a model's message, with its reasoning and tool calls."""
 LONGEST_PROSE = 200_000
 """The characters outside reasoning that are searched for a ranking."""
 
