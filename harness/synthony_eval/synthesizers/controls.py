@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from synthony_eval.synthesizers.base import EncodedSynthesizer, Synthesizer
-from synthony_eval.synthesizers.encoding.domains import new_identifiers, read_identifiers
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, draw_evenly
+from synthony_eval.synthesizers.encoding.identifiers import new_identifiers, read_identifiers
 from synthony_eval.tables.table import Table
 
 

@@ -8,15 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import (
-    is_integer_dtype,
-    is_numeric_dtype,
-)
 from pydantic import Field, NaiveDatetime, field_validator, model_validator
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
 from synthony_eval.synthesizers.encoding.features import Vector
+from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain, read_identifiers
 from synthony_eval.tables.dates import DateStyle
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
@@ -80,12 +77,6 @@ class DateDomain(Document):
         return self
 
 
-class IdentifierDomain(Document):
-    """The domain of values that name a row. Numeric stand-ins avoid the `taken` range."""
-
-    taken: tuple[int, int] = (0, 0)
-
-
 Domain = LevelDomain | NumberDomain | DateDomain | IdentifierDomain
 
 
@@ -126,15 +117,6 @@ def read_domain(column: pd.Series, kind: Kind) -> Domain:
     return LevelDomain(levels=_levels(present), missing=missing)
 
 
-def read_identifiers(column: pd.Series) -> IdentifierDomain:
-    """Return the domain of a column of identifiers."""
-    numbers = pd.to_numeric(column.dropna().astype(object), errors="coerce").dropna()
-    numbers = numbers[np.isfinite(numbers.astype(float))]
-    if numbers.empty:
-        return IdentifierDomain()
-    return IdentifierDomain(taken=(int(numbers.min()), int(numbers.max())))
-
-
 def as_floats(column: pd.Series) -> Vector:
     """Return a numeric column's values, with NaN for those missing."""
     try:
@@ -171,35 +153,3 @@ def _levels(present: pd.Series) -> tuple[Any, ...]:
         return tuple(distinct.sort_values())
     except TypeError:
         return tuple(sorted(distinct, key=repr))
-
-
-def new_identifiers(
-    name: str, dtype: Any, domain: IdentifierDomain, rows: int, rng: np.random.Generator
-) -> pd.Series:
-    """Return unique identifiers of the column's dtype, none of which is a real one."""
-    if isinstance(dtype, pd.CategoricalDtype):
-        # The real categories are the real identifiers, so they cannot be kept.
-        return new_identifiers(name, dtype.categories.dtype, domain, rows, rng).astype("category")
-    if not is_numeric_dtype(dtype):
-        # A random prefix cannot meet a real identifier, even in a table that was synthesized.
-        prefix = rng.bytes(6).hex()
-        return pd.Series([f"{prefix}-{row}" for row in range(rows)], dtype=dtype)
-    lowest, highest = _whole_range(dtype)
-    first = domain.taken[1] + 1
-    if first + rows - 1 > highest:
-        first = min(domain.taken[0], highest + 1) - rows
-    if first < lowest:
-        raise InputError(
-            f"Column {name!r} holds identifiers, and its dtype {dtype} has no room for {rows} "
-            "new ones. Cast it to int64 or to text, or drop it."
-        )
-    return pd.Series(list(range(first, first + rows)), dtype=dtype)
-
-
-def _whole_range(dtype: Any) -> tuple[int, int]:
-    """Return the bounds within which the dtype tells all whole numbers apart."""
-    plain = getattr(dtype, "numpy_dtype", dtype)
-    if is_integer_dtype(dtype):
-        return int(np.iinfo(plain).min), int(np.iinfo(plain).max)
-    limit = 2 ** int(np.finfo(plain).nmant)
-    return -limit, limit

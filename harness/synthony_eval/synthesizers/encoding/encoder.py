@@ -16,13 +16,12 @@ from synthony_eval.errors import InputError
 from synthony_eval.synthesizers.encoding.domains import (
     DateDomain,
     Domain,
-    IdentifierDomain,
     LevelDomain,
     NumberDomain,
     as_floats,
-    new_identifiers,
 )
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, Vector
+from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain, new_identifiers
 from synthony_eval.tables.dates import DateStyle
 
 
