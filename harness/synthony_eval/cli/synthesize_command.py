@@ -7,7 +7,7 @@ import typer
 
 import synthony_eval as api
 from synthony_eval.cli.output import Json, print_json, report
-from synthony_eval.cli.synthesizer_flags import Order, Predictors, read_settings
+from synthony_eval.cli.synthesizer_flags import Order, Predictors, Rules, SkipRules, read_settings
 from synthony_eval.cli.table_commands import DataDir, Identifiers, Target
 from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
 
@@ -37,6 +37,8 @@ def synthesize(
     data_dir: DataDir = None,
     order: Order = None,
     predictors: Predictors = None,
+    rules: Rules = None,
+    skip_rules: SkipRules = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -51,11 +53,20 @@ def synthesize(
 ) -> None:
     """Fit a synthesizer to a table, and write a CSV file for each release."""
     from synthony_eval.synthesizers.releases import check_folder
+    from synthony_eval.synthesizers.rules import list_rules
 
     synthesizer = api.create_synthesizer(method, **read_settings(order, predictors, settings))
     check_folder(out)
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
-    releases = api.synthesize(loaded, synthesizer, m=m, rows=rows, seed=seed)
+    releases = api.synthesize(
+        loaded,
+        synthesizer,
+        m=m,
+        rows=rows,
+        seed=seed,
+        rules=rules or (),
+        skip_rules=skip_rules or (),
+    )
     files = releases.write(out)
     if json:
         print_json(
@@ -64,6 +75,7 @@ def synthesize(
                 "method": synthesizer.name,
                 "rows": releases.rows,
                 "seed": releases.seed,
+                "rules": list(map(str, releases.rules)),
                 "files": list(map(str, files)),
             }
         )
@@ -75,5 +87,9 @@ def synthesize(
         )
         if replaced := releases.table.columns("identifier"):
             report(f"New values stand in for the identifiers {', '.join(map(repr, replaced))}.")
+        if releases.rules:
+            inferred = not all(rule.declared for rule in releases.rules)
+            advice = " To drop a rule that the real rows only happen to obey, use --skip-rule."
+            report(f"Every row keeps {list_rules(releases.rules)}.{advice * inferred}")
         if synthesizer.settings.get("proper"):
             report("The synthesis was proper: assess these releases with --proper.")

@@ -21,6 +21,22 @@ Predictors = Annotated[
         help="Repeatable. A column's partners, for a code with Se. Default: the related columns.",
     ),
 ]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rule",
+        metavar="'COL <= COL'",
+        help="Repeatable. A rule of order that rows must obey, such as 'start <= end'.",
+    ),
+]
+SkipRules = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--skip-rule",
+        metavar="'COL <= COL'|all",
+        help="Repeatable. A rule of order to ignore, although every real row obeys it.",
+    ),
+]
 
 
 def read_settings(

@@ -86,7 +86,9 @@ class StudyJob(ABC):
         begin("fit")
         # A study publishes no release, so what a private method warns of does not apply.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            releases = synthesize(table, self.synthesizer, m=self.releases.stop, seed=self.seed)
+            releases = synthesize(
+                table, self.synthesizer, m=self.releases.stop, seed=self.seed, skip_rules="all"
+            )
         for number in self.releases:
             begin("sample")
             frame = releases[number]

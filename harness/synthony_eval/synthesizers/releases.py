@@ -15,6 +15,7 @@ from typing import Any, Self, overload
 
 import numpy as np
 import pandas as pd
+import psutil
 from filelock import FileLock, Timeout
 from pydantic import NonNegativeInt, PositiveInt
 
@@ -24,9 +25,16 @@ from synthony_eval.files.resources import write_atomically
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import create_synthesizer
 from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
+from synthony_eval.synthesizers.rules import Rule, choose_rules, keep_rules, list_rules
 from synthony_eval.tables.kinds import possible_identifiers
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.table import Table
+
+_MIN_DRAWN = 1000
+"""The fewest rows that are drawn to repair a release, whose new values come from among them."""
+_BYTES_PER_VALUE = 50
+"""About the least memory that a value takes while its release is being drawn."""
+_FEWER_ROWS = "Ask for fewer with --rows, and for several releases with -m."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +49,8 @@ class Releases(Sequence[pd.DataFrame]):
     rows: int
     seed: int | None
     """The seed that repeats them, or None if it is secret."""
+    rules: tuple[Rule, ...]
+    """The rules of order that every release keeps."""
     _entropy: int
     _numbers: range
 
@@ -70,11 +80,23 @@ class Releases(Sequence[pd.DataFrame]):
             InputError: The folder cannot be written to, or already holds releases.
         """
         numbered = ((number + 1, self._draw(number)) for number in self._numbers)
-        return _write_releases(numbered, self.table.frame, Path(folder))
+        try:
+            return _write_releases(numbered, self.table.frame, Path(folder))
+        except MemoryError:
+            raise InputError(
+                f"There is not enough memory for a release of {self.rows:,} rows. {_FEWER_ROWS}"
+            ) from None
 
     def _draw(self, number: int) -> pd.DataFrame:
         stream = np.random.SeedSequence(self._entropy, spawn_key=(number,))
-        return self.synthesizer.sample(self.rows, seed=int(stream.generate_state(1, np.uint64)[0]))
+        seed, spare_seed = map(int, stream.generate_state(2, np.uint64))
+        release = self.synthesizer.sample(self.rows, seed=seed)
+        if not any(rule.broken(release).any() for rule in self.rules):
+            return release
+        if self.rows < _MIN_DRAWN:
+            spare = self.synthesizer.sample(_MIN_DRAWN - self.rows, seed=spare_seed)
+            release = pd.concat([release, spare], ignore_index=True)
+        return keep_rules(self.rules, release, self.rows)
 
 
 def synthesize(
@@ -87,9 +109,14 @@ def synthesize(
     target: str | None = None,
     identifiers: str | Iterable[str] = (),
     data_dir: str | Path | None = None,
+    rules: str | Iterable[str] = (),
+    skip_rules: str | Iterable[str] = (),
     **settings: Any,
 ) -> Releases:
     """Fit a synthesizer to a table once, and return a sequence of releases.
+
+    Releases keep each rule of order, such as `start <= end`, that every real row obeys. A
+    differentially private method keeps only those that are declared in `rules`.
 
     Args:
         table: A path, a name in the catalogue, a DataFrame or a loaded table.
@@ -100,16 +127,22 @@ def synthesize(
         target: The column to be predicted, which guides some methods.
         identifiers: Columns to replace with new values, besides those that are recognised.
         data_dir: The folder that holds the catalogue's tables.
+        rules: Rules of order between two columns to keep, each written as `"start <= end"`.
+        skip_rules: Rules not to keep although the real rows obey them, or `"all"`.
         **settings: The settings of a method that is given by name.
 
     Raises:
-        InputError: The table cannot be read, or an argument or setting is invalid.
+        InputError: The table cannot be read, an argument or setting is invalid, or a release
+            would not fit in memory.
     """
     m = validate(m, PositiveInt, "m, the number of releases")
     rows = None if rows is None else validate(rows, PositiveInt, "rows")
     seed = None if seed is None else validate(seed, NonNegativeInt, "seed")
     synthesizer = _unfitted(method, settings)
     real = load_table(table, target=target, identifiers=identifiers, data_dir=data_dir)
+    if rows is not None:
+        _check_size(rows, len(real.frame.columns))
+    kept = _rules_to_keep(real, synthesizer, rules, skip_rules)
     if names := possible_identifiers(real):
         warnings.warn(
             f"Releases may hold real values of {', '.join(map(repr, names))}. If such a column "
@@ -124,7 +157,7 @@ def synthesize(
     else:
         synthesizer.fit(real, seed=entropy)
         seed = entropy
-    return Releases(real, synthesizer, rows or len(real.frame), seed, entropy, range(m))
+    return Releases(real, synthesizer, rows or len(real.frame), seed, kept, entropy, range(m))
 
 
 def check_folder(folder: Path) -> None:
@@ -156,6 +189,42 @@ def _unfitted(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesize
         raise InputError(f"Give {', '.join(settings)} to {method.name} when you create it.")
     # Releases are drawn later, when the caller may have fitted the instance to another table.
     return copy(method)
+
+
+def _rules_to_keep(
+    table: Table,
+    synthesizer: Synthesizer,
+    declared: str | Iterable[str],
+    skipped: str | Iterable[str],
+) -> tuple[Rule, ...]:
+    """Return the rules for this synthesizer, and warn where they differ from the rows'."""
+    rules = choose_rules(table, declared, skipped)
+    for rule in rules:
+        if rule.declared and (count := rule.broken(table.frame).sum()):
+            warnings.warn(
+                f"The rule {rule} is broken by {count:,} of the {len(table.frame):,} real rows. "
+                "Releases keep it all the same.",
+                stacklevel=3,
+            )
+    inferred = [rule for rule in rules if not rule.declared]
+    if not inferred or not isinstance(synthesizer, PrivateSynthesizer):
+        return rules
+    warnings.warn(
+        f"Every real row obeys {list_rules(inferred)}, but {synthesizer.name} may not learn a rule "
+        "from the rows. Declare any that is public knowledge with --rule.",
+        stacklevel=3,
+    )
+    return tuple(rule for rule in rules if rule.declared)
+
+
+def _check_size(rows: int, columns: int) -> None:
+    """Refuse a release that cannot fit in memory, before the system kills the process for it."""
+    needed, memory = rows * columns * _BYTES_PER_VALUE, psutil.virtual_memory().total
+    if needed > memory:
+        raise InputError(
+            f"A release of {rows:,} rows needs about {needed // 2**30:,} GB of memory, and this "
+            f"machine has {memory // 2**30:,} GB. {_FEWER_ROWS}"
+        )
 
 
 def _warn_of_leaks(name: str, seed: int | None, rows: int | None) -> None:

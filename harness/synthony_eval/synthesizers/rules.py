@@ -29,6 +29,7 @@ _CHANCE = 0.01
 """How often a table of unrelated numbers may be found to have a rule."""
 _ROWS_AT_ONCE = 512
 _MAX_SWEEPS = 10
+_RULES_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Rule:
     strict: bool
     scales: Mapping[str, _Scale] = field(repr=False, compare=False)
     """How to read each of the two columns."""
+    declared: bool = False
+    """Whether the user stated it. Otherwise it was inferred from the real rows."""
 
     def __str__(self) -> str:
         return f"{self.lower} {'<' if self.strict else '<='} {self.upper}"
@@ -94,24 +97,25 @@ def find_rules(table: Table) -> list[Rule]:
 
 
 def choose_rules(
-    table: Table, declared: Iterable[str], skipped: Iterable[str], *, infer: bool
+    table: Table, declared: str | Iterable[str] = (), skipped: str | Iterable[str] = ()
 ) -> tuple[Rule, ...]:
-    """Return the rules that releases of the table are to keep.
+    """Return the declared rules, followed by those that are inferred and not skipped.
 
     Args:
         table: The real rows.
         declared: Rules as a user types them. Each replaces any that is found for its columns.
         skipped: Rules that are not to be inferred, or the word `all`.
-        infer: Whether the rules that the rows obey are added to those declared.
 
     Raises:
         InputError: A rule cannot be read, or the declared ones contradict each other.
     """
-    skipped = list(skipped)
+    declared, skipped = (
+        [given] if isinstance(given, str) else list(given) for given in (declared, skipped)
+    )
     stated = list(dict.fromkeys(_parse(text, table) for text in declared))
-    settled = [*stated, *(_parse(text, table) for text in skipped if text != "all")]
-    inferred = find_rules(table) if infer and "all" not in skipped else []
-    inferred = [rule for rule in inferred if all(rule.columns != s.columns for s in settled)]
+    settled = {_parse(text, table).columns for text in (*declared, *skipped) if text != "all"}
+    inferred = find_rules(table) if "all" not in skipped else []
+    inferred = [rule for rule in inferred if rule.columns not in settled]
     while True:
         try:
             _column_order([*stated, *inferred])
@@ -170,6 +174,14 @@ def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.Data
     return release
 
 
+def list_rules(rules: Sequence[Rule]) -> str:
+    """Return the first few rules as text, with the number of any others."""
+    others = len(rules) - _RULES_LISTED
+    return ", ".join(map(str, rules[:_RULES_LISTED])) + (
+        f" and {others:,} more" if others > 0 else ""
+    )
+
+
 class _DrawnColumn:
     """A column under repair, as the row of the drawn frame that each of its values comes from."""
 
@@ -224,7 +236,7 @@ def _parse(text: object, table: Table) -> Rule:
             f"The rule {text!r} compares {held[0]} with {held[1]}. A rule needs two columns of "
             "numbers, of dates or of times of day. Set a column's kind with --kind."
         )
-    return Rule(lower, upper, sign[0] in ("<", ">"), scales)
+    return Rule(lower, upper, sign[0] in ("<", ">"), scales, declared=True)
 
 
 def _scales(table: Table) -> dict[str, _Scale]:
