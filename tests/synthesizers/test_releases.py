@@ -101,7 +101,7 @@ def test_the_command_writes_the_releases_that_python_draws(cli, table):
     flags = ["--order", "y,x", "--predictors", "group=x, y", "noise=", "--set", "min_leaf=9"]
     done = cli("synthesize", table, "--method", "dvtse", "-m", 2, "--seed", 3, *flags, "--json")
     files = ["releases/release-001.csv", "releases/release-002.csv"]
-    told = {"table": "real", "method": "DVTSe", "rows": 120, "seed": 3, "files": files}
+    told = {"table": "real", "method": "DVTSe", "rows": 120, "seed": 3, "rules": [], "files": files}
     assert (done.code, done.err, done.json) == (0, "", told)
     assert list(contents("releases")) == [Path(file).name for file in files]
     settings = {"order": ["y", "x"], "predictors": {"group": ["x", "y"], "noise": []}}
@@ -156,6 +156,15 @@ def test_two_writers_cannot_share_a_folder(table):
     assert len(synthesize(table, Scripted(during=intrude), m=2).write("out")) == 2
 
 
+def test_running_out_of_memory_is_explained_and_leaves_only_whole_releases(table):
+    def exhaust():
+        raise MemoryError
+
+    with pytest.raises(InputError, match="not enough memory for a release of 120 rows"):
+        synthesize(table, Scripted(during=exhaust), m=3).write("out")
+    assert list(contents("out")) == ["release-001.csv"]
+
+
 def test_an_interrupted_run_leaves_only_whole_releases(table):
     def interrupt():
         raise KeyboardInterrupt
@@ -170,6 +179,7 @@ def test_an_interrupted_run_leaves_only_whole_releases(table):
     [
         (["-m", 0], "number of releases"),
         (["--rows", 0], "rows"),
+        (["--rows", 2 * 10**12], "A release of 2,000,000,000,000 rows needs about"),
         (["--seed", -1], "seed"),
         (["--method", "DV"], "--order"),
         (["--out", "real.csv"], "is a file"),

@@ -75,7 +75,7 @@ def measure(
 
     A table is a catalogue name, a path or a DataFrame; a mapping gives each a name. A synthesizer
     is a built-in one's name, a class or an instance; the default is the ten and the two controls.
-    `device` goes to the named ones that use torch.
+    `device` goes to the named ones that use torch. On a cluster, only the workers need to have it.
 
     Each cell is appended to `out` (measurements.jsonl) as it ends, and is not measured again while
     it is up to date. One that raises, or passes `time_limit` seconds or `memory_limit` MB, is
@@ -95,6 +95,9 @@ def measure(
     if synthesizers is None:
         synthesizers = CANDIDATES if trials else (*CANDIDATES, *CONTROLS)
     methods = _choose_synthesizers(synthesizers, device)
+    if scheduler is None:
+        for method in methods:
+            method.check_device()
     jobs: Sequence[CellJob]
     if trials:
         jobs = plan_trials(chosen, methods, limits)

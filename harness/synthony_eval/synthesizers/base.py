@@ -67,6 +67,9 @@ class Synthesizer(ABC):
         """The keyword arguments that would create this synthesizer again."""
         return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 
+    def check_device(self) -> None:  # noqa: B027
+        """Raise `InputError` if this machine lacks the device, such as a GPU, that `fit` needs."""
+
     def fit(self, table: Table | pd.DataFrame, seed: int = 0) -> Self:
         """Learn `table`, forgetting any table learned before, and return the synthesizer.
 

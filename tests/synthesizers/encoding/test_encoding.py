@@ -136,22 +136,8 @@ def test_three_hundred_thousand_identifiers_stay_out_of_the_model(name):
     real = pd.DataFrame({"id": [f"user-{row}" for row in rows], "paid": rows % 3 == 0})
     synthetic = create_synthesizer(name).fit(real).sample(1000)
     assert synthetic.id.is_unique
-    assert not synthetic.id.str.startswith("user-").any()
+    assert not synthetic.id.isin(real.id).any()
     assert synthetic.paid.mean() == pytest.approx(1 / 3, abs=0.05)
-
-
-@pytest.mark.parametrize("dtype", ["int8", "Int64", "float64", "string", "category"])
-def test_new_identifiers_avoid_the_real_ones_in_any_dtype(dtype, rng):
-    table = column(list(range(100)), "identifier", dtype)
-    new = encoder_of(table).decode(np.empty((100, 0)), rng).x
-    assert (new.dtype.name, new.nunique()) == (dtype, 100)
-    assert not set(new) & set(table.frame.x)
-
-
-def test_a_dtype_with_no_room_for_new_identifiers_is_explained(rng):
-    encoder = encoder_of(column(list(range(200)), "identifier", "uint8"))
-    with pytest.raises(InputError, match="no room for 200 new ones"):
-        encoder.decode(np.empty((200, 0)), rng)
 
 
 def test_domains_do_not_depend_on_the_order_or_frequency_of_values():

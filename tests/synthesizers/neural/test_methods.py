@@ -1,6 +1,7 @@
 """What the four networks promise beyond the contract of every synthesizer."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from synthony_eval import InputError, Table, create_synthesizer
 from synthony_eval.synthesizers.methods import NEURAL
 from tests.synthesizers.awkward import people, related
+from tests.workers.loopback import loopback_cluster
 
 torch = pytest.importorskip("torch", reason="needs the [synth] extra")
 
@@ -90,14 +92,31 @@ def test_a_gpu_is_used_and_repeats_from_a_seed(name, columns):
 @every_network
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_asking_for_a_gpu_that_is_not_there_says_what_to_do(name):
-    with pytest.raises(InputError, match=r"needs a GPU.*Use the device 'cpu'"):
-        create_synthesizer(name, device="cuda")
+    # It can be made here, to be fitted on another machine.
+    method = create_synthesizer(name, device="cuda")
+    for use in (method.check_device, lambda: method.fit(related())):
+        with pytest.raises(InputError, match=r"needs a GPU.*Use the device 'cpu'"):
+            use()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_gpu_is_looked_for_where_the_cells_are_measured(cli, tmp_path_factory):
+    related(60).to_csv("real.csv", index=False)
+    line = ["measure", "real.csv", "--synthesizer", "TVAE", "--seeds", 1, "--device", "cuda"]
+    here = cli(*line)
+    assert (here.code, Path("measurements.jsonl").exists()) == (2, False)
+    assert "needs a GPU" in here.err
+    with loopback_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.add_worker()
+        (cell,) = cli(*line, "--scheduler", cluster.address, "--json").json["cells"]
+    # This worker has no GPU either, but it is the one that says so.
+    assert "needs a GPU" in str(cell["failure"])
 
 
 @needs_gpu
 def test_a_gpu_number_that_is_too_high_is_refused():
     with pytest.raises(InputError, match="Choose from cuda:0"):
-        create_synthesizer("TVAE", device="cuda:99")
+        create_synthesizer("TVAE", device="cuda:99").fit(related())
 
 
 @pytest.mark.parametrize(

@@ -69,10 +69,13 @@ class _Shape:
     def widened(self) -> Self:
         """Return a roomier shape: with its last limited digit set free, or else one place more."""
         alphabets = list(self.alphabets)
-        numeric = [place for place, alphabet in enumerate(alphabets) if alphabet.isdigit()]
-        if limited := [place for place in numeric if alphabets[place] != digits]:
-            alphabets[limited[-1]] = digits
-        elif varying := [place for place, alphabet in enumerate(alphabets) if len(alphabet) > 1]:
+        for place in reversed(range(len(alphabets))):
+            leads = "0" not in alphabets[place] and not (place and alphabets[place - 1].isdigit())
+            free = digits[1:] if leads else digits
+            if alphabets[place].isdigit() and alphabets[place] != free:
+                alphabets[place] = free
+                return replace(self, alphabets=tuple(alphabets))
+        if varying := [place for place, alphabet in enumerate(alphabets) if len(alphabet) > 1]:
             alphabets.insert(varying[-1], alphabets[varying[-1]])
         else:
             alphabets.append(digits)

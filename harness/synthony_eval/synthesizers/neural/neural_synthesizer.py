@@ -1,5 +1,6 @@
 """The base of the methods that train a network: their settings, device, seeding and rows."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,9 @@ from torch import Tensor
 from synthony_eval.errors import InputError
 from synthony_eval.synthesizers.base import EncodedSynthesizer
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix
+from synthony_eval.tables.table import Table
 
+_DEVICE_NAME = re.compile(r"cpu|cuda(:\d+)?")
 _CHUNK = 2048
 _FULL_ROWS = 3000
 
@@ -49,7 +52,12 @@ class NeuralSynthesizer(EncodedSynthesizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._device = _find_device(self.device)
+        # The device is looked for in `fit`, which may run on another machine.
+        if not _DEVICE_NAME.fullmatch(self.device):
+            raise InputError(f"Unknown device {self.device!r}. Choose from: cpu, cuda, cuda:N.")
+
+    def check_device(self) -> None:
+        _find_device(self.device)
 
     @abstractmethod
     def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
@@ -58,6 +66,10 @@ class NeuralSynthesizer(EncodedSynthesizer):
     @abstractmethod
     def _generate(self, count: int) -> TensorRows:
         """Return `count` new rows."""
+
+    def _fit(self, table: Table, rng: np.random.Generator) -> None:
+        self._device = _find_device(self.device)
+        super()._fit(table, rng)
 
     def _learn(self, matrix: Matrix, features: Sequence[Feature], rng: np.random.Generator) -> None:
         self._categorical = np.array([feature.categorical for feature in features])
@@ -111,14 +123,12 @@ def _find_device(name: str) -> torch.device:
     """Return the device called `cpu`, `cuda` or `cuda:N`, or raise if this machine lacks it."""
     if name == "cpu":
         return torch.device("cpu")
-    kind, colon, number = name.partition(":")
-    if kind != "cuda" or (colon and not number.isdecimal()):
-        raise InputError(f"Unknown device {name!r}. Choose from: cpu, cuda, cuda:N.")
     if not torch.cuda.is_available():
         raise InputError(
             f"Device {name!r} needs a GPU, and torch {torch.__version__} finds none. "
             "Use the device 'cpu', or install a CUDA build of torch on a machine with a GPU."
         )
+    _, colon, number = name.partition(":")
     index = int(number) if colon else torch.cuda.current_device()
     if index >= (count := torch.cuda.device_count()):
         raise InputError(f"There is no device {name!r}. Choose from cuda:0 to cuda:{count - 1}.")
