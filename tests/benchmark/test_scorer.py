@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import combinations, permutations
 
 import pytest
 from hypothesis import given
@@ -7,7 +7,15 @@ from scipy.stats import spearmanr
 from sklearn.metrics import ndcg_score
 
 from synthony_eval.benchmark.cases import Solution
-from synthony_eval.benchmark.scorer import chance, mean_metrics, score_ranking, summarise
+from synthony_eval.benchmark.metrics import pair_costs
+from synthony_eval.benchmark.scorer import (
+    Metrics,
+    chance,
+    fill_in,
+    mean_metrics,
+    score_ranking,
+    summarise,
+)
 
 TEN = tuple("abcdefghij")
 FIVE = Solution(
@@ -45,15 +53,50 @@ def test_a_pick_within_seed_noise_counts_only_for_the_tie_aware_metrics():
 
 
 @pytest.mark.parametrize("ranking", [None, "", "abcd", "abcdd", "abcdx", "abcdea"])
-def test_anything_but_a_full_ranking_scores_the_worst(ranking):
+def test_anything_but_a_full_ranking_scores_the_worst_and_chance_on_pair_regret(ranking):
     metrics = dict(score_ranking(ranking, FIVE))
-    assert metrics.pop("regret") == 1
+    assert (metrics.pop("regret"), metrics.pop("pair_regret")) == (1, 0.5)
     assert set(metrics.values()) == {0}
 
 
 def test_there_is_no_regret_when_all_tie():
     tied = Solution(ranking=("a", "b"), scores={"a": 1.0, "b": 1.0}, contenders=("a", "b"))
     assert score_ranking("ba", tied).regret == 0
+    assert score_ranking("ba", tied).pair_regret == chance(tied).pair_regret == 0
+
+
+@pytest.mark.parametrize(("ranking", "expected"), [("ABC", 0), ("BAC", 0.125), ("CBA", 1)])
+def test_pair_regret_weighs_each_wrong_pair_by_the_score_it_gives_up(ranking, expected):
+    solution = Solution(ranking=tuple("ABC"), scores={"A": 0.9, "B": 0.8, "C": 0.5})
+    assert score_ranking(ranking, solution).pair_regret == pytest.approx(expected)
+
+
+@given(st.permutations(FIVE.ranking))
+def test_the_costs_of_a_rankings_pairs_add_up_to_its_pair_regret(ranking):
+    costs = pair_costs(FIVE)
+    total = sum(costs.get(pair, 0) for pair in combinations(ranking, 2))
+    assert total == pytest.approx(score_ranking(ranking, FIVE).pair_regret)
+
+
+def test_without_scores_there_is_neither_pair_regret_nor_skill():
+    metrics = score_ranking(TEN, Solution(ranking=TEN))
+    summary = summarise([metrics], [metrics])
+    assert (summary["pair_regret"], summary["skill"]) == (None, None)
+
+
+def test_skill_is_a_ratio_of_means_and_needs_best_fixed_on_every_case():
+    perfect, reverse = score_ranking("abcde", FIVE), score_ranking("edcba", FIVE)
+    invalid = score_ranking(None, FIVE)
+    assert summarise([perfect, invalid], [reverse, perfect])["skill"] == pytest.approx(0.5)
+    assert summarise([perfect, invalid], [reverse, None])["skill"] is None
+
+
+def test_stored_metrics_gain_a_newer_one_and_keep_their_own_values():
+    current = score_ranking("bacde", FIVE)
+    stored = Metrics(**current.model_dump(exclude={"pair_regret"}) | {"spearman": 0.123})
+    filled = fill_in(stored, "bacde", FIVE)
+    assert (stored.lacks_some, filled.lacks_some) == (True, False)
+    assert (filled.pair_regret, filled.spearman) == (current.pair_regret, 0.123)
 
 
 def test_closed_gap_is_the_share_of_best_fixeds_regret_removed():

@@ -6,6 +6,7 @@ leaderboards, comparisons and pages all follow from `METRICS`.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import combinations, permutations
 from math import log2, prod
 
 from synthony_eval.benchmark.cases import Ranking, Solution
@@ -32,6 +33,8 @@ HIT = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.25)
 """Each case is 0 or 1."""
 SHARE = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.05)
 """Most cases are near one end, and a few, such as invalid replies, are far from it."""
+LOSS = Scale(0.0, 1.0, doubt=0.02, paired_doubt=0.0)
+"""Good agents lie close to 0, and vary little from table to table."""
 CORRELATION = Scale(-1.0, 1.0, doubt=0.125, paired_doubt=0.05)
 
 
@@ -123,6 +126,45 @@ def relative_metric(name: str, title: str, meaning: str, loss: CaseMetric) -> Re
     metric = RelativeMetric(name=name, title=title, meaning=meaning, loss=loss)
     METRICS[name] = RELATIVE_METRICS[name] = metric
     return metric
+
+
+@case_metric(
+    "Pair regret",
+    "The score given up by wrongly ordered pairs, as a share of what the reverse of the oracle's "
+    "order gives up: 0 is perfect and 0.5 is chance.",
+    LOSS,
+    lower_is_better=True,
+    decimals=3,
+    invalid=0.5,
+    needs_scores=True,
+    chance=lambda solution: 0.5 if pair_costs(solution) else 0.0,
+)
+def pair_regret(ranking: Ranking, solution: Solution) -> float:
+    assert solution.scores is not None
+    scores = [solution.scores[name] for name in ranking]
+    gaps = [below - above for above, below in combinations(scores, 2)]
+    return sum(gap for gap in gaps if gap > 0) / sum(map(abs, gaps)) if any(gaps) else 0.0
+
+
+def pair_costs(solution: Solution) -> dict[tuple[str, str], float]:
+    """Return what each wrong pair, as (ranked above, ranked below), adds to pair regret."""
+    assert solution.scores is not None
+    gaps = {
+        (above, below): gap
+        for above, below in permutations(solution.scores, 2)
+        if (gap := solution.scores[below] - solution.scores[above]) > 0
+    }
+    total = sum(gaps.values())
+    return {pair: gap / total for pair, gap in gaps.items()}
+
+
+skill = relative_metric(
+    "skill",
+    "Skill",
+    "The share of best-fixed's pair regret that the agent removes: 1 is perfect, and 0 is no "
+    "better than one fixed order.",
+    pair_regret,
+)
 
 
 @case_metric("Top-3", "The oracle's best is among the first three.", HIT)
