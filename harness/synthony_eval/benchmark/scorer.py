@@ -18,12 +18,9 @@ from synthony_eval.benchmark.metrics import (
     METRICS,
     RELATIVE_METRICS,
     CaseMetric,
-    pick_regret,
 )
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document
-
-regret = pick_regret
 
 _ROUNDING = 1e-12
 
