@@ -1,4 +1,5 @@
 import asyncio
+import sys
 from pathlib import Path
 
 import pytest
@@ -119,7 +120,10 @@ def test_an_agent_that_gives_up_on_a_slow_provider_is_not_scored_for_it(tiny_sui
     ("body", "error"),
     [
         ("raise KeyError('oops')", "raised KeyError('oops') (bad.py, line 3)"),
-        ("return list(case.candidates)", "must return an Answer"),
+        ("return 7", "must return an Answer or a list of names, not int"),
+        ("return dict.fromkeys(case.candidates, 1)", "not dict"),
+        ("return set(case.candidates)", "a list of names"),
+        ("return Answer(case.candidates, calls=[{}])", "a list of ReportedCall"),
         ("return Answer(case.candidates[:-1])", "leaves out"),
         ("return Answer(set(case.candidates))", "a list of names"),
         ("raise SystemExit", "raised SystemExit"),
@@ -140,8 +144,10 @@ def test_an_agent_with_no_valid_ranking_fails_its_cases(tiny_suite, body, error)
     [
         ("a.py", "x = 1\ndef (", r"a\.py, line 2: SyntaxError"),
         ("a.py", "x = 1\n\nimport nosuch", r"a\.py, line 3: ModuleNotFoundError"),
-        ("a.py", "x = 1", "defines 0 classes"),
-        ("a.py", "class A:\n def rank(self, case): ...", "async def rank"),
+        ("a.py", "x = 1", "defines no agent"),
+        ("a.py", "def rank(case, trial_runner): ...", "async def rank"),
+        ("a.py", "def rank(): ...", "must take the case"),
+        ("a.py", "def a(case): ...\ndef b(case): ...", "defines 2 agents: a, b"),
         ("a.py", "class A:\n async def rank(s, c): ...\n async def fit(s, c): ...", "plain `def`"),
         ("a.yaml", "strategy: kn", "Did you mean 'knn'"),
         ("a.yaml", "strategy: knn\nsettings: {k: 0}", "k: Input should be greater than 0"),
@@ -172,3 +178,64 @@ def test_a_users_registry_replaces_the_published_one(tiny_suite):
     Path("mine.yaml").write_text(yaml.safe_dump(registry))
     with pytest.raises(InputError, match=r"entry for AIM in mine\.yaml"):
         run("synthony-no-factors", registry="mine.yaml")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def rank(case): return sorted(case.candidates)",
+        "async def rank(case): return tuple(sorted(case.candidates))",
+        "def _key(case): ...\ndef by_name(case): return sorted(case.candidates)",
+        "def describe(case): ...\ndef rank(task): return sorted(task.candidates)",
+        "class A:\n def rank(self, case): return sorted(case.candidates)",
+        "from asyncio import *\ndef rank(case): return run(sleep(0, sorted(case.candidates)))",
+    ],
+    ids=["function", "async", "any name", "rank wins", "def rank", "own event loop"],
+)
+def test_a_plain_function_or_method_may_return_a_list(tiny_suite, source):
+    Path("mine.py").write_text(source)
+    rankings = {result.ranking for result in run("mine.py").results}
+    assert rankings == {tuple(sorted(tiny_suite.definition["candidates"]))}
+
+
+def test_a_functions_parameters_are_its_evidence_and_its_settings(tiny_suite):
+    def by_quality(case, registry):
+        return case.rank_by({name: entry.quality for name, entry in registry.synthesizers.items()})
+
+    finished = run(by_quality)
+    assert (finished.header.agent.name, finished.header.agent.track) == ("by_quality", "registry")
+    assert finished.results[0].ranking[0] == "CART"
+
+    Path("code.py").write_text(
+        "def rank(case, back: bool = False): return sorted(case.candidates, reverse=back)"
+    )
+    Path("mine.yaml").write_text("strategy: code.py:rank\nsettings: {back: true}")
+    assert run("mine.yaml").results[0].ranking[-1] == "AIM"
+
+
+def test_a_plain_rank_that_exhausts_an_iterator_fails_and_does_not_hang(tiny_suite):
+    Path("mine.py").write_text(
+        "def rank(case):\n if case.profile.rows < 999: next(iter(()))\n return case.candidates"
+    )
+    errors = {result.error for result in run("mine.py").results}
+    assert errors == {None, "The agent raised RuntimeError('StopIteration') (mine.py, line 2)."}
+
+
+def test_each_agent_and_fold_gets_the_helpers_beside_it_afresh(tiny_suite, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for folder, backwards in (("a", False), ("b", True)):
+        Path(folder).mkdir()
+        Path(folder, "notebook.py").write_text(f"BACKWARDS = {backwards}\nTABLES = set()")
+        Path(folder, f"{folder}.py").write_text("""
+import notebook
+from synthony_eval import Answer
+class Agent:
+    def fit(self, solved): notebook.TABLES |= {example.table for example in solved}
+    def rank(self, case):
+        ranking = sorted(case.candidates, reverse=notebook.BACKWARDS)
+        return Answer(ranking, " ".join(notebook.TABLES))
+""")
+    a, b = api.run(agent=["a/a.py", "b/b.py"], suite="tiny", split="all")
+    assert a.results[0].ranking[0] == b.results[0].ranking[-1] == "AIM"
+    for result in a.results:
+        assert set(result.reason.split()) == set(tiny_suite.profiles) - {result.table}

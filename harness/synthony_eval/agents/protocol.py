@@ -1,14 +1,17 @@
 """The contract between the harness and an agent, and the one function that asks an agent."""
 
-from collections.abc import Collection, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 from pathlib import Path
-from traceback import extract_tb
-from typing import Literal, Protocol, get_args, runtime_checkable
+from traceback import extract_tb, format_exception
+from typing import Annotated, Literal, Protocol, cast, get_args, runtime_checkable
+
+from pydantic import Field, JsonValue, NonNegativeInt
 
 from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.errors import SynthonyError
+from synthony_eval.files.documents import Document
 from synthony_eval.parsing.reply import read_names
 
 Track = Literal["zero-knowledge", "registry", "oracle-informed", "pilot"]
@@ -30,9 +33,25 @@ class Evidence(Flag):
     TRIALS = auto()
 
 
+class ReportedCall(Document):
+    """A call that an agent made with a client of its own. `None` means unknown, never free."""
+
+    messages: Sequence[dict[str, JsonValue]] = ()
+    """What was sent, as chat messages in OpenAI's shape."""
+    reply: str = ""
+    input_tokens: NonNegativeInt | None = None
+    output_tokens: NonNegativeInt | None = None
+    cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    """In US dollars."""
+
+
 @dataclass(frozen=True)
 class Answer:
-    """An agent's answer to one case."""
+    """An agent's answer to one case.
+
+    An agent that has no answer yet, as when its provider is down, raises `ProviderError` instead.
+    The case then stays open, and `resume` asks it again.
+    """
 
     ranking: Sequence[str] | None
     """Every candidate once, best first; or `None`, with the cause in `error`."""
@@ -40,6 +59,10 @@ class Answer:
     error: str | None = None
     read_as: ReadAs | None = None
     """How a model's reply was read."""
+    calls: Sequence[ReportedCall] = ()
+    """The calls that the harness did not see, for the run's transcript and cost."""
+    traceback: str | None = None
+    """Where the agent crashed, if it did. The harness sets this."""
 
 
 class Agent(Protocol):
@@ -76,21 +99,32 @@ async def ask(agent: Agent, case: Case, *, ruled_out: Collection[str] = ()) -> A
     except SynthonyError:
         raise
     except (Exception, SystemExit) as error:
-        return Answer(None, error=f"The agent raised {error!r} ({_crash_site(error)}).")
+        cause = f"The agent raised {error!r} ({_crash_site(error)})."
+        return Answer(None, error=cause, traceback="".join(format_exception(error)))
 
 
 def _checked(answer: object, case: Case, ruled_out: Collection[str]) -> Answer:
+    # A mapping may hold scores or places, and the order of its keys need follow neither.
+    if isinstance(answer, Iterable) and not isinstance(answer, Mapping):
+        answer = Answer(cast(Sequence[str], answer))
     if not isinstance(answer, Answer):
-        return Answer(None, error=f"`rank` must return an Answer, not {type(answer).__name__}.")
-    reason = None if answer.reason is None else str(answer.reason)
+        kind = type(answer).__name__
+        return Answer(None, error=f"`rank` must return an Answer or a list of names, not {kind}.")
+    calls = answer.calls
+    if not isinstance(calls, list | tuple) or not all(isinstance(c, ReportedCall) for c in calls):
+        return Answer(None, error="An Answer's `calls` must be a list of ReportedCall.")
+
+    checked = Answer(
+        None, None if answer.reason is None else str(answer.reason), calls=tuple(calls)
+    )
     if answer.ranking is None:
-        return Answer(None, reason, str(answer.error or "The agent gave no ranking."))
+        return replace(checked, error=str(answer.error or "The agent gave no ranking."))
     if isinstance(answer.ranking, Set | str):
-        return Answer(None, reason, "A ranking is a list of names, best first.")
+        return replace(checked, error="A ranking is a list of names, best first.")
     names = [name for name in map(str, answer.ranking) if name not in ruled_out]
     parsed = read_names(names, case.candidates)
     read_as = answer.read_as if answer.read_as in get_args(ReadAs) else None
-    return Answer(parsed.ranking, reason, parsed.fault, read_as)
+    return replace(checked, ranking=parsed.ranking, error=parsed.fault, read_as=read_as)
 
 
 def _crash_site(error: BaseException) -> str:

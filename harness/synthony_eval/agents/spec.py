@@ -1,5 +1,6 @@
 """Loading an agent: from a name, a file, an entry point or an object to an `AgentSpec`."""
 
+import asyncio
 import copy
 import inspect
 import pickle
@@ -7,19 +8,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import PROMPTS, Prompt
 from synthony_eval.agents.protocol import Agent, Evidence, Learner, Track
 from synthony_eval.agents.strategies import (
     SUPPLIED,
+    Strategy,
+    function_strategy,
     named_strategy,
     plugin_names,
     read_settings,
     strategy_in_file,
+    strategy_version,
 )
-from synthony_eval.benchmark.cases import SolvedCase, TrialResult
+from synthony_eval.benchmark.cases import Case, SolvedCase, TrialResult
 from synthony_eval.benchmark.registry import (
     CALIBRATED,
     NO_LEVELS,
@@ -37,9 +41,10 @@ from synthony_eval.llm.chat import Model, Reply, Request
 
 AGENTS = ResourceFolder("agent", "agents", (*YAML, ".py"))
 PYTHON_OBJECT = "python object"
-"""The `strategy` of an agent that was passed as a class or an object, and so has no file."""
+"""The `strategy` of an agent that was passed as Python code, and so has no file."""
 
-AgentLike = str | Path | Agent | type[Agent]
+AgentLike = str | Path | Agent | Callable[..., object]
+"""A name, a file, an object or class with a `rank` method, or a function `rank(case)`."""
 _Result = TypeVar("_Result")
 
 
@@ -62,7 +67,7 @@ class AgentSpec:
 
     name: str
     file: AgentFile
-    strategy: Callable[..., Agent]
+    strategy: Strategy
     settings: Mapping[str, Any]
     registry: Registry
     registry_source: Resource
@@ -89,6 +94,11 @@ class AgentSpec:
             return "zero-knowledge"
         measured = any(entry.scores for entry in self.registry.synthesizers.values())
         return "oracle-informed" if measured else "registry"
+
+    @property
+    def version(self) -> int:
+        """The version of a built-in strategy's answers. For any other strategy it is 1."""
+        return strategy_version(self.file.strategy)
 
     @property
     def reads_registry(self) -> bool:
@@ -122,7 +132,7 @@ class AgentSpec:
             # A copy, since other agents get the same cases. `deepcopy` takes twice as long.
             copied = pickle.loads(pickle.dumps(training))
             self._guarded("fitting", lambda: agent.fit(copied))
-        return agent
+        return agent if inspect.iscoroutinefunction(agent.rank) else _InThread(agent)
 
     @cached_property
     def _reads(self) -> Evidence:
@@ -167,8 +177,14 @@ class AgentSpec:
             # Run the file again, or state on the class would pass from one fold to the next.
             strategy = strategy_in_file(self.code, self.file.strategy.partition(":")[2])
         agent = self._guarded("starting", lambda: strategy(**arguments, **self.settings))
-        if not inspect.iscoroutinefunction(getattr(agent, "rank", None)):
-            raise InputError(f"The agent {self.name} needs a method `async def rank(self, case)`.")
+        rank = getattr(agent, "rank", None)
+        if not callable(rank):
+            raise InputError(f"The agent {self.name} needs a method `rank(self, case)`.")
+        for awaited in arguments.keys() & {"model", "trial_runner"}:
+            if not inspect.iscoroutinefunction(rank):
+                raise InputError(
+                    f"The agent {self.name} must await its `{awaited}`. Write `async def rank`."
+                )
         return agent
 
     def _guarded(self, step: str, action: Callable[[], _Result]) -> _Result:
@@ -178,6 +194,27 @@ class AgentSpec:
         except Exception as error:
             cause = error if isinstance(error, InputError) else repr(error)
             raise InputError(f"The agent {self.name} failed in {step}: {cause}") from error
+
+
+@dataclass(frozen=True)
+class _InThread:
+    """Runs a plain `def rank` in a thread, where it may block or start an event loop of its own."""
+
+    agent: Any
+
+    async def _rank(self, case: Case) -> Any:
+        answer = await asyncio.to_thread(self._call, case)
+        # A decorator can hide that `rank` is async.
+        return await answer if inspect.isawaitable(answer) else answer
+
+    # Under another name, so that a crash is traced to the agent's `rank` and not to this one.
+    rank = _rank
+
+    def _call(self, case: Case) -> Any:
+        try:
+            return self.agent.rank(case)
+        except StopIteration as error:  # It cannot leave a thread, and the run would wait for ever.
+            raise RuntimeError("StopIteration").with_traceback(error.__traceback__) from None
 
 
 class NoModel:
@@ -196,7 +233,7 @@ def load_agent(agent: AgentLike) -> AgentSpec:
     """Read and check an agent.
 
     Args:
-        agent: The name of an agent or an entry point, a YAML or Python file, a class or an object.
+        agent: The name of an agent or an entry point, a YAML or Python file, or Python code.
 
     Raises:
         InputError: The name is unknown, or one of the agent's files has a mistake.
@@ -221,7 +258,7 @@ def load_agent(agent: AgentLike) -> AgentSpec:
 def assemble(
     name: str,
     file: AgentFile,
-    strategy: Callable[..., Agent],
+    strategy: Strategy,
     *,
     source: Resource | None = None,
     code: Resource | None = None,
@@ -279,13 +316,16 @@ def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
     )
 
 
-def _from_object(agent: Agent | type[Agent]) -> AgentSpec:
+def _from_object(agent: Agent | Callable[..., object]) -> AgentSpec:
     file = AgentFile(strategy=PYTHON_OBJECT)
     if inspect.isclass(agent):
         return assemble(agent.__name__, file, agent)
+    if callable(agent) and not hasattr(agent, "rank"):
+        name = getattr(agent, "__name__", type(agent).__name__)
+        return assemble(name, file, function_strategy(agent))
     name = str(getattr(agent, "name", type(agent).__name__))
     # A copy for each fold, so that what one fold learns cannot reach another's test table.
-    return assemble(name, file, lambda: copy.deepcopy(agent))
+    return assemble(name, file, lambda: cast(Agent, copy.deepcopy(agent)))
 
 
 def _descriptions_only(registry: Registry) -> Registry:

@@ -1,13 +1,17 @@
-"""Strategies: the class that an agent's `strategy` names, and the settings that it takes."""
+"""Strategies: the code that an agent's `strategy` names, and the settings that it takes."""
 
+import importlib
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
+from functools import partial, wraps
 from importlib.metadata import entry_points
-from types import ModuleType
-from typing import Any, get_type_hints
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, cast, get_type_hints
 
 from pydantic import ConfigDict, Field, create_model
 
@@ -16,6 +20,7 @@ from synthony_eval.agents.learned import Learned
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.meta_learners import Knn, Logistic, Tree
 from synthony_eval.agents.pilot import Pilot
+from synthony_eval.agents.protocol import Agent
 from synthony_eval.agents.synthony import Synthony
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, validate
@@ -25,7 +30,10 @@ _ENTRY_POINTS = "synthony_eval.agents"
 SUPPLIED = ("model", "prompt", "registry", "tools", "trial_runner")
 """A constructor that has one of these parameters is handed that thing. The rest are settings."""
 
-_BUILT_IN: dict[str, type] = {
+Strategy = Callable[..., Agent]
+"""An agent's class, or a function that stands in for its constructor."""
+
+_BUILT_IN: dict[str, Strategy] = {
     "best-fixed": BestFixed,
     "heuristic": Heuristic,
     "knn": Knn,
@@ -38,6 +46,8 @@ _BUILT_IN: dict[str, type] = {
     "synthony": Synthony,
     "tree": Tree,
 }
+# The folders that were put on `sys.path` for their helpers, each with the modules loaded before.
+_helper_folders: dict[str, frozenset[str]] = {}
 
 
 def plugin_names() -> list[str]:
@@ -45,7 +55,12 @@ def plugin_names() -> list[str]:
     return sorted(entry_points(group=_ENTRY_POINTS).names)
 
 
-def named_strategy(name: str) -> type:
+def strategy_version(name: str) -> int:
+    """Return a built-in strategy's version, which is raised whenever its answers change."""
+    return int(getattr(_BUILT_IN.get(name), "version", 1))
+
+
+def named_strategy(name: str) -> Strategy:
     """Return the built-in strategy of this name, or else the one that a package registers.
 
     Raises:
@@ -55,18 +70,71 @@ def named_strategy(name: str) -> type:
         return _BUILT_IN[name]
     for entry in entry_points(group=_ENTRY_POINTS, name=name):
         try:
-            return entry.load()  # type: ignore[no-any-return]
+            loaded = entry.load()
         except Exception as error:
             raise InputError(f"The entry point {entry.value} failed to load: {error!r}") from error
+        return function_strategy(loaded) if _ranks_a_case(loaded) else cast(Strategy, loaded)
     raise unknown_name("strategy", name, (*_BUILT_IN, *plugin_names()))
 
 
-def strategy_in_file(code: Resource, name: str = "") -> type:
-    """Run a Python file and return its class of this name, or its only one with a `rank` method.
+def strategy_in_file(code: Resource, name: str = "") -> Strategy:
+    """Run a Python file, and return its agent of this name or else its only one.
+
+    An agent is a class with a `rank` method. In a file with none, it is the function `rank`, or
+    failing that a function whose first parameter is `case`.
 
     Raises:
-        InputError: The file fails to run, or has no such class.
+        InputError: The file fails to run, or has no such agent.
     """
+    defined = _run_file(code)
+    classes = {key: item for key, item in defined.items() if hasattr(item, "rank")}
+    functions = {key: item for key, item in defined.items() if _ranks_a_case(item)}
+    if name and name not in classes | functions:
+        raise unknown_name(f"agent in {code.label}:", name, classes | functions)
+    if not name:
+        public = [key for key in functions if not key.startswith("_")]
+        names = list(classes) or (["rank"] if "rank" in functions else public)
+        if not names:
+            raise InputError(
+                f"{code.label} defines no agent. Add a function `rank(case)`, or a class with a "
+                "method `rank(self, case)`."
+            )
+        if len(names) > 1:
+            raise InputError(
+                f"{code.label} defines {len(names)} agents: {', '.join(names)}. Keep one, or name "
+                f"it in an agent file: `strategy: {code.path.name}:{names[0]}`."
+            )
+        [name] = names
+    return classes[name] if name in classes else function_strategy(functions[name])
+
+
+def function_strategy(function: Callable[..., object]) -> Strategy:
+    """Return the strategy of a function `rank(case, ...)`.
+
+    Its further parameters are treated as those of a constructor.
+    """
+    signature = inspect.signature(function)
+    if not signature.parameters:
+        raise InputError("A function that ranks must take the case: `def rank(case)`.")
+
+    @wraps(function, assigned=("__name__", "__annotations__"), updated=())
+    def create(**arguments: object) -> Agent:
+        return SimpleNamespace(rank=partial(function, **arguments))
+
+    further = list(signature.parameters.values())[1:]
+    create.__signature__ = signature.replace(parameters=further)  # type: ignore[attr-defined]
+    return create
+
+
+def _ranks_a_case(item: object) -> bool:
+    if not inspect.isfunction(item):
+        return False
+    return item.__name__ == "rank" or next(iter(inspect.signature(item).parameters), "") == "case"
+
+
+def _run_file(code: Resource) -> dict[str, Any]:
+    """Run a Python file as a new module, and return the classes and functions that it defines."""
+    _expose_helpers(code.path.resolve().parent)
     module = ModuleType(f"synthony_agent_{code.sha256[:12]}")
     module.__file__ = str(code.path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up there.
@@ -78,19 +146,35 @@ def strategy_in_file(code: Resource, name: str = "") -> type:
         line = lines[-1] if lines else getattr(error, "lineno", 1)
         raise InputError(f"{code.label}, line {line}: {type(error).__name__}: {error}") from error
 
-    classes = {
-        key: value
-        for key, value in vars(module).items()
-        if inspect.isclass(value) and value.__module__ == module.__name__ and hasattr(value, "rank")
+    return {
+        key: item
+        for key, item in vars(module).items()
+        if (inspect.isclass(item) or inspect.isfunction(item))
+        and item.__module__ == module.__name__
     }
-    if name and name not in classes:
-        raise unknown_name(f"class in {code.label}:", name, classes)
-    if not name and len(classes) != 1:
-        raise InputError(
-            f"{code.label} defines {len(classes)} classes with a `rank` method. Keep one, or name "
-            f"it in an agent file: `strategy: {code.path.name}:ClassName`."
-        )
-    return classes[name] if name else next(iter(classes.values()))
+
+
+def _expose_helpers(folder: Path) -> None:
+    """Let an agent import the modules beside it, afresh.
+
+    Helpers that were imported for an earlier fold or agent are forgotten, so that neither their
+    state nor a file of the same name carries over. Installed packages keep their precedence.
+    """
+    if str(folder) in sys.path and str(folder) not in _helper_folders:
+        return
+    for known, loaded_before in _helper_folders.items():
+        for name in sys.modules.keys() - loaded_before:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+            if file.startswith(known + os.sep + name.partition(".")[0]):
+                del sys.modules[name]
+    _helper_folders.setdefault(str(folder), frozenset(sys.modules))
+    others = [known for known in _helper_folders if known != str(folder)]
+    sys.path[:] = [
+        *(path for path in sys.path if path not in _helper_folders),
+        str(folder),
+        *others,
+    ]
+    importlib.invalidate_caches()
 
 
 class _Settings(Document):
@@ -109,7 +193,8 @@ def read_settings(
         {f.name: f.default_factory for f in fields(strategy)} if is_dataclass(strategy) else {}
     )
     try:
-        hints = get_type_hints(strategy.__init__, include_extras=True)
+        constructor = strategy.__init__ if inspect.isclass(strategy) else strategy
+        hints = get_type_hints(constructor, include_extras=True)
     except NameError:  # Annotations that exist only for a type checker.
         hints = {}
     model_fields: dict[str, Any] = {}
