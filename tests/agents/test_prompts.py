@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,11 @@ def test_a_column_name_stays_text(tiny_suite):
         ("{{ 1 / (profile.rows - 2500) }}", "division by zero"),
         ("{{ candidates.__class__.__mro__ }}", "unsafe"),
         ("{{ candidates.sort() }}", "unsafe"),
-        ("{% include 'other.j2' %}", "one file"),
+        ("{% include 'other.j2' %}", "no other.j2 beside it"),
+        ("{% include 'mine.j2' %}", "would include itself"),
+        ("{% include 'notes.txt' %}", "ends in .j2"),
+        ("See {% include 'parts/task.j2' %}", "a line that holds only"),
+        ("{% import 'parts/task.j2' as task %}", "a line that holds only"),
     ],
 )
 def test_a_mistake_is_reported_with_its_line_before_any_call(tiny_suite, provider, line, message):
@@ -99,3 +104,49 @@ def test_a_slip_in_a_prompt_is_named(tiny_suite, line, message):
 def test_curly_quotes_and_single_braces_are_text_outside_an_expression(tiny_suite):
     Path("mine.j2").write_text("\u201c{intent}\u201d {{\xa0candidates\xa0| length}}", "utf-8")
     assert text_of(api.preview("mine.j2", suite="tiny")) == "\u201c{intent}\u201d 10"
+
+
+@pytest.fixture
+def parts(tiny_suite):
+    """A prompt with a part, which has a part of its own."""
+    Path("work/bits").mkdir(parents=True)
+    Path("work/mine.j2").write_text(
+        '{# Not this:\n{% include "gone.j2" %}\n#}\nStart\n{% include "bits/a.j2" %}\n{{ word }}\n'
+    )
+    Path("work/bits/a.j2").write_text('{% set word = "End" %}\n  {% include "b.j2" %}\n')
+    Path("work/bits/b.j2").write_text("{{ candidates | length }}\n")
+
+
+def test_parts_are_pasted_in(parts):
+    assert text_of(api.preview("work/mine.j2", suite="tiny")) == "Start\n10\nEnd"
+
+
+def test_a_mistake_in_a_part_is_reported_in_that_part(parts):
+    Path("work/bits/b.j2").write_text("Fine.\n{{ profile.rowz }}\n")
+    with pytest.raises(InputError, match=r"b\.j2, line 2: .*rowz"):
+        api.preview("work/mine.j2", suite="tiny")
+
+
+def test_a_run_records_the_whole_text_and_resumes_from_it(parts, provider):
+    [run] = api.run(
+        prompt="work/mine.j2", agent="zero-shot", suite="tiny", model=provider.settings()
+    )
+    assert "{{ candidates | length }}" in run.header.prompt.text
+    run.path.write_text(run.path.read_text().splitlines(keepends=True)[0])
+
+    Path("work/bits/b.j2").write_text("Something else.")
+    with pytest.raises(InputError, match=r"prompt .* has changed"):
+        api.resume(run.path)
+    shutil.rmtree("work")
+    [resumed] = api.resume(run.path)
+    assert [call.request.messages[0]["content"] for call in resumed.calls()] == [
+        "Start\n10\nEnd"
+    ] * 9
+
+
+def test_a_users_part_replaces_the_built_in_one_and_the_run_says_so(tiny_suite, provider):
+    Path("prompts/parts").mkdir(parents=True)
+    Path("prompts/parts/task.j2").write_text("My own brief.")
+    [run] = api.run(agent="briefed", suite="tiny", model=provider.settings())
+    assert provider.requests[0].text.startswith("My own brief.")
+    assert run.header.prompt.origin == "working directory"

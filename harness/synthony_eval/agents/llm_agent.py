@@ -38,7 +38,7 @@ class LanguageAgent:
     """How often a reply without a valid ranking is sent back, with its fault named."""
     tool_turns: PositiveInt = 8
     examples: PositiveInt = 3
-    """How many similar training tables the variable `examples` holds."""
+    """How many similar training tables the variables `examples` and `neighbours` hold."""
     fit_factors: bool = True
     rules: Rules = field(default_factory=Rules)
     trial_budget: PositiveFloat = DEFAULT_BUDGET

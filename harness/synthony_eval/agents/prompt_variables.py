@@ -3,9 +3,10 @@
 Nothing else reaches a model, so the variables that an agent uses decide its track.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from statistics import fmean, pstdev
 from typing import Any
 
 from synthony_eval.agents.learned import Forecaster
@@ -13,10 +14,11 @@ from synthony_eval.agents.meta_learners import TrainingSet
 from synthony_eval.agents.pilot import TrialBudget
 from synthony_eval.agents.protocol import Evidence
 from synthony_eval.agents.synthony import Synthony
-from synthony_eval.benchmark.cases import Case, SolvedCase
+from synthony_eval.benchmark.cases import Case, SolvedCase, shuffled
 from synthony_eval.benchmark.registry import Registry
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.oracle.cells import TRIAL_ROWS
+from synthony_eval.scores.definitions import SCORE_DEFINITIONS
 from synthony_eval.tables.profiles import Profile
 
 
@@ -44,6 +46,15 @@ class CaseContext:
     def value(self, variable: str) -> Any:
         return VARIABLES[variable].compute(self)
 
+    @property
+    def training(self) -> TrainingSet:
+        assert self.knowledge.training is not None
+        return self.knowledge.training
+
+    @property
+    def neighbours(self) -> list[SolvedCase]:
+        return self.training.nearest(self.case, self.knowledge.example_count)
+
     @cached_property
     def budget(self) -> TrialBudget:
         """The case's trial budget. Of the forecast behind it, a model is told only the times."""
@@ -67,6 +78,29 @@ def _profile(profile: Profile) -> dict[str, Any]:
     return profile.model_dump(exclude={"column_summaries", "traits"})
 
 
+def _table(profile: Profile) -> dict[str, Any]:
+    """Return a table's size and make-up, with no column's name. Identifiers are not modelled."""
+    columns = [column for column in profile.column_summaries if column.kind != "identifier"]
+    levels = [column.distinct for column in columns if column.kind == "categorical"]
+    return {
+        "rows": profile.rows,
+        "numeric_columns": len(columns) - len(levels),
+        "categorical_columns": len(levels),
+        "most_levels": max(levels, default=0),
+        "largest_skew": profile.stress["skew"].value,
+        "missing_share": fmean([column.missing_share for column in columns] or [0.0]),
+    }
+
+
+def _traits(profile: Profile) -> dict[str, Any] | None:
+    return profile.traits.model_dump() if profile.traits else None
+
+
+def _stable_order(context: CaseContext) -> list[str]:
+    case = context.case
+    return list(shuffled(case.candidates, f"described/{case.repeat_seed}"))
+
+
 def _columns(context: CaseContext) -> list[dict[str, Any]]:
     return [column.model_dump() for column in context.case.profile.column_summaries]
 
@@ -85,10 +119,7 @@ def _engine(context: CaseContext) -> list[dict[str, Any]]:
 
 
 def _examples(context: CaseContext) -> list[dict[str, Any]]:
-    knowledge, case = context.knowledge, context.case
-    assert knowledge.training is not None
-    neighbours = knowledge.training.nearest(case, knowledge.example_count)
-    return [_example(neighbour, case) for neighbour in neighbours]
+    return [_example(neighbour, context.case) for neighbour in context.neighbours]
 
 
 def _example(solved: SolvedCase, case: Case) -> dict[str, Any]:
@@ -101,6 +132,37 @@ def _example(solved: SolvedCase, case: Case) -> dict[str, Any]:
     }
 
 
+def _neighbours(context: CaseContext) -> list[dict[str, Any]]:
+    return [
+        {
+            "table": _table(neighbour.case.profile),
+            "scores": _example(neighbour, context.case)["scores"],
+        }
+        for neighbour in context.neighbours
+    ]
+
+
+def _mean_scores(context: CaseContext) -> dict[str, dict[str, dict[str, float]]]:
+    examples = context.training.cases(context.case.intent)
+    by_measure = {"intent": [example.solution.scores or {} for example in examples]}
+    for score, definition in SCORE_DEFINITIONS.items():
+        by_measure[score] = [
+            {name: definition.capped(cell.scores[score]) for name, cell in cells.items()}
+            for cells in (example.measurements for example in examples)
+            if all(score in cell.scores for cell in cells.values())
+        ]
+    return {
+        name: {key: _mean_and_spread(name, tables) for key, tables in by_measure.items() if tables}
+        for name in context.case.candidates
+    }
+
+
+def _mean_and_spread(name: str, tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return a candidate's mean, and how much its lead over the mean candidate varies by table."""
+    leads = [table[name] - fmean(table.values()) for table in tables]
+    return {"mean": fmean(table[name] for table in tables), "lead_sd": pstdev(leads)}
+
+
 def _trials(context: CaseContext) -> dict[str, Any]:
     budget = context.budget
     return {"budget": budget.seconds, "rows": TRIAL_ROWS, "expected_seconds": budget.prices}
@@ -108,12 +170,17 @@ def _trials(context: CaseContext) -> dict[str, Any]:
 
 VARIABLES = {
     "candidates": PromptVariable(lambda context: list(context.case.candidates)),
+    "stable_order": PromptVariable(_stable_order),
     "intent": PromptVariable(lambda context: context.case.intent.model_dump()),
     "profile": PromptVariable(lambda context: _profile(context.case.profile)),
+    "table": PromptVariable(lambda context: _table(context.case.profile)),
+    "traits": PromptVariable(lambda context: _traits(context.case.profile)),
     "columns": PromptVariable(_columns),
     "descriptions": PromptVariable(_descriptions),
     "registry": PromptVariable(_registry, Evidence.REGISTRY),
     "examples": PromptVariable(_examples, Evidence.TRAINING),
+    "neighbours": PromptVariable(_neighbours, Evidence.TRAINING),
+    "mean_scores": PromptVariable(_mean_scores, Evidence.TRAINING),
     # The engine also reads the training tables if it fits its factors, which is a setting.
     "engine": PromptVariable(_engine, Evidence.REGISTRY),
     "trials": PromptVariable(_trials, Evidence.TRIALS | Evidence.TRAINING),

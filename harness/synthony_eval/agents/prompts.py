@@ -2,17 +2,83 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from traceback import walk_tb
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from synthony_eval.errors import InputError, nearest, unknown_name
-from synthony_eval.files.resources import Resource, ResourceFolder
+from synthony_eval.errors import InputError, UnknownNameError, nearest, unknown_name
+from synthony_eval.files.resources import LARGEST_TYPED_FILE, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Message
 
-PROMPTS = ResourceFolder("prompt", "prompts", (".j2", ".jinja", ".jinja2"))
+_INCLUDE = re.compile(r"""\s*\{%\s*include\s+(["'])(?P<name>[^"']+)\1\s*%\}\s*""")
+_HOW_TO_INCLUDE = (
+    'A shared part is pasted in by a line that holds only {% include "parts/NAME.j2" %}, so that '
+    "a run can record the whole text."
+)
+
+
+@dataclass(frozen=True)
+class _WholePrompt(Resource):
+    """A prompt with its shared parts pasted in."""
+
+    places: tuple[str, ...]
+    """The file and line that each line of the text came from."""
+
+
+class _PromptFolder(ResourceFolder):
+    """The folder of prompts. It returns each whole, so that its hash covers every part."""
+
+    def find(self, name: str | Path, folder: Path = Path()) -> Resource:
+        file = super().find(name, folder)
+        lines = self._pasted(file, ())
+        files, numbers, texts = zip(*lines, strict=True)
+        overridden = file.origin == "built-in" and any(f.origin != "built-in" for f in files)
+        return _WholePrompt(
+            name=file.name,
+            path=file.path,
+            origin="working directory" if overridden else file.origin,
+            text="\n".join(texts),
+            places=tuple(map(_place, files, numbers)),
+        )
+
+    def _pasted(self, file: Resource, parents: tuple[Path, ...]) -> list[tuple[Resource, int, str]]:
+        """Return each line of a file and of its parts, with the file and line that it is from."""
+        text = file.text.removesuffix("\n") if parents else file.text
+        includes, parents = _include_lines(text), (*parents, file.path.resolve())
+        lines, size = [], 0
+        for number, line in enumerate(text.split("\n"), start=1):
+            if number not in includes or not (include := _INCLUDE.fullmatch(line)):
+                lines.append((file, number, line))
+                continue
+            try:
+                part = self._part(include["name"], file)
+            except InputError as error:
+                raise InputError(f"{_place(file, number)}: {error}") from None
+            if part.path.resolve() in parents:
+                raise InputError(f"{_place(file, number)}: {part.label} would include itself.")
+            pasted = self._pasted(part, parents)
+            lines += pasted
+            if (size := size + sum(len(text) + 1 for *_, text in pasted)) > LARGEST_TYPED_FILE:
+                raise InputError(f"{file.label} is too long with its parts. Include fewer.")
+        return lines
+
+    def _part(self, name: str, parent: Resource) -> Resource:
+        """Find a part beside the file that includes it, or else among the prompts."""
+        if not self.is_path(name):
+            raise InputError(f"A part is a template, and its name ends in {self.suffixes[0]}.")
+        if parent.origin != "built-in" and (parent.path.parent / name).is_file():
+            return read_file(parent.path.parent / name)
+        try:
+            return super().find(Path(name).with_suffix("").as_posix())
+        except UnknownNameError:
+            raise InputError(f"There is no {name} beside it or in {self.folder}/.") from None
+
+
+PROMPTS: ResourceFolder = _PromptFolder("prompt", "prompts", (".j2", ".jinja", ".jinja2"))
 
 
 class _Undefined(StrictUndefined):
@@ -42,6 +108,19 @@ def _compile(text: str) -> tuple[nodes.Template, frozenset[str], Template]:
     return tree, frozenset(meta.find_undeclared_variables(tree)), _JINJA.from_string(text)
 
 
+def _include_lines(text: str) -> set[int]:
+    """Return the lines that hold an include, apart from those in comments and raw blocks."""
+    try:
+        tokens = list(_JINJA.lex(text))
+    except TemplateSyntaxError:  # `Prompt` reports it.
+        return set()
+    return {line for line, kind, value in tokens if (kind, value) == ("name", "include")}
+
+
+def _place(file: Resource, line: int) -> str:
+    return f"{file.label}, line {line}"
+
+
 class Prompt:
     """A template for the user message. `{% set system %}...{% endset %}` adds a system message.
 
@@ -62,8 +141,7 @@ class Prompt:
             raise InputError(f"{source.label} is nested too deeply. Flatten it.") from None
 
         for node in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
-            why = "A prompt is one file, so that a run's record of it is whole. Paste the part in."
-            raise self._mistake(node.lineno, why)
+            raise self._mistake(node.lineno, _HOW_TO_INCLUDE)
         names = list(tree.find_all(nodes.Name))
         # Jinja counts a name that is set inside an `if` as an input too.
         self.inputs -= {name.name for name in names if name.ctx == "store"} - set(variables)
@@ -97,4 +175,6 @@ class Prompt:
         return self._template.get_corresponding_lineno(lines[-1]) if lines else 1
 
     def _mistake(self, line: int, cause: object) -> InputError:
-        return InputError(f"{self.source.label}, line {line}: {cause}")
+        places = self.source.places if isinstance(self.source, _WholePrompt) else ()
+        place = places[line - 1] if line <= len(places) else _place(self.source, line)
+        return InputError(f"{place}: {cause}")

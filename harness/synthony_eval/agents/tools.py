@@ -68,6 +68,10 @@ TOOLS = {
     "inspect_columns": _ToolDefinition(
         "Summary figures of the table's columns.", "columns", _ColumnArguments, _pick_columns
     ),
+    "inspect_traits": _ToolDefinition(
+        "The table's traits: how its rows lie, and how its columns and its target go together.",
+        "traits",
+    ),
     "look_up_synthesizer": _ToolDefinition(
         "One candidate's entry in the capability registry. Levels run from 0 (poor) to 4.",
         "registry",
@@ -80,6 +84,16 @@ TOOLS = {
     "similar_tables": _ToolDefinition(
         "The most similar other tables, with how the candidates really did for this intent.",
         "examples",
+    ),
+    "nearest_tables": _ToolDefinition(
+        "The most similar other tables, with each candidate's value there for this intent.",
+        "neighbours",
+    ),
+    "look_up_mean_scores": _ToolDefinition(
+        "Each candidate's mean value for this intent on other tables, and the standard deviation "
+        "of its lead over the mean candidate.",
+        "mean_scores",
+        view=lambda means, _: {name: scores["intent"] for name, scores in means.items()},
     ),
     "run_trial": _ToolDefinition(
         "Try one candidate on a sample of the table, with short training, and see its scores. "
