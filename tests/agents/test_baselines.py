@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import synthony_eval as api
@@ -65,3 +67,20 @@ def test_the_heuristic_keeps_the_authors_order_of_their_six(tiny_suite):
         assert [name for name in found[case] if name in order] == order
     assert found["t1/privacy"][-2:] == ("CART", "SMOTE")
     assert found["t1/balanced"][0] == "ARF"
+
+
+def test_a_floor_on_privacy_moves_the_copiers_down_the_heuristics_order(tiny_suite):
+    plain, floored = (
+        rankings("heuristic", intent=intent)[f"t1/{intent}"]
+        for intent in ("utility", "utility=1,privacy>=0.8")
+    )
+    assert plain.index("SMOTE") < plain.index("AIM")
+    assert floored.index("SMOTE") > floored.index("AIM")
+
+
+def test_a_family_gives_one_neighbour(tiny_suite):
+    tiny_suite.definition["derived"] = {"t4": {"source": "t3"}}
+    tiny_suite.definition["tables"].remove("t4")
+    [run] = api.run(agent="knn", suite=tiny_suite.write().name)
+    for result in run.results:
+        assert set(re.findall(r"t\d", result.reason)) in ({"t3", "t5"}, {"t4", "t5"})

@@ -7,15 +7,15 @@ import pytest
 import synthony_eval as api
 from synthony_eval import InputError
 from tests.provider.script import Call, Say, echo
-from tests.tiny_suite import made_up_cells
+from tests.tiny_suite import made_up_cells, made_up_profile, made_up_trials
 
 TRACKS = {
-    "zero-knowledge": ["random", "heuristic", "vanilla"],
+    "zero-knowledge": ["random", "heuristic", "vanilla", "briefed"],
     "registry": ["zero-shot", "synthony-no-factors", "synthony-no-stress-no-factors", "example"],
     "oracle-informed": [
         *("best-fixed", "majority", "knn", "logistic", "tree", "few-shot", "hybrid", "agentic"),
         *("synthony", "synthony-no-stress", "synthony-calibrated", "zero-shot-calibrated"),
-        "learned",
+        *("learned", "briefed-scores", "briefed-agentic"),
     ],
     "pilot": ["pilot", "agentic-pilot"],
 }
@@ -40,6 +40,9 @@ def test_each_built_in_agent_has_its_track(tiny_suite):
         ("{{ registry }}", "", "registry"),
         ("{{ registry }}", "registry: calibrated", "oracle-informed"),
         ("{% if false %}{{ examples }}{% endif %}.", "", "oracle-informed"),
+        ("{{ table }} {{ traits }} {{ stable_order }}", "", "zero-knowledge"),
+        ("{{ mean_scores }}", "", "oracle-informed"),
+        ("{{ neighbours }}", "", "oracle-informed"),
         ("{{ engine }}", "", "oracle-informed"),
         ("{{ engine }}", "settings: {fit_factors: false}", "registry"),
         ("Go.", "tools: [inspect_profile, inspect_columns]", "zero-knowledge"),
@@ -72,44 +75,68 @@ def use_every_tool(seen):
     return Say(calls=tuple(Call(name, arguments.get(name, {})) for name in tools))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("split", ["test", "all"])
-def test_a_tables_own_measurements_change_nothing_that_it_is_ranked_with(
-    tiny_suite, provider, split
-):
+@pytest.fixture
+def observe(tiny_suite, provider):
+    """Runs every built-in agent, on a suite of twins in which one family may be measured anew."""
     provider.script = use_every_tool
-    tiny_suite.definition.update(tables=["t0", "t1", "t2"], test=["t0"], intents=["utility"])
-    options = {
-        "agent": [name for names in TRACKS.values() for name in names],
-        "suite": "tiny",
-        "split": split,
-        "model": provider.settings(),
-        "cache": False,
-    }
+    families = ["t0", "t1", "t2", "t3"]
+    twins = {f"{name}-small": {"source": name, "rows": 300} for name in families}
+    tiny_suite.profiles |= {name: made_up_profile(rows=300, skew=n) for n, name in enumerate(twins)}
+    tiny_suite.definition.update(
+        tables=families,
+        derived=twins,
+        test=[],
+        folds=4,
+        train_folds=2,
+        intents=["utility=1,privacy>=0.8"],
+        candidates=["AIM", "CART", "SMOTE", "TVAE"],
+    )
 
-    def observe(changed=None):
-        """For t0: each agent's messages and answer, with any fitted factors; and its score."""
-        cells = (made_up_cells(t, world=int(t == changed)) for t in tiny_suite.profiles)
-        tiny_suite.cells = [cell for table in cells for cell in table]
-        for cell in tiny_suite.cells:
-            cell["cpu_seconds"] = 3.0 if cell["table"] == changed else 1.0
-        tiny_suite.write()
+    def run_all(split, changed=None, trials_too=False):
+        """By agent and table: the messages and the answer, with any fitted factors; the score."""
+        tiny_suite.cells, tiny_suite.trials = [], []
+        for table in (*families, *twins):
+            world = int(table[:2] == changed)
+            cells = made_up_cells(table, world)
+            tiny_suite.cells += [cell | {"cpu_seconds": 1.0 + 2 * world} for cell in cells]
+            tiny_suite.trials += made_up_trials(table, world if trials_too else 0)
+        for trial in tiny_suite.trials:
+            trial["cpu_seconds"] /= 2
+        agents = [name for names in TRACKS.values() for name in names]
+        options = {"split": split, "model": provider.settings(), "cache": False}
         seen, scores = {}, {}
-        for run in api.run(**options):
-            result = run.results[0]
-            calls = [call.request.messages for call in run.calls() if call.case == result.case]
-            sent = [[message.get("content") for message in call] for call in calls]
-            seen[run.header.label] = sent, result.ranking, result.reason
-            scores[run.header.label] = result.metrics
+        for run in api.run(agent=agents, suite=tiny_suite.write().name, **options):
+            calls = list(run.calls())
+            for result in run.results:
+                requests = [call.request for call in calls if call.case == result.case]
+                sent = [[message.get("content") for message in r.messages] for r in requests]
+                key = run.header.agent.name, result.table
+                assert result.status == "ranked"
+                seen[key] = sent, result.ranking, result.reason, result.trials
+                scores[key] = result.metrics, result.best_fixed
         return seen, scores
 
-    seen, scores = observe()
-    seen_after, scores_after = observe(changed="t0")
-    assert seen_after == seen
-    assert scores_after != scores
+    return run_all
 
-    # The same probe does notice a change in a training table, and only for those allowed to.
-    seen_after, _ = observe(changed="t1")
-    moved = {label.split(" · ")[0] for label in seen if seen_after[label] != seen[label]}
-    assert {"few-shot", "agentic", "zero-shot-calibrated", "knn", "learned", "pilot"} <= moved
-    assert moved <= {*TRACKS["oracle-informed"], *TRACKS["pilot"]}
+
+@pytest.mark.slow
+def test_a_test_familys_measurements_change_nothing_that_it_is_ranked_with(observe):
+    seen, scores = observe("test")
+    family = min(table for _, table in seen)
+    seen_after, scores_after = observe("test", changed=family)
+    moved = {key for key in seen if seen_after[key] != seen[key]}
+    assert not {table for _, table in moved} & {family, f"{family}-small"}
+    assert scores_after["random", family] != scores["random", family]
+
+    # The other test family learns from this one, so there the same probe does notice the change.
+    agents = {agent for agent, _ in moved}
+    assert {"few-shot", "agentic", "zero-shot-calibrated", "knn", "learned", "pilot"} <= agents
+    assert {"briefed-scores", "briefed-agentic"} <= agents
+    assert agents <= {*TRACKS["oracle-informed"], *TRACKS["pilot"]}
+
+
+@pytest.mark.slow
+def test_a_test_familys_measurements_and_trials_change_nothing_in_the_train_split(observe):
+    before = observe("train")
+    family = min({"t0", "t1", "t2", "t3"} - {table for _, table in before[0]})
+    assert observe("train", changed=family, trials_too=True) == before

@@ -225,3 +225,25 @@ def test_an_answer_that_run_refuses_is_refused_here_too(patients, tiny_suite):
 
     with pytest.raises(SynthonyError, match="A ranking is a list of names"):
         api.recommend(patients, suite="tiny", agent=Unordered)
+
+
+def test_a_floor_passes_over_the_copier_and_warns_if_it_may_be_missed(patients, tiny_suite):
+    for cell in tiny_suite.cells:
+        scores = {"SMOTE": (0.7, 0.1), "TVAE": (0.6, 0.85)}.get(cell["synthesizer"], (0.2, 0.9))
+        cell["scores"]["utility"], cell["scores"]["privacy"] = scores
+    plain, met, missed = (
+        api.recommend(patients, intent, target="relapsed", suite=tiny_suite.write().name)
+        for intent in ("utility", "utility=1,privacy>=0.8", "utility=1,privacy>=0.9")
+    )
+    assert [advice.ranking[0] for advice in (plain, met, missed)] == ["SMOTE", "TVAE", "TVAE"]
+    assert missed.candidates[0].score.mean == pytest.approx(0.55)
+    assert "floor" not in " ".join(met.warnings)
+    assert "TVAE may miss your floor of 0.9 on privacy" in " ".join(missed.warnings)
+
+
+def test_a_benchmark_tables_twins_are_left_out_with_it(patients, tiny_suite):
+    tiny_suite.definition.update(tables=["t0", "t2", "t4"], test=[])
+    tiny_suite.definition["derived"] = {"t1": {"source": "t0"}, "t3": {"source": "t2"}}
+    patients.rename(columns={"age at entry": "age", "ward": "town"}).to_csv("t0.csv", index=False)
+    advice = api.recommend("t0.csv", "privacy", suite=tiny_suite.write().name)
+    assert {table.table for table in advice.similar} in ({"t2", "t4"}, {"t3", "t4"})

@@ -49,12 +49,14 @@ class Heuristic:
     Their orders cover six candidates, for privacy and fidelity. The other four are placed by method
     family, without any measurement: NFlow follows TVAE, and BayesianNetwork, CART and SMOTE follow
     ARF, except that for privacy the two that reuse real values go last. `pairs` and `utility` take
-    the fidelity orders, and a mix of scores takes the weighted mean of the places.
+    the fidelity orders, and a mix of scores takes the weighted mean of the places. A score with a
+    floor weighs as much as all the weighted scores together, as a shortfall does in the intent.
     """
 
     async def rank(self, case: Case) -> Answer:
         merit = dict.fromkeys(case.candidates, 0.0)
-        for score, weight in case.intent.weights.items():
+        weights, floors = case.intent.weights, case.intent.floors
+        for score, weight in (*weights.items(), *((s, sum(weights.values())) for s in floors)):
             order = _full_order(score, case.profile.rows)
             for name in merit:
                 merit[name] -= weight * (order.index(name) if name in order else len(order))

@@ -81,6 +81,8 @@ class Forecast:
         """Return the intent's score in each scenario, for each candidate."""
         weighted = [weight * self.scenarios(score) for score, weight in intent.weights.items()]
         values: Floats = np.sum(weighted, axis=0) / sum(intent.weights.values())
+        for score, floor in intent.floors.items():
+            values -= (floor - self.scenarios(score)).clip(min=0)
         return values
 
     def expected(self, scenarios: Floats) -> dict[str, float]:
@@ -136,6 +138,7 @@ class Forecaster:
     def __init__(self, solved: Sequence[SolvedCase]) -> None:
         tables = list({example.table: example for example in solved}.values())
         self.tables = [example.table for example in tables]
+        self._families = [example.family for example in tables]
         self._candidates = tuple(sorted(tables[0].measurements))
         features = [_features(example.case.profile) for example in tables]
         self._names = [name for name in features[0] if all(name in row for row in features)]
@@ -170,9 +173,12 @@ class Forecaster:
         return Forecast(self._candidates, scenarios)
 
     def nearest(self, profile: Profile) -> list[str]:
-        """Return the names of the training tables, the most similar first."""
+        """Return the most similar training table of each family, the most similar first."""
         gaps = self._points - self._standardise(self._point(profile))
-        return [self.tables[place] for place in np.argsort((gaps**2).sum(axis=1), kind="stable")]
+        by_family: dict[str, str] = {}
+        for place in np.argsort((gaps**2).sum(axis=1), kind="stable"):
+            by_family.setdefault(self._families[place], self.tables[place])
+        return list(by_family.values())
 
     def unusual_features(self, profile: Profile) -> dict[str, str]:
         """Return the features that are well `higher` or `lower` than in every training table."""

@@ -38,12 +38,18 @@ class TrainingSet:
         return [example for example in self._solved if example.case.intent == intent]
 
     def nearest(self, case: Case, count: int) -> list[SolvedCase]:
-        """Return the training cases of the same intent on the nearest tables, nearest first."""
+        """Return the training cases of the same intent on the nearest tables, nearest first.
+
+        A family gives only its nearest table, since its tables share rows.
+        """
         point = self.point(case.profile)
         by_distance = sorted(
             self.cases(case.intent), key=lambda example: dist(point, self._points[example.table])
         )
-        return by_distance[:count]
+        by_family: dict[str, SolvedCase] = {}
+        for example in by_distance:
+            by_family.setdefault(example.family, example)
+        return list(by_family.values())[:count]
 
 
 def _meta_features(profile: Profile) -> list[float]:

@@ -226,7 +226,7 @@ def _matches(offered: Levels, required: Levels) -> tuple[float, ...]:
 
 
 def _quality_bonus(entry: RegistryEntry, intent: Intent) -> float:
-    measured = intent.weights.keys() <= entry.scores.keys()
+    measured = intent.weights.keys() | intent.floors.keys() <= entry.scores.keys()
     return _QUALITY_WEIGHT * (intent.value(entry.scores) if measured else entry.quality)
 
 

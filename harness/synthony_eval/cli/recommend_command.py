@@ -24,8 +24,8 @@ def recommend(
     intent: Annotated[
         str,
         typer.Option(
-            help="fidelity, privacy, utility, relationships, balanced, or weights such as "
-            "privacy=2,utility=1."
+            help="A name from `list intents`, weights such as privacy=2,utility=1, or weights and "
+            "a floor, in quotes: 'utility=1,privacy>=0.8'."
         ),
     ] = "balanced",
     target: Target = None,

@@ -80,7 +80,7 @@ def recommend(
 
     Args:
         table: A file, a name in the catalogue, a DataFrame or a `Table`.
-        intent: A name, or weights as text or as a mapping.
+        intent: A name, a mapping of weights, or text such as `utility=1,privacy>=0.8`.
         target: The column that `utility` predicts.
         data_dir: A folder that holds the catalogue's files.
         pilot: Whether to run quick trials on the table first.
@@ -101,7 +101,7 @@ def recommend(
         time_limit = validate(time_limit, PositiveFloat, "time limit")
     spec, settings = _choose_agent(agent, model, pilot, options)
     typed = load_table(table, target=target, data_dir=data_dir)
-    if spec.runs_trials and typed.target is None and "utility" in aim.weights:
+    if spec.runs_trials and typed.target is None and "utility" in aim.weights | aim.floors:
         raise InputError("Trials of utility need a column to predict. Name one with --target.")
     # The benchmark knows tables of its own size only.
     sample, whole = cut(typed), profile(typed)
@@ -181,13 +181,16 @@ def _choose_agent(
 
 
 def _training(suite: str | Path, table: Table, intent: Intent, *, trials: bool) -> list[SolvedCase]:
-    """Return the suite's cases, without the user's table if its name and columns match one."""
+    """Return the suite's cases, without the family of the user's table if the suite has it."""
     benchmark = load_benchmark(suite)
-    tables = list(benchmark.suite.all_tables)
-    if table.name in tables:
-        stored = {column.name for column in benchmark.profiles[table.name].column_summaries}
-        if stored <= set(map(str, table.frame.columns)):
-            tables.remove(table.name)
+    family, columns = benchmark.suite.family, set(map(str, table.frame.columns))
+    same_rows = {
+        family(name)
+        for name in benchmark.suite.all_tables
+        if table.name in (name, family(name))
+        and {column.name for column in benchmark.profiles[name].column_summaries} <= columns
+    }
+    tables = [name for name in benchmark.suite.all_tables if family(name) not in same_rows]
     if not tables:
         raise InputError(f"The suite has no table but {table.name} to learn from.")
     return benchmark.solved(tables, [intent], trials=trials)

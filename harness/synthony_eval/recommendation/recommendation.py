@@ -219,9 +219,16 @@ def warnings_for(
     if unusual:
         how = ", ".join(f"{feature} ({side})" for feature, side in unusual.items())
         yield f"This table is unlike the benchmark's in: {how}. Trust its scores and times less."
-    if table.target is None and "utility" in intent.weights:
+    for score, floor in intent.floors.items():
+        if (expected := first.scores[score]).low < floor:
+            yield (
+                f"{first.name} may miss your floor of {floor:g} on {score}: expect "
+                f"{expected.low:.2f} to {expected.high:.2f}. Check the release with `assess`."
+            )
+    needs_target = "utility" in intent.weights | intent.floors
+    if table.target is None and needs_target:
         yield "Utility needs a column to predict. Without --target, it is that of a typical one."
-    if table.target is not None and "utility" in intent.weights:
+    if table.target is not None and needs_target:
         if table.kinds[table.target] == "date":
             yield "The target is a date, and no benchmark table's is. Trust `utility` less."
         if (gaps := table.frame[table.target].isna().mean()) > _MOST_MISSING_TARGETS:
