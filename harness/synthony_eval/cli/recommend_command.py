@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli import flags as flag
+from synthony_eval.cli import flags
 from synthony_eval.cli.output import Json, out, print_json
 from synthony_eval.cli.table_commands import DataDir, Identifiers, Target
 from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
@@ -17,9 +17,14 @@ from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
 app = typer.Typer()
 
 
-@app.command()
+class _RecommendCommand(flags.ModelCommand):
+    without = ("price", "concurrency", "requests_per_minute")
+
+
+@app.command(cls=_RecommendCommand)
 @with_reading_flags
 def recommend(
+    context: typer.Context,
     table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
     intent: Annotated[
         str,
@@ -49,13 +54,6 @@ def recommend(
     suite: Annotated[str, typer.Option(help="The suite to learn from.")] = "wide",
     identifier: Identifiers = None,
     data_dir: DataDir = None,
-    api_base: flag.ApiBase = None,
-    api_key_env: flag.ApiKeyEnv = None,
-    temperature: flag.Temperature = None,
-    max_tokens: flag.MaxTokens = None,
-    reasoning_effort: flag.ReasoningEffort = None,
-    timeout: flag.Timeout = None,
-    attempts: flag.Attempts = None,
     json: Json = False,
     *,
     reading: ReadingFlags,
@@ -75,17 +73,11 @@ def recommend(
             model=model,
             share_column_names=share_column_names,
             suite=suite,
-            api_base=api_base,
-            api_key_env=api_key_env,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            reasoning_effort=reasoning_effort,
-            timeout=timeout,
-            attempts=attempts,
+            **flags.model_options(context),
         )
     given = {"method": recommendation.ranking[0], "target": target, "identifier": identifier}
-    flags = _as_typed(given | {"data_dir": data_dir} | vars(reading))
-    words = ["synthony-eval", "synthesize", table, *flags]
+    typed = _as_typed(given | {"data_dir": data_dir} | vars(reading))
+    words = ["synthony-eval", "synthesize", table, *typed]
     command = shlex.join(words) if is_built_in(recommendation.ranking[0]) else None
     if json:
         print_json({**recommendation.as_dict(), "command": command})
@@ -95,9 +87,9 @@ def recommend(
         )
 
 
-def _as_typed(flags: Mapping[str, object]) -> Iterator[str]:
+def _as_typed(values: Mapping[str, object]) -> Iterator[str]:
     """Yield the words of the flags that have a value, as they would be typed."""
-    for name, given in flags.items():
+    for name, given in values.items():
         option = f"--{name.replace('_', '-')}"
         for value in given if isinstance(given, list) else [given]:
             if value is True:

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any, Unpack
+from typing import Any
 
 import cloudpickle
 from pydantic import PositiveFloat
@@ -40,7 +40,7 @@ from synthony_eval.recommendation.recommendation import (
     without_dp,
 )
 from synthony_eval.render.console import show_log
-from synthony_eval.runs.experiment import ModelLike, ModelOptions, check_model_options, configure
+from synthony_eval.runs.experiment import ModelLike, check_model_options, configure
 from synthony_eval.runs.run import wait_for
 from synthony_eval.scores.definitions import Score
 from synthony_eval.synthesizers.methods import create_synthesizer, is_installed
@@ -72,7 +72,7 @@ def recommend(
     share_column_names: bool = False,
     suite: str | Path = "wide",
     progress: bool = True,
-    **options: Unpack[ModelOptions],
+    **options: Any,
 ) -> Recommendation:
     """Rank the synthesizers for a table, and say why.
 
