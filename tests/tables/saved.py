@@ -35,7 +35,10 @@ def read_with_note(note, content, **options):
 
 
 def workbook(*, merged=None, far=None, **sheets):
-    """An xlsx file. `merged` is a range of cells, and `far` the address of one more."""
+    """An xlsx file. `merged` is a range of cells, and `far` the address of one more.
+
+    A formula is a pair of its text and its stored value.
+    """
     names = "".join(
         f'<sheet name="{s}" sheetId="{n}" r:id="{s}"/>' for n, s in enumerate(sheets, 1)
     )
@@ -73,6 +76,8 @@ def _row(number, values):
 
 
 def _cell(address, value):
+    if isinstance(value, tuple):
+        return f'<c r="{address}"><f>{value[0]}</f><v>{value[1]}</v></c>'
     if isinstance(value, str):
         return f'<c r="{address}" t="inlineStr"><is><t>{value}</t></is></c>'
     if isinstance(value, datetime):

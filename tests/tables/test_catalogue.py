@@ -122,3 +122,15 @@ def test_every_table_reads_as_its_manifest_describes(shared):
 def test_a_misspelt_name_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'abalone'"):
         load_table("abalon")
+
+
+def test_an_arff_entry_is_read_by_its_own_header(tmp_path):
+    content = b"@relation t\n@attribute n real\n@attribute c {1,2}\n@data\n1.5,1\n?,2\n-9,2\n"
+    entry = {"file": "t.arff", "url": "unused", "credit": "made up", "licence": "none"}
+    entry |= {"sha256": hashlib.sha256(content).hexdigest(), "format": "arff", "na_values": ["-9"]}
+    Path("t.arff").write_bytes(content)
+    Path("registry").mkdir()
+    Path("registry/tables.yaml").write_text(yaml.safe_dump({"tables": {"t": entry}}))
+    table = load_table("t", data_dir=tmp_path)
+    assert table.kinds == {"n": "numeric", "c": "categorical"}
+    assert table.frame.n.dropna().tolist() == [1.5]

@@ -56,6 +56,13 @@ class ReadingFlags:
     merge_labels: Annotated[
         bool, _flag(None, "Ignore case, spacing and a final dot.", "--merge-labels")
     ] = False
+    format: Annotated[
+        list[str] | None,
+        _flag("COL=FORMAT", "A date format such as %d%m%Y, or an example such as '1,234.50 kg'."),
+    ] = None
+    keep_footer: Annotated[
+        bool, _flag(None, "A last row such as Total is data.", "--keep-footer")
+    ] = False
     max_size: Annotated[float | None, _flag("MB", "Of a file, unpacked. Default: 2000.")] = None
     max_columns: Annotated[int | None, _flag("N", "Of a file. Default: 10000.")] = None
 
@@ -71,6 +78,8 @@ class ReadingFlags:
             given["header"] = False
         if pairs := given.pop("kind", None):
             given["kinds"] = dict(map(_read_kind, pairs))
+        if pairs := given.pop("format", None):
+            given["formats"] = dict(map(_read_format, pairs))
         return given
 
     def load(
@@ -131,3 +140,12 @@ def _read_kind(text: str) -> tuple[str, str]:
             f"--kind takes a column and a kind, such as zip=categorical, not {text!r}."
         )
     return column.strip(), kind.strip().lower()
+
+
+def _read_format(text: str) -> tuple[str, str]:
+    column, equals, pattern = text.rpartition("=")
+    if not equals:
+        raise InputError(
+            f"--format takes a column and a format, such as born=%d%m%Y, not {text!r}."
+        )
+    return column.strip(), pattern.strip()

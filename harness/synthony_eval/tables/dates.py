@@ -1,11 +1,18 @@
-"""Convert date columns, whether typed or text, to times and back."""
+"""Convert columns of dates or of times of day to times and back, however they are held.
+
+A column may have a date type, or hold text, periods or integers such as 20210518. A time of day
+is read as that time on 1 January 1900.
+"""
 
 import re
 import warnings
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from itertools import product
 from typing import Any, Self
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -19,32 +26,101 @@ EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")
 _FORMAT_SAMPLE = 20
 # Guessing is slow, and a whole date has at least two runs of digits.
-_MAY_BE_DATE = re.compile(r"(?=.*\d\D+\d).{6,60}")
-# Spreadsheets write these, and pandas does not guess them.
-_SHORT_YEARS = [
-    day + time
-    for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-    for day in ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%b-%y")
-]
-_SHORT_YEAR = re.compile(
-    r"(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-[A-Za-z]{3}-)\d\d( \d\d?(:\d\d){1,2}( [AP]M)?)?"
+_MAY_BE_DATE = re.compile(r"(?=.*\d\D+\d).{4,60}")
+# Spreadsheets and SAS write these, and pandas does not guess them.
+_UNGUESSED_DAYS = {
+    r"\d\d?/\d\d?/\d\d": ("%m/%d/%y", "%d/%m/%y"),
+    r"\d\d\.\d\d\.\d\d": ("%d.%m.%y",),
+    r"\d\d?([- /]?)[A-Za-z]{3}\1\d\d": (r"%d\1%b\1%y",),
+    r"\d\d?([- /]?)[A-Za-z]{3}\1\d{4}": (r"%d\1%b\1%Y",),
+}
+_WITH_CLOCK = re.compile(
+    r"(?P<day>.*?)(?P<join>^|, |[ T:])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?"
+    r"(?:(?P<space> ?)(?P<half>[AaPp][Mm]))?(?P<zone> UTC)?(?P<offset>Z|[+-]\d\d:?\d\d)?"
 )
+_ZONE_NAME = re.compile(
+    r"(\d:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? )([A-Z]{2,4}T|UTC|MSK|MES?Z|[A-Z][a-z]+/[\w/-]+)\b"
+)
+_NAMED_AS_DATE = re.compile(
+    r"(?i:(^|[\W_])(date|datum|fecha|dob|born|birthday|timestamp)($|[\W_])|(date|ed_at|ed_on)$)"
+    r"|[a-z](Date|edAt)"
+)
+_NAMED_AS_EVENT = re.compile(r"(?i)(^|[\W_])(\w{2,}ed|day|dt|start|end|from|to|due)($|[\W_])")
 # pandas 2 reads text into nanoseconds, which reach from 1677 to 2262.
 DISTANT_YEAR = r"(?:0\d{3}|1[0-6]\d\d|2[2-9]\d\d|[3-9]\d{3})"
 _HAS_DISTANT_YEAR = re.compile(rf"(?<![\d+]){DISTANT_YEAR}(?!\d)")
 _NANOSECOND_YEARS = (np.datetime64("1678", "us"), np.datetime64("2262", "us"))
 _OFFSET = re.compile(r"(Z|[+-]\d\d(:?\d\d)?)$")
-_FRACTION = re.compile(r"\d\.(\d+)(Z| ?[+-][\d:]+)?$")
+_FRACTION = re.compile(r"\d:\d\d\.(\d{1,9})")
 _STYLE_SAMPLE = 200
-# strftime has no portable way to drop digits, so fields are marked and trimmed afterwards.
-_UNPADDED, _SHORTENED = "\x01", "\x02"
+# The flags of GNU date, and a count of digits: %-d is 6, %^b MAR, %#p pm and %3f 250.
+_FLAGGED_FIELD = re.compile(r"%([-^#1-9])([A-Za-z])")
+_FIELD_FLAGS = dict.fromkeys("mdHI", "-") | dict.fromkeys("bBaA", "^#") | {"p": "#"}
+_COMPACT = "%Y%m%d"
+_COMPACT_RANGE = (18_000_101, 21_991_231)
+_FEW_VALUES = 24
+_NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "integer-na")
+_NO_DAY = date(1900, 1, 1)
+_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 Times = NDArray[np.datetime64]
 
 
 def is_date(column: pd.Series) -> bool:
-    """Return whether the column has a date type, or is text that one format reads throughout."""
-    return holds_dates(column) or text_format(column) is not None
+    """Return whether the column holds dates or times of day, rather than labels or quantities."""
+    if holds_dates(column):
+        return True
+    pattern = text_format(column)
+    if pattern == _COMPACT:
+        return are_compact_dates(column.name, column.dropna().to_numpy(np.float64))
+    return pattern is not None and not is_timetable(column.drop_duplicates(), pattern, len(column))
+
+
+def is_named_as_date(name: Hashable) -> bool:
+    """Return whether a column's name, such as `start_date`, says that it holds dates."""
+    return bool(_NAMED_AS_DATE.search(str(name)))
+
+
+def are_compact_dates(name: Hashable, numbers: NDArray[Any]) -> bool:
+    """Return whether numbers such as 20210518 are dates, going by their name or their variety.
+
+    Few numbers of eight digits are dates by chance, but a short run of serial numbers may be.
+    """
+    low, high = _COMPACT_RANGE
+    if not len(numbers) or not low <= np.fmin.reduce(numbers) <= high:
+        return False
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    if not reads_all(pd.Series(distinct), _COMPACT):
+        return False
+    is_varied = len(distinct) > _FEW_VALUES and distinct[-1] // 100 > distinct[0] // 100
+    is_named = is_named_as_date(name) or _NAMED_AS_EVENT.search(str(name))
+    return bool(is_named or (is_varied and distinct[-1] <= high))
+
+
+def is_timetable(distinct: pd.Series, pattern: str, rows: int) -> bool:
+    """Return whether the texts are a few recurring times of day, and so labels, like shifts."""
+    if not is_time_of_day(pattern) or len(distinct) > min(_FEW_VALUES, rows / 3):
+        return False
+    times = to_times(distinct.dropna(), pattern)
+    return bool((times.astype("datetime64[m]") == times).all())
+
+
+def is_time_of_day(pattern: str) -> bool:
+    """Return whether a format has no part of a date."""
+    return not re.search(r"%\W?[YyGmbBdjUWVxc]|ISO8601", pattern)
+
+
+def is_date_format(pattern: str) -> bool:
+    """Return whether a format that a user stated is for dates, rather than a number's example."""
+    return bool(re.search(r"%[-^#1-9]?[A-Za-z]", pattern))
+
+
+def check_date_format(pattern: str) -> None:
+    """Raise a `ValueError` unless dates can be read in this format."""
+    try:
+        pd.to_datetime(["0"], format=_FLAGGED_FIELD.sub(r"%\2", pattern), errors="coerce")
+    except (ValueError, re.error) as error:
+        raise ValueError(f"{pattern!r} is not a date format: {error}") from None
 
 
 def text_format(column: pd.Series) -> str | None:
@@ -59,6 +135,12 @@ def text_format(column: pd.Series) -> str | None:
         if reads_all(distinct, candidate):
             return candidate
     return None
+
+
+def format_that_gives(text: pd.Series, times: Times) -> str | None:
+    """Return the format that reads these texts as these times, or None if there is none."""
+    formats = _guess_formats(text.head(_FORMAT_SAMPLE))
+    return next((pattern for pattern in formats if (to_times(text, pattern) == times).all()), None)
 
 
 def reads_all(text: pd.Series, pattern: str) -> bool:
@@ -85,10 +167,23 @@ def to_seconds(column: pd.Series, pattern: str | None = None) -> NDArray[np.floa
 
 
 def to_times(column: pd.Series, pattern: str | None) -> Times:
-    """Return the times (in UTC where there is a zone), and NaT for what is no date."""
-    if infer_dtype(column) == "date":
-        return np.array([day if pd.notna(day) else None for day in column], "datetime64[us]")
-    values = column if is_datetime64_any_dtype(column) else column.astype(object)
+    """Return the times, and NaT for what is no date.
+
+    They are in UTC where the column has a zone or an offset. A zone's name in text is passed over,
+    since names such as CST are ambiguous. A period is read as its start.
+    """
+    value_type = _value_type(column)
+    if value_type in ("date", "time", "period"):
+        return np.array([_as_datetime(value) for value in column], "datetime64[us]")
+    if is_datetime64_any_dtype(column):
+        values = column
+    elif pattern and value_type in _NUMBER_TYPES:
+        values = column.astype(object).map(lambda number: f"{number:.10g}", na_action="ignore")
+    else:
+        values = column.astype(object)
+        if pattern and "%Z" in pattern:
+            values = values.map(_with_utc_for_zone)
+    pattern = pattern and _FLAGGED_FIELD.sub(r"%\2", pattern)
     read = pd.to_datetime(values, format=pattern, errors="coerce", utc=True)
     times = np.array(read.dt.tz_localize(None), dtype="datetime64[us]")
     lost = np.flatnonzero(np.isnat(times))
@@ -98,9 +193,46 @@ def to_times(column: pd.Series, pattern: str | None) -> Times:
     return times
 
 
+def format_text(times: pd.DatetimeIndex, pattern: str) -> pd.Series:
+    """Return times as text in a `strftime` format, whose fields may have flags such as %-d."""
+
+    def apply_flag(field: re.Match[str]) -> str:
+        flag, text = field.groups()
+        if flag.isdigit():
+            return text[: int(flag)].ljust(int(flag), "0")
+        return {"-": text.lstrip("0") or "0", "^": text.upper(), "#": text.lower()}[flag]
+
+    # Not every system's strftime knows the flags, so flagged fields are marked and changed after.
+    marked = _FLAGGED_FIELD.sub("\x01\\1%\\2\x02", pattern)
+    text = pd.Series(times.strftime(marked), dtype=object)
+    if marked == pattern:
+        return text
+    return text.map(lambda cell: re.sub("\x01(.)(.*?)\x02", apply_flag, cell), na_action="ignore")
+
+
+def from_serials(numbers: NDArray[Any]) -> Times | None:
+    """Return times for a spreadsheet's serials, for 20240131, or for (milli)seconds since 1970."""
+    if _is_compact(numbers):
+        times = to_times(pd.Series(numbers.astype(np.int64)), _COMPACT)
+        return None if np.isnat(times).any() else times
+    if (clock := _serial_clock(numbers)) is None:
+        return None
+    origin, unit, precision = clock
+    return np.asarray(origin + np.round(numbers * (unit / precision)).astype(np.int64) * precision)
+
+
+def serial_numbers(times: Times, like: NDArray[Any]) -> NDArray[np.float64] | None:
+    """Return times as numbers of the sort that `like` holds, or None if those are no dates."""
+    if _is_compact(like):
+        return format_text(pd.DatetimeIndex(times), _COMPACT).to_numpy(np.float64)
+    clock = _serial_clock(like)
+    return None if clock is None else np.asarray((times - clock[0]) / clock[1]).round(10)
+
+
 def holds_dates(column: pd.Series) -> bool:
-    """Return whether the column has a date type or holds date objects."""
-    return is_datetime64_any_dtype(column) or infer_dtype(column) in ("date", "datetime")
+    """Return whether the column has a date type, or holds date, time or period objects."""
+    objects = ("date", "datetime", "time", "period")
+    return is_datetime64_any_dtype(column) or _value_type(column) in objects
 
 
 def is_distant(times: Times) -> NDArray[np.bool_]:
@@ -113,61 +245,88 @@ def convert_distant_dates(column: pd.Series) -> pd.Series:
 
     pandas 2 can hold such a date in a date type, but cannot convert it to one.
     """
-    if is_datetime64_any_dtype(column):
+    if is_datetime64_any_dtype(column) or _value_type(column) in ("period", *_NUMBER_TYPES):
         return column
     times = to_times(column, text_format(column))
     return pd.Series(times, index=column.index) if is_distant(times).any() else column
 
 
+def zone_names(text: pd.Series) -> list[str]:
+    """Return the name of each text's zone, such as EST, or "" where it has none."""
+    return [match[2] if (match := _ZONE_NAME.search(cell)) else "" for cell in text]
+
+
 @dataclass(frozen=True)
 class DateStyle:
-    """How a column holds its dates, so that new ones can be written in the same way.
+    """How a column holds its dates or times of day, so that new ones can be held in the same way.
 
     Times are read on the column's own clock, so that midnight stays midnight in summer.
     """
 
     dtype: Any
     zone: tzinfo | None = None
-    days_only: bool = False
+    held_as: str | None = None
+    """`date`, `time`, `period` or `number`, if the column holds those rather than text."""
+    frequency: Any = None
+    """The length of its periods."""
     read_as: str | None = None
     written_as: str | None = None
-    fraction_digits: int = 6
 
     @classmethod
     def of(cls, column: pd.Series) -> Self:
-        """Return the style of a date column."""
-        present = column.dropna()
+        """Return the style of a date column.
+
+        Raises:
+            InputError: If no one format reads all its values.
+        """
+        present, value_type = column.dropna(), _value_type(column)
+        if value_type in ("date", "time", "period"):
+            frequency = getattr(next(iter(present), column.dtype), "freq", None)
+            return cls(column.dtype, held_as=value_type, frequency=frequency)
         if is_datetime64_any_dtype(column):
-            if infer_dtype(column) == "date":
-                return cls(column.dtype, days_only=True)
             return cls(column.dtype, column.dt.tz)
         if present.empty:
             return cls(column.dtype, read_as="%Y-%m-%d", written_as="%Y-%m-%d")
-        if not is_date(present):
+        if holds_dates(present):
+            return cls(column.dtype, present.iloc[0].tzinfo)
+        if (pattern := text_format(present)) is None:
             raise InputError(
                 f"Column {column.name!r} is typed as dates, but no one format reads all its "
                 "values. Write them alike, or type the column as categorical."
             )
-        first, read_as = present.iloc[0], text_format(present)
-        if read_as is None:
-            days_only = infer_dtype(present) == "date"
-            return cls(column.dtype, None if days_only else first.tzinfo, days_only)
-        offset, fraction = _OFFSET.search(first), _FRACTION.search(first)
-        written_as = read_as.replace("%z", offset[0]) if offset else read_as
-        style = cls(
-            column.dtype,
-            zone=pd.to_datetime(first, format=read_as).tzinfo,
-            read_as=read_as,
-            written_as=written_as.replace("%f", f"{_SHORTENED}%f"),
-            fraction_digits=len(fraction[1]) if fraction else 6,
-        )
-        return style._padded_like(present.head(_STYLE_SAMPLE))
+        if value_type in _NUMBER_TYPES:
+            return cls(column.dtype, held_as="number", read_as=pattern, written_as=pattern)
+        return replace(cls.of_text(present, pattern), dtype=column.dtype)
+
+    @classmethod
+    def of_text(cls, text: pd.Series, pattern: str) -> Self:
+        """Return the style that writes the most of these dates as they stand."""
+        text = text.iloc[:: len(text) // _STYLE_SAMPLE + 1].astype(object)
+        first, written_as, zone = text.iloc[0], pattern, None
+        if "%z" in pattern:
+            zone = datetime.strptime(re.sub(r"(\.\d{6})\d+", r"\1", first), pattern).tzinfo
+            if offset := _OFFSET.search(first):
+                written_as = pattern.replace("%z", offset[0])
+        elif "%Z" in pattern:
+            zone = _zone_named(zone_names(text), to_times(text, pattern))
+        if fraction := _FRACTION.search(first):
+            written_as = written_as.replace("%f", f"%{len(fraction[1])}f")
+        style = cls(object, zone, read_as=pattern, written_as=written_as)
+        times, real = style.read(text), text.to_numpy()
+        styles = (replace(style, written_as=variant) for variant in _flagged_variants(written_as))
+        return max(styles, key=lambda variant: int((variant.write(times).to_numpy() == real).sum()))
+
+    @property
+    def is_time_of_day(self) -> bool:
+        """Whether the column holds times without a date."""
+        return self.held_as == "time" or bool(self.read_as and is_time_of_day(self.read_as))
 
     def read(self, column: pd.Series) -> pd.DatetimeIndex:
         """Return the column's times, without a zone."""
-        values = column if is_datetime64_any_dtype(column) else column.astype(object)
-        times = pd.DatetimeIndex(pd.to_datetime(values, format=self.read_as, utc=True))
-        return times.tz_convert(self.zone).tz_localize(None).floor("us").as_unit("us")
+        times = pd.DatetimeIndex(to_times(column, self.read_as))
+        if self.zone is None or "%Z" in (self.read_as or ""):
+            return times
+        return times.tz_localize(UTC).tz_convert(self.zone).tz_localize(None)
 
     def write(self, times: pd.DatetimeIndex) -> pd.Series:
         """Return times as a column in this style."""
@@ -175,22 +334,45 @@ class DateStyle:
             summer = pd.notna(times)
             times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
         if self.written_as is not None:
-            text = pd.Series(times.strftime(self.written_as), dtype=object)
-            extra = rf"{_UNPADDED}0?|{_SHORTENED}(\d{{0,{self.fraction_digits}}})\d*"
-            values = text.map(lambda date: re.sub(extra, r"\1", date), na_action="ignore")
+            text = format_text(times, self.written_as)
+            values = pd.to_numeric(text) if self.held_as == "number" else text
+        elif self.held_as == "period":
+            values = pd.Series(_nearest_periods(times, self.frequency))
         else:
-            values = pd.Series(times.date if self.days_only else times)
+            values = pd.Series(getattr(times, self.held_as) if self.held_as else times)
         # Categories are the real dates, and new dates would not be among them.
         return values.astype("category" if self.dtype == "category" else self.dtype)
 
-    def _padded_like(self, text: pd.Series) -> Self:
-        """Drop the leading zero of each field that `text` writes without one."""
-        best, times, real = self, self.read(text), set(text)
-        for field in ("%m", "%d", "%H", "%I"):
-            trial = replace(best, written_as=str(best.written_as).replace(field, _UNPADDED + field))
-            if trial.write(times).isin(real).sum() > best.write(times).isin(real).sum():
-                best = trial
-        return best
+
+def _flagged_variants(pattern: str) -> list[str]:
+    """Return the format with every choice of flags, the plain format first."""
+    choices = [
+        [piece, *(f"%{flag}{piece[1]}" for flag in _FIELD_FLAGS.get(piece[1:], ""))]
+        if piece.startswith("%")
+        else [piece]
+        for piece in re.split("(%[A-Za-z])", pattern)
+    ]
+    return list(map("".join, product(*choices)))
+
+
+def _zone_named(names: list[str], times: Times) -> tzinfo:
+    """Return a zone that has these names at these times, as New York has EST and EDT.
+
+    If there is none, the commonest name stands for all.
+    """
+    commonest = timezone(timedelta(0), max(sorted(set(names)), key=names.count) or "UTC")
+    if len(set(names)) == 1:
+        return commonest
+    examples = list(zip(names, times.tolist(), strict=True))
+    zones: list[tzinfo] = [commonest, *map(ZoneInfo, sorted(available_timezones()))]
+    return max(zones, key=lambda zone: sum(zone.tzname(at) == name for name, at in examples))
+
+
+def _nearest_periods(times: pd.DatetimeIndex, frequency: Any) -> pd.PeriodIndex:
+    """Return the periods whose starts are nearest, since a period is read as its start."""
+    periods = times.to_period(frequency)
+    half = ((periods + 1).start_time - periods.start_time) / 2
+    return (times + half).to_period(frequency)
 
 
 def _parse_distant(value: object, pattern: str | None) -> datetime | None:
@@ -204,12 +386,79 @@ def _parse_distant(value: object, pattern: str | None) -> datetime | None:
     return None
 
 
+def _value_type(column: pd.Series) -> str:
+    """Return pandas' name for what the column holds. It takes NaT among times for a mixture."""
+    name = infer_dtype(column)
+    return infer_dtype(column.dropna()) if name == "mixed" else name
+
+
+def _as_datetime(value: object) -> object:
+    if isinstance(value, pd.Period):
+        return value.start_time
+    if isinstance(value, time):
+        return datetime.combine(_NO_DAY, value, tzinfo=None)
+    return value if isinstance(value, date) and value is not pd.NaT else None
+
+
+def _with_utc_for_zone(value: Any) -> Any:
+    return _ZONE_NAME.sub(r"\1UTC", value) if isinstance(value, str) else value
+
+
+def _is_compact(numbers: NDArray[Any]) -> bool:
+    return bool(numbers.min() >= 10_000_101 and numbers.max() <= 99_991_231)
+
+
+def _serial_clock(numbers: NDArray[Any]) -> tuple[np.datetime64, Any, Any] | None:
+    """Return the origin, the unit and the precision that the numbers' range suggests."""
+    low, high, millisecond = numbers.min(), numbers.max(), np.timedelta64(1, "ms")
+    if low >= 1 and high <= 2_958_465:
+        return _SPREADSHEET_EPOCH, np.timedelta64(1, "D"), _SECOND
+    if 1e8 <= max(-low, high) < 1e14:
+        return EPOCH, millisecond if max(-low, high) >= 1e10 else _SECOND, millisecond
+    return None
+
+
 def _guess_formats(values: pd.Series) -> list[str]:
+    """Return the formats that may read these values, with those that put the month first first."""
+    if _value_type(values) in _NUMBER_TYPES:
+        return [_COMPACT] if len(values) and _is_compact(values.to_numpy(np.float64)) else []
     texts = [text for text in values if isinstance(text, str) and _MAY_BE_DATE.fullmatch(text)]
+    # pandas knows the names of months only in title case, and of zones only UTC.
+    texts = [re.sub("[A-Za-z]{3,}", _title_case, _with_utc_for_zone(text)) for text in texts]
+    guesses = _pandas_guesses(texts)
+    return list(
+        dict.fromkeys([*guesses, *(pattern for text in texts for pattern in _joined(text))])
+    )
+
+
+def _title_case(word: re.Match[str]) -> str:
+    return word[0] if word[0] in ("UTC", "GMT") else word[0].title()
+
+
+def _pandas_guesses(texts: list[str]) -> list[str]:
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        guesses = [guess_datetime_format(v, dayfirst=day) for day in (False, True) for v in texts]
-    short = _SHORT_YEARS if any(map(_SHORT_YEAR.fullmatch, texts)) else []
-    return [*(guess for guess in dict.fromkeys(guesses) if guess and _is_whole_date(guess)), *short]
+        guesses = [guess_datetime_format(text, day) for day in (False, True) for text in texts]
+    return [guess for guess in guesses if guess and _is_whole_date(guess)]
+
+
+def _joined(text: str) -> list[str]:
+    """Return formats that are put together from one for the day and one for the time."""
+    parts = _WITH_CLOCK.fullmatch(text)
+    day = parts["day"] if parts else text
+    days = [
+        shape.expand(pattern)
+        for regex, patterns in _UNGUESSED_DAYS.items()
+        if (shape := re.fullmatch(regex, day))
+        for pattern in patterns
+    ]
+    if parts is None:
+        return days
+    fields = {"seconds": ":%S", "fraction": ".%f", "half": f"{parts['space']}%p"}
+    fields |= {"zone": " %Z", "offset": "%z"}
+    clock = "%I:%M" if parts["half"] else "%H:%M"
+    clock += "".join(field for name, field in fields.items() if parts[name])
+    days = (days or _pandas_guesses([day])) if day else [""]
+    return [pattern + parts["join"] + clock for pattern in days]
 
 
 def _is_whole_date(pattern: str) -> bool:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.tables.dates import convert_distant_dates, is_date
+from synthony_eval.tables.dates import are_compact_dates, convert_distant_dates, is_date
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
+
+LONG_NUMBER = 10**15
+"""Whole numbers from here on are codes, such as card numbers. A float cannot hold them all."""
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _UNSUPPORTED = ("complex", "timedelta", "timedelta64")
@@ -160,8 +163,13 @@ def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
         return "numeric"
     if is_target:
         return "categorical" if present.nunique() <= _MAX_CODED_CLASSES else "numeric"
-    if _NAMED_AS_ID.search(str(present.name)):
+    is_long = (
+        not is_float_dtype(present) and np.median(np.abs(numbers[:_SAMPLE_ROWS])) >= LONG_NUMBER
+    )
+    if is_long or _NAMED_AS_ID.search(str(present.name)):
         return label_kind(present.name, present.nunique(), len(present))
+    if are_compact_dates(present.name, numbers):
+        return "date"
     if _NAMED_AS_INDEX.fullmatch(str(present.name)) and len(present) > 1 and present.is_unique:
         return "identifier"
     # A run that starts between 2 and 9,999 may be of years or of ages.

@@ -13,6 +13,7 @@ from pandas.api.types import is_integer_dtype
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.tables.catalogue import CatalogueEntry, fetch, read_catalogue
+from synthony_eval.tables.dates import is_date_format
 from synthony_eval.tables.kinds import (
     as_table,
     check_shape,
@@ -22,8 +23,9 @@ from synthony_eval.tables.kinds import (
 )
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.read.column_parser import ColumnParser
+from synthony_eval.tables.read.examples import remember_changes, remember_columns
 from synthony_eval.tables.read.formats import open_file
-from synthony_eval.tables.read.frames import adjust_frame
+from synthony_eval.tables.read.frames import adjust_frame, without_missing
 from synthony_eval.tables.read.options import (
     MAX_COLUMNS,
     MAX_SIZE,
@@ -34,6 +36,7 @@ from synthony_eval.tables.read.options import (
     kind_flag,
 )
 from synthony_eval.tables.read.text_grid import TextGrid
+from synthony_eval.tables.read.typed_files import read_arff
 from synthony_eval.tables.table import Table
 
 Source = str | Path | pd.DataFrame | Table
@@ -60,6 +63,8 @@ def load_table(
     not_missing: str | Iterable[str] = (),
     date_order: DateOrder | None = None,
     merge_labels: bool = False,
+    formats: Mapping[str, str] | None = None,
+    keep_footer: bool = False,
     max_size: float = MAX_SIZE,
     max_columns: int = MAX_COLUMNS,
 ) -> Table:
@@ -70,7 +75,8 @@ def load_table(
     alone, so that better inference never changes the oracle.
 
     Args:
-        source: A name in the catalogue, a path, a DataFrame, or a `Table`, which keeps its kinds.
+        source: A name in the catalogue, the path of a file or of a folder of Parquet parts, a
+            DataFrame, or a `Table`, which keeps its kinds.
         target: The column to predict. It replaces a catalogue entry's target.
         identifiers: Columns to treat as identifiers, beside those that are recognised.
         data_dir: A folder that holds catalogued tables. With it, nothing is downloaded.
@@ -85,6 +91,9 @@ def load_table(
         not_missing: Usual spellings of a missing value, such as `NA`, that are labels here.
         date_order: `day-first` or `month-first`, for dates such as 01/02/2024.
         merge_labels: Whether to merge labels that differ in case, spacing or a final full stop.
+        formats: How columns are written, where that cannot be inferred: a date format such as
+            `%d%m%Y`, or an example of a number such as `1,234.50 kg`. Releases follow it too.
+        keep_footer: Whether last rows that look like totals or footnotes are data.
         max_size: The largest file to read, in megabytes once unpacked.
         max_columns: The most columns to read.
 
@@ -105,6 +114,8 @@ def load_table(
         "not_missing": not_missing,
         "date_order": date_order,
         "merge_labels": merge_labels,
+        "formats": dict(formats or {}),
+        "keep_footer": keep_footer,
         "max_size": max_size,
         "max_columns": max_columns,
     }
@@ -127,15 +138,27 @@ def load_table(
         if isinstance(opened, TextGrid):
             table = _from_cells(opened, name, target, options, notes)
         else:
-            table = _from_frame(opened, name, target, options, notes)
+            options = options.model_copy(update={"formats": {**opened.formats, **options.formats}})
+            table = _from_frame(opened.frame, name, target, options, notes)
+            table = replace(table, form=replace(table.form, suffix=opened.suffix))
+    _note_doubtful_kinds(table, options, notes)
+    notes.warn()
+    return replace(table, reading=options)
+
+
+def _note_doubtful_kinds(table: Table, options: ReadOptions, notes: Notes) -> None:
     for column in repeated_identifiers(table):
         if column not in options.kinds:
             text = "it was taken for an identifier by its name, though its values repeat. To model "
-            notes.add_for_column(
-                column, "ids", f"{text}it, give {kind_flag(column, 'categorical')}."
+            flag = kind_flag(column, "categorical")
+            notes.add_for_column(column, "ids", f"{text}it, give {flag}.")
+    for column in table.columns("date"):
+        if holds_numbers(table.frame[column]) and column not in options.kinds:
+            example, flag = table.frame[column].min(), kind_flag(column, "numeric")
+            text = (
+                f"numbers such as {example:.0f} were read as dates. If they are not, give {flag}."
             )
-    notes.warn()
-    return replace(table, reading=options)
+            notes.add_for_column(column, "compact dates", text)
 
 
 def _catalogue_entry(source: str) -> CatalogueEntry | None:
@@ -152,16 +175,10 @@ def _catalogue_entry(source: str) -> CatalogueEntry | None:
 
 def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | None) -> Table:
     content = fetch(entry, data_dir)
+    # An entry that skips an ARFF header and names the columns reads the rest as CSV.
+    is_arff = entry.format == "arff" and not (entry.skiprows and entry.columns)
     try:
-        frame = pd.read_csv(
-            io.BytesIO(content),
-            sep="\t" if entry.format == "tsv" else ",",
-            names=entry.columns and list(entry.columns),
-            skiprows=entry.skiprows,
-            na_values=entry.na_values,
-            low_memory=False,
-            **_EXACT_FLOATS,
-        )
+        frame = _arff_frame(content, entry) if is_arff else _csv_frame(content, entry)
     except ValueError as error:
         raise InputError(f"{entry.file} does not fit its catalogue entry: {error}") from error
     for column in (*entry.drop, *entry.categorical):
@@ -170,6 +187,26 @@ def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | No
     frame = frame.drop(columns=list(entry.drop))
     kinds = {column: _declared_kind(frame[column], entry) for column in frame.columns}
     return as_table(Table(frame, kinds, name, group=entry.group), target=entry.target)
+
+
+def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
+    frame: pd.DataFrame = pd.read_csv(
+        io.BytesIO(content),
+        sep="\t" if entry.format == "tsv" else ",",
+        names=entry.columns and list(entry.columns),
+        skiprows=entry.skiprows,
+        na_values=entry.na_values,
+        low_memory=False,
+        **_EXACT_FLOATS,
+    )
+    return frame
+
+
+def _arff_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
+    options = ReadOptions(missing=entry.na_values)
+    frame = read_arff(content.decode("utf-8-sig"), entry.file, options).frame
+    frame = frame.set_axis(list(entry.columns or frame.columns), axis="columns")
+    return frame.apply(without_missing, options=options)
 
 
 def _declared_kind(column: pd.Series, entry: CatalogueEntry) -> Kind:
@@ -183,14 +220,14 @@ def _from_cells(
     _check_column_names(grid.names, name, target, options)
     parser = ColumnParser(options, notes, grid.place, grid.columns)
     parsed = dict(zip(grid.names, map(parser.parse, grid.names, grid.columns), strict=True))
-    first = grid.names[0]
+    first, form = grid.names[0], remember_columns(grid, parsed)
     is_unnamed = first == "Unnamed: 0" and first not in (target, *options.kinds) and len(parsed) > 1
     if is_unnamed and _is_row_number(parsed[first].values):
         notes.add(
             "its first column has no name and only numbers the rows, so it was left out. "
             f"To keep it, give {kind_flag(first, 'identifier')}."
         )
-        del parsed[first]
+        form = replace(form, first_row_number=int(parsed.pop(first).values.min()))
     elif is_unnamed:
         notes.add(
             "its first column has no name. If the header lacks another name, add that. If the "
@@ -200,7 +237,8 @@ def _from_cells(
     known = {
         column: result.kind for column, result in parsed.items() if result.kind and column != target
     }
-    return infer_table(frame, name=name, target=target, known=known | options.kinds)
+    table = infer_table(frame, name=name, target=target, known=known | options.kinds)
+    return replace(table, form=form)
 
 
 def _is_row_number(column: pd.Series) -> bool:
@@ -218,8 +256,9 @@ def _from_frame(
 ) -> Table:
     check_shape(frame, name)
     _check_column_names(frame.columns, name, target, options)
-    frame = adjust_frame(frame, options, notes)
-    return infer_table(frame, name=name, target=target, known=options.kinds)
+    adjusted = adjust_frame(frame, options, notes)
+    table = infer_table(adjusted, name=name, target=target, known=options.kinds)
+    return replace(table, form=remember_changes(frame, table))
 
 
 def _apply_options(table: Table, target: str | None, options: ReadOptions, notes: Notes) -> Table:
@@ -229,11 +268,22 @@ def _apply_options(table: Table, target: str | None, options: ReadOptions, notes
     _check_column_names(table.kinds, table.name, target or table.target, options)
     frame = table.frame
     retypes = {*options.kinds.values()} & {"numeric", "date"}
-    if retypes or options.missing or options.merge_labels or options.date_order:
+    if retypes or options.formats or options.missing or options.merge_labels or options.date_order:
         frame = adjust_frame(frame, options, notes)
     given = {key: value for key, value in options if value != getattr(ReadOptions(), key)}
-    merged = table.reading.model_copy(update=given | {"kinds": table.reading.kinds | options.kinds})
-    retyped = replace(table, frame=frame, kinds={**table.kinds, **options.kinds}, reading=merged)
+    given |= {
+        key: getattr(table.reading, key) | getattr(options, key) for key in ("kinds", "formats")
+    }
+    stated: dict[str, Kind] = {
+        name: "date" if is_date_format(pattern) else "numeric"
+        for name, pattern in options.formats.items()
+        if is_date_format(pattern) or not holds_numbers(table.frame[name])
+    }
+    kinds = {**table.kinds, **stated, **options.kinds}
+    retyped = replace(
+        table, frame=frame, kinds=kinds, reading=table.reading.model_copy(update=given)
+    )
+    retyped = replace(retyped, form=remember_changes(table.frame, retyped))
     return as_table(retyped, target=target)
 
 
@@ -241,7 +291,7 @@ def _check_column_names(
     columns: Iterable[Any], table: str, target: str | None, options: ReadOptions
 ) -> None:
     known = list(columns)
-    for column in (*options.kinds, *([] if target is None else [target])):
+    for column in (*options.kinds, *options.formats, *([] if target is None else [target])):
         if column not in known:
             raise unknown_name(f"column of {table}", str(column), map(str, known))
     if target is not None and options.kinds.get(target) == "identifier":

@@ -1,12 +1,51 @@
-"""A table whose columns have been typed."""
+"""A table whose columns have been typed, and what the reader remembers of its file."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.read.options import ReadOptions
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnExamples:
+    """Some of a column's cells as its file has them, from which its style can be learned."""
+
+    texts: pd.Series
+    values: pd.Series
+    """What each text was read as."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableForm:
+    """How a table's file was written. The defaults are those of a plain UTF-8 CSV file."""
+
+    suffix: str = ".csv"
+    """The suffix of files of the same type, or `.csv` if that type cannot be written."""
+    encoding: str = "utf-8"
+    line_end: str = "\n"
+    separator: str = ","
+    """What stands between two cells, with any spaces around it."""
+    declares_separator: bool = False
+    """Whether the first line is Excel's `sep=;`."""
+    header_line: int | None = 1
+    """The line with the column names, counted from 1, or None if there are none."""
+    data_line: int = 2
+    quotes_header: bool = False
+    unnamed: frozenset[Hashable] = frozenset()
+    """The columns that have no name in the header."""
+    quoted: frozenset[Hashable] = frozenset()
+    """The columns whose cells are in quotation marks even where they need none."""
+    first_row_number: int | None = None
+    """Where the row numbers began, if an unnamed first column of them was left out."""
+    key_paths: Mapping[Hashable, tuple[str, ...]] = field(default_factory=dict)
+    """The keys that lead to each column in a JSON record."""
+    gaps: Mapping[Hashable, str] = field(default_factory=dict)
+    """Each column's commonest spelling of a missing value."""
+    examples: Mapping[Hashable, ColumnExamples] = field(default_factory=dict)
+    """For each column of numbers or dates that was read from text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +64,8 @@ class Table:
     """The group of a catalogued table, such as `paper`."""
     reading: ReadOptions = field(default_factory=ReadOptions, repr=False)
     """The options that it was loaded with, which also serve for files that are compared with it."""
+    form: TableForm = field(default_factory=TableForm, repr=False)
+    """How its file was written, so that releases can be written in the same way."""
 
     def columns(self, *kinds: Kind) -> list[str]:
         """Return the names of the columns of these kinds, in the table's order."""

@@ -3,6 +3,8 @@ from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from synthony_eval import InputError, load_table
@@ -54,6 +56,7 @@ ARFF = """% People
         ("people.xlsx", workbook(People=ROWS)),
         ("people.csv", workbook(People=ROWS, Empty=[])),
         ("people.arff", ARFF),
+        ("people.arff", ARFF.replace("REAL", "REAL % kg/m2").replace("19.0", "19.0 % Ann's, late")),
         ("people.parquet", EXPECTED.to_parquet()),
         ("people.parquet", EXPECTED.set_index("age").to_parquet()),
     ],
@@ -282,3 +285,80 @@ def test_labels_that_look_like_numbers_stay_as_written():
 def test_a_missing_file_is_named():
     with pytest.raises(InputError, match=r"Cannot read nowhere\.csv"):
         load_table("nowhere.csv")
+
+
+@pytest.mark.parametrize("units", ["-,$", ",%", "-,kg", "\u2013,°C", "text,$"])
+def test_a_row_of_units_may_hold_signs_and_dashes(units):
+    content = f"item,price\n{units}\npen,1.5\nink,2\npad,3\n"
+    assert read_with_note("row of units", content).frame.price.tolist() == [1.5, 2, 3]
+
+
+def test_a_flag_keeps_a_last_row_named_total(cli):
+    content = "firm,sales\nEni,93\nShell,316\nTotal,237\nSource: annual reports\n"
+    assert len(read_with_note("'Total'.*--keep-footer", content).frame) == 2
+    assert cli("profile", "people.csv", "--keep-footer", "--json").json["rows"] == 3
+
+
+def test_parquet_keeps_a_distant_int96_date():
+    ends = [datetime(2024, 1, 31), datetime(9999, 12, 31)]
+    table = pa.table({"end": pa.array(ends, pa.timestamp("us"))})
+    pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert load_table("t.parquet").frame.end.tolist() == ends
+
+
+def test_long_ids_beside_a_missing_one_are_kept_exactly():
+    ids = [1234567890123456789, 1234567890123456788]
+    pq.write_table(pa.table({"id": [*ids, None], "n": [1, None, 3]}), "t.parquet")
+    Path("t.arff").write_text(f"@attribute id integer\n@data\n{ids[0]}\n{ids[1]}\n?\n")
+    for name in ("t.parquet", "t.arff"):
+        table = load_table(name)
+        assert (table.frame.id.dropna().tolist(), table.kinds["id"]) == (ids, "identifier")
+
+
+def write_parts(**parts):
+    for name, frame in parts.items():
+        Path("people", name).parent.mkdir(parents=True, exist_ok=True)
+        frame.to_parquet(Path("people", name), index=False)
+
+
+def test_a_folder_of_parquet_parts_is_one_table():
+    write_parts(**{"part-10.parquet": EXPECTED[2:], "part-2.parquet": EXPECTED[:2]})
+    Path("people/_SUCCESS").touch()
+    pd.testing.assert_frame_equal(load_table("people").frame, EXPECTED)
+
+
+def test_the_subfolders_of_parquet_parts_give_a_column():
+    write_parts(**{"zip=0123/a.parquet": EXPECTED[:1], "zip=New%20York/a.parquet": EXPECTED[1:2]})
+    assert load_table("people").frame.zip.tolist() == ["0123", "New York"]
+
+
+def test_a_folder_that_is_not_one_table_is_refused():
+    write_parts(a=EXPECTED, b=EXPECTED.assign(sex="F"))
+    with pytest.raises(InputError, match="differ in the column 'sex'"):
+        load_table("people")
+    Path("people/b").write_text(CLEAN)
+    with pytest.raises(InputError, match="b in it is not Parquet"):
+        load_table("people")
+
+
+def test_an_arff_date_is_read_in_its_declared_format():
+    header = "@attribute seen date \"dd/MM/yyyy 'at' HH\"\n@attribute rate {50%, 'a % b'}\n@data\n"
+    table = read(header + "'01/02/2024 at 09',50%\n'03/04/2024 at 10','a % b'\n", "t.arff")
+    assert table.frame.to_numpy().tolist() == [
+        ["2024-02-01 09:00:00", "50%"],
+        ["2024-04-03 10:00:00", "a % b"],
+    ]
+
+
+def test_formulas_without_stored_values_are_refused():
+    def sheet(value):
+        return [
+            ["n", "twice"],
+            [1, ("A2*2", value)],
+            [2, ("A3*2", 4)],
+            ["Total", ("SUM(B2:B3)", "")],
+        ]
+
+    assert read_with_note("'Total'", workbook(A=sheet(2))).frame.twice.tolist() == [2, 4]
+    with pytest.raises(InputError, match="cell B2, has a formula whose value was never calculated"):
+        read(workbook(Empty=[], A=sheet("")), "t.xlsx")

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -116,7 +117,7 @@ def test_dates_that_fit_both_orders_are_told_and_settled():
         read(saved(x=[*both, "01/13/2024"], y=1), date_order="day-first")
 
 
-@pytest.mark.parametrize("first", [45_322, 20_240_131, 1_706_659_200, 1_706_659_200_000])
+@pytest.mark.parametrize("first", [45_322, 1_706_659_200, 1_706_659_200_000])
 def test_dates_that_were_saved_as_numbers_are_pointed_out(first):
     content = saved(start_date=[first, first - 1], y=1)
     assert read_with_note("--kind start_date=date", content).kinds["start_date"] == "numeric"
@@ -142,3 +143,97 @@ def test_a_dataframe_keeps_its_types_but_a_stray_is_pointed_out():
 def test_a_kind_can_be_changed_in_a_table_that_has_them():
     table = load_table(load_table(pd.DataFrame({"x": [1, 2], "y": 3})), kinds={"x": "categorical"})
     assert table.kinds == {"x": "categorical", "y": "numeric"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["20:43:26", "08:05:00"], "1900-01-01 20:43:26"),
+        (["8:43 pm", "11:05 am"], "1900-01-01 20:43"),
+        (["20JAN1962", "01MAY2001"], "1962-01-20"),
+        (["20JAN1962:20:43:26", "01MAY2001:01:02:03"], "1962-01-20 20:43:26"),
+        (["JAN 20, 1962", "MAY 1, 2001"], "1962-01-20"),
+        (["06 Mar 21", "17 Oct 99"], "2021-03-06"),
+        (["1962-01-20 20:43:26 EST", "1999-07-01 01:02:03 EDT"], "1962-01-20 20:43:26"),
+        (["Sat Jan 20 20:43:26 CET 1962", "Thu Jul 01 01:02:03 CEST 1999"], "1962-01-20 20:43:26"),
+    ],
+)
+def test_times_of_day_and_dates_in_words_are_recognised(cells, first):
+    for table in (read(saved(x=cells, y=1)), load_table(pd.DataFrame({"x": cells}))):
+        assert (table.kinds["x"], table.frame.x.tolist()) == ("date", cells)
+        assert to_seconds(table.frame.x)[0] == pd.Timestamp(first).timestamp()
+
+
+def test_a_few_recurring_times_are_labels_and_durations_are_not_refused():
+    shifts = ["06:00", "14:00", "22:00"] * 9
+    assert read(saved(x=shifts, y=1)).kinds["x"] == "categorical"
+    assert load_table(pd.DataFrame({"x": shifts})).kinds["x"] == "categorical"
+    laps = [f"{n}:30" for n in range(25)]
+    assert read_with_note("'24:30' is unlike", saved(x=laps, y=1)).frame.x.tolist() == laps
+
+
+def test_times_in_the_zones_of_several_places_are_pointed_out():
+    cells = ["2020-01-20 20:43 EST", "2020-01-21 20:43 PST"]
+    assert read_with_note("zones EST, PST", saved(x=cells, y=1)).kinds["x"] == "date"
+
+
+def test_integers_that_spell_dates_are_dates_by_their_name_or_their_variety():
+    table = read_with_note("--kind admitted=numeric", saved(admitted=[20210518, 20211231], y=1))
+    assert table.kinds["admitted"] == "date"
+    assert days(table.frame.admitted) == ["2021-05-18", "2021-12-31"]
+    year = pd.date_range("2021-01-01", periods=40, freq="9D").strftime("%Y%m%d")
+    assert read_with_note("read as dates", saved(x=year, y=1)).kinds["x"] == "date"
+    assert read(saved(invoice=[20210101, 20210102], y=1)).kinds["invoice"] == "numeric"
+    assert read(saved(admitted=[20210518, 20210231], y=1)).kinds["admitted"] == "numeric"
+
+
+@pytest.mark.filterwarnings("ignore::synthony_eval.ReadingWarning")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["250.0", "250.00", "401.9"],
+        [*(f"{n}.1" for n in range(300, 900)), "300.10"],
+        ["+4420555001", "+4420555002"],
+        ["4111111111111111", "5500005555555559"],
+    ],
+    ids=range(4),
+)
+def test_codes_that_look_like_numbers_are_kept_as_typed(cells):
+    table = read(saved(x=cells, y=1))
+    assert table.frame.x.tolist() == cells
+    assert table.kinds["x"] != "numeric"
+
+
+def test_measurements_with_stray_trailing_zeros_stay_numbers_and_are_pointed_out():
+    cells = [*(f"{n}.5" for n in range(30)), "2.50"]
+    assert (
+        read_with_note("'2.5' and '2.50' were read as one", saved(x=cells, y=1)).frame.x[30] == 2.5
+    )
+    assert read(saved(x=["+5", "-3", "2", "2.0"], y=1)).frame.x.tolist() == [5, -3, 2, 2]
+
+
+def test_long_integers_in_a_dataframe_are_not_quantities():
+    cards = pd.DataFrame({"card": 4_111_111_111_111_111 + np.arange(60) * 977})
+    assert load_table(cards).kinds == {"card": "identifier"}
+
+
+def test_a_stated_format_reads_what_cannot_be_inferred():
+    content = saved(born=["01021990", "25121985"], weight=["1.200,5 kg", "80 kg"])
+    table = read(content, formats={"born": "%d%m%Y", "weight": "1.234,5 kg"})
+    assert days(table.frame.born) == ["1990-02-01", "1985-12-25"]
+    assert table.frame.weight.tolist() == [1200.5, 80]
+
+
+@pytest.mark.parametrize(
+    ("formats", "message"),
+    [
+        ({"x": "%m%d%Y"}, "line 3, column 'x': '25121985' does not fit the format"),
+        ({"x": "%Q"}, "is not a date format"),
+        ({"x": "dd.mm.yyyy"}, "neither a date format"),
+        ({"x": "1,234"}, "decimals or thousands"),
+        ({"z": "0.0"}, "column of people"),
+    ],
+)
+def test_a_wrong_format_is_refused(formats, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(x=["01021990", "25121985"], y=1), formats=formats)

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -17,17 +17,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from synthony_eval.tables.dates import are_compact_dates, is_date_format
 from synthony_eval.tables.kinds import label_kind
+from synthony_eval.tables.number_style import NumberStyle
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.read.date_cells import (
     dates_from_numbers,
     evident_orders,
     note_serial_dates,
     read_dates,
+    read_stated_dates,
 )
 from synthony_eval.tables.read.number_cells import (
     evident_marks,
+    holds_codes,
     looks_numeric,
+    may_hold_codes,
     read_numbers,
     read_plain_numbers,
 )
@@ -45,12 +50,11 @@ from synthony_eval.tables.read.spellings import (
     Spellings,
     is_gap,
 )
-from synthony_eval.tables.read.text_grid import Cells
+from synthony_eval.tables.read.text_grid import Cells, Mask
 
 _SAMPLE_ROWS = 20_000
 _AMOUNTS_SEEN = 100
 _EVIDENCE_ROWS = 500
-_SHORTEST_CODE = 4
 _PLACEHOLDERS = (-99, -999, -9999, -99999)
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total", "Grand total")
 _WITH_UNIT = re.compile(r"([A-Z]{1,2}\$\s?|[A-Z]{3}\s)?-?\d[\d.,\s]*?(\s?[^\d\s.,][^\d\s]{0,5})?")
@@ -66,6 +70,8 @@ class ParsedColumn:
     values: pd.Series
     kind: Kind | None = None
     """None for numbers, whose kind depends on their values and on the target."""
+    missing: Mask | None = None
+    """Which rows are missing, where the values are text and so would be slow to ask."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +86,9 @@ class ColumnParser:
     def parse(self, name: Hashable, cells: Cells) -> ParsedColumn:
         """Return the column as the kind that the options give it, or else as its text suggests."""
         kind = self.options.kinds.get(name)
-        if (
-            kind in (None, "numeric")
-            and (plain := read_plain_numbers(cells, self.options)) is not None
-        ):
+        may_be_plain = kind in (None, "numeric") and name not in self.options.formats
+        plain = read_plain_numbers(cells, self.options) if may_be_plain else None
+        if plain is not None and (kind or not may_hold_codes(cells, plain)):
             return self._as_numbers(name, pd.Series(plain, copy=not plain.flags.writeable), kind)
         all_texts = Spellings.of(name, cells, self.place)
         spellings = all_texts.present(self.options)
@@ -99,10 +104,29 @@ class ColumnParser:
 
     def numbers(self, spellings: Spellings, *, required: bool) -> NDArray[Any] | None:
         """Return each text's number, or None for labels, which are refused if `required`."""
+        stated = self.options.formats.get(spellings.name)
+        if stated and not is_date_format(stated):
+            style = NumberStyle.stated(stated, self.options.decimal)
+            return self.numbers_in_style(spellings, style, required=True)
         return read_numbers(spellings, self.options, self.notes, lambda: self._file_mark, required)
+
+    def numbers_in_style(
+        self, spellings: Spellings, style: NumberStyle, *, required: bool
+    ) -> NDArray[Any] | None:
+        """Return each text's number, where its unit and decimal mark are known and need no note."""
+        texts = spellings.texts
+        for affix in filter(None, (affix.strip("+ ") for affix in style.positive)):
+            texts = pc.replace_substring(texts, affix, "", max_replacements=1)
+        bare = replace(spellings, texts=pc.utf8_trim_whitespace(texts))
+        options = self.options.model_copy(update={"decimal": style.mark})
+        return read_numbers(bare, options, Notes(""), lambda: style.mark, required)
 
     def dates(self, spellings: Spellings, *, required: bool) -> pd.Series | None:
         """Return each text's date, or None for labels, which are refused if `required`."""
+        if is_date_format(stated := self.options.formats.get(spellings.name, "")):
+            dates = read_stated_dates(spellings, stated, self.notes)
+            if dates is not None:
+                return dates
         if required and spellings.matching(r"-?\d+(\.\d+)?").all():
             dates = dates_from_numbers(pc.cast(spellings.texts, "float64").to_numpy())
             if dates is not None:
@@ -129,40 +153,23 @@ class ColumnParser:
             return ParsedColumn(
                 spellings.column(pc.cast(spellings.texts, "int64").to_numpy()), kind
             )
-        if kind is None and self._holds_codes(spellings):
+        stated = self.options.formats.get(spellings.name)
+        if kind is None and stated and is_date_format(stated):
+            kind = "date"
+        if kind is None and not stated and holds_codes(spellings, self.notes):
             return None
         if kind != "date" and (numbers := self.numbers(spellings, required=bool(kind))) is not None:
             return self._as_numbers(spellings.name, spellings.column(numbers), kind)
         dates = self.dates(spellings, required=bool(kind))
-        return None if dates is None else ParsedColumn(spellings.column(dates), "date")
-
-    def _holds_codes(self, spellings: Spellings) -> bool:
-        """Return whether reading numbers would lose a leading zero or the last of many digits."""
-        if not any(map(looks_numeric, spellings.sample())):
-            return False
-        codes = spellings.matching(r"0\d+")
-        if spellings.matching(r"-?\d+").all():
-            # Gaps turn whole numbers into floats, which hold fewer digits.
-            has_gaps = spellings.codes.min() < 0
-            codes |= spellings.matching(r"-?(9\d{15}|\d{17,})" if has_gaps else r"-?\d{19,}")
-        lengths = pc.unique(pc.binary_length(spellings.texts)).to_pylist()
-        is_even = len(lengths) == 1 and lengths[0] >= _SHORTEST_CODE
-        if (
-            codes.any()
-            and not is_even
-            and 2 * spellings.counts[codes].sum() <= spellings.counts.sum()
-        ):
-            text = (
-                f"it was read as text, since {spellings.first(codes)} would lose a digit as a "
-                f"number. If it holds quantities, give {kind_flag(spellings.name, 'numeric')}."
-            )
-            self.notes.add_for_column(spellings.name, "codes", text)
-        return bool(codes.any())
+        if dates is None:
+            return None
+        return ParsedColumn(spellings.column(dates), "date", spellings.codes < 0)
 
     def _as_numbers(self, name: Hashable, numbers: pd.Series, kind: Kind | None) -> ParsedColumn:
         numbers = without_missing_numbers(numbers, self.options)
         if kind is None and len(values := numbers.to_numpy()):
-            note_serial_dates(name, values, self.notes)
+            if not are_compact_dates(name, values):
+                note_serial_dates(name, values, self.notes)
             lowest = np.fmin.reduce(values)
             if lowest in _PLACEHOLDERS and not ((values < 0) & (values > lowest)).any():
                 text = f"{lowest:g} is its only negative number. If that stands for no value, give "
@@ -175,8 +182,9 @@ class ColumnParser:
         spellings = merge_spellings(spellings, self.options)
         kind = kind or label_kind(spellings.name, len(spellings), int(spellings.counts.sum()))
         if spellings.name not in self.options.kinds:
-            _note_totals(spellings, self.notes)
             _note_units(spellings, self.notes)
+            if not self.options.keep_footer:
+                _note_totals(spellings, self.notes)
         if kind == "categorical" and len(spellings):
             note_variants(spellings, self.notes)
             lost = all_texts.among(["NA"]).any() and "NA" not in self.options.missing
@@ -187,7 +195,7 @@ class ColumnParser:
             ):
                 text = "'NA' was read as missing. If it is a code, give --not-missing NA."
                 self.notes.add_for_column(spellings.name, "NA", text)
-        return ParsedColumn(spellings.column(spellings.as_text()), kind)
+        return ParsedColumn(spellings.column(spellings.as_text()), kind, spellings.codes < 0)
 
     @cached_property
     def _file_mark(self) -> DecimalMark | None:

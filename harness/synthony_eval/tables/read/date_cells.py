@@ -10,25 +10,24 @@ from numpy.typing import NDArray
 
 from synthony_eval.tables.dates import (
     DISTANT_YEAR,
-    EPOCH,
     Times,
     date_like,
+    from_serials,
     is_distant,
+    is_named_as_date,
+    is_time_of_day,
+    is_timetable,
     reads_all,
     text_format,
     to_times,
+    zone_names,
 )
-from synthony_eval.tables.read.options import DateOrder, Notes, ReadOptions, kind_flag
+from synthony_eval.tables.read.options import DateOrder, Notes, ReadOptions, kind_flag, listed
 from synthony_eval.tables.read.spellings import Spellings
 
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
 _ORDERED = re.compile(r"%[dm](\W)%[dm]")
 _LEADING_PAIR = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?\b")
-_NAMED_AS_DATE = re.compile(
-    r"(?i:(^|[\W_])(date|datum|fecha|dob|born|birthday|timestamp)($|[\W_])|(date|ed_at|ed_on)$)"
-    r"|[a-z](Date|edAt)"
-)
-_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 _LATE_FOR_TWO_DIGITS = np.datetime64("2040", "us")
 _SERIALS_1927_TO_2064 = (10_000, 60_000)
 _SERIALS_2000_TO_2035 = (36_526, 49_674)
@@ -51,6 +50,10 @@ def read_dates(
         return None
     text = spellings.as_text()
     if (pattern := text_format(text)) is not None:
+        if not required and is_timetable(text, pattern, int(spellings.counts.sum())):
+            return None
+        if "%Z" in pattern:
+            _note_mixed_zones(spellings, text, notes)
         meant = _settle_order(spellings, text, pattern, options, notes, file_order)
         if "%y" in meant:
             _note_late_centuries(spellings, to_times(text, meant), notes)
@@ -74,24 +77,34 @@ def evident_orders(cells: Iterable[str]) -> set[DateOrder]:
 
 
 def dates_from_numbers(numbers: NDArray[Any]) -> pd.Series | None:
-    """Return dates for a spreadsheet's serials, for 20240131, or for (milli)seconds since 1970."""
-    low, high = float(numbers.min()), float(numbers.max())
-    if low >= 10_000_101 and high <= 99_991_231:
-        times = to_times(pd.Series(numbers.astype(np.int64).astype(str), dtype=object), "%Y%m%d")
-    elif low >= 1 and high <= 2_958_465:
-        times = _SPREADSHEET_EPOCH + np.round(numbers * 86_400).astype("timedelta64[s]")
-    elif 1e8 <= max(-low, high) < 1e14:
-        milliseconds = numbers if max(-low, high) >= 1e10 else numbers * 1000
-        times = EPOCH + np.round(milliseconds).astype("timedelta64[ms]")
-    else:
+    """Return serial numbers as a date column, or None if their range fits no sort of serial."""
+    times = from_serials(numbers)
+    return None if times is None else _as_date_column(times)
+
+
+def read_stated_dates(spellings: Spellings, pattern: str, notes: Notes) -> pd.Series | None:
+    """Return each text's date in the format that the user stated, or None if it fits none.
+
+    The format is then only for writing, as when a workbook's cells are dates already.
+    """
+    text = spellings.as_text()
+    times = to_times(text, pattern)
+    if (odd := np.isnat(times)).all():
         return None
-    return None if np.isnat(times).any() else _as_date_column(times)
+    if odd.any():
+        remedy = "Correct it, or give it to --missing if it means that there is none."
+        raise spellings.refusal(odd, f"does not fit the format {pattern}", remedy)
+    inferred = text_format(text)
+    if inferred and not is_distant(times).any() and (to_times(text, inferred) == times).all():
+        return text
+    dates = _as_iso(spellings, times, notes)
+    return pd.Series(pd.DatetimeIndex(times).time) if is_time_of_day(pattern) else dates
 
 
 def note_serial_dates(name: Hashable, numbers: NDArray[Any], notes: Notes) -> None:
     """Note numbers whose name or narrow range suggests dates that lost their format."""
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    if _NAMED_AS_DATE.search(str(name)):
+    if is_named_as_date(name):
         spans = [_SERIALS_1927_TO_2064, (19_000_101, 20_991_231), (3e8, 4e9), (3e11, 4e12)]
     else:
         spans = [_SERIALS_2000_TO_2035] if low < high and not low % 1 and not high % 1 else []
@@ -128,6 +141,17 @@ def _note_late_centuries(spellings: Spellings, times: Times, notes: Notes) -> No
             "If that is the wrong century, save the years with four digits."
         )
         notes.add_for_column(spellings.name, "century", text)
+
+
+def _note_mixed_zones(spellings: Spellings, text: pd.Series, notes: Notes) -> None:
+    """Note zones that are not one place's winter and summer time, as EST and EDT are."""
+    names = sorted(set(zone_names(text)))
+    if len(names) > 2 or (len({name[:1] for name in names}) > 1 and names != ["BST", "GMT"]):
+        message = (
+            f"its times name the zones {listed(names)}. Each was read on its own clock, and a "
+            "release names only one place's zones. To compare them, convert them to one zone."
+        )
+        notes.add_for_column(spellings.name, "zones", message)
 
 
 def _as_iso(spellings: Spellings, times: Times, notes: Notes) -> pd.Series:
@@ -179,7 +203,9 @@ def _check_strays(spellings: Spellings, text: pd.Series, notes: Notes, required:
     )
     if required and odd.all():
         raise spellings.refusal(odd, "is not a date", remedy)
-    if required or spellings.are_strays(odd):
+    # What looks like times of day may be durations or scores, of which some pass 23:59.
+    is_clock = spellings.matching(r"\d\d?:.*")[~odd].all()
+    if required or (spellings.are_strays(odd) and not is_clock):
         as_label = f"If the column holds labels, give {kind_flag(spellings.name, 'categorical')}."
         raise spellings.refusal(odd, "is unlike the other dates", f"{remedy} {as_label}")
     if odd.any() and 4 * spellings.counts[~odd].sum() >= spellings.counts.sum():

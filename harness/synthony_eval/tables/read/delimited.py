@@ -7,8 +7,9 @@ outside quotation marks, so the first lines, a footer and irregular files go thr
 import csv
 import io
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,7 @@ from synthony_eval.tables.read.number_cells import looks_numeric
 from synthony_eval.tables.read.options import Notes, ReadOptions
 from synthony_eval.tables.read.spellings import is_gap
 from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid, TextRow
+from synthony_eval.tables.table import TableForm
 
 # The comma is last, and loses a tie: it also comes in numbers and in prose.
 _SEPARATORS = "\t;|,"
@@ -61,7 +63,41 @@ def read_delimited(
         grid = _split_above_footer(text, separator, header, body, options, notes.source)
     if grid is None:
         grid = TextGrid.of(notes.source, "line", header.names, chain(body, rows), options)
+    form = _form_of(text, separator, header, body)
+    grid = replace(grid, form=replace(form, declares_separator=declared is not None))
     return without_margins(grid, options, notes, expected)
+
+
+def _form_of(text: bytes, separator: str, header: HeaderRows, body: list[TextRow]) -> TableForm:
+    """Return how the first lines are laid out, padded and quoted."""
+    lines = text[:_SNIFFED_BYTES].decode(errors="ignore").split("\n")
+    mark = re.escape(separator)
+    cell = re.compile(rf'{mark}( *"(?:[^"]|"")*" *|[^{mark}]*)')
+
+    def raw_cells(number: int) -> list[str]:
+        return cell.findall(separator + lines[number - 1]) if 0 < number <= len(lines) else []
+
+    rows = [cells for row in body if len(cells := raw_cells(row.number)) == len(header.names)]
+    quoted = {
+        name or f"Unnamed: {place}"
+        for place, name in enumerate(header.names)
+        if _are_quoted(row[place] for row in rows)
+    }
+    pairs = [pair for row in rows for pair in pairwise(row) if all(map(str.strip, pair))]
+    before = " " * bool(pairs and all(left.endswith(" ") for left, _ in pairs))
+    after = " " * bool(pairs and all(right.startswith(" ") for _, right in pairs))
+    return TableForm(
+        separator=before + separator + after,
+        header_line=header.number,
+        data_line=header.end + 1,
+        quotes_header=_are_quoted(raw_cells(header.number or 0)),
+        quoted=frozenset(quoted),
+    )
+
+
+def _are_quoted(cells: Iterable[str]) -> bool:
+    present = [text for cell in cells if not is_gap(text := cell.strip())]
+    return bool(present) and all(text.startswith('"') for text in present)
 
 
 def _rows(text: bytes, separator: str, source: str, first: int = 1) -> Iterator[TextRow]:

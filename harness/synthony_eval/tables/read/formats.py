@@ -5,16 +5,20 @@ import gzip
 import io
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.tables.read.delimited import read_delimited
 from synthony_eval.tables.read.json_records import read_records
 from synthony_eval.tables.read.options import Notes, ReadOptions, quoted
 from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid
-from synthony_eval.tables.read.typed_files import read_arff, read_parquet
+from synthony_eval.tables.read.typed_files import (
+    TypedRows,
+    read_arff,
+    read_parquet,
+    read_parquet_folder,
+)
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -39,8 +43,10 @@ _ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 
 def open_file(
     path: Path, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None = None
-) -> TextGrid | pd.DataFrame:
-    """Return the file's cells as text or, where its format declares their types, as a DataFrame."""
+) -> TextGrid | TypedRows:
+    """Return the file's cells as text or, where its format declares their types, as typed rows."""
+    if path.is_dir():
+        return read_parquet_folder(path, options)
     suffix = suffix_of(path)
     content = _read_bytes(path, options)
     if suffix in _PARQUET or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
@@ -54,15 +60,22 @@ def open_file(
         from synthony_eval.tables.read.workbooks import read_workbook
 
         return read_workbook(content, options, notes, expected)
-    text = _with_unix_lines(_as_utf8(content, options.encoding, notes), path)
+    text, encoding = _as_utf8(content, options.encoding, notes)
+    first_break = re.search(rb"\r\n|\r|\n", text)
+    line_end = first_break[0].decode() if first_break else "\n"
+    text = _with_unix_lines(text, path)
     start = text[:200].lstrip().lower()
     if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<table")):
         raise InputError(f"{path} holds a web page or XML. Save its table as CSV or Excel.")
     if suffix == ".arff":
-        return read_arff(text.decode(), path, options)
+        return read_arff(text.decode(), str(path), options)
     if suffix in (*_JSON_LINES, ".json") or start.startswith((b'{"', b'[{"')):
-        return read_records(text, options, str(path))
-    return read_delimited(text, options, notes, expected)
+        grid = read_records(text, options, str(path))
+    else:
+        grid = read_delimited(text, options, notes, expected)
+    own_suffix = ".tsv" if suffix == ".tsv" and not grid.form.key_paths else grid.form.suffix
+    form = replace(grid.form, suffix=own_suffix, encoding=encoding, line_end=line_end)
+    return replace(grid, form=form)
 
 
 def suffix_of(path: Path) -> str:
@@ -98,11 +111,12 @@ def _read_up_to_limit(
     return content.getvalue()
 
 
-def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> bytes:
-    """Convert text from the encoding that its byte-order mark, the user or chardet gives."""
+def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> tuple[bytes, str]:
+    """Return the text as UTF-8, and the encoding that its mark, the user or chardet gave."""
     # Loading chardet's models takes longer than reading most tables.
     if stated is None and _is_utf8(content):
-        return content.removeprefix(codecs.BOM_UTF8)
+        is_marked = content.startswith(codecs.BOM_UTF8)
+        return content.removeprefix(codecs.BOM_UTF8), "utf-8-sig" if is_marked else "utf-8"
     import chardet
 
     detected = chardet.detect(
@@ -127,7 +141,7 @@ def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> bytes:
             f"it is not UTF-8, and was read as Windows-1252, in which line {line} has "
             f"{quoted(_ACCENTED_WORD.findall(sample)[0])}. If that is wrong, give --encoding."
         )
-    return text.removeprefix("\ufeff").encode(errors="replace")
+    return text.removeprefix("\ufeff").encode(errors="replace"), encoding
 
 
 def _is_utf8(content: bytes) -> bool:

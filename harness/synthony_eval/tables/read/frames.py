@@ -11,7 +11,13 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.dates import convert_distant_dates, holds_dates, is_date
+from synthony_eval.tables.dates import (
+    convert_distant_dates,
+    holds_dates,
+    is_date,
+    is_date_format,
+    text_format,
+)
 from synthony_eval.tables.kinds import holds_numbers, normalize_frame
 from synthony_eval.tables.read.column_parser import (
     ColumnParser,
@@ -43,6 +49,12 @@ def _adjust(name: Hashable, column: pd.Series, parser: ColumnParser) -> pd.Serie
     column = without_missing(column, options)
     if holds_dates(column) and kind != "numeric":
         return convert_distant_dates(column)
+    stated = options.formats.get(name)
+    if stated and not kind:
+        kind = "date" if is_date_format(stated) else "numeric"
+    if kind == "date" and not stated and holds_numbers(column) and text_format(column):
+        # Integers such as 20210518 are dates as they stand.
+        return column
     if kind == "date" or (kind == "numeric" and not holds_numbers(column)):
         return parser.parse(name, as_text_cells(column).fill_null("")).values
     is_coded = isinstance(column.dtype, pd.CategoricalDtype)

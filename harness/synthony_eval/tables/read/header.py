@@ -21,6 +21,8 @@ _WHOLE = re.compile(r"-?\d{1,18}(\.0*)?")
 _YEAR = re.compile(r"(1[89]|20)\d\d(\.0*)?")
 _BOUND = re.compile(r"[<>≤≥]=? ?[\d.,]+")
 _UNNAMED = re.compile(r"Unnamed: \d+")
+_UNIT_SIGN = re.compile("[$€£¥₹%‰°]")
+_DASHES = "-\u2013\u2014"
 _BRACKETED = re.compile(r"\(.+\)|\[.+\]")
 
 
@@ -30,6 +32,8 @@ class HeaderRows:
 
     names: list[str]
     """One for each cell of a row of data. A column without a name has an empty one."""
+    number: int | None
+    """The number of the row that holds the names, or None if there is none."""
     end: int
     """The number of the last row above the data."""
 
@@ -54,7 +58,7 @@ def find_header(
     if at is None and not options.header:
         width = usual_width(head)
         options.check_width(width, notes.source)
-        return HeaderRows([f"column_{place + 1}" for place in range(width)], 0)
+        return HeaderRows([f"column_{place + 1}" for place in range(width)], None, 0)
     guessed = at is None and options.header_row is None
     if at is None:
         at = (
@@ -76,16 +80,16 @@ def find_header(
             "If that is wrong, give --header-row."
         )
     if _is_rule(body[0], body[1:]):
-        return HeaderRows(names, body[0].number)
-    if not _is_row_of_words(body[0], body[1:]) or _starts_with_data(
+        return HeaderRows(names, header.number, body[0].number)
+    if not _may_be_units(body[0], body[1:]) or _starts_with_data(
         names, body, options, expected or {}
     ):
-        return HeaderRows(names, header.number)
+        return HeaderRows(names, header.number, header.number)
     notes.add(
         f"{unit} {body[0].number} has words above columns of numbers, and was skipped as a row of "
         f"units. If it holds the column names, give --header-row {body[0].number}."
     )
-    return HeaderRows(names, body[0].number)
+    return HeaderRows(names, header.number, body[0].number)
 
 
 def find_expected_header(head: Sequence[TextRow], expected: ExpectedColumns) -> int | None:
@@ -184,9 +188,23 @@ def _is_row_of_words(row: TextRow, below: Sequence[TextRow]) -> bool:
     return len(words) > 1 or any(_BRACKETED.fullmatch(row.cells[place]) for place in words)
 
 
+def _may_be_units(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Return whether a row has words above figures. One will do if it is $ or among dashes."""
+    if _is_row_of_words(row, below):
+        return True
+    units = [place for place in row.filled if row.cells[place].strip(_DASHES)]
+    figures = _figure_columns(below, len(row.cells))
+    if any(map(_is_figure, row.cells)) or not (above := set(units) & set(figures)):
+        return False
+    if any(is_gap(row.cells[place]) for place in above):
+        return False
+    has_sign = any(_UNIT_SIGN.search(row.cells[place]) for place in above)
+    return has_sign or len(units) == 1 < len(row.filled)
+
+
 def _is_rule(row: TextRow, below: Sequence[TextRow]) -> bool:
     """Return whether a row has only single dashes, which underline names or mean "no unit"."""
-    if not set(row.cells) <= {"", "-"}:
+    if not set(row.cells) <= {"", *_DASHES}:
         return False
     measured = _figure_columns(below, len(row.cells))
     labelled = (place for place in row.filled if place not in measured)

@@ -1,7 +1,7 @@
 """Read JSON Lines, or a JSON array of objects. Each key is a column."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from synthony_eval.errors import InputError
 from synthony_eval.tables.read.number_cells import number_text
 from synthony_eval.tables.read.options import ReadOptions, quoted
 from synthony_eval.tables.read.text_grid import TextGrid, as_cells
+from synthony_eval.tables.table import TableForm
 
 _REMEDY = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
 
@@ -20,29 +21,39 @@ def read_records(text: bytes, options: ReadOptions, source: str) -> TextGrid:
     unit = "record" if is_array else "line"
     columns: dict[str, list[str]] = {}
     numbers: list[int] = []
+    key_paths: dict[Hashable, tuple[str, ...]] = {}
+    strings: set[str] = set()
     for number, record in _elements(text, source) if is_array else _lines(text, source):
         place = f"{source}, {unit} {number}"
         if not isinstance(record, dict):
             raise InputError(f"{place}, is not an object. {_REMEDY}")
         if not numbers and record and all(_is_a_column(value) for value in record.values()):
             raise InputError(f"{place}, holds whole columns. {_REMEDY}")
-        for name, cell in _cells(record, place):
+        for keys, value in _values(record, place):
+            name = ".".join(key.strip() for key in keys)
+            key_paths[name] = keys
+            if isinstance(value, str):
+                strings.add(name)
             if name not in columns:
                 options.check_width(len(columns) + 1, source)
             cells = columns.setdefault(name, [])
             if len(cells) > len(numbers):
                 raise InputError(f"{place}, gives {quoted(name)} twice. Rename one.")
             cells.extend([""] * (len(numbers) - len(cells)))
-            cells.append(cell)
+            cells.append(_text(value))
         numbers.append(number)
         # Records with keys of their own make a table far larger than their text.
         options.check_size(len(numbers) * len(columns), source, unpacked=True)
     if not columns:
         raise InputError(f"{source} is empty.")
     padded = (cells + [""] * (len(numbers) - len(cells)) for cells in columns.values())
+    suffix = ".json" if is_array else ".jsonl"
+    form = TableForm(suffix, quoted=frozenset(strings), key_paths=key_paths)
     try:
         names = [name.encode().decode() for name in columns]
-        return TextGrid(source, unit, names, list(map(as_cells, padded)), np.array(numbers))
+        return TextGrid(
+            source, unit, names, list(map(as_cells, padded)), np.array(numbers), {}, form
+        )
     except UnicodeError as error:
         raise InputError(f"{source} has an escape for half a character. Correct it.") from error
 
@@ -71,17 +82,24 @@ def _is_a_column(value: object) -> bool:
     return isinstance(value, list) or (isinstance(value, dict) and all(map(str.isdigit, value)))
 
 
-def _cells(record: dict[str, Any], place: str, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each column's name and text. An inner object gives names such as `address.city`."""
+def _values(
+    record: dict[str, Any], place: str, outer: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yield each value with the keys that lead to it, such as `address` and `city`."""
     for key, value in record.items():
-        name = prefix + key.strip()
+        keys = (*outer, key)
         if isinstance(value, dict):
-            yield from _cells(value, place, f"{name}.")
+            yield from _values(value, place, keys)
         elif isinstance(value, list):
-            raise InputError(f"{place}: {quoted(name)} holds a list, which fits no cell. Drop it.")
-        elif isinstance(value, float):
-            yield name, number_text(value)
-        elif isinstance(value, bool):
-            yield name, str(value).lower()
+            name = quoted(".".join(keys))
+            raise InputError(f"{place}: {name} holds a list, which fits no cell. Drop it.")
         else:
-            yield name, "" if value is None else str(value)
+            yield keys, value
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return number_text(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)

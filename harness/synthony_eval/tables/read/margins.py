@@ -26,7 +26,7 @@ def without_margins(
 ) -> TextGrid:
     """Return the rows of data among all those below the header, with a name for every column."""
     grid = grid.without(grid.blank_rows())
-    grid = _without_footer(_without_repeated_headers(grid, notes), notes, expected or {})
+    grid = _without_footer(_without_repeated_headers(grid, notes), options, notes, expected or {})
     if not len(grid):
         raise InputError(f"{grid.source} has a header and no rows.")
     _refuse_ragged(grid)
@@ -49,17 +49,21 @@ def _without_repeated_headers(grid: TextGrid, notes: Notes) -> TextGrid:
     return grid.without(rows)
 
 
-def _without_footer(grid: TextGrid, notes: Notes, expected: ExpectedColumns) -> TextGrid:
+def _without_footer(
+    grid: TextGrid, options: ReadOptions, notes: Notes, expected: ExpectedColumns
+) -> TextGrid:
     apart, end = _last_row_before_gap(grid), len(grid)
     while end > max(1, len(grid) - _MAX_FOOTER_ROWS):
-        if not _is_footer(grid, end - 1, end - 1 > apart, expected):
+        is_kept = options.keep_footer and grid.numbers[end - 1] not in grid.ragged
+        if is_kept or not _is_footer(grid, end - 1, end - 1 > apart, expected):
             break
         end -= 1
     if end < len(grid):
         row = grid.row(end)
         notes.add(
             f"{grid.unit} {row.number}, {quoted(row.cells[row.filled[0]])}, was skipped as a total "
-            f"or a footnote{', with what follows' if end + 1 < len(grid) else ''}."
+            f"or a footnote{', with what follows' if end + 1 < len(grid) else ''}. If it is data, "
+            "give --keep-footer."
         )
     return grid.head(end)
 
@@ -127,4 +131,6 @@ def _name_columns(grid: TextGrid, options: ReadOptions, notes: Notes) -> TextGri
             f"{grid.source} has two columns named {quoted(name)}. Rename one. If that row does not "
             "hold the column names, give --header-row or --no-header."
         )
-    return replace(grid, names=names, columns=[cells for _, cells in kept])
+    unnamed = frozenset(new for new, (old, _) in zip(names, kept, strict=True) if not old)
+    form = replace(grid.form, unnamed=unnamed)
+    return replace(grid, form=form, names=names, columns=[cells for _, cells in kept])

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from synthony_eval.tables.read.options import DecimalMark, Notes, ReadOptions, kind_flag
+from synthony_eval.tables.kinds import LONG_NUMBER
+from synthony_eval.tables.read.options import DecimalMark, Notes, ReadOptions, kind_flag, quoted
 from synthony_eval.tables.read.spellings import (
     MEASUREMENT_LEVELS,
     Spellings,
@@ -44,6 +46,9 @@ _WHOLE = re.compile(r"-?[0-9]+")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _SAMPLE = 100
 _EXACT = 2**53
+_CODE_SAMPLE = 20_000
+_SHORTEST_CODE = 4
+_NAMED_AS_CODE = re.compile(r"(?i)code|icd|diag|(^|[\W_])dx|version|section")
 
 
 def looks_numeric(cell: str) -> bool:
@@ -96,6 +101,68 @@ def _cast(cells: Cells, dtype: pa.DataType) -> Cells | None:
         return pc.cast(cells, dtype)
     except pa.ArrowInvalid:
         return None
+
+
+def may_hold_codes(cells: Cells, numbers: NDArray[Any]) -> bool:
+    """Return whether a column of plain numbers needs `holds_codes`, going by a sample."""
+    rows = np.arange(0, len(cells), len(cells) // _CODE_SAMPLE + 1)
+    rows = rows[~np.isnan(numbers[rows])]
+    if not len(rows):
+        return False
+    is_merged = pc.count_distinct(cells.take(rows)).as_py() > len(pd.unique(numbers[rows]))
+    return bool(is_merged or np.median(np.abs(numbers[rows])) >= LONG_NUMBER)
+
+
+def holds_codes(spellings: Spellings, notes: Notes) -> bool:
+    """Return whether the texts are codes, which reading them as numbers would change or merge."""
+    if not any(map(looks_numeric, spellings.sample())):
+        return False
+    codes = spellings.matching(r"0\d+|\+\d{7,}")
+    if spellings.matching(r"-?\d+").all():
+        # Gaps turn whole numbers into floats, which hold fewer digits.
+        has_gaps = spellings.codes.min() < 0
+        codes |= spellings.matching(r"-?(9\d{15}|\d{17,})" if has_gaps else r"-?\d{19,}")
+        long = spellings.matching(r"-?\d{16,}")
+        codes |= long & (2 * spellings.counts[long].sum() > spellings.counts.sum())
+    if not codes.any():
+        return _trailing_zeros_matter(spellings, notes)
+    lengths = pc.unique(pc.binary_length(spellings.texts)).to_pylist()
+    is_even = len(lengths) == 1 and lengths[0] >= _SHORTEST_CODE
+    if not is_even and 2 * spellings.counts[codes].sum() <= spellings.counts.sum():
+        text = (
+            f"it was read as text, since {spellings.first(codes)} would not stay as typed as a "
+            f"number. If it holds quantities, give {kind_flag(spellings.name, 'numeric')}."
+        )
+        notes.add_for_column(spellings.name, "codes", text)
+    return True
+
+
+def _trailing_zeros_matter(spellings: Spellings, notes: Notes) -> bool:
+    """Return whether texts such as 250.0 and 250.00 are two codes, and note the decision.
+
+    Measurements that were typed by hand differ in this way too. Codes show themselves by their
+    column's name, by being few, or by having three digits before the point, as diagnoses do.
+    """
+    decimals = spellings.texts.filter(spellings.matching(r"\d+\.\d+"))
+    shortest = pc.utf8_rtrim(decimals, "0")
+    if pc.count_distinct(shortest).as_py() == len(decimals):
+        return False
+    keys = shortest.to_pandas()
+    twins = decimals.to_pandas()[keys == keys[keys.duplicated()].iloc[0]].head(2)
+    pair = " and ".join(map(quoted, twins))
+    widths = pc.unique(pc.find_substring(decimals, ".")).to_pylist()
+    are_codes = bool(_NAMED_AS_CODE.search(str(spellings.name))) or (
+        spellings.matching(r"\w+(\.\d+)?").all()
+        and (len(spellings) <= 2 * MEASUREMENT_LEVELS or widths == [3])
+    )
+    if are_codes:
+        text = f"it was read as text, since {pair} would be one number. If it holds quantities, "
+        flag = kind_flag(spellings.name, "numeric")
+    else:
+        text = f"{pair} were read as one number. If they are different codes, "
+        flag = kind_flag(spellings.name, "categorical")
+    notes.add_for_column(spellings.name, f"trailing zeros {are_codes}", f"{text}give {flag}.")
+    return are_codes
 
 
 def read_numbers(

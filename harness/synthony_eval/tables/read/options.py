@@ -35,6 +35,8 @@ class ReadOptions(Document):
     not_missing: tuple[str, ...] = ()
     date_order: DateOrder | None = None
     merge_labels: bool = False
+    formats: dict[Any, str] = {}
+    keep_footer: bool = False
     max_size: PositiveFloat = MAX_SIZE
     max_columns: PositiveInt = MAX_COLUMNS
 
@@ -75,6 +77,12 @@ class ReadOptions(Document):
     def _has_no_contradiction(self) -> "ReadOptions":
         if self.header_row and not self.header:
             raise ValueError("--header-row and --no-header contradict each other. Keep one.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_usable_formats(self) -> "ReadOptions":
+        for pattern in self.formats.values():
+            _check_format(pattern, self.decimal)
         return self
 
     @property
@@ -126,6 +134,18 @@ class Notes:
             messages.append(f"{self.source}, column {first!r}: {text}{likewise}")
         for message in messages:
             warnings.warn(message, ReadingWarning, stacklevel=3)
+
+
+def _check_format(pattern: str, decimal: DecimalMark | None) -> None:
+    """Raise a `ValueError` unless the pattern is a date format or an example of a number."""
+    # These need pandas, which `--help` and the runner do without.
+    from synthony_eval.tables.dates import check_date_format, is_date_format
+    from synthony_eval.tables.number_style import NumberStyle
+
+    if is_date_format(pattern):
+        check_date_format(pattern)
+    else:
+        NumberStyle.stated(pattern, decimal)
 
 
 def listed(items: Iterable[object]) -> str:

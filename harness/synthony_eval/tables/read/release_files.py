@@ -9,10 +9,11 @@ from os import PathLike
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
 from synthony_eval.tables.dates import holds_dates, reads_all, text_format, to_times
-from synthony_eval.tables.kinds import normalize_frame
+from synthony_eval.tables.kinds import holds_numbers, normalize_frame
 from synthony_eval.tables.read.column_parser import (
     ColumnParser,
     loose_key,
@@ -25,7 +26,9 @@ from synthony_eval.tables.read.number_cells import read_plain_numbers
 from synthony_eval.tables.read.options import Notes, ReadOptions
 from synthony_eval.tables.read.spellings import Spellings, missing_texts
 from synthony_eval.tables.read.text_grid import Cells, TextGrid
+from synthony_eval.tables.read.typed_files import counting_order
 from synthony_eval.tables.table import Table
+from synthony_eval.tables.write import date_format, number_style
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?")
 
@@ -40,6 +43,7 @@ def read_like(
     """Return the rows of `source`, read with the real table's kinds and options.
 
     Dates come back as times, and a label that the real table spells otherwise gets that spelling.
+    A file's identifiers come back as text, and may be absent.
 
     Args:
         source: A file, or rows that are already in memory.
@@ -70,14 +74,13 @@ def read_like(
 
 def table_files(folder: Path, exclude: Collection[Path] = ()) -> list[Path]:
     """Return the releases in a folder, in counting order, without the resolved paths `exclude`."""
-
-    def counting_order(path: Path) -> str:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
-
+    # These are the names that Spark, Dask and Arrow give to the parts of one table.
+    if any(folder.glob("part[-.][0-9]*.parquet")) or any(folder.glob("*=*/**/*.parquet")):
+        return [folder]
     files = [
         path
         for path in folder.iterdir()
-        if suffix_of(path) in SUFFIXES
+        if (suffix_of(path) in SUFFIXES or path.match("release-*.json"))
         # Excel keeps a ~$ file beside each workbook that is open.
         and not path.name.startswith((".", "~$"))
         and path.resolve() not in exclude
@@ -103,10 +106,11 @@ def _without_layout(options: ReadOptions) -> ReadOptions:
 
 
 def _with_text_names(real: Table) -> Table:
-    """Return the columns that are compared, under their names as text."""
-    names = real.columns("numeric", "categorical", "date")
-    frame = pd.DataFrame({str(name): real.frame[name] for name in names}, copy=False)
-    return replace(real, frame=frame, kinds={str(name): real.kinds[name] for name in names})
+    """Return the table with its column names as text, as a file has them."""
+    kinds = {str(name): kind for name, kind in real.kinds.items()}
+    frame = real.frame.copy(deep=False)
+    frame.columns = frame.columns.map(str)
+    return replace(real, frame=frame, kinds=kinds)
 
 
 def _level_names(column: pd.Series) -> list[str]:
@@ -118,6 +122,7 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
     expected = {
         name: set(_level_names(real.frame[name])) if kind == "categorical" else set()
         for name, kind in real.kinds.items()
+        if kind != "identifier"
     }
     opened = open_file(path, options, notes, expected)
     if isinstance(opened, TextGrid):
@@ -131,8 +136,8 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
             }
         )
     else:
-        frame = _adjust(opened, real, options, str(path))
-    if absent := [name for name in real.kinds if name not in frame.columns]:
+        frame = _adjust(opened.frame, real, options, str(path))
+    if absent := [name for name in expected if name not in frame.columns]:
         raise InputError(f"{path} lacks the column {absent[0]!r} of {real.name}.")
     notes.warn()
     return frame
@@ -149,7 +154,10 @@ def _adjust(frame: pd.DataFrame, real: Table, options: ReadOptions, source: str)
         kind = real.kinds[name]
         if kind == "date" and not holds_dates(column) and column.notna().any():
             texts = Spellings.of(name, as_text_cells(column), parser.place)
-            frame[name] = texts.column(_parse_dates(texts, real.frame[name], parser))
+            frame[name] = texts.column(_parse_dates(texts, real, parser))
+        elif kind == "numeric" and name in real.form.examples and not holds_numbers(column):
+            texts = Spellings.of(name, as_text_cells(column), parser.place)
+            frame[name] = _parse_numbers(texts.present(options), real, parser)
         elif kind == "categorical" and options.merge_labels:
             texts = Spellings.of(name, as_text_cells(column), parser.place)
             frame[name] = texts.column(_match_levels(texts, real.frame[name], options))
@@ -163,22 +171,42 @@ def _parse(name: str, cells: Cells, real: Table, parser: ColumnParser) -> pd.Ser
     texts = Spellings.of(name, cells, parser.place)
     if kind == "categorical":
         return texts.column(_match_levels(texts, real_column, options))
+    if kind == "identifier":
+        texts = texts.present(options)
+        return texts.column(texts.as_text())
     texts = texts.present(options).figures(options)
     if kind == "date" and len(texts):
-        return texts.column(_parse_dates(texts, real_column, parser))
-    if (numbers := parser.numbers(texts, required=False)) is None:
+        return texts.column(_parse_dates(texts, real, parser))
+    return _parse_numbers(texts, real, parser)
+
+
+def _parse_numbers(texts: Spellings, real: Table, parser: ColumnParser) -> pd.Series:
+    """Use the real style if the texts show it, since a release may not show its decimal mark."""
+    style = number_style(real, texts.name)
+    signs = (style.mark, style.grouping, *style.positive) if style else ()
+    if style and any(
+        pc.any(pc.match_substring(texts.texts, sign)).as_py() for sign in signs if sign
+    ):
+        numbers = parser.numbers_in_style(texts, style, required=False)
+    else:
+        numbers = parser.numbers(texts, required=False)
+    if numbers is None:
         return texts.column(texts.as_text())
-    return without_missing_numbers(texts.column(numbers), options)
+    return without_missing_numbers(texts.column(numbers), parser.options)
 
 
-def _parse_dates(texts: Spellings, real_column: pd.Series, parser: ColumnParser) -> pd.Series:
-    """Try the real format first, since a release may not show whether the day comes first."""
-    text, pattern = texts.as_text(), text_format(real_column)
-    if pattern is None or not reads_all(text, pattern):
-        parsed = parser.dates(texts, required=True)
-        text = text if parsed is None else parsed
-        pattern = None if holds_dates(text) else text_format(text)
-    return pd.Series(to_times(text, pattern))
+def _parse_dates(texts: Spellings, real: Table, parser: ColumnParser) -> pd.Series:
+    """Try the real formats first, since a release may not show whether the day comes first."""
+    text, real_column = texts.as_text(), real.frame[texts.name]
+    if isinstance(real_column.dtype, pd.PeriodDtype):
+        with suppress(ValueError):
+            return pd.Series(to_times(text.astype(real_column.dtype), None))
+    for pattern in (date_format(real, texts.name), text_format(real_column)):
+        if pattern and reads_all(text, pattern):
+            return pd.Series(to_times(text, pattern))
+    parsed = parser.dates(texts, required=True)
+    text = text if parsed is None else parsed
+    return pd.Series(to_times(text, text_format(text)))
 
 
 def _match_levels(texts: Spellings, real_column: pd.Series, options: ReadOptions) -> pd.Series:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from synthony_eval.tables.read.options import ReadOptions
+from synthony_eval.tables.table import TableForm
 
 Cells: TypeAlias = pa.ChunkedArray
 Mask = NDArray[np.bool_]
@@ -54,6 +55,7 @@ class TextGrid:
     numbers: Positions
     ragged: Mapping[int, int] = field(default_factory=dict)
     """How many cells a line had, by its number, where that is not one for each name."""
+    form: TableForm = field(default_factory=TableForm)
 
     @classmethod
     def of(

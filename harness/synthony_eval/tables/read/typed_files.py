@@ -1,61 +1,188 @@
 """Read the formats that declare their columns' types: Parquet and ARFF."""
 
-import io
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
+from synthony_eval.tables.kinds import LONG_NUMBER
 from synthony_eval.tables.read.options import ReadOptions
 
 _BYTES_PER_VALUE = 8
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.+)""", re.IGNORECASE)
-_VALUE = re.compile(r"""\s*('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,]*?)\s*,""")
+_VALUE = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
+# Within a word a percent sign is left alone, as in the unquoted label 50%.
+_QUOTED_OR_COMMENT = re.compile(rf"(?<![^\s,{{])({_QUOTED})|(?<![^\s,}}'\"])%.*")
 _NUMERIC = ("numeric", "real", "integer")
+_JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
+_JAVA_FIELDS = (
+    {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m"}
+    | {"dd": "%d", "d": "%-d", "EEEE": "%A", "EEE": "%a", "HH": "%H", "H": "%-H"}
+    | {"hh": "%I", "h": "%-I", "mm": "%M", "ss": "%S", "SSS": "%3f", "a": "%p"}
+)
 
 
-def read_parquet(content: bytes, path: Path, options: ReadOptions) -> pd.DataFrame:
-    """Return a Parquet file's rows, after checking its unpacked size against the limit."""
-    from pyarrow.parquet import read_metadata
+@dataclass(frozen=True, eq=False)
+class TypedRows:
+    """The rows of a file that declares its types."""
 
-    try:
-        metadata = read_metadata(pa.BufferReader(content))
-        options.check_width(metadata.num_columns, str(path))
-        stored = sum(
-            metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups)
+    frame: pd.DataFrame
+    suffix: str = ".csv"
+    """As `TableForm.suffix`."""
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """The formats that the file declares for its date columns."""
+
+
+def read_parquet(content: bytes, path: Path, options: ReadOptions) -> TypedRows:
+    """Return a Parquet file's rows."""
+    return _read_parts({path: content}, path, options)
+
+
+def read_parquet_folder(folder: Path, options: ReadOptions) -> TypedRows:
+    """Return the rows of a folder of Parquet parts, as Spark, Dask and Arrow write them.
+
+    A subfolder such as `year=2024` gives its rows that column.
+    """
+    if (folder / "_delta_log").exists():
+        raise InputError(
+            f"{folder} is a Delta table, whose parts include deleted rows. Export it as Parquet."
         )
-        values = metadata.num_rows * metadata.num_columns * _BYTES_PER_VALUE
-        options.check_size(max(stored, values), str(path), unpacked=True)
-        frame = pd.read_parquet(io.BytesIO(content))
-    except (ValueError, NotImplementedError, OSError) as error:
-        raise InputError(f"{path} is not a whole Parquet file: {error}") from error
+    try:
+        parts = [
+            path
+            for path in sorted(folder.rglob("*"), key=counting_order)
+            if path.is_file()
+            and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
+        ]
+        if not parts:
+            raise InputError(f"{folder} is an empty folder. Name a table's file.")
+        for part in parts:
+            with part.open("rb") as file:
+                if file.read(4) != b"PAR1":
+                    raise InputError(
+                        f"{folder} is a folder, and {part.relative_to(folder)} in it is not "
+                        "Parquet. Name one file, or a folder of nothing but Parquet parts."
+                    )
+        options.check_size(sum(part.stat().st_size for part in parts), str(folder))
+        return _read_parts({part: part.read_bytes() for part in parts}, folder, options)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def counting_order(path: Path) -> str:
+    """Return a key that sorts part-2 before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def _read_parts(parts: Mapping[Path, bytes], source: Path, options: ReadOptions) -> TypedRows:
+    from pyarrow.parquet import ParquetFile
+
+    tables, size = [], 0
+    for path, content in parts.items():
+        try:
+            # In nanoseconds, Arrow's default, a date such as 9999-12-31 overflows.
+            file = ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
+            metadata = file.metadata
+            options.check_width(metadata.num_columns, str(source))
+            groups = map(metadata.row_group, range(metadata.num_row_groups))
+            values = metadata.num_rows * metadata.num_columns * _BYTES_PER_VALUE
+            size += max(sum(group.total_byte_size for group in groups), values)
+            options.check_size(size, str(source), unpacked=True)
+            tables.append(_with_partition_columns(file.read(), path.relative_to(source)))
+        except (ValueError, NotImplementedError, OSError) as error:
+            raise InputError(f"{path} is not a whole Parquet file: {error}") from error
+        if differing := set(tables[-1].column_names) ^ set(tables[0].column_names):
+            raise InputError(
+                f"{path} and {next(iter(parts)).name} differ in the column {min(differing)!r}, "
+                "so they are not parts of one table. Name one of them."
+            )
+    try:
+        table = pa.concat_tables(tables, promote_options="permissive" if tables[1:] else "none")
+        return TypedRows(_as_frame(table), ".parquet")
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(f"{source} cannot be read as one table: {error}") from error
+
+
+def _with_partition_columns(table: pa.Table, part: Path) -> pa.Table:
+    """Add the columns that a part's folders name. They are labels, whatever they look like."""
+    for name, equals, value in (folder.partition("=") for folder in part.parent.parts):
+        if equals and unquote(name) not in table.column_names:
+            label = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            table = table.append_column(unquote(name), pa.array([label] * len(table), pa.string()))
+    return table
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
     # pandas stores a named index apart from the columns, but it is data all the same.
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return frame.reset_index(named) if named else frame
+    frame = frame.reset_index(named) if named else frame
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count and name in frame:
+            ends = [end or 0 for end in pc.min_max(column).as_py().values()]
+            if max(map(abs, ends)) >= LONG_NUMBER:
+                # pandas would make floats of them, which lose the last digits.
+                frame[name] = pd.array(column.to_pylist(), "Int64" if ends[1] < 2**63 else "UInt64")
+    return frame
 
 
-def read_arff(text: str, path: Path, options: ReadOptions) -> pd.DataFrame:
+def read_arff(text: str, source: str, options: ReadOptions) -> TypedRows:
     """Return a dense ARFF file's rows. Attributes that are not numeric are text.
 
     liac-arff refuses date attributes, trailing comments and unquoted spaces, and rounds long
     integers. scipy's reader takes neither strings nor text outside ASCII.
     """
-    numbered = enumerate((line.strip() for line in text.splitlines()), start=1)
-    lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
-    names, numeric = [], []
-    for _, line in lines:
+    numbered = enumerate(map(_without_comment, text.splitlines()), start=1)
+    lines = ((f"{source}, line {number}", line) for number, line in numbered if line)
+    names, numeric, formats = [], [], {}
+    for place, line in lines:
         if line.lower().startswith("@data"):
             break
         if attribute := _ATTRIBUTE.match(line):
             names.append(_unquote(attribute[1]))
-            numeric.append(attribute[2].lower().startswith(_NUMERIC))
+            declared = attribute[2].lower()
+            numeric.append(declared.startswith(_NUMERIC))
+            if declared.startswith("relational"):
+                raise InputError(f"{place}: relational attributes are not read. Flatten them.")
+            if declared.startswith("date") and (pattern := _date_format(attribute[2][4:].strip())):
+                formats[names[-1]] = pattern
     else:
-        raise InputError(f"{path} has no @data line, so it is not an ARFF file.")
-    options.check_width(len(names), str(path))
-    rows = [_arff_row(line, numeric, f"{path}, line {number}") for number, line in lines]
-    return pd.DataFrame(rows, columns=names)
+        raise InputError(f"{source} has no @data line, so it is not an ARFF file.")
+    options.check_width(len(names), source)
+    rows = [_arff_row(line, numeric, place) for place, line in lines]
+    frame = pd.DataFrame(rows, columns=names)
+    for position in range(len(names) if rows else 0):
+        if frame.iloc[:, position].hasnans and _are_long_integers([row[position] for row in rows]):
+            frame.isetitem(position, pd.array([row[position] for row in rows], "Int64"))
+    return TypedRows(frame, formats=formats)
+
+
+def _without_comment(line: str) -> str:
+    return (_QUOTED_OR_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
+
+
+def _date_format(java: str) -> str | None:
+    """Return the `strftime` format for one of Java's, or None if the text is left to show it."""
+    try:
+        pattern = _JAVA_FIELD.sub(
+            lambda part: _JAVA_FIELDS[part[0]] if part[2] else part[1], _unquote(java)
+        )
+    except KeyError:
+        return None
+    return pattern or None
+
+
+def _are_long_integers(values: Sequence[object]) -> bool:
+    present = [value for value in values if value is not None]
+    sizes = [abs(value) for value in present if isinstance(value, int)]
+    return len(sizes) == len(present) and LONG_NUMBER <= max(sizes, default=0) < 2**63
 
 
 def _arff_row(line: str, numeric: list[bool], place: str) -> list[str | float | None]:

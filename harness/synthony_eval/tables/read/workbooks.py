@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from datetime import datetime
 from itertools import islice
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 from python_calamine import SheetVisibleEnum as Visibility
@@ -18,6 +19,11 @@ from synthony_eval.tables.read.options import Notes, ReadOptions, listed
 from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid, TextRow
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_FORMULA_CELL = re.compile(
+    rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"([^>/]*)>\s*'
+    rb"<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v(?: [^>/]*)?>([^<]*))?"
+)
+_BOOK, _BOOK_LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _BYTES_PER_CELL = 32
 
 
@@ -35,10 +41,46 @@ def read_workbook(
             "password, or as CSV. If it is a zip archive, unpack it."
         ) from error
     rows = [row for row in _rows(sheet) if row.number >= (options.header_row or 1)]
+    unsaved = _unsaved_formulas(content, sheet.name) if content.startswith(b"PK") else {}
+    if unsaved and len(rows) < 2:
+        raise _formula_refusal(notes.source, unsaved[min(unsaved)])
     header = find_header(rows[:HEAD_ROWS], "row", options, notes, expected)
     body = [row for row in rows if row.number > header.end]
     grid = TextGrid.of(notes.source, "row", header.names, body, options)
-    return without_margins(grid, options, notes, expected)
+    grid = without_margins(grid, options, notes, expected)
+    # One row of formulas below the data is a total, which would be skipped anyway.
+    lost = sorted(row for row in unsaved if row >= (header.number or 0))
+    if lost and (len(lost) > 1 or lost[0] <= grid.numbers[-1]):
+        raise _formula_refusal(notes.source, unsaved[lost[0]])
+    return grid
+
+
+def _formula_refusal(source: str, address: str) -> InputError:
+    return InputError(
+        f"{source}, cell {address}, has a formula whose value was never calculated, as when a "
+        "program wrote the file. Open it in a spreadsheet, recalculate, and save it again."
+    )
+
+
+def _unsaved_formulas(content: bytes, sheet_name: str) -> dict[int, str]:
+    """Return by row a cell of an xlsx sheet whose formula has no value, and would read as empty."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if not {_BOOK, _BOOK_LINKS} <= set(archive.namelist()):
+            return {}
+        book, links = (ElementTree.fromstring(archive.read(part)) for part in (_BOOK, _BOOK_LINKS))
+        sheet = next(tag for tag in book.iterfind(".//{*}sheet") if tag.get("name") == sheet_name)
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        target = next(tag.get("Target", "") for tag in links if tag.get("Id") == link)
+        cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    formulas = _FORMULA_CELL.findall(cells) if re.search(rb"[<:]f[ >]", cells) else []
+    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate them on opening.
+    defers = any(tag.get("fullCalcOnLoad") in ("1", "true") for tag in book.iterfind("{*}calcPr"))
+    are_zeros = defers and all(value in (b"", b"0") for *_, value in formulas)
+    return {
+        int(row): (column + row).decode()
+        for column, row, attributes, value in reversed(formulas)
+        if are_zeros or not (value or b't="str"' in attributes)
+    }
 
 
 def _check_unpacked_size(content: bytes, options: ReadOptions, source: str) -> None:
