@@ -397,7 +397,7 @@ def _as_datetime(value: object) -> object:
         return value.start_time
     if isinstance(value, time):
         return datetime.combine(_NO_DAY, value, tzinfo=None)
-    return value if isinstance(value, date) and value is not pd.NaT else None
+    return value if isinstance(value, date) and pd.notna(value) else None
 
 
 def _with_utc_for_zone(value: Any) -> Any:

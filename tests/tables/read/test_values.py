@@ -187,7 +187,6 @@ def test_integers_that_spell_dates_are_dates_by_their_name_or_their_variety():
     assert read(saved(admitted=[20210518, 20210231], y=1)).kinds["admitted"] == "numeric"
 
 
-@pytest.mark.filterwarnings("ignore::synthony_eval.ReadingWarning")
 @pytest.mark.parametrize(
     "cells",
     [
@@ -199,7 +198,8 @@ def test_integers_that_spell_dates_are_dates_by_their_name_or_their_variety():
     ids=range(4),
 )
 def test_codes_that_look_like_numbers_are_kept_as_typed(cells):
-    table = read(saved(x=cells, y=1))
+    content = saved(x=cells, y=1)
+    table = read_with_note("would be one number", content) if "." in cells[0] else read(content)
     assert table.frame.x.tolist() == cells
     assert table.kinds["x"] != "numeric"
 

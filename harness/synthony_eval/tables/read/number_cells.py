@@ -151,7 +151,7 @@ def _trailing_zeros_matter(spellings: Spellings, notes: Notes) -> bool:
     twins = decimals.to_pandas()[keys == keys[keys.duplicated()].iloc[0]].head(2)
     pair = " and ".join(map(quoted, twins))
     widths = pc.unique(pc.find_substring(decimals, ".")).to_pylist()
-    are_codes = bool(_NAMED_AS_CODE.search(str(spellings.name))) or (
+    are_codes = bool(_NAMED_AS_CODE.search(str(spellings.name))) or bool(
         spellings.matching(r"\w+(\.\d+)?").all()
         and (len(spellings) <= 2 * MEASUREMENT_LEVELS or widths == [3])
     )

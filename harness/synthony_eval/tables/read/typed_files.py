@@ -158,9 +158,9 @@ def read_arff(text: str, source: str, options: ReadOptions) -> TypedRows:
     options.check_width(len(names), source)
     rows = [_arff_row(line, numeric, place) for place, line in lines]
     frame = pd.DataFrame(rows, columns=names)
-    for position in range(len(names) if rows else 0):
-        if frame.iloc[:, position].hasnans and _are_long_integers([row[position] for row in rows]):
-            frame.isetitem(position, pd.array([row[position] for row in rows], "Int64"))
+    for position, values in enumerate(zip(*rows, strict=True)):
+        if None in values and _are_long_integers(values):
+            frame.isetitem(position, pd.array(values, "Int64"))
     return TypedRows(frame, formats=formats)
 
 
