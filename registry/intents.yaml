@@ -1,4 +1,5 @@
-# An intent is a set of weights over the oracle's four scores. The description goes into prompts.
+# An intent weights the four scores of the oracle. A score under its floor costs the shortfall.
+# The description goes into prompts.
 format: 1
 intents:
   fidelity:
@@ -16,3 +17,11 @@ intents:
   balanced:
     description: Column distributions, pairwise relationships, predictive utility and privacy count equally.
     weights: {shapes: 1, pairs: 1, utility: 1, privacy: 1}
+  private-utility:
+    description: Models trained on the synthetic rows should predict well on real rows, and the privacy score should reach 0.8.
+    weights: {utility: 1}
+    floors: {privacy: 0.8}
+  private-relationships:
+    description: The joint distribution of each pair of columns should match the real one, and the privacy score should reach 0.8.
+    weights: {pairs: 1}
+    floors: {privacy: 0.8}

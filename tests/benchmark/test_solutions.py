@@ -54,6 +54,17 @@ def test_weights_have_one_name_however_they_are_typed():
     assert find_intent("privacy = 2.0, fidelity=1, pairs=0") == find_intent("shapes=1,privacy=2")
 
 
+def test_a_floor_costs_its_shortfall_in_each_seed():
+    table = {
+        "steady": measured(utility=0.6, privacy=0.8),
+        "erratic": measured(utility=0.65, privacy=[0.5, 1.0, 1.3]),
+    }
+    for name in ("private-utility", "utility=1,privacy>=0.8", " privacy ≥ .80, utility = 1"):
+        solution = solve(table, find_intent(name))
+        assert solution.ranking == ("steady", "erratic")
+        assert solution.scores == pytest.approx({"steady": 0.6, "erratic": 0.55})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -64,6 +75,10 @@ def test_weights_have_one_name_however_they_are_typed():
         ("privacy=1,utility", "valid number"),
         ("speed=1", "Unknown score"),
         ("shapes=1,fidelity=2", "twice"),
+        ("privacy>=0.8", "at least one weight"),
+        ("utility=1,privacy>=80", "less than or equal to 1"),
+        ("utility=1,privacy<0.8", "a floor as privacy>=0.8"),
+        ("private-utility=1", "Unknown score"),
     ],
 )
 def test_a_bad_intent_is_refused(text, message):
