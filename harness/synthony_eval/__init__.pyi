@@ -1,5 +1,6 @@
 from .agents.protocol import Agent as Agent
 from .agents.protocol import Answer as Answer
+from .agents.protocol import ReportedCall as ReportedCall
 from .assessment.assess import assess as assess
 from .benchmark.cases import Case as Case
 from .benchmark.cases import SolvedCase as SolvedCase
@@ -8,6 +9,7 @@ from .benchmark.registry import Registry as Registry
 from .benchmark.stored_results import TrialRunner as TrialRunner
 from .benchmark.suite_cells import measure_suite as measure_suite
 from .errors import InputError as InputError
+from .errors import ProviderError as ProviderError
 from .errors import SynthonyError as SynthonyError
 from .leaderboards.comparison import compare as compare
 from .leaderboards.leaderboard import leaderboard as leaderboard
