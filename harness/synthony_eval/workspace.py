@@ -10,6 +10,7 @@ from synthony_eval.agents.spec import AGENTS, load_agent
 from synthony_eval.agents.strategies import plugin_names
 from synthony_eval.agents.tools import TOOLS
 from synthony_eval.benchmark.intents import intents_in, named_intents
+from synthony_eval.benchmark.metrics import METRICS
 from synthony_eval.benchmark.registry import CALIBRATED, REGISTRIES, Registry, descriptions
 from synthony_eval.benchmark.suites import SUITES, Suite
 from synthony_eval.errors import InputError, unknown_name
@@ -21,6 +22,8 @@ from synthony_eval.files.resources import (
     ResourceFolder,
     read_text,
 )
+from synthony_eval.runs.run_file import Run, read_run
+from synthony_eval.runs.run_search import latest_first, position_name
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
 from synthony_eval.tables.catalogue import read_catalogue
 
@@ -42,7 +45,7 @@ split: train  # Keep the test split for when the prompt is settled.
 repeats: 1
 # With no models, the embedded one is used.
 # models:
-#   - openai/gpt-4o-mini
+#   - openai/gpt-6-luna
 #   - name: openai/my-model
 #     api_base: http://localhost:8000/v1
 # max_cost: 1.00
@@ -83,11 +86,21 @@ class ListedItem:
     description: str
 
 
+@dataclass(frozen=True)
+class ListedRun(ListedItem):
+    """A run in `runs/`. Its name is its id."""
+
+    alias: str
+    """`latest`, `latest~1` and so on, until another run is made."""
+    path: str
+
+
 def available(kind: str) -> list[ListedItem]:
     """List what can be named, whether built in or in the working directory.
 
     Args:
-        kind: agents, prompts, tools, intents, suites, registries, tables or synthesizers.
+        kind: agents, prompts, tools, intents, suites, registries, tables, synthesizers or runs.
+            Runs are listed with the latest first.
 
     Raises:
         InputError: The kind is unknown.
@@ -150,6 +163,33 @@ def _synthesizers() -> Iterator[ListedItem]:
     yield from (ListedItem(name, "built-in", about) for name in STUDY_METHODS)
 
 
+def _runs() -> Iterator[ListedItem]:
+    for position, (path, header) in enumerate(latest_first().items()):
+        try:
+            description = _describe_run(read_run(path))
+        except InputError as error:
+            description = f"Unusable: {error}"
+        alias = position_name(position)
+        yield ListedRun(header.id, "working directory", description, alias, str(path))
+
+
+def _describe_run(run: Run) -> str:
+    header, summary = run.header, run.summary
+    cases = f"{summary.finished} of {summary.cases}" if not summary.complete else summary.cases
+    figures = {name: summary.metrics[name] for name in ("pair_regret", "skill")}
+    parts = [
+        f"{header.label} on {header.oracle.suite.name} ({header.split})",
+        f"{cases} cases",
+        *(
+            f"{METRICS[name].title.lower()} {METRICS[name].format(value)}"
+            for name, value in figures.items()
+            if value is not None
+        ),
+        header.tag and f"tag {header.tag}",
+    ]
+    return f"{', '.join(filter(None, parts))}. {header.note or ''}".strip()
+
+
 _KINDS: dict[str, Callable[[], Iterator[ListedItem]]] = {
     "agents": _agents,
     "prompts": _prompts,
@@ -161,4 +201,5 @@ _KINDS: dict[str, Callable[[], Iterator[ListedItem]]] = {
     "registries": _registries,
     "tables": _tables,
     "synthesizers": _synthesizers,
+    "runs": _runs,
 }

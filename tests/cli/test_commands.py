@@ -1,5 +1,6 @@
 import json
 import logging
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -92,9 +93,36 @@ def test_bad_input_exits_2_with_one_message(cli, args):
 def test_a_broken_agent_says_why_and_its_prints_stay_out_of_the_json(cli):
     Path("a.py").write_text("class A:\n async def rank(self, case):\n  print('hi'); case.rows")
     done = cli("run", "--agent", "a.py", "--suite", "tiny", "--json")
-    assert done.json["runs"][0]["failed"] == 9
+    assert (done.code, done.json["runs"][0]["finished"]) == (1, 0)
     assert "no attribute 'rows'" in done.err
     assert "(a.py, line 3)" in done.err
+
+
+def test_the_command_printed_at_the_cost_limit_finishes_the_runs(
+    cli, provider, tmp_path, monkeypatch
+):
+    Path("work").mkdir()
+    monkeypatch.chdir("work")
+    provider.script = lambda seen: Say(echo(seen), input_tokens=500, output_tokens=100)
+    flags = ("--model", provider.model, "--api-base", provider.url, "--price", "10,50")
+    suite = tmp_path / "registry/suites/tiny.yaml"
+    suite.write_text(suite.read_text().replace("- tiny", "- ../measurements/tiny.jsonl"))
+    agents = ("--agent", "zero-shot", "vanilla")
+    stopped = cli("run", *agents, "--suite", suite, *flags, "--max-cost", 0.3)
+    assert (stopped.code, 0 < provider.count < 18) == (1, True)
+    assert cli(*shlex.split(stopped.err.partition("To go on: synthony-eval")[2])).code == 0
+    assert provider.count == 18
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("args", [["--version"], ["list", "intents"]])
+def test_stdout_on_a_full_disk_gives_one_line(args):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "synthony_eval", *args]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
 
 
 def test_score_reads_predictions_and_gold_files(cli):

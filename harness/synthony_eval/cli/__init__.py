@@ -1,8 +1,11 @@
 """The `synthony-eval` command: it reads arguments, calls the public API and sets the exit code."""
 
+import errno
 import io
+import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -18,8 +21,10 @@ from synthony_eval.cli import (
     workspace_commands,
 )
 from synthony_eval.cli.output import report
-from synthony_eval.errors import InputError, SynthonyError
+from synthony_eval.errors import InputError, StorageError, SynthonyError
 from synthony_eval.render.console import show_log
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for commands in (
@@ -59,10 +64,31 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
     try:
-        app(list(_one_value_a_flag(sys.argv[1:] if args is None else args)), "synthony-eval")
+        with _whole_output():
+            app(list(_one_value_a_flag(sys.argv[1:] if args is None else args)), "synthony-eval")
     except SynthonyError as error:
         report(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+@contextmanager
+def _whole_output() -> Iterator[None]:
+    """Flush stdout as the block ends, and raise `StorageError` if its disk is full."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in (*_NO_ROOM, errno.EPIPE):
+            raise
+        # Python flushes stdout once more as it exits, which would fail again with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.EPIPE:
+            sys.exit(1)
+        raise StorageError(
+            f"Cannot write {error.filename or 'the output'}: {error.strerror}."
+        ) from None
 
 
 def _one_value_a_flag(args: list[str]) -> Iterator[str]:

@@ -12,11 +12,22 @@ from synthony_eval.errors import InputError
 Suite = Annotated[str | None, typer.Option(help="A suite's name or file.", show_default="paper")]
 Split = Annotated[str | None, typer.Option(help="test, train or all.")]
 Seed = Annotated[
-    int | None, typer.Option(help="Fixes the shuffles, and a model's seed.", show_default="0")
+    int | None,
+    typer.Option(help="Fixes the sample, the shuffles and a model's seed.", show_default="0"),
 ]
 Intents = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME...", help="Names, or weights such as privacy=2,utility=1."),
+]
+Cases = Annotated[
+    list[str] | None, typer.Option(metavar="ID...", help="Only these, such as abalone/privacy.")
+]
+Tables = Annotated[
+    list[str] | None, typer.Option(metavar="NAME...", help="Only the cases of these tables.")
+]
+Sample = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Only N cases, spread evenly over tables and intents."),
 ]
 Registry = Annotated[str | None, typer.Option(help="published, calibrated, or a file.")]
 FailUnder = Annotated[
@@ -105,36 +116,3 @@ def _read_price(text: str) -> dict[str, float]:
         return dict(zip(("input", "output"), map(float, text.split(",")), strict=True))
     except ValueError:
         raise InputError(f"--price takes two numbers, such as 0.15,0.6, not {text!r}.") from None
-
-
-ApiBase = Annotated[
-    str | None,
-    typer.Option(metavar="URL", help="The models' endpoint.", rich_help_panel="Model settings"),
-]
-ApiKeyEnv = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help="The variable that holds the key.", rich_help_panel="Model settings"
-    ),
-]
-Temperature = Annotated[
-    float | None,
-    typer.Option(help="Of sampling.", show_default="0", rich_help_panel="Model settings"),
-]
-MaxTokens = Annotated[
-    int | None,
-    typer.Option(help="For one reply.", show_default="4096", rich_help_panel="Model settings"),
-]
-ReasoningEffort = Annotated[
-    str | None, typer.Option(help="Such as low or high.", rich_help_panel="Model settings")
-]
-Timeout = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SECONDS", help="For one try.", show_default="120", rich_help_panel="Model settings"
-    ),
-]
-Attempts = Annotated[
-    int | None,
-    typer.Option(help="Tries for one call.", show_default="6", rich_help_panel="Model settings"),
-]

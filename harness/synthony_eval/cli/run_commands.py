@@ -1,6 +1,5 @@
 """The commands that evaluate agents: `run`, `resume` and `score`."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -47,6 +46,9 @@ def run(
     suite: flags.Suite = None,
     split: flags.Split = None,
     intent: flags.Intents = None,
+    case: flags.Cases = None,
+    table: flags.Tables = None,
+    sample: flags.Sample = None,
     repeats: Annotated[
         int | None, typer.Option(help="Each shuffles the candidates anew.", show_default="1")
     ] = None,
@@ -56,6 +58,10 @@ def run(
     runs_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where run files go.", show_default="runs")
     ] = None,
+    tag: Annotated[
+        str | None, typer.Option(help="A short label to filter by, such as your name.")
+    ] = None,
+    note: Annotated[str | None, typer.Option(help="Why you made this run.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost. Send nothing.")
     ] = False,
@@ -71,11 +77,16 @@ def run(
         "suite": suite,
         "split": split,
         "intent": intent,
+        "case": case,
+        "table": table,
+        "sample": sample,
         "repeats": repeats,
         "seed": seed,
         "max_cost": max_cost,
         "cache": False if no_cache else None,
         "runs_dir": runs_dir,
+        "tag": tag,
+        "note": note,
         **flags.model_options(context),
     }
     if not dry_run:
@@ -93,7 +104,9 @@ def run(
 @app.command(cls=flags.ResumeCommand)
 def resume(
     context: typer.Context,
-    runs: Annotated[list[Path], typer.Argument(help="Run files, or folders of them.")],
+    runs: Annotated[
+        list[Path], typer.Argument(help="Run files, folders, `latest`, or parts of ids or labels.")
+    ],
     max_cost: flags.MaxCost = None,
     agent: Annotated[str | None, typer.Option(help="Where a Python agent's file is now.")] = None,
     suite: Annotated[str | None, typer.Option(help="Where the suite's file is now.")] = None,
@@ -110,7 +123,7 @@ def resume(
 @app.command()
 def score(
     predictions: Annotated[
-        Path, typer.Argument(help='A run file, or JSON of {"table/intent": [names]}.')
+        Path, typer.Argument(help='A run, such as `latest`, or JSON of {"table/intent": [names]}.')
     ],
     gold: Annotated[
         Path | None, typer.Option(help="JSON of the same form, in place of a suite.")
@@ -118,6 +131,10 @@ def score(
     suite: flags.Suite = None,
     split: flags.Split = None,
     intent: flags.Intents = None,
+    case: flags.Cases = None,
+    table: flags.Tables = None,
+    sample: flags.Sample = None,
+    seed: Annotated[int, typer.Option(help="The seed of the sample.")] = 0,
     fail_under: flags.FailUnder = None,
     json: Json = False,
 ) -> None:
@@ -126,7 +143,17 @@ def score(
     from synthony_eval.cli.views import show_scorecard
 
     thresholds = [MetricThreshold.parse(text) for text in fail_under or ()]
-    card = api.score(predictions, gold=gold, suite=suite, split=split, intent=intent)
+    card = api.score(
+        predictions,
+        gold=gold,
+        suite=suite,
+        split=split,
+        intent=intent,
+        case=case,
+        table=table,
+        sample=sample,
+        seed=seed,
+    )
     if json:
         print_json(asdict(card))
     else:
@@ -175,10 +202,12 @@ def _run_and_report(
         for threshold in thresholds
         if (why := threshold.failure(run.summary.metrics))
     ]
-    if stopped := [run for run in results if not run.summary.complete]:
-        problems += [f"{run.header.label} is incomplete: {run.summary.stopped}" for run in stopped]
-        paths = shlex.join(str(run.path) for run in stopped)
-        problems.append(f"To go on: synthony-eval resume {paths}")
+    problems += [
+        f"{run.header.label} is incomplete: {run.summary.stopped}"
+        for run in results
+        if not run.summary.complete
+    ]
+    problems += [f"To go on: {command}" for command in results.resume_commands]
     exit_on(problems)
 
 

@@ -36,7 +36,8 @@ def list_(
     kind: Annotated[
         str,
         typer.Argument(
-            help="agents, prompts, tools, intents, suites, registries, tables or synthesizers."
+            help="agents, prompts, tools, intents, suites, registries, tables, synthesizers "
+            "or runs."
         ),
     ],
     json: Json = False,
@@ -47,8 +48,10 @@ def list_(
     items = api.available(kind)
     if json:
         print_json({kind: [asdict(item) for item in items]})
-    else:
+    elif items:
         out.print(show_items(items))
+    else:
+        report(f"There are no {kind} here yet.")
 
 
 @app.command()

@@ -23,7 +23,6 @@ from synthony_eval.llm.settings import SETTINGS, ModelSettings
 
 T = TypeVar("T")
 ModelLike = str | ModelSettings | Mapping[str, Any]
-ModelOptions = dict[str, Any]
 
 
 def as_list(value: object) -> list[Any]:
@@ -56,15 +55,20 @@ class Experiment(Document):
     registry: _NameOrPath | None = None
     suite: _NameOrPath = "paper"
     split: str | None = None
+    cases: _Several[str] = ()
+    tables: _Several[str] = ()
+    sample: PositiveInt | None = None
     repeats: PositiveInt = 1
     seed: int = 0
     max_cost: NonNegativeFloat | None = None
     cache: bool = True
     runs_dir: _NameOrPath = Field(default="runs", min_length=1)
+    tag: str | None = None
+    note: str | None = None
 
 
 # A key that holds a list is plural, and its option is singular, like its flag.
-_PLURAL_KEYS = ("agents", "models", "prompts", "intents")
+_PLURAL_KEYS = ("agents", "models", "prompts", "intents", "cases", "tables")
 _KEY_OF_OPTION = {
     key[:-1] if key in _PLURAL_KEYS else key: key
     for key in Experiment.model_fields

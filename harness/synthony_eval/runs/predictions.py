@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from synthony_eval.benchmark.benchmark import load_benchmark
+from pydantic import PositiveInt
+
+from synthony_eval.benchmark.benchmark import EvalCase, choose_cases, load_benchmark
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
-from synthony_eval.files.resources import Resource, encoding_of, read_file
+from synthony_eval.files.resources import YAML, Resource, encoding_of, read_file
 from synthony_eval.parsing.reply import read_names
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, read_run
+from synthony_eval.runs.run_search import open_run
 
 Rankings = str | Path | Mapping[str, Sequence[str] | None]
 """`{"table/intent": [names]}`, or a JSON file of that."""
@@ -53,6 +56,10 @@ def score(
     suite: str | Path | None = None,
     split: str | None = None,
     intent: str | Iterable[str] | None = None,
+    case: str | Iterable[str] | None = None,
+    table: str | Iterable[str] | None = None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Scorecard:
     """Score rankings against `gold` ones, or against a suite's oracle (by default the paper's).
 
@@ -60,46 +67,60 @@ def score(
     denominator. A run file is scored against the oracle that it holds, unless another is given.
 
     Args:
-        predictions: `{"table/intent": [names, best first]}`, a JSON file of that, or a run.
+        predictions: `{"table/intent": [names, best first]}`, a JSON file of that, or a run, which
+            may be given by a name such as `latest`.
         gold: The right rankings, in the same form, in place of a suite.
         suite: A suite's name or file.
         split: By default, the smallest one that has the predictions' tables.
         intent: One intent or several. By default, the suite's and the predictions'.
+        case: Only these cases, as in `run`.
+        table: Only the cases of these tables, as in `run`.
+        sample: Only the cases that `run` draws with this `sample` and `seed`.
+        seed: The seed of the sample.
 
     Raises:
         InputError: A file cannot be read, or names a case that is not among those to score.
     """
-    if gold is not None and (suite or split or intent):
-        raise InputError(
-            "--gold says which cases there are. Leave out --suite, --split and --intent."
-        )
+    if sample is not None:
+        sample = validate(sample, PositiveInt, "sample")
+    choosing = {"split": split, "intent": intent, "case": case, "table": table, "sample": sample}
+    flags = [f"--{name}" for name, value in choosing.items() if value]
+    if gold is not None and (extra := ["--suite"] * bool(suite) + flags):
+        raise InputError(f"--gold says which cases there are. Leave out {', '.join(extra)}.")
     source = predictions.path if isinstance(predictions, Run) else predictions
-    if not isinstance(source, Mapping) and _is_run_file(Path(source)):
-        return _score_run(read_run(source), gold, suite, split, as_list(intent))
+    if not isinstance(source, Mapping) and (run := _run_named(source)):
+        if flags:
+            raise InputError(f"A run file says which cases it has. Leave out {', '.join(flags)}.")
+        return _score_run(run, gold, suite)
 
     given, label, file = _read(source, dict[str, Any], "The predictions")
-    gold_keys = None if gold is None else _gold_keys(gold)
+    keys = None if gold is None else _gold_keys(gold)
     with names_from(file):
-        given = given if gold_keys else _by_case_id(given, label)
-        keys = gold_keys or _suite_keys(suite, split, as_list(intent), given)
-        return _scorecard([(case, given.get(case)) for case in keys | given], keys, complete=True)
+        if keys is None:
+            given = _by_case_id(given, label)
+            cases = _suite_cases(suite, split, as_list(intent), given)
+            chosen = choose_cases(
+                cases, sample=sample, seed=seed, case_ids=as_list(case), tables=as_list(table)
+            )
+            keys = _keys_of(chosen)
+            left_out = _keys_of(cases).keys() - keys.keys()
+            given = {name: ranking for name, ranking in given.items() if name not in left_out}
+        return _scorecard([(name, given.get(name)) for name in keys | given], keys, complete=True)
 
 
-def _score_run(
-    run: Run, gold: Rankings | None, suite: str | Path | None, split: str | None, intents: list[str]
-) -> Scorecard:
+def _score_run(run: Run, gold: Rankings | None, suite: str | Path | None) -> Scorecard:
+    header = run.header
     results = [result for result in run.results if result.metrics]
     if gold is not None:
         keys = _gold_keys(gold)
     elif suite:
-        names = [intent.name for intent in run.header.intents]
-        keys = _suite_keys(suite, run.header.split, names, run.header.case_ids)
+        names = [intent.name for intent in header.intents]
+        keys = _keys_of(_suite_cases(suite, header.split, names, header.case_ids))
     else:
         keys = {result.case: _AnswerKey(result.oracle, result.best_fixed) for result in results}
-    if split or intents:
-        raise InputError("A run file says which cases it has. Leave out --split and --intent.")
     answers = [(result.case, result.ranking) for result in results]
-    answers += [(case, None) for case in keys if case not in run.header.case_ids]
+    if not header.is_subset:
+        answers += [(case, None) for case in keys if case not in header.case_ids]
     return _scorecard(answers, keys, complete=run.summary.complete)
 
 
@@ -142,19 +163,20 @@ def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
     return renamed
 
 
-def _suite_keys(
+def _suite_cases(
     suite: str | Path | None, split: str | None, intents: list[str], cases: Iterable[str]
-) -> dict[str, _AnswerKey]:
-    """Return the keys of a split: by default the smallest one that has these cases' tables."""
+) -> list[EvalCase]:
+    """Return the cases of a split: by default the smallest one that has these cases' tables."""
     benchmark = load_benchmark(suite or "paper")
     definition = benchmark.suite
     named = [case.rpartition("/") for case in cases]
     split = split or definition.split_of(table for table, _, _ in named)
     chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])
-    return {
-        case.id: _AnswerKey(case.solution, case.best_fixed)
-        for case in benchmark.eval_cases(definition.split(split), chosen)
-    }
+    return benchmark.eval_cases(definition.split(split), chosen)
+
+
+def _keys_of(cases: Iterable[EvalCase]) -> dict[str, _AnswerKey]:
+    return {case.id: _AnswerKey(case.solution, case.best_fixed) for case in cases}
 
 
 def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resource | None]:
@@ -167,6 +189,14 @@ def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resourc
     if not rankings:
         raise InputError(f"{label}: there is no case. {_FORM}")
     return rankings, label, file
+
+
+def _run_named(source: str | Path) -> Run | None:
+    """Open the run that this stands for, or return `None` if it is a file of predictions."""
+    path = Path(source)
+    if path.exists() and not path.is_dir():
+        return read_run(path) if _is_run_file(path) else None
+    return None if path.suffix.lower() in (".json", *YAML) else open_run(source)
 
 
 def _is_run_file(path: Path) -> bool:

@@ -11,6 +11,8 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal, Self
 
+from pydantic import Field
+
 from synthony_eval.agents.protocol import ReadAs, Track
 from synthony_eval.agents.spec import AgentFile, AgentSpec
 from synthony_eval.benchmark.benchmark import Benchmark
@@ -19,8 +21,9 @@ from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import CALIBRATED, Registry
 from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.suites import Split
+from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
-from synthony_eval.files.resources import Origin, Resource
+from synthony_eval.files.resources import Origin, Resource, ResourceFolder
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.tables.profiles import Dimension
@@ -60,6 +63,14 @@ class Source(Document):
             path=path.relative_to(here).as_posix() if inside else None,
         )
 
+    def find(self, folder: ResourceFolder) -> Resource | None:
+        """Return the file that now has this name or path, if any. It may have changed."""
+        name = self.path if self.origin == "file" else self.name
+        try:
+            return folder.find(name) if name else None
+        except InputError:
+            return None
+
 
 class AgentRecord(Document):
     """The agent of a run."""
@@ -71,6 +82,8 @@ class AgentRecord(Document):
     source: Source | None = None
     code: Source | None = None
     """The Python file of a plugged-in agent."""
+    version: int = 1
+    """The version of a built-in strategy, which is raised whenever its answers change."""
 
     @classmethod
     def of(cls, spec: AgentSpec) -> Self:
@@ -86,6 +99,7 @@ class AgentRecord(Document):
             file=file.model_copy(update=without_folders),
             source=Source.of(spec.source) if spec.source else None,
             code=Source.of(spec.code) if spec.code else None,
+            version=spec.version,
         )
 
 
@@ -147,6 +161,9 @@ class Header(Document):
     experiment: str
     """Shared by the runs that were started together, and so by one cost limit."""
     created: str
+    tag: str | None = None
+    """A short label to filter by, such as who ran it."""
+    note: str | None = None
     agent: AgentRecord
     prompt: PromptRecord | None = None
     model: ModelSettings | None = None
@@ -154,7 +171,11 @@ class Header(Document):
     oracle: OracleRecord
     split: Split
     intents: tuple[Intent, ...]
+    only_cases: tuple[str, ...] = ()
+    only_tables: tuple[str, ...] = ()
+    sample: int | None = None
     case_ids: tuple[str, ...]
+    """All that the run is to ask: the split's cases, less what the three keys above leave out."""
     repeats: int
     seed: int
     max_cost: float | None = None
@@ -164,6 +185,11 @@ class Header(Document):
     @property
     def model_name(self) -> str | None:
         return (self.model.label or self.model.name) if self.model else None
+
+    @property
+    def is_subset(self) -> bool:
+        """Whether the run was asked for only some of its split's cases."""
+        return bool(self.only_cases or self.only_tables or self.sample)
 
     @property
     def label(self) -> str:
@@ -202,6 +228,8 @@ class Call(_CaseLine):
     type: Literal["call"] = "call"
     request: Request
     reply: Reply
+    reported: bool = False
+    """The agent made this call with a client of its own, so only its word stands behind it."""
 
 
 class Charge(_CaseLine):
@@ -251,8 +279,12 @@ class CaseResult(_CaseLine):
 
     type: Literal["case"] = "case"
     status: Literal["ranked", "failed", "unanswered"]
-    """`failed`: no valid ranking, scored as such. `unanswered`: no reply came; not scored."""
+    """`failed`: no valid ranking, scored as such. `unanswered`: still open, and not scored."""
     table: str
+    family: str = Field(default_factory=lambda line: line.get("table", ""))
+    """The table that this one is derived from, or else itself."""
+    fold: int | None = None
+    """Counted from 0 within the split. `None` in an old file whose suite is not at hand."""
     intent: str
     stresses: tuple[Dimension, ...]
     shown: tuple[str, ...]
@@ -260,6 +292,8 @@ class CaseResult(_CaseLine):
     reason: str | None = None
     read_as: ReadAs | None = None
     error: str | None = None
+    traceback: str | None = None
+    """Where the agent crashed, if it did."""
     oracle: Solution
     metrics: Metrics | None
     best_fixed: Metrics | None

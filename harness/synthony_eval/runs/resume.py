@@ -23,26 +23,26 @@ from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import JsonlWriter, read_lines
-from synthony_eval.files.resources import Resource, ResourceFolder
+from synthony_eval.files.resources import Resource
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.render.console import show_log
 from synthony_eval.runs.experiment import (
     Experiment,
-    as_list,
     check_model_options,
     configure,
 )
 from synthony_eval.runs.records import Call, Charge, Header, Source
 from synthony_eval.runs.run import execute, wait_for
-from synthony_eval.runs.run_file import Results, Run, read_body, read_run, read_runs
+from synthony_eval.runs.run_file import Results, Run, read_body, read_run
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan
+from synthony_eval.runs.run_search import RunSource, run_files
 
 
 def resume(
-    runs: str | Path | Run | Iterable[str | Path | Run],
+    runs: RunSource | Iterable[RunSource],
     *,
     max_cost: float | None = None,
     agent: AgentLike | None = None,
@@ -54,7 +54,7 @@ def resume(
     """Ask the cases that these runs have not finished. No call that returned is made again.
 
     Args:
-        runs: Run files, folders of them, or `Run` objects.
+        runs: Run files, folders of them, `Run` objects, or names such as `latest`.
         max_cost: Replaces the experiment's limit. What it has already spent still counts.
         agent: The agent, if it is a Python object or its file has moved.
         suite: The suite's file, if it has moved or lies outside the working directory.
@@ -70,7 +70,8 @@ def resume(
     check_model_options(options)
     if max_cost is not None:
         max_cost = validate({"max_cost": max_cost}, Experiment, "The options").max_cost
-    given = read_runs(run.path if isinstance(run, Run) else run for run in as_list(runs))
+    # A subfolder may hold a colleague's runs, and finishing them would spend money.
+    given = [read_run(path) for path in run_files(runs, subfolders=False)]
     experiments: dict[str, list[RunPlan]] = defaultdict(list)
     unfinished = [run for run in given if not run.summary.complete]
     for run in unfinished:
@@ -85,8 +86,9 @@ def resume(
             logs += [files.enter_context(RunLog(plan, budget)) for plan in plans]
             if budget.limit is not None:
                 budget.spent = _experiment_spent(plans, files)
-        resumed = {run.path: run for run in execute(logs, progress=progress)}
-    return Results([resumed.get(run.path, run) for run in given])
+        results = execute(logs, progress=progress)
+    resumed = {run.path: run for run in results}
+    return Results([resumed.get(run.path, run) for run in given], results.resume_commands)
 
 
 def _last_limit(experiment: str, runs: Sequence[Run]) -> float | None:
@@ -110,16 +112,14 @@ def _experiment_spent(plans: Sequence[RunPlan], files: ExitStack) -> float:
 
 def _most_spent(path: Path, model: ModelSettings | None) -> float:
     """Return the most that one run has spent. A call of unknown cost counts at its worst."""
-    if not model:
-        return 0.0
-    price, total = price_of(model), 0.0
+    price, total = price_of(model) if model else None, 0.0
     for line in read_body(path):
         if isinstance(line, Charge):
             total += line.cost if line.cost is not None else line.at_most or 0.0
         elif isinstance(line, Call) and line.reply.cost is not None:
             total += line.reply.cost
-        elif isinstance(line, Call):
-            if not price:
+        elif isinstance(line, Call) and not line.reported:
+            if not (model and price):
                 raise InputError(
                     f"The calls in {path} have no known cost, so --max-cost cannot hold. Resume "
                     "that run too, with --price."
@@ -149,7 +149,7 @@ def _plan_again(
 ) -> RunPlan:
     """Rebuild a run's plan, and refuse if its oracle, agent or prompt has changed."""
     path, header = run.path, run.header
-    location = suite or (known.path if (known := _find(SUITES, header.oracle.suite)) else None)
+    location = suite or (known.path if (known := header.oracle.suite.find(SUITES)) else None)
     if not location:
         raise InputError(
             f"{path} needs the suite {header.oracle.suite.name}. Give it with --suite."
@@ -159,20 +159,28 @@ def _plan_again(
         raise _changed_error(path, "oracle")
     if header.oracle.trials_sha256 and benchmark.trials_sha256 != header.oracle.trials_sha256:
         raise _changed_error(path, "suite's set of trials")
-    cases = benchmark.eval_cases(header.split, header.intents)
-    plan = RunPlan.prepare(path, header, model, _agent_spec(path, header, agent), benchmark, cases)
+    planned = set(header.case_ids)
+    cases = [c for c in benchmark.eval_cases(header.split, header.intents) if c.id in planned]
+    spec = _agent_spec(path, header, agent)
+    if spec.version != header.agent.version:
+        raise InputError(
+            f"{path} was started with version {header.agent.version} of {header.agent.name}, and "
+            f"this release has version {spec.version}, which answers differently. Start a new run."
+        )
+    plan = RunPlan.prepare(path, header, model, spec, benchmark, cases)
     if header.prompt:
         _check_prompt(plan, header.prompt)
     return plan
 
 
 def _check_prompt(plan: RunPlan, prompt: Source) -> None:
-    on_disk = _find(PROMPTS, prompt)
+    on_disk = prompt.find(PROMPTS)
     # In another folder, the built-in of the same name is not the file that this run used.
     left_behind = on_disk and on_disk.origin == "built-in" and prompt.origin != "built-in"
     if on_disk and on_disk.sha256 != prompt.sha256 and not left_behind:
         raise _changed_error(plan.path, f"prompt ({on_disk.label})")
-    if call := next((line for line in read_body(plan.path) if isinstance(line, Call)), None):
+    calls = (line for line in read_body(plan.path) if isinstance(line, Call) and not line.reported)
+    if call := next(calls, None):
         case = next(case for case in plan.cases if case.id == call.case)
         request = wait_for(plan.first_request(case, call.repeat))
         if not request or request.messages != call.request.messages[: len(request.messages)]:
@@ -182,7 +190,7 @@ def _check_prompt(plan: RunPlan, prompt: Source) -> None:
 def _agent_spec(path: Path, header: Header, agent: AgentLike | None) -> AgentSpec:
     """Rebuild the agent from the header, which holds all of it but its Python code."""
     record = header.agent
-    code = None
+    code = source = None
     if record.file.strategy == PYTHON_OBJECT:
         given = load_agent(agent) if agent else None
         if not given or given.name != record.name:
@@ -191,7 +199,8 @@ def _agent_spec(path: Path, header: Header, agent: AgentLike | None) -> AgentSpe
             )
         strategy = given.strategy
     elif record.code:
-        code = load_agent(agent).code if agent else _find(AGENTS, record.code)
+        given = load_agent(agent) if agent else None
+        code, source = (given.code, given.source) if given else (record.code.find(AGENTS), None)
         if not code:
             raise InputError(f"{path} needs the agent {record.name}. Give its file with --agent.")
         if code.sha256 != record.code.sha256:
@@ -206,18 +215,11 @@ def _agent_spec(path: Path, header: Header, agent: AgentLike | None) -> AgentSpe
         record.name,
         record.file if content else record.file.model_copy(update={"registry": PUBLISHED}),
         strategy,
+        source=source,
         code=code,
         prompt=Resource(prompt.name, path, "file", prompt.text) if prompt else None,
         registry=Resource("registry", Path("registry.json"), "file", content) if content else None,
     )
-
-
-def _find(folder: ResourceFolder, source: Source) -> Resource | None:
-    name = source.path if source.origin == "file" else source.name
-    try:
-        return folder.find(name) if name else None
-    except InputError:
-        return None
 
 
 def _changed_error(path: Path, what: str) -> InputError:

@@ -17,6 +17,7 @@ from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.render.console import show_log
 from synthony_eval.runs.progress import RetryNotes, show_progress
 from synthony_eval.runs.records import Resumption, now, package_versions
+from synthony_eval.runs.resume_command import resume_commands
 from synthony_eval.runs.run_file import Interrupted, Results
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import plan_runs
@@ -36,9 +37,9 @@ def run(experiment: str | Path | None = None, *, progress: bool = True, **option
         experiment: A YAML file.
         progress: Whether to show progress on stderr.
         **options: The flags of `synthony-eval run`, which replace the file's values: `agent`,
-            `model`, `prompt` and `intent` (one or several), `suite`, `split`, `registry`,
-            `repeats`, `seed`, `max_cost`, `cache`, `runs_dir`, and model settings such as
-            `api_base`. An option that is `None` leaves the file's value.
+            `model`, `prompt`, `intent`, `case` and `table` (one or several), `suite`, `split`,
+            `sample`, `registry`, `repeats`, `seed`, `max_cost`, `cache`, `runs_dir`, `tag`,
+            `note`, and model settings such as `api_base`. `None` leaves the file's value.
 
     Raises:
         InputError: A file, name or option cannot be used. No model has been called.
@@ -55,9 +56,12 @@ def execute(logs: Sequence[RunLog], *, progress: bool) -> Results:
     try:
         wait_for(_execute(logs, progress))
     except KeyboardInterrupt:
-        started = [log.run for log in logs if log.plan.path.exists()]
-        raise Interrupted(Results(started)) from None
-    return Results([log.run for log in logs])
+        raise Interrupted(_results([log for log in logs if log.plan.path.exists()])) from None
+    return _results(logs)
+
+
+def _results(logs: Sequence[RunLog]) -> Results:
+    return Results([log.run for log in logs], resume_commands(logs))
 
 
 async def _execute(logs: Sequence[RunLog], progress: bool) -> None:

@@ -1,16 +1,18 @@
 """Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.benchmark.scorer import Metrics, summarise
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import read_lines
+from synthony_eval.runs.old_runs import brought_up_to_date, cases_at_hand, is_old
 from synthony_eval.runs.records import (
     Call,
     CaseResult,
@@ -44,17 +46,19 @@ class Run:
     summary: Summary
     in_force: Header | Resumption
     """The last line to set the model's settings and the cost limit."""
+    published: bool = False
+    """It is one of the project's own runs, opened to be ranked beside the user's."""
 
     @cached_property
     def results(self) -> list[CaseResult]:
         """The last line of each case and repeat, in the order of the suite."""
-        last = {line.slot: line for line in read_body(self.path) if isinstance(line, CaseResult)}
+        last = {line.slot: line for line in self._lines() if isinstance(line, CaseResult)}
         order = {case: place for place, case in enumerate(self.header.case_ids)}
         return sorted(last.values(), key=lambda result: (order[result.case], result.repeat))
 
     def calls(self) -> Iterator[Call]:
         """Yield each call to the model, in the order in which they returned."""
-        return (line for line in read_body(self.path) if isinstance(line, Call))
+        return (line for line in self._lines() if isinstance(line, Call))
 
     def as_dict(self) -> dict[str, Any]:
         """Return the run as `--json` shows it."""
@@ -62,8 +66,27 @@ class Run:
             "id": self.header.id,
             "path": str(self.path),
             **_identity(self.header),
+            "tag": self.header.tag,
+            "note": self.header.note,
             **self.summary.model_dump(exclude={"type"}),
         }
+
+    def on_cases_of(self, other: Header) -> "Run":
+        """Return this run as if it had been asked only the other's cases, which it must have."""
+        if set(other.case_ids) == set(self.header.case_ids):
+            return self
+        keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
+        header = self.header.model_copy(update={key: getattr(other, key) for key in keys})
+        run, tally = replace(self, header=header), RunTally(header)
+        for line in run._lines():
+            tally.add(line)
+        return replace(run, summary=tally.summary(self.summary.stopped))
+
+    def _lines(self) -> Iterator[Line]:
+        cases = set(self.header.case_ids)
+        for line in read_up_to_date(self.path, self.header):
+            if not isinstance(line, Call | Charge | CaseResult) or line.case in cases:
+                yield line
 
 
 @dataclass(frozen=True)
@@ -71,6 +94,8 @@ class Results:
     """The runs of an experiment."""
 
     runs: Sequence[Run]
+    resume_commands: Sequence[str] = ()
+    """The commands that go on with the incomplete runs."""
 
     def __iter__(self) -> Iterator[Run]:
         return iter(self.runs)
@@ -118,6 +143,8 @@ class RunTally:
         self.cases = len(header.case_ids) * header.repeats
         self.in_force: Header | Resumption = header
         self.spend = Spend()
+        self.dearest_case = 0.0
+        """The most that a case is known to have cost."""
         self.unanswered: Counter[Slot] = Counter()
         self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
         """The metrics of each finished case, and those of `best-fixed` on it."""
@@ -138,6 +165,7 @@ class RunTally:
 
     def _add_case(self, result: CaseResult) -> None:
         slot = result.slot
+        self.dearest_case = max(self.dearest_case, result.spend.cost or 0.0)
         self.finished.pop(slot, None)
         self.failed.discard(slot)
         self._echoed.discard(slot)
@@ -174,10 +202,10 @@ def read_run(path: str | Path) -> Run:
         InputError: The file cannot be read, is not a run file, or has a damaged line.
     """
     path = Path(path)
-    header = _read_header(path)
+    header = read_header(path)
     tally, stopped = RunTally(header), None
     cases, repeats = set(header.case_ids), range(header.repeats)
-    for line in read_body(path):
+    for line in read_up_to_date(path, header):
         if isinstance(line, Call | CaseResult) and not (
             line.case in cases and line.repeat in repeats
         ):
@@ -190,28 +218,8 @@ def read_run(path: str | Path) -> Run:
     return Run(path, header, tally.summary(stopped), tally.in_force)
 
 
-def read_runs(paths: Iterable[str | Path]) -> list[Run]:
-    """Open the runs in these files and folders, each once."""
-    return [read_run(file) for file in _run_files(paths)]
-
-
-def _run_files(paths: Iterable[str | Path]) -> list[Path]:
-    files = []
-    for path in map(Path, paths):
-        # A run that was killed as it started leaves no whole line.
-        logs = [file for file in _logs_in(path) if any(read_lines(file))]
-        if path.is_dir() and not logs:
-            raise InputError(f"{path} holds no run file. `synthony-eval run` makes one.")
-        files += logs or [path]
-    return list({file.resolve(): file for file in files}.values())
-
-
-def _logs_in(folder: Path) -> list[Path]:
-    # Beside each file on a foreign disk, macOS leaves one whose name begins with "._".
-    return sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() == ".jsonl")
-
-
-def _read_header(path: Path) -> Header:
+def read_header(path: Path) -> Header:
+    """Return a run file's first line."""
     for place, record in read_lines(path):
         if record.get("type") == "header":
             return validate(record, Header, place)
@@ -220,7 +228,7 @@ def _read_header(path: Path) -> Header:
 
 
 def read_body(path: Path) -> Iterator[Line]:
-    """Yield each line of a run file after its header."""
+    """Yield each line of a run file after its header, as it is stored."""
     lines = read_lines(path)
     next(lines, None)
     for place, record in lines:
@@ -228,6 +236,20 @@ def read_body(path: Path) -> Iterator[Line]:
         if shape is None:
             raise InputError(f"{place} has no place in a run file. Were two files joined?")
         yield validate(record, shape, place)
+
+
+def read_up_to_date(
+    path: Path, header: Header, cases: Mapping[str, EvalCase] | None = None
+) -> Iterator[Line]:
+    """Yield each line after the header, with what an earlier release did not write filled in.
+
+    `cases` are the run's cases by id. By default its suite is looked for, if a line needs it.
+    """
+    for line in read_body(path):
+        if isinstance(line, CaseResult) and is_old(line):
+            cases = cases_at_hand(header) if cases is None else cases
+            line = brought_up_to_date(line, header, cases.get(line.case))
+        yield line
 
 
 def _identity(header: Header) -> dict[str, str | None]:
@@ -240,7 +262,17 @@ def _identity(header: Header) -> dict[str, str | None]:
 
 
 def _frame_row(run: Run, result: CaseResult) -> dict[str, Any]:
-    columns = {"case", "table", "intent", "repeat", "status", "ranking", "read_as", "error"}
+    columns = {
+        "case",
+        "table",
+        "family",
+        "intent",
+        "repeat",
+        "status",
+        "ranking",
+        "read_as",
+        "error",
+    }
     return {
         "run": run.header.id,
         **_identity(run.header),
@@ -248,3 +280,10 @@ def _frame_row(run: Run, result: CaseResult) -> dict[str, Any]:
         **dict(result.metrics or {}),
         **dict(result.spend),
     }
+
+
+def read_runs(paths: Sequence[str | Path]) -> list[Run]:
+    """Open the runs in these files and folders."""
+    from synthony_eval.runs.run_search import run_files
+
+    return [read_run(file) for file in run_files(paths, subfolders=False)]

@@ -9,7 +9,7 @@ from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget
 from synthony_eval.runs.records import Call, CaseResult, Line, Slot
-from synthony_eval.runs.run_file import Run, RunTally, read_body
+from synthony_eval.runs.run_file import Run, RunTally, read_up_to_date
 from synthony_eval.runs.run_plan import RunPlan
 
 
@@ -23,6 +23,8 @@ class RunLog:
         self.tally = RunTally(plan.header)
         self.stopped: str | None = None
         """Why the run is incomplete."""
+        self.refused_cost = 0.0
+        """The most that the cost limit has refused a call or a case."""
         self.retrying: set[Slot] = set()
         self._unfinished_calls: dict[Slot, list[Call]] = defaultdict(list)
         self._writer = JsonlWriter(plan.path)
@@ -33,7 +35,8 @@ class RunLog:
         """Lock the file for this process, and only then read what it holds."""
         self._writer.__enter__()
         try:
-            for line in read_body(self.plan.path):
+            cases = {case.id: case for case in self.plan.cases}
+            for line in read_up_to_date(self.plan.path, self.plan.header, cases):
                 self._remember(line)
         except BaseException:
             self._writer.__exit__()
@@ -71,7 +74,7 @@ class RunLog:
     def _remember(self, line: Line) -> None:
         self.tally.add(line)
         self._needs_summary = line.type != "summary"
-        if isinstance(line, Call):
+        if isinstance(line, Call) and not line.reported:
             self._unfinished_calls[line.slot].append(line)
         elif isinstance(line, CaseResult) and line.metrics:
             self._unfinished_calls.pop(line.slot, None)

@@ -14,17 +14,19 @@ from typing import Any, Self
 from synthony_eval.agents.protocol import Agent
 from synthony_eval.agents.spec import (
     AGENTS,
+    PYTHON_OBJECT,
     AgentLike,
     AgentSpec,
     load_agent,
     with_prompt,
     with_registry,
 )
-from synthony_eval.benchmark.benchmark import Benchmark, EvalCase, load_benchmark
+from synthony_eval.agents.strategies import plugin_names
+from synthony_eval.benchmark.benchmark import Benchmark, EvalCase, choose_cases, load_benchmark
 from synthony_eval.benchmark.cases import TableTrials, TrialResult
 from synthony_eval.benchmark.stored_results import StoredTrials
-from synthony_eval.benchmark.suites import Fold
-from synthony_eval.errors import InputError, MissingExtraError, has_extra
+from synthony_eval.benchmark.suites import SUITES, Fold, Split, Suite
+from synthony_eval.errors import InputError, MissingExtraError, ProviderError, has_extra
 from synthony_eval.files.documents import names_from
 from synthony_eval.files.resources import read_file
 from synthony_eval.llm.chat import Model, Reply, Request
@@ -65,6 +67,8 @@ class RunPlan:
     agents: Mapping[Fold, Agent]
     trials: Mapping[str, TableTrials]
     """Empty unless the agent is a pilot."""
+    outside_files: Mapping[str, str]
+    """What `resume` must be given again, by flag, since the run file holds no path to it."""
 
     @classmethod
     def prepare(
@@ -86,7 +90,16 @@ class RunPlan:
             )
             for fold in dict.fromkeys(case.fold for case in cases)
         }
-        return cls(path, header, model, cases, agents, benchmark.trials if spec.runs_trials else {})
+        trials = benchmark.trials if spec.runs_trials else {}
+        outside_files = dict(_outside_files(header, model, spec, benchmark))
+        return cls(path, header, model, cases, agents, trials, outside_files)
+
+    @property
+    def may_call_unseen(self) -> bool:
+        """Whether the agent is someone's own code with no model, which may have its own client."""
+        agent = self.header.agent
+        is_foreign = agent.code or agent.file.strategy in (PYTHON_OBJECT, *plugin_names())
+        return bool(is_foreign) and not self.model
 
     def pending(self, finished: Collection[Slot] = ()) -> Iterator[tuple[EvalCase, int]]:
         """Yield each unfinished case with its repeat.
@@ -120,6 +133,8 @@ class RunPlan:
                 await agent.rank(case.case(self.header.seed, repeat))
         except* _Captured as captured:
             request = _first_captured(captured).request
+        except* ProviderError:
+            pass  # The agent has no answer yet, which is no mistake in it.
         except* Exception as failed:
             error = failed.exceptions[0]
             cause = error if isinstance(error, InputError) else f"{self.header.label}: {error!r}"
@@ -150,9 +165,17 @@ def plan_runs(file: str | Path | None, options: Mapping[str, Any]) -> list[RunPl
 
 def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPlan]:
     benchmark = load_benchmark(experiment.suite)
-    split = benchmark.suite.split(experiment.split)
+    split = _split(experiment, benchmark.suite)
     intents = benchmark.intents(experiment.intents)
-    cases = benchmark.eval_cases(split, intents)
+    cases = choose_cases(
+        benchmark.eval_cases(split, intents),
+        sample=experiment.sample,
+        seed=experiment.seed,
+        case_ids=experiment.cases,
+        tables=experiment.tables,
+    )
+    if experiment.sample and experiment.sample > len(cases):
+        logger.warning("The sample is all of the %d cases that there are.", len(cases))
 
     specs = _agent_specs(experiment, has_trials=bool(benchmark.suite.trials))
     models = _models(experiment, options, specs)
@@ -165,6 +188,8 @@ def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPl
                 id=name,
                 experiment=name,
                 created=created,
+                tag=experiment.tag,
+                note=experiment.note,
                 agent=AgentRecord.of(spec),
                 prompt=PromptRecord.of_agent(spec),
                 model=redact_settings(model) if model else None,
@@ -172,6 +197,9 @@ def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPl
                 oracle=OracleRecord.of(benchmark, spec),
                 split=split,
                 intents=intents,
+                only_cases=experiment.cases,
+                only_tables=experiment.tables,
+                sample=experiment.sample,
                 case_ids=tuple(case.id for case in cases),
                 repeats=experiment.repeats,
                 seed=experiment.seed,
@@ -182,6 +210,26 @@ def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPl
             header = header.model_copy(update={"id": f"{name}-{_slug(header.label, taken)}"})
             path = Path(experiment.runs_dir, f"{header.id}.jsonl")
             yield RunPlan.prepare(path, header, model, spec, benchmark, cases)
+
+
+def _split(experiment: Experiment, suite: Suite) -> Split:
+    """Return the split that was asked for, or else the smallest that has the tables named."""
+    named = {*experiment.tables, *(case.rpartition("/")[0] for case in experiment.cases)}
+    if named and not experiment.split:
+        # With a misspelt name, all tables are searched for the one that was meant.
+        return suite.split_of(named) if named <= set(suite.all_tables) else "all"
+    return suite.split(experiment.split)
+
+
+def _outside_files(
+    header: Header, model: ModelSettings | None, spec: AgentSpec, benchmark: Benchmark
+) -> Iterator[tuple[str, str]]:
+    if not header.oracle.suite.find(SUITES):
+        yield "--suite", str(benchmark.source.path)
+    if header.agent.code and spec.code and not header.agent.code.find(AGENTS):
+        yield "--agent", str((spec.source or spec.code).path)
+    if model and model.name.startswith("local/") and redact_settings(model).name != model.name:
+        yield "--model", model.name
 
 
 def _agent_specs(experiment: Experiment, has_trials: bool) -> list[AgentSpec]:

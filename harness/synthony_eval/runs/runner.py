@@ -1,25 +1,39 @@
 """Asks one agent its cases and scores each answer. A reply is logged before the agent sees it."""
 
 import asyncio
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from time import monotonic
 
-from synthony_eval.agents.protocol import Answer, ask
+from synthony_eval.agents.protocol import Answer, ReportedCall, ask
 from synthony_eval.benchmark.benchmark import EvalCase
+from synthony_eval.benchmark.cases import Case
 from synthony_eval.benchmark.scorer import score_ranking
-from synthony_eval.errors import FatalProviderError, ProviderError, StorageError, SynthonyError
-from synthony_eval.llm.chat import Model, Reply, Request
+from synthony_eval.errors import (
+    BudgetError,
+    FatalProviderError,
+    ProviderError,
+    StorageError,
+    SynthonyError,
+)
+from synthony_eval.llm.chat import Model, Reply, Request, Usage
 from synthony_eval.llm.client import ClientEvent
+from synthony_eval.llm.cost import price_of, worst_cost
 from synthony_eval.llm.secrets import HIDDEN
 from synthony_eval.llm.settings import KEY_LIKE
 from synthony_eval.runs.records import Call, CaseResult, Charge, Slot, Spend
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import current_model
 
+logger = logging.getLogger(__name__)
+
 # Each of these has used up its retries, so the provider is down and the rest can wait for resume.
 _MOST_UNANSWERED_IN_A_ROW = 20
+# An agent that has crashed on so many cases, and answered none, is broken.
+_MOST_CRASHES_AT_THE_START = 20
 # The folders of an absolute path, up to its last part.
 _FOLDERS = re.compile(r"""(?<![^\s'"(\[=,])(?:[A-Za-z]:)?(?:[/\\][^\s'"/\\]+)+[/\\](?=[^\s'"])""")
 
@@ -30,17 +44,28 @@ class Runner:
     def __init__(self, log: RunLog, model: Model) -> None:
         self._log, self._model = log, model
         self._unanswered_in_a_row = 0
+        self._early_crashes: list[CaseResult] = []
+        """Held back until an answer shows that the agent works, and only then scored as failed."""
+        self._has_warned_of_cost = False
         self._halted = False
 
     async def run(self) -> None:
         """Ask the unfinished cases, as many at once as the model's settings allow."""
         plan, tally = self._log.plan, self._log.tally
+        if self._log.budget.limit is not None and plan.may_call_unseen:
+            logger.warning(
+                "--max-cost cannot hold back calls that %s makes with a client of its own. It "
+                "counts those that the agent reports, and stops between cases.",
+                plan.header.label,
+            )
         # The least tried go first, or cases that a provider always refuses would block the rest.
         due = plan.pending(tally.finished)
         pending = iter(sorted(due, key=lambda pair: tally.unanswered[pair[0].id, pair[1]]))
         async with asyncio.TaskGroup() as workers:
             for _ in range(plan.model.concurrency if plan.model else 1):
                 workers.create_task(self._work(pending))
+        if self._early_crashes:
+            self._stop_as_broken()
 
     async def _work(self, pending: Iterator[tuple[EvalCase, int]]) -> None:
         for case, repeat in pending:
@@ -48,8 +73,9 @@ class Runner:
             if self._halted:
                 return
             try:
-                self._log.append(await self._ask(case, repeat))
-            except StorageError as error:
+                self._check_own_spending()
+                self._record(await self._ask(case, repeat))
+            except (BudgetError, StorageError) as error:
                 self._note_fault(error, halt=True)
             # An offline or cached case never waits, and would keep Ctrl-C and other runs out.
             await asyncio.sleep(0)
@@ -59,12 +85,15 @@ class Runner:
         shown = case.case(plan.header.seed, repeat)
         recorder = _Recorder(self._model, self._log, (case.id, repeat))
         trials = plan.trial_runner(case)
-        answer = Answer(None)
+        answer, start = Answer(None), monotonic()
         try:
             with plan.agent_for(case, recorder, trials) as agent:
                 answer = await ask(agent, shown)
         except SynthonyError as error:
             recorder.fault = error
+        if answer.calls:
+            self._count_reported(answer.calls)
+            recorder.add_reported(answer.calls, shown, monotonic() - start)
 
         if recorder.abandoned and not answer.ranking:
             recorder.fault = ProviderError("The agent stopped waiting for the model's reply.")
@@ -81,6 +110,8 @@ class Runner:
             repeat=repeat,
             status="unanswered" if fault else "ranked" if ranking else "failed",
             table=case.table,
+            family=case.family,
+            fold=case.fold.number,
             intent=case.intent.name,
             stresses=tuple(key for key, stress in case.profile.stress.items() if stress.stressed),
             shown=shown.candidates,
@@ -88,6 +119,7 @@ class Runner:
             reason=answer.reason,
             read_as=answer.read_as,
             error=answer.error and _storable(answer.error),
+            traceback=answer.traceback and _storable(answer.traceback),
             oracle=case.solution,
             metrics=None if fault else score_ranking(ranking, case.solution),
             best_fixed=case.best_fixed,
@@ -96,6 +128,48 @@ class Runner:
             trials=tuple(trials.taken.values()),
             measuring_seconds=round(case.measuring_seconds, 3) if plan.trials else None,
         )
+
+    def _record(self, result: CaseResult) -> None:
+        if result.traceback and not self._log.tally.finished:
+            self._early_crashes.append(result)
+            self._halted |= len(self._early_crashes) >= _MOST_CRASHES_AT_THE_START
+            return
+        self._log.append(result)
+        while self._early_crashes and self._log.tally.finished:
+            self._log.append(self._early_crashes.pop(0))
+
+    def _stop_as_broken(self) -> None:
+        """Leave the cases that crashed open, since they say nothing of the agent's rankings."""
+        first = self._early_crashes[0]
+        self._log.stopped = f"Every case that it tried ended in a crash. {first.error}"
+        label = self._log.plan.header.label
+        logger.warning("%s crashed on %s:\n%s", label, first.case, str(first.traceback).rstrip())
+        with suppress(StorageError):
+            for result in self._early_crashes:
+                self._log.append(
+                    result.model_copy(update={"status": "unanswered", "metrics": None})
+                )
+
+    def _check_own_spending(self) -> None:
+        """Raise `BudgetError` if an agent that pays for its own calls may pass the limit next."""
+        budget, dearest = self._log.budget, self._log.tally.dearest_case
+        if self._log.plan.model or budget.limit is None or not dearest:
+            return
+        if round(budget.spent + dearest, 12) > budget.limit:
+            self._log.refused_cost = dearest
+            raise BudgetError(
+                f"Stopped at the cost limit of ${budget.limit:g}: ${budget.spent:.4f} is spent, "
+                f"and a case has cost up to ${dearest:.4f}. Raise --max-cost."
+            )
+
+    def _count_reported(self, calls: Sequence[ReportedCall]) -> None:
+        budget = self._log.budget
+        budget.spent += sum(call.cost or 0.0 for call in calls)
+        is_unknown = any(call.cost is None for call in calls)
+        if is_unknown and budget.limit is not None and not self._has_warned_of_cost:
+            self._has_warned_of_cost = True
+            label = self._log.plan.header.label
+            logger.warning("%s reports calls without a cost, so --max-cost cannot hold.", label)
 
     def _note_fault(self, fault: Exception, *, halt: bool) -> None:
         """Keep the latest reason why the run is incomplete, or the first that halted it."""
@@ -145,6 +219,8 @@ class _Recorder:
             except Exception as error:
                 is_ours = isinstance(error, SynthonyError)
                 self.fault = error if is_ours else SynthonyError(f"The call failed: {error!r}")
+                if isinstance(error, BudgetError):
+                    self._note_refusal(request)
                 raise
             except asyncio.CancelledError:
                 self.abandoned = True
@@ -154,6 +230,31 @@ class _Recorder:
         self.spend = self.spend.plus(reply)
         return reply
 
+    def add_reported(self, calls: Sequence[ReportedCall], shown: Case, seconds: float) -> None:
+        """Log the calls that the agent made with its own client, which share the case's time."""
+        case, repeat = self.slot
+        for reported in calls:
+            call = ReportedCall.model_validate(_without_keys(reported.model_dump()))
+            inputs, outputs = call.input_tokens, call.output_tokens
+            is_counted = inputs is not None and outputs is not None
+            request = Request(messages=call.messages, candidates=shown.candidates, seed=shown.seed)
+            reply = Reply(
+                message={"role": "assistant", "content": call.reply},
+                text=call.reply,
+                usage=Usage(input_tokens=inputs, output_tokens=outputs) if is_counted else None,
+                cost=call.cost,
+                seconds=seconds / len(calls),
+            )
+            self.log.append(
+                Call(case=case, repeat=repeat, request=request, reply=reply, reported=True)
+            )
+            self.spend = self.spend.plus(reply)
+
+    def _note_refusal(self, request: Request) -> None:
+        if (model := self.log.plan.model) and (price := price_of(model)):
+            worst = worst_cost(request, model.max_tokens, price)
+            self.log.refused_cost = max(self.log.refused_cost, worst)
+
 
 def _may_pass(fault: Exception) -> bool:
     return isinstance(fault, ProviderError) and not isinstance(fault, FatalProviderError)
@@ -162,3 +263,12 @@ def _may_pass(fault: Exception) -> bool:
 def _storable(message: str) -> str:
     """Return an error's text with nothing like a key, and each path cut to its last part."""
     return KEY_LIKE.sub(HIDDEN, _FOLDERS.sub("", message))
+
+
+def _without_keys(value: object) -> object:
+    """Return JSON data with nothing like a provider's key in its texts."""
+    if isinstance(value, dict):
+        return {name: _without_keys(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_keys(item) for item in value]
+    return KEY_LIKE.sub(HIDDEN, value) if isinstance(value, str) else value

@@ -1,0 +1,88 @@
+"""Agents in Python with a client of their own: outages, reported calls, cost limits, crashes."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+import synthony_eval as api
+from synthony_eval.agents.protocol import ReportedCall
+from synthony_eval.errors import ProviderError
+
+pytestmark = pytest.mark.usefixtures("tiny_suite")
+
+KEY = "sk-planted-4f9a8b7c6d5e4f3a2b1c"
+PAYING = """
+from synthony_eval import Answer
+from synthony_eval.agents.protocol import ReportedCall
+
+def rank(case):
+    return Answer(case.candidates, calls=[ReportedCall(cost=0.1)])
+"""
+
+
+def reporting(**usage):
+    def rank(case):
+        messages = [{"role": "user", "content": f"Rank these.\n{KEY}"}]
+        call = ReportedCall(messages=messages, reply="As shown.", **usage)
+        return api.Answer(case.candidates, calls=[call])
+
+    return rank
+
+
+def test_an_agent_with_no_answer_yet_is_asked_again():
+    def rank(case):
+        if case.intent.name == "privacy" and Path("outage").exists():
+            raise ProviderError("My provider is down.")
+        return case.candidates
+
+    Path("outage").touch()
+    [run] = api.run(agent=rank, suite="tiny")
+    assert (run.summary.finished, run.summary.failed) == (6, 0)
+    assert run.summary.stopped == "My provider is down."
+    Path("outage").unlink()
+    assert api.resume(run, agent=rank).complete
+
+
+def test_reported_calls_are_counted_and_kept_without_keys(cli):
+    [run] = api.run(agent=reporting(input_tokens=7, output_tokens=2, cost=0.25), suite="tiny")
+    spend = api.read_run(run.path).summary.spend
+    assert (spend.calls, spend.input_tokens, spend.output_tokens, spend.cost) == (9, 63, 18, 2.25)
+    assert all(call.reported for call in run.calls())
+    assert "As shown." in cli("show", run.path, "t0/privacy").out
+    assert KEY not in run.path.read_text()
+
+
+def test_reported_costs_stop_a_run_and_the_printed_command_finishes_it(cli):
+    Path("paying.py").write_text(PAYING)
+    stopped = cli("run", "--agent", "paying.py", "--suite", "tiny", "--max-cost", 0.3, "--json")
+    [run] = stopped.json["runs"]
+    assert (stopped.code, run["finished"]) == (1, 3)
+    assert "--max-cost cannot hold back calls" in stopped.err
+    assert api.resume(run["path"])[0].summary.finished == 3
+    assert cli(*shlex.split(stopped.err.partition("To go on: synthony-eval")[2])).code == 0
+
+
+def test_a_cap_that_cannot_hold_is_said_once(capsys):
+    [run] = api.run(agent=reporting(), suite="tiny", max_cost=1)
+    assert (run.summary.complete, run.summary.spend.cost) == (True, None)
+    assert capsys.readouterr().err.count("reports calls without a cost") == 1
+
+
+def test_an_agent_that_always_crashes_stops_the_run_and_shows_where(cli, tmp_path):
+    Path("a.py").write_text("def rank(case):\n return size(case)\ndef size(c):\n return c.rows")
+    done = cli("run", "--agent", "a.py", "--suite", "tiny", "--repeats", 5, "--json")
+    run = api.read_run(done.json["runs"][0]["path"])
+    assert (done.code, run.summary.finished, len(run.results)) == (1, 0, 20)
+    assert 'File "a.py", line 4, in size' in done.err
+    assert "no attribute 'rows'" in run.results[0].traceback
+    assert str(tmp_path) not in run.path.read_text()
+
+
+def test_an_agent_that_crashes_on_some_cases_fails_those():
+    def rank(case):
+        return case.candidates if case.profile.rows > 1000 else 1 / 0
+
+    [run] = api.run(agent=rank, suite="tiny")
+    assert (run.summary.complete, run.summary.failed) == (True, 3)
+    assert "ZeroDivisionError" in run.results[0].traceback

@@ -1,0 +1,92 @@
+"""How runs are named, listed, and found beside the published ones."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import synthony_eval as api
+from synthony_eval import InputError
+from synthony_eval.runs.run_search import find_runs, open_run
+
+pytestmark = pytest.mark.usefixtures("tiny_suite")
+
+
+def make(agent, day=1, **options):
+    [run] = api.run(agent=agent, suite="tiny", **options)
+    run.path.write_text(run.path.read_text().replace(run.header.created, f"2030-01-0{day}", 1))
+    return run
+
+
+@pytest.fixture
+def published(monkeypatch):
+    monkeypatch.setattr("synthony_eval.runs.run_search.PUBLISHED", Path("runs/published"))
+    return make("heuristic", day=9, runs_dir="runs/published/tiny")
+
+
+def test_a_run_is_named_by_its_position_or_a_part_of_its_id_or_label(published):
+    second, first = make("synthony", day=2), make("synthony-no-stress")
+    names = {"latest": second, "latest~1": first, "No-Stress": first, "synthony": second}
+    names |= {first.header.id: first, first.header.experiment: first}
+    names |= {published.header.id: published}
+    assert {name: open_run(name).path for name in names} == {n: r.path for n, r in names.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("random", r"fits 2 runs.*\(latest~1\)"),
+        ("latest~2", "holds 2 runs"),
+        ("knn", "list runs"),
+        ("runs/*.json", "no run file"),
+        ("x" * 5000, "no run file"),
+        ("", "empty"),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_a_name_that_fits_no_run_or_several_is_refused(name, message):
+    make("random"), make("random", day=2)
+    with pytest.raises(InputError, match=message):
+        open_run(name)
+
+
+def test_resume_and_score_take_names_and_unexpanded_patterns(cli):
+    run = make("random")
+    run.path.write_text("".join(run.path.read_text().splitlines(keepends=True)[:3]))
+    assert cli("score", "latest").code == 1
+    assert cli("resume", "runs/*.jsonl").code == 0
+    assert cli("score", "random", "--json").json["metrics"] == run.summary.metrics
+
+
+def test_subfolders_are_searched_and_a_damaged_file_is_named(published):
+    mine, theirs = make("random"), make("majority", runs_dir="runs/ada")
+    shutil.copy("registry/measurements/tiny.jsonl", "runs/ada")
+    Path("runs/ada/bad.jsonl").write_text("<<<<<<< HEAD\n")
+    runs, damaged = find_runs(["runs", mine.path])
+    assert {run.path for run in runs} == {mine.path, theirs.path}
+    assert list(damaged) == [Path("runs/ada/bad.jsonl")]
+    assert [run.path for run in api.resume("runs")] == [mine.path]
+
+
+def test_published_runs_are_cut_down_to_a_sample(published):
+    assert [run.path for run in find_runs("runs", published=True)[0]] == [published.path]
+    make("heuristic", sample=4)
+    mine, ours = find_runs("runs", published=True)[0]
+    assert (mine.published, ours.published) == (False, True)
+    assert (ours.summary, ours.results) == (mine.summary, mine.results)
+
+
+def test_published_runs_of_other_cases_are_left_out(published, caplog):
+    make("random", split="train")
+    assert len(find_runs("runs", published=True)[0]) == 1
+    assert "They are on: tiny (test)" in caplog.text
+
+
+def test_list_runs_shows_the_latest_first_with_tag_and_note(cli, published):
+    assert cli("list", "runs", "--json").json == {"runs": []}
+    cli("run", "--agent", "random", "--suite", "tiny", "--tag", "ada", "--note", "Try [b]old[/b].")
+    later = make("majority")
+    first, second = cli("list", "runs", "--json").json["runs"]
+    assert (first["alias"], first["name"]) == ("latest", later.header.id)
+    assert second["alias"] == "latest~1"
+    assert "tag ada. Try [b]old[/b]." in cli("list", "runs").out
