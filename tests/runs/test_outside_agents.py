@@ -86,3 +86,26 @@ def test_an_agent_that_crashes_on_some_cases_fails_those():
     [run] = api.run(agent=rank, suite="tiny")
     assert (run.summary.complete, run.summary.failed) == (True, 3)
     assert "ZeroDivisionError" in run.results[0].traceback
+
+
+def test_an_agent_that_breaks_before_a_resume_loses_no_case():
+    def rank(case):
+        return Path("key").read_text() and case.candidates
+
+    Path("key").write_text("present")
+    [run] = api.run(agent=rank, suite="tiny")
+    run.path.write_text("".join(run.path.read_text().splitlines(keepends=True)[:4]))
+    Path("key").unlink()
+    assert api.resume(run, agent=rank)[0].summary.finished == 3
+    Path("key").write_text("present")
+    assert api.resume(run, agent=rank)[0].summary == run.summary
+
+
+def test_a_case_that_crashes_again_and_is_the_last_one_left_fails():
+    def rank(case):
+        return case.candidates if case.profile.rows < 2000 else 1 / 0
+
+    [run] = api.run(agent=rank, suite="tiny", intent="privacy")
+    run.path.write_text("".join(run.path.read_text().splitlines(keepends=True)[:3]))
+    assert not api.resume(run, agent=rank).complete
+    assert api.resume(run, agent=rank)[0].summary == run.summary

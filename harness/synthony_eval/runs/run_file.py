@@ -149,6 +149,7 @@ class RunTally:
         self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
         """The metrics of each finished case, and those of `best-fixed` on it."""
         self.failed: set[Slot] = set()
+        self.crashed: set[Slot] = set()
         self._echoed: set[Slot] = set()
         # Few distinct values occur, and one shared object for each keeps memory nearly flat.
         self._interned: dict[Metrics, Metrics] = {}
@@ -174,6 +175,8 @@ class RunTally:
             self.finished[slot] = metrics, result.best_fixed
         else:
             self.unanswered[slot] += 1
+        if result.traceback:
+            self.crashed.add(slot)
         if result.status == "failed":
             self.failed.add(slot)
         if result.ranking == result.shown:

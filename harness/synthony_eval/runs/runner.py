@@ -46,6 +46,7 @@ class Runner:
         self._unanswered_in_a_row = 0
         self._early_crashes: list[CaseResult] = []
         """Held back until an answer shows that the agent works, and only then scored as failed."""
+        self._has_answered = False
         self._has_warned_of_cost = False
         self._halted = False
 
@@ -64,7 +65,7 @@ class Runner:
         async with asyncio.TaskGroup() as workers:
             for _ in range(plan.model.concurrency if plan.model else 1):
                 workers.create_task(self._work(pending))
-        if self._early_crashes:
+        if self._early_crashes and not self._has_answered:
             self._stop_as_broken()
 
     async def _work(self, pending: Iterator[tuple[EvalCase, int]]) -> None:
@@ -130,18 +131,25 @@ class Runner:
         )
 
     def _record(self, result: CaseResult) -> None:
-        if result.traceback and not self._log.tally.finished:
+        tally = self._log.tally
+        # A second crash on one case, by an agent that has answered others, lies with that case.
+        is_the_cases_fault = result.slot in tally.crashed and tally.finished
+        if result.traceback and not (self._has_answered or is_the_cases_fault):
             self._early_crashes.append(result)
             self._halted |= len(self._early_crashes) >= _MOST_CRASHES_AT_THE_START
             return
         self._log.append(result)
-        while self._early_crashes and self._log.tally.finished:
+        self._has_answered |= result.metrics is not None and not result.traceback
+        while self._early_crashes and self._has_answered:
             self._log.append(self._early_crashes.pop(0))
 
     def _stop_as_broken(self) -> None:
         """Leave the cases that crashed open, since they say nothing of the agent's rankings."""
         first = self._early_crashes[0]
-        self._log.stopped = f"Every case that it tried ended in a crash. {first.error}"
+        self._log.stopped = (
+            f"{first.error} It answered no case, so its crashes are not scored. If you change its "
+            "file, start a new run."
+        )
         label = self._log.plan.header.label
         logger.warning("%s crashed on %s:\n%s", label, first.case, str(first.traceback).rstrip())
         with suppress(StorageError):
