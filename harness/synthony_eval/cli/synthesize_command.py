@@ -1,7 +1,7 @@
 """The command that writes synthetic copies of a table: `synthesize`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -32,6 +32,10 @@ def synthesize(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="It must hold no earlier releases.")
     ] = Path("releases"),
+    file_type: Annotated[
+        Literal["csv", "same"],
+        typer.Option(help="Write .csv files, or the table's own type, such as Parquet."),
+    ] = "csv",
     target: Target = None,
     identifier: Identifiers = None,
     data_dir: DataDir = None,
@@ -51,7 +55,7 @@ def synthesize(
     *,
     reading: ReadingFlags,
 ) -> None:
-    """Fit a synthesizer to a table, and write a CSV file for each release."""
+    """Fit a synthesizer to a table, and write each release as the table is written."""
     from synthony_eval.synthesizers.releases import check_folder
     from synthony_eval.synthesizers.rules import list_rules
 
@@ -67,7 +71,7 @@ def synthesize(
         rules=rules or (),
         skip_rules=skip_rules or (),
     )
-    files = releases.write(out)
+    files = releases.write(out, file_type)
     if json:
         print_json(
             {
@@ -85,6 +89,8 @@ def synthesize(
             f"Wrote {m} {synthesizer.name} release{'s' * (m > 1)} of {releases.rows} rows "
             f"to {out}, with {seeded}."
         )
+        if (suffix := releases.table.form.suffix) != files[0].suffix:
+            report(f"For {suffix} files like the table's, add --file-type same.")
         if replaced := releases.table.columns("identifier"):
             report(f"New values stand in for the identifiers {', '.join(map(repr, replaced))}.")
         if releases.rules:

@@ -1,17 +1,17 @@
 """`synthesize`, which fits a method once, and the releases that it gives.
 
-A release is one synthetic copy of a table. A folder of releases has a CSV file for each, all from
-the same fit.
+A release is one synthetic copy of a table. A folder of releases has a file for each, all from the
+same fit.
 """
 
 import secrets
 import warnings
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,9 @@ from synthony_eval.synthesizers.rules import Rule, choose_rules, keep_rules, lis
 from synthony_eval.tables.kinds import possible_identifiers
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.table import Table
+from synthony_eval.tables.write import file_content
+
+FileType = Literal["csv", "same"]
 
 _MIN_DRAWN = 1000
 """The fewest rows that are drawn to repair a release, whose new values come from among them."""
@@ -73,19 +76,32 @@ class Releases(Sequence[pd.DataFrame]):
             return replace(self, _numbers=self._numbers[index])
         return self._draw(self._numbers[index])
 
-    def write(self, folder: str | Path) -> list[Path]:
-        """Write `release-001.csv` and so on into `folder`, and return their paths.
+    def write(self, folder: str | Path, file_type: FileType = "csv") -> list[Path]:
+        """Write each release as the table's own file was written, and return the paths.
+
+        Args:
+            folder: Where `release-001.csv` and so on are written. It is created if need be.
+            file_type: `csv`, or `same` for the table's own type of file, such as Parquet.
 
         Raises:
             InputError: The folder cannot be written to, or already holds releases.
         """
-        numbered = ((number + 1, self._draw(number)) for number in self._numbers)
-        try:
-            return _write_releases(numbered, self.table.frame, Path(folder))
-        except MemoryError:
-            raise InputError(
-                f"There is not enough memory for a release of {self.rows:,} rows. {_FEWER_ROWS}"
-            ) from None
+        same = validate(file_type, FileType, "file_type") == "same"
+        folder, suffix = Path(folder).expanduser(), self.table.form.suffix if same else ".csv"
+        paths = []
+        with _locked(folder):
+            check_folder(folder)
+            for number in self._numbers:
+                try:
+                    content = file_content(self._draw(number), self.table, suffix)
+                except MemoryError:
+                    raise InputError(
+                        f"There is not enough memory for a release of {self.rows:,} rows. "
+                        f"{_FEWER_ROWS}"
+                    ) from None
+                paths.append(folder / f"release-{number + 1:03}{suffix}")
+                write_atomically(paths[-1], content)
+        return paths
 
     def _draw(self, number: int) -> pd.DataFrame:
         stream = np.random.SeedSequence(self._entropy, spawn_key=(number,))
@@ -165,7 +181,10 @@ def check_folder(folder: Path) -> None:
     folder = folder.expanduser()
     try:
         is_file = folder.exists() and not folder.is_dir()
-        earlier = min(folder.glob("release-*.csv"), default=None)
+        earlier = min(
+            [*folder.glob("release-*.csv"), *folder.glob("release-[0-9][0-9][0-9]*.*")],
+            default=None,
+        )
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
     if is_file:
@@ -235,44 +254,6 @@ def _warn_of_leaks(name: str, seed: int | None, rows: int | None) -> None:
     if rows is None:
         message = f"A release as long as the table gives away its size, which {name} protects."
         warnings.warn(f"{message} Set `rows` to a round number.", stacklevel=3)
-
-
-def _write_releases(
-    releases: Iterable[tuple[int, pd.DataFrame]], real: pd.DataFrame, folder: Path
-) -> list[Path]:
-    """Write each numbered release as it is drawn, so that only one is in memory."""
-    folder = folder.expanduser()
-    integers = dict.fromkeys(_integers_with_gaps(real), "Int64")
-    paths = []
-    with _locked(folder):
-        check_folder(folder)
-        for number, release in releases:
-            # A synthesizer with a domain of its own may draw fractions there.
-            with suppress(TypeError):
-                release = release.astype(integers) if integers else release
-            paths.append(folder / f"release-{number:03}.csv")
-            # Readers take a row of empty cells for a blank line.
-            gap = _missing_marker(real) if release.isna().all(axis=1).any() else ""
-            text = release.to_csv(index=False, lineterminator="\n", na_rep=gap)
-            if "\r" in text:
-                # It ends a line for a reader, but is quoted only if it is in the terminator.
-                text = release.to_csv(index=False, lineterminator="\r\n", na_rep=gap)
-            write_atomically(paths[-1], text.encode())
-    return paths
-
-
-def _missing_marker(real: pd.DataFrame) -> str:
-    """Return a spelling of a missing value that is not also a label, as NA is of a country."""
-    texts = real.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
-    return next((gap for gap in ("NA", "NULL") if not texts.isin([gap]).any(axis=None)), "#N/A")
-
-
-def _integers_with_gaps(real: pd.DataFrame) -> Iterator[Hashable]:
-    """Yield the integer columns that pandas holds as floats, and would write as 3.0 for 3."""
-    for name in real.select_dtypes("float"):
-        present = real[name].dropna().astype(float)
-        if len(present) < len(real) and ((present % 1 == 0) & (present.abs() < 2**53)).all():
-            yield name
 
 
 @contextmanager

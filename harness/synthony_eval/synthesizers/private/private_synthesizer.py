@@ -50,8 +50,8 @@ class PrivateSynthesizer(Synthesizer):
     - `domain` declares every column from public knowledge. Numbers and dates beyond their bounds
       are clipped. Any other value outside the domain becomes a gap if gaps are allowed, and a
       random value if not. An undeclared column is read from the rows, with a warning.
-    - The schema is public: the columns' names and dtypes, the format of dates held as text, and
-      the target. Set the dtypes yourself, since pandas infers them from the rows.
+    - The schema is public: the columns' names and dtypes, the formats in which values are written,
+      and the target. Set the dtypes yourself, since pandas infers them from the rows.
     - Errors stay with the table's holder: one about a malformed value shows that it is there.
     - The seed is secret. Whoever knows or guesses it can take the noise away. Leave it out for a
       release, and pass one only to repeat an experiment. A fitted synthesizer holds its seed, so
