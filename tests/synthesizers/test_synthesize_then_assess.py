@@ -70,9 +70,12 @@ def test_releases_of_a_messy_export_are_read_back_with_the_same_flags(cli):
     flags = ["--header-row", 3, "--separator", ";", "--decimal", ",", "--encoding", "cp1252"]
     flags += ["--date-order", "day-first", "--missing", "k.A.", "--not-missing", "NA"]
     assert cli("synthesize", "real.csv", "--method", "Identity", *flags).code == 0
-    release = pd.read_csv("releases/release-001.csv", keep_default_na=False, dtype={"PLZ": str})
-    assert release.Tag.str.startswith("2024-02").all()
-    assert (set(release.Land), set(release.PLZ)) == ({"NA", "DE", ""}, {"01067", "80331"})
+    real, release = (
+        pd.read_csv(path, sep=";", encoding="cp1252", skiprows=2, dtype=str, keep_default_na=False)
+        for path in ("real.csv", "releases/release-001.csv")
+    )
+    for name in ("Lohn", "Tag", "Land", "PLZ"):
+        assert sorted(release[name]) == sorted(real[name][:-1])
 
     flags += ["--skip", "pmse", "--json", "--share", "Größe < 2 & Lohn > 800 & Tag >= '2024-02-01'"]
     for synthetic in ("releases", "held.csv"):

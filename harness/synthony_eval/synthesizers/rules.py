@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.synthesizers.encoding.domains import as_floats
 from synthony_eval.synthesizers.encoding.features import Indices, Matrix, Vector
-from synthony_eval.tables.dates import EPOCH, DateStyle
+from synthony_eval.tables.dates import DateStyle, to_seconds
 from synthony_eval.tables.table import Table
 
 _SIGN = re.compile(r"<=|>=|[<>≤≥]")
@@ -36,17 +37,13 @@ _RULES_LISTED = 5
 class _Scale:
     """Reads a column's values as numbers, which compare with those of the same `measure`."""
 
-    measure: str
-    style: DateStyle | None = None
+    measure: Literal["numbers", "dates", "times of day"]
+    date_format: str | None = None
 
     def read(self, column: pd.Series) -> Vector:
-        if self.style is None:
+        if self.measure == "numbers":
             return as_floats(column)
-        times = self.style.read(column)
-        if zone := self.style.zone:
-            local = times.tz_localize(zone, ambiguous=pd.notna(times), nonexistent="shift_forward")
-            times = local.tz_convert(None)
-        return np.asarray((times.to_numpy() - EPOCH) / np.timedelta64(1, "s"))
+        return to_seconds(column, self.date_format)
 
 
 @dataclass(frozen=True)
@@ -244,7 +241,7 @@ def _scales(table: Table) -> dict[str, _Scale]:
     scales = dict.fromkeys(table.columns("numeric"), _Scale("numbers"))
     for name in table.columns("date"):
         style = DateStyle.of(table.frame[name])
-        scales[name] = _Scale("dates", style)
+        scales[name] = _Scale("times of day" if style.is_time_of_day else "dates", style.read_as)
     return scales
 
 

@@ -3,7 +3,8 @@
 A domain says nothing of how often a value occurs, or of the order of the rows.
 """
 
-from datetime import timedelta
+import re
+from datetime import date, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,9 @@ from synthony_eval.tables.dates import DateStyle
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
 
+DAY_OF_TIMES = date(1900, 1, 1)
+"""The day on which `DateStyle` reads a time of day."""
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d)?")
 _MAX_DECIMALS = 15
 _STEPS = ("1D", "1h", "1min", "1s", "1ms", "1us")
 
@@ -56,12 +60,28 @@ class NumberDomain(Document):
 
 
 class DateDomain(Document):
-    """The domain of a date: a whole number of steps after `first`, on the column's own clock."""
+    """The domain of a date: a whole number of steps after `first`, on the column's own clock.
+
+    The bounds of a time of day are given as `08:00`, and its default step is a second.
+    """
 
     first: NaiveDatetime
     last: NaiveDatetime
     step: timedelta = timedelta(days=1)
     missing: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _put_times_on_a_day(cls, given: Any) -> Any:
+        bounds = (
+            {key: str(given.get(key)) for key in ("first", "last")}
+            if isinstance(given, dict)
+            else {}
+        )
+        if not bounds or not all(map(_TIME_OF_DAY.fullmatch, bounds.values())):
+            return given
+        times = {key: f"{DAY_OF_TIMES}T{bound}" for key, bound in bounds.items()}
+        return {"step": timedelta(seconds=1), **given, **times}
 
     @field_validator("step")
     @classmethod

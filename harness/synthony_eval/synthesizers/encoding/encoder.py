@@ -14,6 +14,7 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesizers.encoding.domains import (
+    DAY_OF_TIMES,
     DateDomain,
     Domain,
     LevelDomain,
@@ -158,7 +159,13 @@ def codec_for(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain
     if isinstance(domain, DateDomain):
         steps = (domain.last - domain.first) // domain.step
         feature = Feature(name, high=float(steps), decimals=0, missing=missing)
-        return DateCodec(feature, domain, DateStyle.of(column))
+        style = DateStyle.of(column)
+        if style.is_time_of_day and domain.first.date() != DAY_OF_TIMES:
+            raise InputError(
+                f"Column {column.name!r} holds times of day, but its domain has dates. "
+                'Give it bounds such as {"first": "08:00", "last": "18:00"}.'
+            )
+        return DateCodec(feature, domain, style)
     low, high, decimals = domain.low, domain.high, domain.decimals
     if is_integer_dtype(dtype):
         # The largest 64-bit integers round up to a float that no longer fits in one.
