@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self, overload
 
@@ -19,7 +20,7 @@ import psutil
 from filelock import FileLock, Timeout
 from pydantic import NonNegativeInt, PositiveInt
 
-from synthony_eval.errors import InputError
+from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.files.resources import write_atomically
 from synthony_eval.synthesizers.base import Synthesizer
@@ -31,8 +32,7 @@ from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.table import Table
 from synthony_eval.tables.write import file_content
 
-FileType = Literal["csv", "same"]
-
+_RELEASE_NAMES = ("release-*.csv", "release-[0-9][0-9][0-9]*.*")
 _MIN_DRAWN = 1000
 """The fewest rows that are drawn to repair a release, whose new values come from among them."""
 _BYTES_PER_VALUE = 50
@@ -76,7 +76,7 @@ class Releases(Sequence[pd.DataFrame]):
             return replace(self, _numbers=self._numbers[index])
         return self._draw(self._numbers[index])
 
-    def write(self, folder: str | Path, file_type: FileType = "csv") -> list[Path]:
+    def write(self, folder: str | Path, file_type: Literal["csv", "same"] = "csv") -> list[Path]:
         """Write each release as the table's own file was written, and return the paths.
 
         Args:
@@ -86,8 +86,10 @@ class Releases(Sequence[pd.DataFrame]):
         Raises:
             InputError: The folder cannot be written to, or already holds releases.
         """
-        same = validate(file_type, FileType, "file_type") == "same"
-        folder, suffix = Path(folder).expanduser(), self.table.form.suffix if same else ".csv"
+        suffixes = {"csv": ".csv", "same": self.table.form.suffix}
+        if file_type not in suffixes:
+            raise unknown_name("file type", str(file_type), suffixes)
+        folder, suffix = Path(folder).expanduser(), suffixes[file_type]
         paths = []
         with _locked(folder):
             check_folder(folder)
@@ -181,10 +183,7 @@ def check_folder(folder: Path) -> None:
     folder = folder.expanduser()
     try:
         is_file = folder.exists() and not folder.is_dir()
-        earlier = min(
-            [*folder.glob("release-*.csv"), *folder.glob("release-[0-9][0-9][0-9]*.*")],
-            default=None,
-        )
+        earlier = min(chain(*map(folder.glob, _RELEASE_NAMES)), default=None)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
     if is_file:
