@@ -10,6 +10,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
 from itertools import product
 from typing import Any, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -435,10 +436,17 @@ def _title_case(word: re.Match[str]) -> str:
     return word[0] if word[0] in ("UTC", "GMT") else word[0].title()
 
 
-def _pandas_guesses(texts: list[str]) -> list[str]:
+@lru_cache(maxsize=8 * _FORMAT_SAMPLE)
+def _pandas_guess(text: str, day_first: bool) -> str | None:
+    """Return pandas' format for a whole date. It is slow, and a column is asked several times."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        guesses = [guess_datetime_format(text, day) for day in (False, True) for text in texts]
-    return [guess for guess in guesses if guess and _is_whole_date(guess)]
+        guess = guess_datetime_format(text, day_first)
+    return guess if guess and _is_whole_date(guess) else None
+
+
+def _pandas_guesses(texts: list[str]) -> list[str]:
+    guesses = (_pandas_guess(text, day_first) for day_first in (False, True) for text in texts)
+    return list(filter(None, guesses))
 
 
 def _joined(text: str) -> list[str]:
