@@ -57,7 +57,9 @@ _STYLE_SAMPLE = 200
 # The flags of GNU date, and a count of digits: %-d is 6, %^b MAR, %#p pm and %3f 250.
 _FLAGGED_FIELD = re.compile(r"%([-^#1-9])([A-Za-z])")
 _FIELD_FLAGS = dict.fromkeys("mdHI", "-") | dict.fromkeys("bBaA", "^#") | {"p": "#"}
-_COMPACT = "%Y%m%d"
+COMPACT = "%Y%m%d"
+"""The format of dates such as 20210518, which may be held as numbers."""
+_COMPACT_TEXT = re.compile(r"[1-9]\d{7}(\.0)?")
 _COMPACT_RANGE = (18_000_101, 21_991_231)
 _FEW_VALUES = 24
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "integer-na")
@@ -72,8 +74,8 @@ def is_date(column: pd.Series) -> bool:
     if holds_dates(column):
         return True
     pattern = text_format(column)
-    if pattern == _COMPACT:
-        return are_compact_dates(column.name, column.dropna().to_numpy(np.float64))
+    if pattern == COMPACT:
+        return are_compact_dates(column.name, np.array(column.dropna().tolist(), np.float64))
     return pattern is not None and not is_timetable(column.drop_duplicates(), pattern, len(column))
 
 
@@ -91,7 +93,7 @@ def are_compact_dates(name: Hashable, numbers: NDArray[Any]) -> bool:
     if not len(numbers) or not low <= np.fmin.reduce(numbers) <= high:
         return False
     distinct = np.unique(numbers[~np.isnan(numbers)])
-    if not reads_all(pd.Series(distinct), _COMPACT):
+    if not reads_all(pd.Series(distinct), COMPACT):
         return False
     is_varied = len(distinct) > _FEW_VALUES and distinct[-1] // 100 > distinct[0] // 100
     is_named = is_named_as_date(name) or _NAMED_AS_EVENT.search(str(name))
@@ -214,7 +216,7 @@ def format_text(times: pd.DatetimeIndex, pattern: str) -> pd.Series:
 def from_serials(numbers: NDArray[Any]) -> Times | None:
     """Return times for a spreadsheet's serials, for 20240131, or for (milli)seconds since 1970."""
     if _is_compact(numbers):
-        times = to_times(pd.Series(numbers.astype(np.int64)), _COMPACT)
+        times = to_times(pd.Series(numbers.astype(np.int64)), COMPACT)
         return None if np.isnat(times).any() else times
     if (clock := _serial_clock(numbers)) is None:
         return None
@@ -225,7 +227,7 @@ def from_serials(numbers: NDArray[Any]) -> Times | None:
 def serial_numbers(times: Times, like: NDArray[Any]) -> NDArray[np.float64] | None:
     """Return times as numbers of the sort that `like` holds, or None if those are no dates."""
     if _is_compact(like):
-        return format_text(pd.DatetimeIndex(times), _COMPACT).to_numpy(np.float64)
+        return format_text(pd.DatetimeIndex(times), COMPACT).to_numpy(np.float64)
     clock = _serial_clock(like)
     return None if clock is None else np.asarray((times - clock[0]) / clock[1]).round(10)
 
@@ -305,7 +307,7 @@ class DateStyle:
         text = text.iloc[:: len(text) // _STYLE_SAMPLE + 1].astype(object)
         first, written_as, zone = text.iloc[0], pattern, None
         if "%z" in pattern:
-            zone = datetime.strptime(re.sub(r"(\.\d{6})\d+", r"\1", first), pattern).tzinfo
+            zone = pd.to_datetime(first, format=pattern, errors="coerce").tzinfo
             if offset := _OFFSET.search(first):
                 written_as = pattern.replace("%z", offset[0])
         elif "%Z" in pattern:
@@ -421,8 +423,8 @@ def _serial_clock(numbers: NDArray[Any]) -> tuple[np.datetime64, Any, Any] | Non
 
 def _guess_formats(values: pd.Series) -> list[str]:
     """Return the formats that may read these values, with those that put the month first first."""
-    if _value_type(values) in _NUMBER_TYPES:
-        return [_COMPACT] if len(values) and _is_compact(values.to_numpy(np.float64)) else []
+    if len(values) and all(_COMPACT_TEXT.fullmatch(str(value)) for value in values):
+        return [COMPACT]
     texts = [text for text in values if isinstance(text, str) and _MAY_BE_DATE.fullmatch(text)]
     # pandas knows the names of months only in title case, and of zones only UTC.
     texts = [re.sub("[A-Za-z]{3,}", _title_case, _with_utc_for_zone(text)) for text in texts]

@@ -163,9 +163,8 @@ def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
         return "numeric"
     if is_target:
         return "categorical" if present.nunique() <= _MAX_CODED_CLASSES else "numeric"
-    is_long = (
-        not is_float_dtype(present) and np.median(np.abs(numbers[:_SAMPLE_ROWS])) >= LONG_NUMBER
-    )
+    long_share = np.mean(np.abs(numbers[:_SAMPLE_ROWS]) >= LONG_NUMBER)
+    is_long = long_share > 0.5 and not is_float_dtype(present)
     if is_long or _NAMED_AS_ID.search(str(present.name)):
         return label_kind(present.name, present.nunique(), len(present))
     if are_compact_dates(present.name, numbers):

@@ -133,9 +133,12 @@ class NumberStyle:
             exponent=_commonest(letters, ""),
             always_exponent=2 * len(letters) > len(examples),
         )
-        padded_style = replace(style, decimals=_commonest(lengths, 0))
+        # Where lengths vary, a column is not padded unless its zeros show it, so try that first.
+        unpadded = min(style.decimals, 1) if len(set(lengths)) > 1 else style.decimals
+        decimals = (unpadded, style.decimals, _commonest(lengths, 0))
+        styles = [replace(style, decimals=places) for places in decimals]
         # Programs that write the shortest digits use an exponent only for extreme values.
-        return [style, padded_style, replace(style, always_exponent=False)]
+        return [*styles, replace(styles[0], always_exponent=False)]
 
 
 def _commonest(items: Iterable[T], default: T) -> T:

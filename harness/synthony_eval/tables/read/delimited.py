@@ -35,6 +35,7 @@ from synthony_eval.tables.table import TableForm
 _SEPARATORS = "\t;|,"
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,;\t]*\n', re.IGNORECASE)
 _SNIFFED_BYTES = 1 << 20
+_FORM_ROWS = 30
 _BLOCK_BYTES = 1 << 24
 _TAIL_BYTES = 1 << 13
 
@@ -70,12 +71,14 @@ def read_delimited(
 
 def _form_of(text: bytes, separator: str, header: HeaderRows, body: list[TextRow]) -> TableForm:
     """Return how the first lines are laid out, padded and quoted."""
-    lines = text[:_SNIFFED_BYTES].decode(errors="ignore").split("\n")
+    body = body[:_FORM_ROWS]
+    lines = text[:_SNIFFED_BYTES].split(b"\n", body[-1].number if body else 0)
     mark = re.escape(separator)
     cell = re.compile(rf'{mark}( *"(?:[^"]|"")*" *|[^{mark}]*)')
 
     def raw_cells(number: int) -> list[str]:
-        return cell.findall(separator + lines[number - 1]) if 0 < number <= len(lines) else []
+        line = lines[number - 1].decode(errors="ignore") if 0 < number <= len(lines) else ""
+        return cell.findall(separator + line)
 
     rows = [cells for row in body if len(cells := raw_cells(row.number)) == len(header.names)]
     quoted = {

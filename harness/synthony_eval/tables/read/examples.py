@@ -17,7 +17,7 @@ from synthony_eval.tables.read.frames import as_text_cells
 from synthony_eval.tables.read.text_grid import Cells, Mask, Positions, TextGrid
 from synthony_eval.tables.table import ColumnExamples, Table, TableForm
 
-_EXAMPLES = 200
+_EXAMPLES = 100
 
 
 def remember_columns(grid: TextGrid, parsed: Mapping[str, ParsedColumn]) -> TableForm:
@@ -64,7 +64,8 @@ def _spread(chosen: Mask) -> Positions:
 
 
 def _texts(cells: Cells, rows: Positions) -> list[str]:
-    return [cell.strip() for cell in cells.take(rows).to_pylist()]
+    # `take` would first copy the whole column into one piece.
+    return [cells[row].as_py().strip() for row in rows.tolist()]
 
 
 def _examples(texts: list[str], values: pd.Series) -> ColumnExamples:

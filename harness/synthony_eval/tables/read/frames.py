@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype
 
 from synthony_eval.errors import InputError
 from synthony_eval.tables.dates import (
+    COMPACT,
     convert_distant_dates,
     holds_dates,
     is_date,
@@ -52,8 +53,8 @@ def _adjust(name: Hashable, column: pd.Series, parser: ColumnParser) -> pd.Serie
     stated = options.formats.get(name)
     if stated and not kind:
         kind = "date" if is_date_format(stated) else "numeric"
-    if kind == "date" and not stated and holds_numbers(column) and text_format(column):
-        # Integers such as 20210518 are dates as they stand.
+    if kind in (None, "date") and not stated and _is_compact(column):
+        # Whether 20210518 is a date or a number, it can stay as it is.
         return column
     if kind == "date" or (kind == "numeric" and not holds_numbers(column)):
         return parser.parse(name, as_text_cells(column).fill_null("")).values
@@ -81,6 +82,11 @@ def _adjust(name: Hashable, column: pd.Series, parser: ColumnParser) -> pd.Serie
         return merged.column(merged.as_text())
     note_variants(spellings, parser.notes)
     return column
+
+
+def _is_compact(column: pd.Series) -> bool:
+    """Return whether every value is written like 20210518. The first ones are tried first."""
+    return all(text_format(part) == COMPACT for part in (column.head(100), column))
 
 
 def without_missing(column: pd.Series, options: ReadOptions) -> pd.Series:

@@ -46,7 +46,7 @@ _WHOLE = re.compile(r"-?[0-9]+")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _SAMPLE = 100
 _EXACT = 2**53
-_CODE_SAMPLE = 20_000
+_CODE_SAMPLE = 5000
 _SHORTEST_CODE = 4
 _NAMED_AS_CODE = re.compile(r"(?i)code|icd|diag|(^|[\W_])dx|version|section")
 
@@ -104,13 +104,14 @@ def _cast(cells: Cells, dtype: pa.DataType) -> Cells | None:
 
 
 def may_hold_codes(cells: Cells, numbers: NDArray[Any]) -> bool:
-    """Return whether a column of plain numbers needs `holds_codes`, going by a sample."""
-    rows = np.arange(0, len(cells), len(cells) // _CODE_SAMPLE + 1)
-    rows = rows[~np.isnan(numbers[rows])]
-    if not len(rows):
+    """Return whether a column of plain numbers needs `holds_codes`, going by its first rows."""
+    first = numbers[:_CODE_SAMPLE]
+    if np.fmax.reduce(np.abs(first)) >= LONG_NUMBER:
+        return True
+    if first.dtype.kind == "i":
         return False
-    is_merged = pc.count_distinct(cells.take(rows)).as_py() > len(pd.unique(numbers[rows]))
-    return bool(is_merged or np.median(np.abs(numbers[rows])) >= LONG_NUMBER)
+    texts = cells.slice(0, _CODE_SAMPLE).filter(~np.isnan(first))
+    return bool(pc.count_distinct(texts).as_py() > len(pd.unique(first[~np.isnan(first)])))
 
 
 def holds_codes(spellings: Spellings, notes: Notes) -> bool:
