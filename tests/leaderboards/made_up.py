@@ -11,7 +11,8 @@ from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.benchmark.solutions import remeasure, solve
 from synthony_eval.files.resources import digest
-from synthony_eval.llm.chat import ModelSettings, Reply, Request, Usage
+from synthony_eval.llm.chat import Reply, Request, Tool, Usage
+from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.oracle.cells import SCORES
 from synthony_eval.runs import records
 
@@ -98,9 +99,13 @@ def write_run(
     oracle="one",
     finished=None,
     reason=None,
+    tools=(),
     **header,
 ):
-    """Writes `runs/ID.jsonl`, and returns its path. `tables` is a number of tables, or names."""
+    """Writes `runs/ID.jsonl`, and returns its path. `tables` is a number of tables, or names.
+
+    A table named `t0+small` is of the family `t0`.
+    """
     tables = [f"t{n}" for n in range(tables)] if isinstance(tables, int) else tables
     cases = [(table, intent) for table in tables for intent in intents]
     source = {"origin": "built-in", "sha256": digest(oracle)}
@@ -124,6 +129,7 @@ def write_run(
     }
     head = records.Header(**usual | header)
     converse = converse or (one_turn() if model else lambda *_: [])
+    offered = tuple(Tool(name=tool, description="", parameters={}) for tool in tools)
     lines = [head]
     slots = [(*case, repeat) for case in cases for repeat in range(head.repeats)]
     for table, intent, repeat in slots[:finished]:
@@ -132,13 +138,15 @@ def write_run(
         shown = shuffled(CANDIDATES, f"{head.seed}{slot}")
         ranking, spend = rank(solution, shown), records.Spend()
         for messages, reply in converse(slot["case"], shown, ranking):
-            request = Request(messages=messages, candidates=shown, seed=repeat)
+            request = Request(messages=messages, candidates=shown, seed=repeat, tools=offered)
             lines.append(records.Call(**slot, request=request, reply=reply))
             spend = spend.plus(reply)
         result = records.CaseResult(
             **slot,
             status="ranked" if ranking else "failed",
             table=table,
+            family=table.partition("+")[0],
+            fold=0,
             intent=intent,
             stresses=STRESSES[tables.index(table) % len(STRESSES)],
             shown=shown,

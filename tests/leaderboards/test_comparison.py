@@ -1,49 +1,72 @@
+from itertools import combinations
 from pathlib import Path
 
 import pytest
 
 import synthony_eval as api
-from synthony_eval.llm.chat import ModelSettings
+from synthony_eval.llm.settings import ModelSettings
 from tests.leaderboards import made_up
 from tests.leaderboards.made_up import HOSTILE, write_run
 
 
 def test_a_real_difference_has_its_interval_p_value_and_flipped_cases(cli):
     a, b = write_run("backwards", made_up.backwards), write_run("perfect")
-    found = cli("compare", a, b, "--json").json
-    spearman = found["metrics"]["spearman"]
+    compared = cli("compare", a, b, "--json").json
+    spearman = compared["metrics"]["spearman"]
     assert (spearman["difference"], spearman["p_value"], spearman["better"]) == (2, 2 / 2**7, "b")
     assert 0 < spearman["interval"][0] < 2
-    assert [flip["better"] for flip in found["flipped"]] == ["b"] * 21
-    assert "B is better on Spearman" in cli("compare", a, b).out
-    assert "A is better on Spearman" in cli("compare", b, a).out
+    assert [flip["better"] for flip in compared["flipped"]] == ["b"] * 21
+    assert [compared["better"], compared["metrics"]["pair_regret"]["better"]] == ["b", "b"]
+    assert compared["metrics"]["skill"]["better"] == "b"
+    sentence = "is better beyond noise (pair regret {} for A and {} for B, p 0.016)."
+    assert "B " + sentence.format("1.000", "0.000") in cli("compare", a, b).out
+    assert "A " + sentence.format("0.000", "1.000") in cli("compare", b, a).out
+
+
+@pytest.mark.parametrize("tables", [6, 9, 20])
+def test_every_verdict_and_p_value_agrees_with_its_interval(tables):
+    names = [f"t{n}" for n in range(tables)] + ["t0+a", "t0+b", "t1+a"]
+    runs = [
+        api.read_run(write_run("agent", made_up.noisy(noise), tables=names))
+        for noise in (0.05, 0.07, 0.1, 0.14)
+    ]
+    verdicts = set()
+    for a, b in combinations(runs, 2):
+        for metric in api.compare(a, b).as_dict()["metrics"].values():
+            low, high = metric["interval"]
+            holds_zero = (low is None or low <= 0) and (high is None or high >= 0)
+            assert holds_zero == (metric.get("adjusted_p_value", metric["p_value"]) > 0.05)
+            if "better" in metric:
+                assert holds_zero == (metric["better"] is None)
+            verdicts.add(holds_zero)
+    assert verdicts == {True, False}
 
 
 def test_the_figures_are_the_runs_own_and_swapping_the_runs_mirrors_them():
     a, b = (api.read_run(write_run("agent", made_up.noisy(n), tables=20)) for n in (0.05, 0.2))
     forth, back = api.compare(a, b).as_dict(), api.compare(b, a).as_dict()
     assert forth == api.compare(a, b).as_dict()
-    for name, one in forth["metrics"].items():
-        own = a.summary.metrics[name], b.summary.metrics[name]
-        assert (one["a"], one["b"]) == pytest.approx(own)
-        assert one["difference"] == pytest.approx(own[1] - own[0])
-        assert one["p_value"] == back["metrics"][name]["p_value"]
+    for name, metric in forth["metrics"].items():
+        means = a.summary.metrics[name], b.summary.metrics[name]
+        assert (metric["a"], metric["b"]) == pytest.approx(means)
+        assert metric["difference"] == pytest.approx(means[1] - means[0])
+        assert metric["p_value"] == back["metrics"][name]["p_value"]
         low, high = back["metrics"][name]["interval"]
-        assert one["interval"] == pytest.approx([-high, -low])
+        assert metric["interval"] == pytest.approx([-high, -low])
 
 
 def test_three_tables_cannot_separate_even_opposites(cli):
     a, b = write_run("a", made_up.backwards, tables=3), write_run("b", tables=3)
     spearman = cli("compare", a, b, "--json").json["metrics"]["spearman"]
-    assert (spearman["p_value"], spearman["better"], spearman["interval"][0]) == (0.25, None, 0)
+    assert (spearman["p_value"], spearman["better"], spearman["interval"]) == (0.25, None, [-2, 2])
     assert "cannot separate" in cli("compare", a, b).out
 
 
 def test_equal_runs_differ_in_nothing_whatever_their_repeats():
     a, b = write_run("a", made_up.fixed), write_run("a", made_up.fixed, repeats=3)
-    found = api.compare(a, b).as_dict()
-    assert {one["p_value"] for one in found["metrics"].values()} == {1}
-    assert (found["flipped"], found["prompt_diff"]) == ([], None)
+    compared = api.compare(a, b).as_dict()
+    assert {metric["p_value"] for metric in compared["metrics"].values()} == {1}
+    assert (compared["flipped"], compared["prompt_diff"]) == ([], None)
 
 
 def test_what_changed_in_the_prompt_and_settings_is_shown_as_text(cli):
@@ -60,9 +83,9 @@ def test_what_changed_in_the_prompt_and_settings_is_shown_as_text(cli):
 
 def test_overlapping_runs_say_what_was_compared():
     a, b = write_run("a", tables=8), write_run("b", finished=10)
-    found = api.compare(a, b).as_dict()
-    assert (found["cases"], found["tables"]) == (10, 4)
-    assert found["warnings"] == [
+    compared = api.compare(a, b).as_dict()
+    assert (compared["cases"], compared["tables"]) == (10, 4)
+    assert compared["warnings"] == [
         "Only 10 of A's 24 cases are compared.",
         "B is incomplete: 10 of 21 are finished.",
         "Only 10 of B's 21 cases are compared.",

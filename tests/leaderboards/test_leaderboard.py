@@ -1,16 +1,21 @@
 import csv
 import io
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from markdown_it import MarkdownIt
 
 import synthony_eval as api
 from synthony_eval.benchmark.metrics import METRICS
+from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.cli.output import out
+from synthony_eval.llm.chat import ToolCall
+from synthony_eval.runs import run_search
 from tests.leaderboards import made_up
 from tests.leaderboards.made_up import HOSTILE, one_turn, write_run
 
@@ -82,7 +87,97 @@ def test_the_board_says_which_differences_from_best_fixed_are_real(cli):
         "fixed": "not separated",
         "backwards": "worse",
     }
-    assert "1 better, 1 worse, 1 not separated" in cli("leaderboard").out
+    for name in ("pair_regret", "skill"):
+        verdicts = [row["versus_best_fixed"][name]["verdict"] for row in runs]
+        assert verdicts == ["better", "not separated", "worse"]
+    assert cli("leaderboard").out.startswith(
+        "perfect has the lowest pair regret, 0.000, and beats best-fixed beyond noise (skill 1.00)."
+    )
+
+
+def test_pair_regret_sets_the_rank_whatever_top_3_says():
+    def best_first_then_backwards(solution, shown):
+        return solution.ranking[:1] + solution.ranking[:0:-1]
+
+    def best_fourth(solution, shown):
+        best, *rest = solution.ranking
+        return (*rest[:3], best, *rest[3:])
+
+    write_run("hits", best_first_then_backwards)
+    write_run("misses", best_fourth)
+    first, second = only_board()["runs"]
+    assert (first["label"], first["rank"], first["metrics"]["top3_accuracy"]) == ("misses", 1, 0)
+    assert (second["rank"], second["metrics"]["top3_accuracy"]) == (2, 1)
+
+
+def test_the_board_says_which_runs_differ_from_each_other(cli):
+    noises = {"first": 0.03, "twin": 0.0301, "weak": 0.4}
+    for name, noise in noises.items():
+        write_run(name, made_up.noisy(noise), tables=14)
+    write_run("blind", made_up.echo, tables=14, track="zero-knowledge")
+    write_run("reader", made_up.noisy(0.1), tables=14, track="zero-knowledge")
+    board = rows(only_board())
+    verdicts = {label: test["verdict"] for label, test in board["twin"]["versus"].items()}
+    assert (verdicts["first"], verdicts["weak"]) == ("not separated", "better")
+    assert board["weak"]["versus"]["twin"]["verdict"] == "worse"
+    printed = cli("leaderboard", "--csv", "b.csv").out
+    assert re.search(
+        "registry +(first|twin) leads, but is not separated from (twin|first)", printed
+    )
+    assert "zero-knowledge  reader leads beyond noise, ahead of blind." in printed
+    records = csv.DictReader(io.StringIO(Path("b.csv").read_text()))
+    letters = {record["label"]: set(record["letters"]) for record in records}
+    for row in only_board()["runs"]:
+        for other, test in row["versus"].items():
+            share_one = bool(letters[row["label"]] & letters[other])
+            assert share_one == (test["verdict"] == "not separated")
+
+
+def test_no_verdict_stands_beside_an_interval_of_skill_that_contradicts_it():
+    noises = [0.07 + step / 100 for step in range(10)]
+    for noise in noises:
+        write_run(f"agent{noise}", made_up.noisy(noise), tables=9)
+    stretched = 0
+    for row in only_board()["runs"]:
+        low, high = row["intervals"]["skill"]
+        expected = "better" if low > 0 else "worse" if high < 0 else "not separated"
+        assert row["versus_best_fixed"]["skill"]["verdict"] == expected
+        stretched += 0 in (low, high)
+    assert stretched, "no run lies where the adjustment matters"
+
+
+def test_a_family_is_one_observation_however_many_tables_it_has(cli):
+    twins = [f"t{n}+{twin}" for n in range(3) for twin in "abc"]
+    write_run("backwards", made_up.backwards, tables=twins)
+    board = only_board()
+    assert (board["tables"], board["families"], board["enough_tables"]) == (9, 3, False)
+    assert board["runs"][0]["versus_best_fixed"]["pair_regret"]["adjusted_p_value"] == 0.25
+    assert "With 9 tables in 3 families the data cannot separate" in cli("leaderboard").out
+
+
+def test_swapped_is_the_pair_regret_on_the_other_families_of_the_intent():
+    def sometimes_invalid(solution, shown):
+        return None if shown[0] == "CART" else solution.ranking
+
+    run = api.read_run(write_run("reader", sometimes_invalid, tables=["t0", "t0+b", "t1", "t2"]))
+    expected = fmean(
+        fmean(
+            score_ranking(result.ranking, other.oracle).pair_regret
+            for other in run.results
+            if other.intent == result.intent and other.family != result.family
+        )
+        for result in run.results
+    )
+    assert run.summary.failed
+    assert only_board()["runs"][0]["swapped_pair_regret"] == pytest.approx(expected)
+
+
+def test_an_agent_that_ignores_the_table_scores_the_same_swapped():
+    write_run("blind", made_up.fixed)
+    write_run("alone", tables=1)
+    (blind,), (alone,) = (board["runs"] for board in api.leaderboard().as_dict()["boards"])
+    assert blind["swapped_pair_regret"] == pytest.approx(blind["metrics"]["pair_regret"])
+    assert alone["swapped_pair_regret"] is None
 
 
 def test_three_tables_separate_nothing(cli):
@@ -138,8 +233,8 @@ def test_an_intent_with_other_weights_is_other_ground_and_scaled_weights_are_not
 
 
 def test_runs_with_one_label_stay_distinguishable():
-    for seed in (0, 1, 1):
-        write_run("agent", seed=seed)
+    for seed, rank in ((0, made_up.perfect), (1, made_up.perfect), (1, made_up.echo)):
+        write_run("agent", rank, seed=seed)
     assert {row["label"] for row in only_board()["runs"]} == {
         "agent (seed 0)",
         "agent (run-1)",
@@ -150,6 +245,83 @@ def test_runs_with_one_label_stay_distinguishable():
 def test_a_run_named_twice_counts_once():
     path = write_run("agent")
     assert len(only_board(path, "runs", api.read_run(path), "run-0")["runs"]) == 1
+
+
+def test_a_copy_a_replay_and_a_rerun_are_one_row_with_the_run_that_paid(cli):
+    write_run("agent", model="m", converse=one_turn(cached=True, cost=0.0))
+    paid = write_run("agent", model="m", created="2026-02-01T00:00:00Z")
+    shutil.copy(paid, "runs/same.jsonl")
+    lines = paid.read_text().splitlines(keepends=True)
+    Path("runs/halfway.jsonl").write_text("".join(lines[:9]))
+    for day in (2, 1):
+        write_run("best-fixed", made_up.fixed, created=f"2026-01-0{day}T00:00:00Z")
+    agent, fixed = only_board()["runs"]
+    assert (agent["label"], agent["path"], len(agent["duplicates"])) == ("agent · m", str(paid), 3)
+    assert (fixed["created"][:10], len(fixed["duplicates"])) == ("2026-01-01", 1)
+    assert "Left out: 4 duplicates" in cli("leaderboard").out
+
+
+def test_subfolders_are_searched_and_a_damaged_file_is_named_and_left_out(cli):
+    paths = {name: write_run(name) for name in ("ana", "bo", "cy")}
+    for name, path in paths.items():
+        Path("runs", name).mkdir()
+        path.rename(Path("runs", name, "run.jsonl"))
+    damaged = Path("runs/bo/run.jsonl")
+    damaged.write_text(damaged.read_text().replace('"status"', "status", 1))
+    outcome = cli("leaderboard", "--json")
+    assert outcome.code == 1
+    assert [row["label"] for row in outcome.json["boards"][0]["runs"]] == ["ana", "cy"]
+    assert [file["path"] for file in outcome.json["left_out"]] == [str(damaged)]
+    assert f"{damaged} is left out." in outcome.err
+    assert cli("leaderboard", damaged).code == 2
+
+
+def test_the_date_tag_and_note_are_shown_and_a_tag_filters(cli):
+    write_run("first", tag="ana", note="A | shorter prompt.", created="2026-03-04T05:06:07+00:00")
+    write_run("second", tag="bo")
+    write_run("third")
+    printed = cli("leaderboard", "--markdown", "b.md", "--csv", "b.csv").out
+    assert "run 2026-01-01 to 2026-03-04" in printed
+    assert "first, run 2026-03-04\n   tag ana\n   note A | shorter prompt.\n" in printed
+    assert r"| 2026-03-04 | ana | A \| shorter prompt. |" in Path("b.md").read_text()
+    assert "2026-03-04T05:06:07+00:00,ana,A | shorter" in Path("b.csv").read_text()
+    for flags, labels in ((["ana"], ["first"]), (["ana", "--tag", "bo"], ["first", "second"])):
+        (board,) = cli("leaderboard", "--json", "--tag", *flags).json["boards"]
+        assert [row["label"] for row in board["runs"]] == labels
+    assert "Did you mean 'ana'?" in cli("leaderboard", "--tag", "anna").err
+
+
+def test_published_runs_stand_beside_a_users_on_the_same_cases_and_are_not_gated(cli, monkeypatch):
+    write_run("theirs", made_up.backwards, tables=9, id="theirs")
+    Path("runs").rename("published")
+    monkeypatch.setattr(run_search, "PUBLISHED", Path("published"))
+    write_run("mine", tag="ana")
+    write_run("other", tables=6, tag="bo")
+    outcome = cli(
+        "leaderboard", "--published", "--tag", "ana", "--fail-under", "skill=0.5", "--json"
+    )
+    (board,) = outcome.json["boards"]
+    assert outcome.code == 0
+    assert [(row["label"], row["cases"], row["published"]) for row in board["runs"]] == [
+        ("mine", 21, False),
+        ("theirs", 21, True),
+    ]
+    assert "theirs [published]" in cli("leaderboard", "--published").out
+
+
+def test_tool_calls_are_counted_and_a_tool_agent_that_made_none_is_marked(cli):
+    def calling(*names):
+        return one_turn(tool_calls=[ToolCall(id=n, name=n, arguments="{}") for n in names])
+
+    tools = ("look_up", "submit_ranking")
+    write_run("user", model="m", tools=tools, converse=calling("look_up", "submit_ranking"))
+    write_run("idle", model="m", tools=tools, converse=calling("invented", "submit_ranking"))
+    write_run("plain", model="m")
+    counts = {row["agent"]: row["usage"]["tool_calls"] for row in only_board()["runs"]}
+    assert counts == {"user": 21, "idle": 0, "plain": None}
+    printed = cli("leaderboard").out
+    assert re.findall(r"(\w+) · m \[no tool calls\]", printed) == ["idle"]
+    assert "tool calls 21" in printed
 
 
 def test_cached_replies_distort_neither_latency_nor_the_cost_of_a_case():
@@ -180,7 +352,7 @@ def test_unknown_cost_is_not_zero_and_the_form_of_answers_is_reported(cli):
     assert (record["cost"], record["calls"], record["strict"]) == ("", "21", "20")
 
 
-@pytest.mark.parametrize("width", [80, 100, 160])
+@pytest.mark.parametrize("width", [80, 100, 200])
 def test_no_name_or_figure_is_cut_off(cli, monkeypatch, width):
     monkeypatch.setattr(out, "_width", width)
     write_run("zero-shot-calibrated", made_up.echo, model=LONG_MODEL)
@@ -188,11 +360,13 @@ def test_no_name_or_figure_is_cut_off(cli, monkeypatch, width):
     write_run("perfect")
     printed = cli("leaderboard", "--by", "intent").out
     assert max(map(len, printed.splitlines())) <= width
-    assert printed.index("Top-3") < printed.index("Spearman") < printed.index("Top-1")
+    heads = next(line for line in printed.splitlines() if "Swapped" in line)
+    assert re.match(" +Pair regret +Skill +Top-3 +Spearman +Swapped", heads)
+    assert ("Top-1" in printed) == (width == 200)
     for row in only_board()["runs"]:
         assert row["label"] in printed
-        low, high = row["intervals"]["spearman"]
-        assert f"{row['metrics']['spearman']:.2f} [{low:.2f}, {high:.2f}]" in printed
+        low, high = row["intervals"]["skill"]
+        assert f"{row['metrics']['skill']:.2f} [{low:.2f}, {high:.2f}]" in printed
 
 
 def test_a_hostile_label_stays_text_everywhere(cli):
@@ -227,6 +401,8 @@ def test_fail_under_gates_every_run_and_no_reference(cli):
         "stopped: only 2 of its 21 cases are finished",
     ]
     assert cli("leaderboard", good, "--fail-under", "spearmen=1").code == 2
+    assert cli("leaderboard", good, "--fail-under", "skill=1").code == 0
+    assert "Gate on skill" in cli("leaderboard", good, "--fail-under", "pair_regret=0.1").err
 
 
 def test_bad_input_names_the_way_out_and_no_run_is_overwritten(cli):

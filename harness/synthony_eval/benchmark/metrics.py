@@ -18,8 +18,9 @@ ScoreFunction = Callable[[Ranking, Solution], float]
 class Scale:
     """The range of a metric, and how far its intervals distrust a small spread.
 
-    A few tables often agree by luck. `doubt` is the fraction of an imagined, disagreeing table
-    that is added to the spread of a mean, and `paired_doubt` to that of a difference.
+    A few families of tables often agree by luck. `doubt` is the fraction of an imagined,
+    disagreeing family that is added to the spread of a mean, and `paired_doubt` is the least
+    spread of a difference.
     `benchmarks/coverage.py` measures the coverage that results.
     """
 
@@ -33,7 +34,7 @@ HIT = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.25)
 """Each case is 0 or 1."""
 SHARE = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.05)
 """Most cases are near one end, and a few, such as invalid replies, are far from it."""
-LOSS = Scale(0.0, 1.0, doubt=0.02, paired_doubt=0.0)
+LOSS = Scale(0.0, 1.0, doubt=0.02, paired_doubt=0.0001)
 """Good agents lie close to 0, and vary little from table to table."""
 CORRELATION = Scale(-1.0, 1.0, doubt=0.125, paired_doubt=0.05)
 
@@ -51,6 +52,10 @@ class Metric:
     def format(self, value: float | None, sign: str = "") -> str:
         """Return a value as every report prints it. With `sign="+"`, it always has a sign."""
         return "n/a" if value is None else f"{value:{sign}z.{self.decimals}f}"
+
+    def is_gain(self, difference: float) -> bool:
+        """Return whether a change of this much is for the better."""
+        return difference < 0 if self.lower_is_better else difference > 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,8 +91,10 @@ METRICS: dict[str, Metric] = {}
 CASE_METRICS: dict[str, CaseMetric] = {}
 RELATIVE_METRICS: dict[str, RelativeMetric] = {}
 
-HEADLINE = ("top3_accuracy", "spearman")
-"""Leaderboards are ordered by these, and verdicts rest on these alone."""
+SECONDARY = ("top3_accuracy", "spearman")
+"""The paper's metrics. They break ties, and have tests of their own."""
+HEADLINE = ("pair_regret", "skill", *SECONDARY)
+"""The metrics that lead every report. Ranks and verdicts rest on pair regret."""
 
 
 def case_metric(

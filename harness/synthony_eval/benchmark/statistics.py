@@ -1,14 +1,16 @@
-"""95% intervals and the paired test, from one value a table.
+"""95% intervals and the paired test, with a family of tables as one observation.
 
-The cases of a table rise and fall together, so a table is one observation. A bootstrap or a plain
-t interval trusts the spread that it sees, and a few tables often agree by luck, so each interval
-adds its scale's doubt to the spread. The test is the sign-flip test: if two agents are alike, each
-table's difference could as well have had the other sign.
+The cases of a family rise and fall together, so only more families make a sample larger. The test
+is the sign-flip test: if two agents are alike, each family's difference could as well have had the
+other sign. The interval of a difference holds the values that this test does not reject, so the
+two always agree. `benchmarks/coverage.py` checks both by simulation.
 """
 
-from dataclasses import dataclass
-from functools import cache
-from math import copysign, inf, sqrt
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import inf, isfinite, sqrt
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +21,13 @@ from synthony_eval.benchmark.metrics import Scale
 Values = NDArray[np.float64]
 
 ALPHA = 0.05
-FEWEST_TABLES = 6
-"""With five tables or fewer, no result can reach p <= 0.05."""
+FEWEST_FAMILIES = 6
+"""With five families or fewer, no result can reach p <= 0.05."""
 
-_EXACT_UP_TO = 14
-_DRAWS = 2**14
+_FLIPS = 2**14
+"""Up to 14 families, every pattern of signs is tried. Beyond that, this many fixed ones are."""
 _ROUNDING = 1e-9
+_POWER = 0.8
 
 
 @dataclass(frozen=True)
@@ -35,103 +38,204 @@ class Interval:
     low: float | None
     high: float | None
 
+    @classmethod
+    def between(cls, value: float, low: float, high: float) -> Self:
+        """Return an interval from bounds that may be infinite, or miss the value by rounding."""
+        low, high = min(low, value), max(high, value)
+        return cls(value, low if isfinite(low) else None, high if isfinite(high) else None)
+
     @property
     def bounds(self) -> tuple[float, float]:
         return -inf if self.low is None else self.low, inf if self.high is None else self.high
 
-
-def mean_interval(tables: Values, scale: Scale) -> Interval:
-    """Return Agresti and Coull's interval, with a sample size set by the spread between tables."""
-    n, mean, span = len(tables), float(tables.mean()), scale.high - scale.low
-    if n < 2:
-        return Interval(mean, scale.low, scale.high)
-    share = min(max((mean - scale.low) / span, 0.0), 1.0)
-    widest = share * (1 - share) * span**2
-    # Tables that all sit on a bound say nothing of the spread, so assume the widest.
-    dispersion = _squares(tables) / widest if widest > 1e-12 else n
-    pull = _t(n) ** 2 * min((dispersion + scale.doubt) / (n - 1), 1.0) / n
-    centre = (share + pull / 2) / (1 + pull)
-    half = sqrt(centre * (1 - centre) * pull / (1 + pull))
-    low, high = scale.low + span * (centre - half), scale.low + span * (centre + half)
-    return Interval(mean, min(max(low, scale.low), mean), max(min(high, scale.high), mean))
+    def agreeing_with(self, adjusted_p_value: float) -> Self:
+        """Return this interval, stretched to 0 if an adjusted test does not reject 0."""
+        if adjusted_p_value <= ALPHA:
+            return self
+        low, high = self.bounds
+        return self.between(self.value, min(low, 0.0), max(high, 0.0))
 
 
-def difference_interval(differences: Values, scale: Scale) -> Interval:
-    """Return a t interval for paired differences."""
-    n, mean, span = len(differences), float(differences.mean()), scale.high - scale.low
-    if n < 2:
-        return Interval(mean, -span, span)
-    half = _t(n) * sqrt((_squares(differences) + scale.paired_doubt) / (n - 1) / n)
-    return Interval(mean, max(mean - half, -span), min(mean + half, span))
+@dataclass(frozen=True)
+class FamilyTotals:
+    """Each family's sum of some values, and its weight. The estimate is the ratio of their totals.
 
-
-def ratio_interval(top: Values, bottom: Values, scale: Scale) -> Interval:
-    """Return the interval of a ratio of two paired means, of which `bottom` is above 0."""
-    a, b = mean_interval(top, scale), mean_interval(bottom, scale)
-    padding = scale.doubt * (b.value - scale.low) * (scale.high - b.value)
-    spreads = sqrt((_squares(top) + padding) * (_squares(bottom) + padding))
-    products = float((top - a.value) @ (bottom - b.value))
-    return quotient_interval(a, b, products / spreads if spreads else 0.0)
-
-
-def quotient_interval(a: Interval, b: Interval, correlation: float = 0.0) -> Interval:
-    """Return the interval of `a / b` from those of `a` and `b`, by the MOVER method."""
-    (a_low, a_high), (b_low, b_high) = a.bounds, b.bounds
-
-    def limit(a_bound: float, b_bound: float) -> float | None:
-        # The ratio r at which the matching limit of `a - r * b` is 0: a root of a quadratic.
-        if a_bound == 0 or b_bound == 0:
-            return None if a_bound else 0.0
-        da, db = a_bound - a.value, b_bound - b.value
-        square, constant = b.value**2 - db**2, a.value**2 - da**2
-        linear = a.value * b.value + correlation * da * db
-        root = copysign(sqrt(max(linear**2 - square * constant, 0.0)), da)
-        return (linear + root) / square if abs(square) > 1e-15 else constant / (2 * linear)
-
-    low = limit(a_low, b_high if a_low > 0 else b_low)
-    high = limit(a_high, b_low if a_high > 0 else b_high)
-    return Interval(a.value / b.value, low, high)
-
-
-def _squares(values: Values) -> float:
-    return float(values.var() * len(values))
-
-
-def _t(tables: int) -> float:
-    return float(stdtrit(tables - 1, 1 - ALPHA / 2))
-
-
-def smallest_p(tables: int) -> float:
-    """Return the p-value when every table favours the same side."""
-    return min(1.0, 2 * 0.5**tables)
-
-
-def p_values(differences: Values) -> list[float]:
-    """Return a two-sided p-value for each row of tests x tables, adjusted for the other rows.
-
-    This is Westfall and Young's step-down. All rows get the same flips, so agents that rank alike
-    count as nearly one comparison. Holm's correction could find nothing among seven tables.
+    For a mean, a family's weight is its number of cases. Families lie along the last axis, so that
+    a simulation can pass many samples at once.
     """
-    differences = np.where(abs(differences) < _ROUNDING, 0.0, differences)
-    # Scaled so, a row's sum orders as its t statistic does.
-    lengths = np.linalg.norm(differences, axis=1, keepdims=True)
-    scaled = differences / np.where(lengths > 0, lengths, 1.0)
-    flipped = abs(scaled @ _signs(differences.shape[1]))
-    weakest_first = np.argsort(flipped[:, 0], kind="stable")
-    flipped = flipped[weakest_first]
-    as_extreme = np.maximum.accumulate(flipped) >= flipped[:, :1] - _ROUNDING
-    adjusted = np.empty(len(differences))
-    adjusted[weakest_first] = np.maximum.accumulate(as_extreme.mean(axis=1)[::-1])[::-1]
+
+    sums: Values
+    weights: Values
+
+    @classmethod
+    def of(cls, families: Sequence[str], values: Sequence[float]) -> Self:
+        """Total one value for each case by its family, in the order of the families' names."""
+        places = np.unique(families, return_inverse=True)[1]
+        return cls(np.bincount(places, values).astype(float), np.bincount(places).astype(float))
+
+    def __sub__(self, other: Self) -> Self:
+        """Return the totals of the paired differences, given totals over the same cases."""
+        return replace(self, sums=self.sums - other.sums)
+
+    @property
+    def families(self) -> int:
+        return int(self.sums.shape[-1])
+
+    @property
+    def estimate(self) -> Values:
+        return np.asarray(self.sums.sum(axis=-1) / self.weights.sum(axis=-1))
+
+
+def mean_interval(totals: FamilyTotals, scale: Scale) -> Interval:
+    """Return a metric's mean with its interval."""
+    return Interval.between(float(totals.estimate), *map(float, mean_bounds(totals, scale)))
+
+
+def mean_bounds(totals: FamilyTotals, scale: Scale) -> tuple[Values, Values]:
+    """Return Agresti and Coull's bounds, with a sample size set by the spread between families."""
+    n, mean, span = totals.families, totals.estimate, scale.high - scale.low
+    if n < 2:
+        return np.full_like(mean, scale.low), np.full_like(mean, scale.high)
+    residuals = totals.sums - mean[..., None] * totals.weights
+    squares = (residuals**2).sum(axis=-1) / totals.weights.mean(axis=-1) ** 2
+    share = np.clip((mean - scale.low) / span, 0, 1)
+    widest = share * (1 - share) * span**2
+    # Families that all sit on a bound say nothing of the spread, so assume the widest.
+    dispersion = np.divide(squares, widest, out=np.full_like(mean, n), where=widest > 1e-12)
+    pull = _t(n) ** 2 * np.minimum((dispersion + scale.doubt) / (n - 1), 1) / n
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(centre * (1 - centre) * pull / (1 + pull))
+    low, high = np.maximum(centre - half, 0), np.minimum(centre + half, 1)
+    return scale.low + span * low, scale.low + span * high
+
+
+def difference_interval(gaps: FamilyTotals, scale: Scale, unit: Values | None = None) -> Interval:
+    """Return a mean paired difference with its interval.
+
+    Args:
+        gaps: The differences in one metric between two agents, on the same cases.
+        scale: That metric's scale.
+        unit: Each family's sum of `best-fixed`'s loss, to state the difference as a share of it.
+    """
+    value = gaps.estimate if unit is None else replace(gaps, weights=unit).estimate
+    return Interval.between(float(value), *map(float, difference_bounds(gaps, scale, unit)))
+
+
+def difference_bounds(
+    gaps: FamilyTotals, scale: Scale, unit: Values | None = None, flips: int = _FLIPS
+) -> tuple[Values, Values]:
+    """Return the bounds of `difference_interval`, by inverting the sign-flip test."""
+    totals = gaps if unit is None else replace(gaps, weights=unit)
+    low, high = _unrejected(totals, flips)
+    if (n := gaps.families) > 1:
+        # Families that agree by luck would give an interval of no width. The scale's doubt sets a
+        # least width, except where that would take in 0 against the test.
+        in_units = gaps.weights.sum(axis=-1) / totals.weights.sum(axis=-1)
+        half = _t(n) * sqrt(scale.paired_doubt / (n - 1) / n) * in_units
+        lowest, highest = totals.estimate - half, totals.estimate + half
+        low = np.where((low > 0) & (lowest <= 0), low, np.minimum(low, lowest))
+        high = np.where((high < 0) & (highest >= 0), high, np.maximum(high, highest))
+    limit = scale.high - scale.low if unit is None else inf
+    return np.maximum(low, -limit), np.minimum(high, limit)
+
+
+def _unrejected(totals: FamilyTotals, flips: int) -> tuple[Values, Values]:
+    """Return the least and the greatest true value that the sign-flip test does not reject.
+
+    To test a value, it is taken off every family before the flips. A flip is then as extreme as the
+    data exactly when that value lies between the estimate from the flipped families and the
+    estimate from the rest. So the bounds are quantiles of those estimates, and need no search.
+    """
+    flipped = _flipped(totals.families, flips)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        first, second = (
+            _denoised(totals.sums @ part) / (totals.weights @ part)
+            for part in (flipped, 1 - flipped)
+        )
+    # Where one part is empty, the flip is as extreme as the data whatever the value.
+    empty = np.isnan(first) | np.isnan(second)
+    lows = np.where(empty, -inf, np.minimum(first, second))
+    highs = np.where(empty, inf, np.maximum(first, second))
+    rank = int(ALPHA * flipped.shape[1])
+    return np.partition(lows, rank)[..., rank], -np.partition(-highs, rank)[..., rank]
+
+
+def p_values(gaps: Sequence[Values], flips: int = _FLIPS) -> list[float]:
+    """Return a two-sided p-value for each test, adjusted for the others.
+
+    Each test is given as its families' sums of differences. This is Westfall and Young's step-down:
+    all tests get the same flips, so agents that rank alike count as nearly one comparison. Holm's
+    correction could find nothing among seven families.
+    """
+    if not len(gaps):
+        return []
+    sums = _denoised(np.array(gaps))
+    # Scaled so, a test's sum orders as its t statistic does.
+    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
+    scaled = sums / np.where(lengths > 0, lengths, 1.0)
+    signs, observed = 1 - 2 * _flipped(sums.shape[1], flips), abs(scaled.sum(axis=1))
+    weakest_first = np.argsort(observed, kind="stable")
+    most_extreme, shares = np.zeros(signs.shape[1]), []
+    for test in weakest_first:
+        most_extreme = np.maximum(most_extreme, abs(scaled[test] @ signs))
+        shares.append(np.mean(most_extreme >= observed[test] - _ROUNDING))
+    adjusted = np.empty(len(sums))
+    adjusted[weakest_first] = np.maximum.accumulate(shares[::-1])[::-1]
     return [float(p) for p in adjusted]
 
 
-@cache
-def _signs(tables: int) -> Values:
-    """Return signs as tables x flips. The first flips nothing, so the result in hand counts."""
-    if tables <= _EXACT_UP_TO:
-        bits = np.arange(2**tables) >> np.arange(tables)[:, None] & 1
+def smallest_p(families: int) -> float:
+    """Return the p-value when every family favours the same side."""
+    return min(1.0, 2 * 0.5**families)
+
+
+@dataclass(frozen=True)
+class PairedSpread:
+    """The standard deviations of two agents' difference in pair regret."""
+
+    between_families: float
+    within_a_family: float
+
+
+# `benchmarks/coverage.py` prints these, from the published runs.
+STRONG_AGENTS = PairedSpread(0.005, 0.033)
+"""Between `learned` and `best-fixed`."""
+WEAK_AGENTS = PairedSpread(0.0, 0.32)
+"""Between `random` and `synthony`, which are near chance, as small language models are."""
+
+
+def detectable_difference(
+    cases_per_family: Sequence[int], spread: PairedSpread = STRONG_AGENTS
+) -> float | None:
+    """Return the difference in pair regret that `compare` would find four times in five.
+
+    It is `None` if there are too few families to find any.
+    """
+    if (n := len(cases_per_family)) < FEWEST_FAMILIES:
+        return None
+    variance = sum(
+        (cases * spread.between_families) ** 2 + cases * spread.within_a_family**2
+        for cases in cases_per_family
+    )
+    return (_t(n) + float(stdtrit(n - 1, _POWER))) * sqrt(variance) / sum(cases_per_family)
+
+
+@lru_cache(maxsize=8)
+def _flipped(families: int, flips: int) -> Values:
+    """Return families x flips, with 1 where a sign is flipped. The first flips nothing."""
+    if 2**families <= flips:
+        bits = np.arange(2**families) >> np.arange(families)[:, None] & 1
     else:
         # A bit generator's raw stream, unlike its methods, is the same in every numpy.
-        bits = (np.random.PCG64(0).random_raw((tables, _DRAWS)) & 1).astype(np.int64)
+        bits = (np.random.PCG64(0).random_raw((families, flips)) & 1).astype(np.int64)
         bits[:, 0] = 0
-    return 1.0 - 2.0 * bits
+    return bits.astype(np.float64)
+
+
+def _denoised(sums: Values) -> Values:
+    """Return sums with those that are 0 but for rounding set to 0, so that ties stay ties."""
+    return np.where(abs(sums) < _ROUNDING, 0.0, sums)
+
+
+def _t(families: int) -> float:
+    return float(stdtrit(families - 1, 1 - ALPHA / 2))

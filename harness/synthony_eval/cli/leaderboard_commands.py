@@ -21,7 +21,7 @@ def _file(kind: str) -> typer.models.OptionInfo:
 def leaderboard(
     runs: Annotated[
         list[Path] | None,
-        typer.Argument(help="Run files, or folders of them.", show_default="runs"),
+        typer.Argument(help="Run files, folders of them, or names of runs.", show_default="runs"),
     ] = None,
     html: Annotated[Path | None, _file("a page that works offline")] = None,
     markdown: Annotated[Path | None, _file("Markdown")] = None,
@@ -29,16 +29,22 @@ def leaderboard(
     by: Annotated[
         Literal["intent", "stress"] | None, typer.Option(help="Break the metrics down.")
     ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(help="Keep only the runs with this tag. Repeatable.")
+    ] = None,
+    published: Annotated[
+        bool, typer.Option("--published", help="Add the project's published runs on these cases.")
+    ] = False,
     fail_under: Annotated[
         list[str] | None,
         typer.Option(metavar="METRIC=VALUE", help="Exit 1 if a run is under this, or incomplete."),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Rank runs by track, with 95% intervals, and say which differences are real."""
+    """Rank runs by pair regret, with 95% intervals, and say which differences are real."""
     if html:
         check_page(html)
-    board = api.leaderboard(runs or "runs", by=by)
+    board = api.leaderboard(runs or "runs", by=by, tag=tag, published=published)
     failures = board.failures(*fail_under or ())
     for path, render in ((html, board.to_html), (markdown, board.to_markdown), (csv, board.to_csv)):
         if path:
@@ -52,8 +58,8 @@ def leaderboard(
 
 @app.command()
 def compare(
-    a: Annotated[Path, typer.Argument(help="A run file: the one to beat.")],
-    b: Annotated[Path, typer.Argument(help="Another run file.")],
+    a: Annotated[Path, typer.Argument(help="The run to beat: a file, or a name such as latest~1.")],
+    b: Annotated[Path, typer.Argument(help="The other run.")],
     markdown: Annotated[Path | None, _file("Markdown")] = None,
     json: Json = False,
 ) -> None:
@@ -69,7 +75,7 @@ def compare(
 
 @app.command()
 def show(
-    run: Annotated[Path, typer.Argument(help="A run file.")],
+    run: Annotated[Path, typer.Argument(help="A run: a file, or a name such as latest.")],
     case: Annotated[str | None, typer.Argument(help="Such as abalone/privacy.")] = None,
     repeat: Annotated[
         int | None, typer.Option(help="Which repeat of the case.", show_default="0")

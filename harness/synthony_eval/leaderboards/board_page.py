@@ -11,20 +11,26 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from itertools import groupby
 from statistics import fmean
-from typing import Any, get_args
+from typing import Any
 
-from synthony_eval.benchmark.metrics import CASE_METRICS, HEADLINE, METRICS
+from synthony_eval.benchmark.metrics import (
+    CASE_METRICS,
+    HEADLINE,
+    METRICS,
+    RelativeMetric,
+    pair_regret,
+)
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import Board, BoardRow
-from synthony_eval.leaderboards.metric_intervals import By, MetricIntervals, ScoredCase
 from synthony_eval.leaderboards.replay import conversation
+from synthony_eval.leaderboards.run_metrics import MetricIntervals, ScoredCase
 from synthony_eval.render.html import asset, page_environment, style
 from synthony_eval.render.text import count, one_line, p_value, printable
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 
-_DIGITS = 4
-_SCRIPTS = ("elements", "sorting", "intervals", "costs", "heatmap", "cases", "main")
+_DIGITS = 5
+_SCRIPTS = ("elements", "address", "sorting", "intervals", "costs", "heatmap", "cases", "main")
 
 
 def render_page(boards: Sequence[Board]) -> str:
@@ -36,7 +42,9 @@ def render_page(boards: Sequence[Board]) -> str:
     return environment.get_template("leaderboards/page/page.html.j2").render(
         boards=boards,
         metrics=METRICS.values(),
+        metric_meanings=[(metric.title, metric.meaning) for metric in METRICS.values()],
         headline=HEADLINE,
+        pair_regret=pair_regret,
         wording=wording,
         count=count,
         p_value=p_value,
@@ -52,8 +60,15 @@ def render_page(boards: Sequence[Board]) -> str:
 def _chart_data(boards: Sequence[Board]) -> dict[str, Any]:
     """Return the figures that the scripts draw."""
     metrics = [
-        {"name": m.name, "title": m.title, "meaning": m.meaning, "lower": m.lower_is_better}
-        for m in METRICS.values()
+        {
+            "name": metric.name,
+            "title": metric.title,
+            "meaning": metric.meaning,
+            "lower": metric.lower_is_better,
+            "decimals": metric.decimals,
+            "loss": metric.loss.name if isinstance(metric, RelativeMetric) else None,
+        }
+        for metric in METRICS.values()
     ]
     return {"metrics": metrics, "ofCase": [*CASE_METRICS], "boards": [_board(b) for b in boards]}
 
@@ -75,8 +90,8 @@ def _board(board: Board) -> dict[str, Any]:
 
 def _row(row: BoardRow, cases: Sequence[CaseResult]) -> dict[str, Any]:
     slices = {"": row.figures}
-    for by in get_args(By):
-        slices |= {f"{by}: {one_line(group)}": part for group, part in row.by(by).items()}
+    for by, groups in row.by.items():
+        slices |= {f"{by}: {one_line(group)}": part for group, part in groups.items()}
     repeats = defaultdict(list)
     for scored in row.scored:
         repeats[scored.result.case].append(scored)
@@ -104,6 +119,7 @@ def _figures(figures: MetricIntervals) -> dict[str, Any]:
     # Rounded here as in the table: a script would round some halves the other way.
     return {
         "tables": figures.tables,
+        "extent": wording.extent(figures.tables, figures.families),
         **{
             name: estimate
             and {

@@ -1,105 +1,101 @@
-"""Lays out a board for the terminal."""
+"""Lays out a board for the terminal: the answer in words, then one table that fits 80 columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from rich.text import Text
 
-from synthony_eval.benchmark.metrics import HEADLINE, METRICS
-from synthony_eval.benchmark.statistics import Interval
+from synthony_eval.benchmark.metrics import HEADLINE, METRICS, pair_regret, skill
 from synthony_eval.leaderboards import wording
-from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow
-from synthony_eval.leaderboards.metric_intervals import By, MetricIntervals
-from synthony_eval.render.text import ListEntry, count, fits, paragraph, run_on, table
+from synthony_eval.leaderboards.boards import Board, BoardRow
+from synthony_eval.leaderboards.run_metrics import By, MetricIntervals
+from synthony_eval.render.text import ListEntry, fits, listing, paragraph, run_on, table
 
-_Columns = Mapping[str, Callable[[BoardRow], str | Text]]
+_Cells = Mapping[BoardRow, Mapping[str, str | Text]]
+"""Each row's cells, by the title of the column."""
+
 _VERDICT_STYLES = {"better": "green", "worse": "red"}
 
 
 def show_board(board: Board, by: By | None, width: int) -> Iterator[Text]:
     """Yield the lines of a board, and of its breakdown if `by` asks for one."""
-    yield paragraph(wording.title(board), width, "bold")
     if apart := wording.apart(board):
         yield paragraph(apart, width, "yellow")
+    yield paragraph(wording.answer(board), width, "bold")
+    yield from listing(wording.leaders(board), width)
     yield Text()
-    yield from _metrics(board, width)
+    yield paragraph(f"{wording.title(board)}, run {wording.dates(board)}", width)
+    yield from _ranking(board, width)
+    yield Text()
     if by:
         yield from _breakdown(board, by, width)
-    yield from _usage(board, width)
-    yield paragraph(wording.finding(board), width, "bold")
-    for note in wording.footnotes(board):
+    yield from _details(board, width)
+    for note in (wording.legend(board), *wording.cautions(board)):
         yield paragraph(note, width, "dim")
 
 
-def _with_interval(name: str, estimate: Interval | None) -> Text:
-    interval = wording.interval(name, estimate)
-    return Text.assemble(f"{wording.point(name, estimate):>5} ", (interval, "dim"))
+def _ranking(board: Board, width: int) -> Iterator[Text]:
+    """Yield the table. The metrics beyond the headline are added only if all of them fit."""
+    narrow, wide = {}, {}
+    letters = wording.shows_letters(board)
+    for row in board.rows:
+        cells = narrow[row] = _headline(row.figures, row.letters if letters else "")
+        if contrast := row.contrasts.get(skill.name):
+            cells[skill.title].style = _VERDICT_STYLES.get(contrast.verdict, "")
+        if wording.shows_swapped(board):
+            cells["Swapped"] = Text(f"{pair_regret.format(row.swapped) if row.run else '':>7}")
+        rest = {METRICS[n].title: _point(n, row.figures) for n in METRICS if n not in HEADLINE}
+        wide[row] = {**cells, **rest, "Date": Text(wording.date(row))}
+    entries = _entries(wide)
+    return table(entries if fits(entries, width) else _entries(narrow), width)
 
 
-def _metrics(board: Board, width: int) -> Iterator[Text]:
-    first = _headline(lambda row: row.figures)
-    if not wording.too_few(board.tables) and any(row.contrasts for row in board.rows):
-        first = {**first, f"vs {BASELINE}": _verdict}
-
-    def point(name: str) -> Callable[[BoardRow], str]:
-        title = METRICS[name].title
-        return lambda row: wording.point(name, row.figures.metrics[name]).rjust(len(title))
-
-    rest = {METRICS[name].title.rjust(4): point(name) for name in METRICS if name not in HEADLINE}
-    joined = fits(_entries(board.rows, {**first, **rest}), width)
-    for columns in [{**first, **rest}] if joined else [first, rest]:
-        yield from table(_entries(board.rows, columns), width)
-        yield Text()
+def _headline(figures: MetricIntervals, letters: str = "") -> dict[str, Text]:
+    cells = {METRICS[name].title: _point(name, figures) for name in HEADLINE}
+    regret = wording.point(pair_regret.name, figures.metrics[pair_regret.name])
+    cells[pair_regret.title] = Text.assemble(f"{regret:>5} ", (letters, "cyan"))
+    interval = wording.interval(skill.name, figures.metrics[skill.name])
+    cells[skill.title].append(f" {interval}", "dim")
+    return cells
 
 
-def _headline(figures: Callable[[BoardRow], MetricIntervals]) -> _Columns:
-    def column(name: str) -> Callable[[BoardRow], Text]:
-        return lambda row: _with_interval(name, figures(row).metrics[name])
-
-    return {METRICS[name].title: column(name) for name in HEADLINE}
+def _point(name: str, figures: MetricIntervals) -> Text:
+    """Return a metric's value, aligned to the right under its title."""
+    return Text(wording.point(name, figures.metrics[name]).rjust(len(METRICS[name].title)))
 
 
-def _verdict(row: BoardRow) -> Text:
-    verdict = wording.verdict(row.contrasts)
-    return Text(verdict, _VERDICT_STYLES.get(verdict.partition(" ")[0], "dim"))
-
-
-def _entries(rows: Sequence[BoardRow], columns: _Columns, ranks: bool = True) -> list[ListEntry]:
-    entries = [ListEntry("", list(columns), "bold")]
-    for track, members in groupby(rows, key=lambda row: row.track):
+def _entries(cells: _Cells, ranks: bool = True) -> list[ListEntry]:
+    entries = [ListEntry("", list(next(iter(cells.values()))), "bold")]
+    for track, rows in groupby(cells, key=lambda row: row.track):
         entries.append(ListEntry(track, style="cyan"))
-        for row in members:
+        for row in rows:
             name = f"{(ranks and row.rank) or '':>2} {wording.name(row)}"
-            cells = [cell(row) for cell in columns.values()]
-            entries.append(ListEntry(name, cells, "" if row.complete else "yellow"))
+            style = "" if row.complete else "yellow"
+            entries.append(ListEntry(name, list(cells[row].values()), style))
     return entries
 
 
 def _breakdown(board: Board, by: By, width: int) -> Iterator[Text]:
-    parts = [(row, row.by(by)) for row in board.rows]
-    for group in dict.fromkeys(group for _, groups in reversed(parts) for group in groups):
-        members = [(row, groups[group]) for row, groups in parts if group in groups]
-        yield from _group(f"{by} {group}", members, width)
+    # The references come last and have every group, so they set the order.
+    for group in dict.fromkeys(group for row in reversed(board.rows) for group in row.by[by]):
+        parts = {row: row.by[by][group] for row in board.rows if group in row.by[by]}
+        largest = max(parts.values(), key=lambda part: part.tables)
+        extent = wording.extent(largest.tables, largest.families)
+        yield paragraph(f"{by} {group}: {extent}", width, "bold")
+        cells = {row: _headline(part) for row, part in parts.items()}
+        yield from table(_entries(cells, ranks=False), width)
+        yield Text()
 
 
-def _group(
-    title: str, members: Sequence[tuple[BoardRow, MetricIntervals]], width: int
-) -> Iterator[Text]:
-    figures = {id(row): part for row, part in members}
-    tables = max(part.tables for part in figures.values())
-    columns = {
-        **_headline(lambda row: figures[id(row)]),
-        "Regret": lambda row: wording.point("regret", figures[id(row)].metrics["regret"]).rjust(6),
-    }
-    yield paragraph(f"{title}: {count(tables, 'table')}", width, "bold")
-    yield from table(_entries([row for row, _ in members], columns, ranks=False), width)
-    yield Text()
-
-
-def _usage(board: Board, width: int) -> Iterator[Text]:
+def _details(board: Board, width: int) -> Iterator[Text]:
+    """Yield the date, tag, note and usage of each run that has a tag, a note or a model."""
     used = wording.model_usage(board)
-    for label, facts in used.items():
-        yield paragraph(label, width)
-        yield from run_on(facts, width)
-    if used:
+    rows = [r for r in board.rows if r.label in used or wording.provenance(r)]
+    for row in rows:
+        yield paragraph(f"{row.label}, run {wording.date(row)}", width)
+        for title, text in wording.provenance(row).items():
+            yield paragraph(text, width, lead=f"   {title.lower()} ")
+        if row.label in used:
+            yield from run_on(used[row.label], width)
+    if rows:
         yield Text()

@@ -1,30 +1,42 @@
-"""A board: the runs that may be ranked together, their reference rows, and the verdicts.
+"""A board: the runs that may be ranked together, their reference rows, and which of them differ.
 
-`best-fixed` is the baseline: every complete run is tested against it.
+Runs are ranked by pair regret. Every pair of complete runs, with the baseline `best-fixed` among
+them, is tested on it, and those tests are adjusted together. Top-3 and Spearman have tests of their
+own, against `best-fixed` alone.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import combinations, groupby
+from math import inf
+from pathlib import Path
+from string import ascii_letters
 from typing import Literal, Self, get_args
 
-import numpy as np
-
 from synthony_eval.agents.protocol import Track
-from synthony_eval.benchmark.metrics import CASE_METRICS, HEADLINE, RELATIVE_METRICS
+from synthony_eval.benchmark.metrics import (
+    CASE_METRICS,
+    RELATIVE_METRICS,
+    SECONDARY,
+    Metric,
+    pair_regret,
+    skill,
+)
 from synthony_eval.benchmark.scorer import Metrics, chance
-from synthony_eval.benchmark.statistics import ALPHA, p_values
-from synthony_eval.leaderboards.metric_intervals import (
+from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, FamilyTotals, p_values
+from synthony_eval.leaderboards.run_labels import distinct_labels, without_duplicates
+from synthony_eval.leaderboards.run_metrics import (
     By,
     MetricIntervals,
     ScoredCase,
+    best_fixed_on,
     breakdown,
-    by_table,
+    family_totals,
     metric_intervals,
+    swapped_pair_regret,
 )
-from synthony_eval.leaderboards.run_labels import distinct_labels
 from synthony_eval.leaderboards.usage import RunUsage, usage_of
 from synthony_eval.runs.records import CaseResult, Header
 from synthony_eval.runs.run_file import Run
@@ -37,8 +49,9 @@ Verdict = Literal["better", "worse", "not separated"]
 
 @dataclass(frozen=True)
 class Contrast:
-    """A row's mean of one metric minus `best-fixed`'s, with the test of that difference."""
+    """One row's mean of a metric minus another row's, with the test of that difference."""
 
+    metric: Metric
     difference: float
     adjusted_p_value: float
 
@@ -46,10 +59,10 @@ class Contrast:
     def verdict(self) -> Verdict:
         if self.adjusted_p_value > ALPHA:
             return "not separated"
-        return "better" if self.difference > 0 else "worse"
+        return "better" if self.metric.is_gain(self.difference) else "worse"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BoardRow:
     """A run, or a reference that is worked out from the cases alone."""
 
@@ -58,10 +71,17 @@ class BoardRow:
     cases: int
     """The number of cases that the row has when it is complete, repeats counted."""
     run: Run | None = None
+    duplicates: Sequence[Path] = ()
+    """The other files that hold the same run."""
     exact: tuple[str, ...] = ()
     """The metrics that would be the same on any other tables."""
     rank: int | None = None
+    versus: Mapping[str, Contrast] = field(default_factory=dict)
+    """Its pair regret against that of every other tested row, by that row's label."""
+    letters: str = ""
+    """Two tested rows share a letter exactly when the test does not separate them."""
     contrasts: Mapping[str, Contrast] = field(default_factory=dict)
+    """Its headline metrics against `best-fixed`'s, by the metric's name."""
 
     @property
     def track(self) -> str:
@@ -77,51 +97,29 @@ class BoardRow:
 
     @cached_property
     def figures(self) -> MetricIntervals:
-        return metric_intervals(self.scored).exact(self.exact)
+        """Its metrics. The interval of skill holds 0 unless the verdict rules 0 out."""
+        figures = metric_intervals(self.scored).exact(self.exact)
+        interval, contrast = figures.metrics[skill.name], self.contrasts.get(skill.name)
+        if not (interval and contrast):
+            return figures
+        agreeing = interval.agreeing_with(contrast.adjusted_p_value)
+        return replace(figures, metrics={**figures.metrics, skill.name: agreeing})
+
+    @cached_property
+    def swapped(self) -> float | None:
+        return swapped_pair_regret(self.run.results) if self.run else None
 
     @cached_property
     def usage(self) -> RunUsage | None:
         return usage_of(self.run) if self.run else None
 
-    def by(self, by: By) -> dict[str, MetricIntervals]:
-        return {name: part.exact(self.exact) for name, part in breakdown(self.scored, by).items()}
-
-
-@dataclass(frozen=True)
-class RunConditions:
-    """The oracle, split, cases and intent weights, which runs share if ranked together."""
-
-    oracle: str
-    split: str
-    case_ids: frozenset[str]
-    weights: Mapping[str, Mapping[str, float]] = field(hash=False)
-
-    @classmethod
-    def of(cls, header: Header) -> Self:
-        weights = {
-            intent.name: {
-                str(score): round(weight / sum(intent.weights.values()), 9)
-                for score, weight in intent.weights.items()
-            }
-            for intent in header.intents
+    @cached_property
+    def by(self) -> Mapping[By, Mapping[str, MetricIntervals]]:
+        """Its metrics for each intent, and for each stress."""
+        return {
+            by: {name: part.exact(self.exact) for name, part in breakdown(self.scored, by).items()}
+            for by in get_args(By)
         }
-        return cls(header.oracle.sha256, header.split, frozenset(header.case_ids), weights)
-
-    def reweighted(self, other: Self) -> list[str]:
-        """Return the names of the intents that both have but weight differently."""
-        shared = [name for name in self.weights if name in other.weights]
-        return [name for name in shared if self.weights[name] != other.weights[name]]
-
-    def differences(self, other: Self) -> Iterator[str]:
-        """Yield, in words, each way in which these conditions differ from the other's."""
-        if self.oracle != other.oracle:
-            yield f"another oracle ({self.oracle[:8]}, not {other.oracle[:8]})"
-        if self.split != other.split:
-            yield f"another split ({self.split}, not {other.split})"
-        if self.case_ids != other.case_ids:
-            yield "other cases"
-        if reweighted := self.reweighted(other):
-            yield f"other weights for {', '.join(reweighted)}"
 
 
 @dataclass(frozen=True)
@@ -137,11 +135,72 @@ class Board:
     cases: Sequence[CaseResult]
     """One result for each case that any run reached, in the suite's order."""
 
+    @cached_property
+    def _family_of(self) -> dict[str, str]:
+        """Each table's family. A table that no run reached counts as a family of its own."""
+        suffixes = [f"/{intent.name}" for intent in self.header.intents]
+        ids = self.header.case_ids
+        tables = {case.removesuffix(end) for case in ids for end in suffixes if case.endswith(end)}
+        return {table: table for table in tables} | {c.table: c.family for c in self.cases}
+
     @property
     def tables(self) -> int:
-        suffixes = [f"/{intent.name}" for intent in self.header.intents]
-        cases = self.header.case_ids
-        return len({case.removesuffix(s) for case in cases for s in suffixes if case.endswith(s)})
+        return len(self._family_of)
+
+    @property
+    def families(self) -> int:
+        return len(set(self._family_of.values()))
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether it has enough families for any difference to be called real."""
+        return self.families >= FEWEST_FAMILIES
+
+    @property
+    def ranked(self) -> list[BoardRow]:
+        """The complete runs of all tracks, best first."""
+        return sorted((row for row in self.rows if row.rank), key=_demerit)
+
+
+@dataclass(frozen=True)
+class RunConditions:
+    """The oracle, split, cases and intents, which runs share if they are ranked together."""
+
+    oracle: str
+    split: str
+    case_ids: frozenset[str]
+    intents: Mapping[str, object] = field(hash=False)
+    """What each intent's value is made of, by its name."""
+
+    @classmethod
+    def of(cls, header: Header) -> Self:
+        intents = {
+            intent.name: (
+                {
+                    score: round(weight / sum(intent.weights.values()), 9)
+                    for score, weight in intent.weights.items()
+                },
+                intent.floors,
+            )
+            for intent in header.intents
+        }
+        return cls(header.oracle.sha256, header.split, frozenset(header.case_ids), intents)
+
+    def reweighted(self, other: Self) -> list[str]:
+        """Return the names of the intents that both have, but with other weights or floors."""
+        shared = [name for name in self.intents if name in other.intents]
+        return [name for name in shared if self.intents[name] != other.intents[name]]
+
+    def differences(self, other: Self) -> Iterator[str]:
+        """Yield, in words, each way in which these conditions differ from the other's."""
+        if self.oracle != other.oracle:
+            yield f"another oracle ({self.oracle[:8]}, not {other.oracle[:8]})"
+        if self.split != other.split:
+            yield f"another split ({self.split}, not {other.split})"
+        if self.case_ids != other.case_ids:
+            yield "other cases"
+        if reweighted := self.reweighted(other):
+            yield f"other weights for {', '.join(reweighted)}"
 
 
 def build_boards(runs: Iterable[Run]) -> list[Board]:
@@ -149,27 +208,32 @@ def build_boards(runs: Iterable[Run]) -> list[Board]:
     groups = defaultdict(list)
     for run in runs:
         groups[RunConditions.of(run.header)].append(run)
-    order = sorted(groups, key=lambda shared: (-len(groups[shared]), -len(shared.case_ids)))
-    return [_board(groups[shared], list(shared.differences(order[0]))) for shared in order]
+    rows = {shared: _run_rows(members) for shared, members in groups.items()}
+    order = sorted(rows, key=lambda shared: (-len(rows[shared]), -len(shared.case_ids)))
+    return [
+        _board(groups[shared][0].header, rows[shared], list(shared.differences(order[0])))
+        for shared in order
+    ]
 
 
-def _board(runs: Sequence[Run], apart_because: Sequence[str]) -> Board:
-    header = runs[0].header
-    results = {result.case: result for run in runs for result in run.results}
-    cases = [results[case] for case in header.case_ids if case in results]
-    rows, references = _rows(runs), _references(cases, len(header.case_ids))
-    if any(row.is_baseline and row.complete for row in rows):
-        references = [row for row in references if not row.is_baseline]
-    return Board(header, rows + references, apart_because, cases)
-
-
-def _rows(runs: Sequence[Run]) -> list[BoardRow]:
+def _run_rows(runs: Sequence[Run]) -> list[BoardRow]:
+    kept = without_duplicates(runs)
     rows = []
-    for run, label in zip(runs, distinct_labels(runs), strict=True):
+    for (run, duplicates), label in zip(kept, distinct_labels([r for r, _ in kept]), strict=True):
         scored = [ScoredCase(result, result.metrics) for result in run.results if result.metrics]
-        row = BoardRow(label, scored, run.summary.cases, run)
+        row = BoardRow(label, scored, run.summary.cases, run, duplicates)
         rows.append(replace(row, exact=tuple(RELATIVE_METRICS)) if row.is_baseline else row)
-    return _ranked(_with_contrasts(rows))
+    return rows
+
+
+def _board(header: Header, runs: Sequence[BoardRow], apart_because: Sequence[str]) -> Board:
+    results = {result.case: result for row in runs if row.run for result in row.run.results}
+    cases = [results[case] for case in header.case_ids if case in results]
+    references = _references(cases, len(header.case_ids))
+    if any(row.is_baseline and row.complete for row in runs):
+        references = [row for row in references if not row.is_baseline]
+    rows = _with_contrasts(_with_pair_tests(_ranked(runs) + references))
+    return Board(header, rows, apart_because, cases)
 
 
 def _references(cases: Sequence[CaseResult], total: int) -> list[BoardRow]:
@@ -185,49 +249,102 @@ def _references(cases: Sequence[CaseResult], total: int) -> list[BoardRow]:
     rows = [
         reference("remeasure", lambda case: case.remeasure),
         reference(BASELINE, lambda case: case.best_fixed, *RELATIVE_METRICS),
-        reference("chance", lambda case: chance(case.oracle), *of_ranks),
+        reference("chance", lambda case: chance(case.oracle), pair_regret.name, *of_ranks),
     ]
     return [row for row in rows if cases and len(row.scored) == len(cases)]
 
 
-def _with_contrasts(rows: Sequence[BoardRow]) -> list[BoardRow]:
-    """Test each complete run against `best-fixed` on the headline metrics, adjusted together."""
-    tested = {
-        row.label: row.scored
-        for row in rows
-        if row.complete and not row.is_baseline and all(s.result.best_fixed for s in row.scored)
-    }
-    differences = {
-        (label, name): by_table(
-            [case.result.table for case in scored],
-            [getattr(c.metrics, name) - getattr(c.result.best_fixed, name) for c in scored],
-        )
-        for label, scored in tested.items()
-        for name in HEADLINE
-    }
-    contrasts: dict[str, dict[str, Contrast]] = defaultdict(dict)
-    adjusted = p_values(np.array(list(differences.values()))) if differences else []
-    for ((label, name), tables), p in zip(differences.items(), adjusted, strict=True):
-        contrasts[label][name] = Contrast(float(tables.mean()), p)
-    return [replace(row, contrasts=contrasts[row.label]) for row in rows]
-
-
 def _ranked(rows: Sequence[BoardRow]) -> list[BoardRow]:
-    """Order the rows, and rank the complete ones within each track."""
-
-    def merit(row: BoardRow) -> list[float]:
-        assert row.run
-        return [-round(row.run.summary.metrics[name] or 0.0, 9) for name in HEADLINE]
-
+    """Order the runs, and rank the complete ones within each track."""
     tracks = get_args(Track)
-    ordered = sorted(rows, key=lambda r: (tracks.index(r.track), not r.complete, merit(r), r.label))
+    ordered = sorted(
+        rows, key=lambda row: (tracks.index(row.track), not row.complete, _demerit(row), row.label)
+    )
     ranked = []
     for _, members in groupby(ordered, key=lambda row: row.track):
         track = list(members)
-        merits = [merit(row) for row in track]
+        demerits = [_demerit(row) for row in track]
         # Rows that tie share a rank.
         ranked += [
-            replace(row, rank=merits.index(merit(row)) + 1) if row.complete else row
+            replace(row, rank=demerits.index(_demerit(row)) + 1) if row.complete else row
             for row in track
         ]
     return ranked
+
+
+def _demerit(row: BoardRow) -> list[float]:
+    """Return a run's sort key: its pair regret, and for a tie its Top-3 and Spearman."""
+    assert row.run
+    means = row.run.summary.metrics
+    regret = means[pair_regret.name]
+    ties = (-(means[name] or 0.0) for name in SECONDARY)
+    return [round(value, 9) for value in (inf if regret is None else regret, *ties)]
+
+
+def _with_pair_tests(rows: Sequence[BoardRow]) -> list[BoardRow]:
+    """Test every pair of complete runs, and `best-fixed`, on pair regret."""
+    totals = {
+        row: _per_repeat(row, family_totals(row.scored, pair_regret.name))
+        for row in rows
+        if row.complete
+        and (row.run or row.is_baseline)
+        and all(case.metrics.pair_regret is not None for case in row.scored)
+    }
+    best_first = sorted(totals, key=lambda row: float(totals[row].estimate))
+    gaps = {(a, b): totals[a] - totals[b] for a, b in combinations(best_first, 2)}
+    versus: dict[BoardRow, dict[str, Contrast]] = defaultdict(dict)
+    separated = []
+    for ((a, b), gap), p in zip(gaps.items(), _adjusted(gaps.values()), strict=True):
+        versus[a][b.label] = Contrast(pair_regret, float(gap.estimate), p)
+        versus[b][a.label] = Contrast(pair_regret, -float(gap.estimate), p)
+        if p <= ALPHA:
+            separated.append((best_first.index(a), best_first.index(b)))
+    letters = dict(zip(best_first, _letters(len(best_first), separated), strict=True))
+    return [replace(row, versus=versus[row], letters=letters.get(row, "")) for row in rows]
+
+
+def _letters(rows: int, separated: Iterable[tuple[int, int]]) -> list[str]:
+    """Give each row letters, so that two rows share one exactly when they are not separated.
+
+    This is Piepho's insert-and-absorb method: a letter is a largest group with no separated pair.
+    """
+    groups = {frozenset(range(rows))}
+    for pair in separated:
+        whole = {group for group in groups if not group.issuperset(pair)}
+        halves = {group - {row} for group in groups - whole for row in pair}
+        groups = whole | {half for half in halves if not any(half < g for g in whole | halves)}
+    ordered = sorted(map(sorted, groups))
+    # A second alphabet is a', b' and so on.
+    names = [ascii_letters[n % 52] + "'" * (n // 52) for n in range(len(ordered))]
+    named = list(zip(names, ordered, strict=True))
+    return ["".join(name for name, group in named if row in group) for row in range(rows)]
+
+
+def _with_contrasts(rows: Sequence[BoardRow]) -> list[BoardRow]:
+    """Give each complete run its contrasts with `best-fixed` on the headline metrics."""
+    challengers = [row for row in rows if row.rank and not row.is_baseline]
+    contrasts: dict[BoardRow, dict[str, Contrast]] = defaultdict(dict)
+    baseline = next((row.label for row in rows if row.is_baseline and row.versus), BASELINE)
+    gaps = {}
+    for row in challengers:
+        assert row.run
+        if contrast := row.versus.get(baseline):
+            contrasts[row][pair_regret.name] = contrast
+            if (value := row.run.summary.metrics[skill.name]) is not None:
+                contrasts[row][skill.name] = Contrast(skill, value, contrast.adjusted_p_value)
+        fixed = best_fixed_on(case.result for case in row.scored)
+        for name in SECONDARY if len(fixed) == len(row.scored) else ():
+            gaps[row, name] = family_totals(row.scored, name) - family_totals(fixed, name)
+    for ((row, name), gap), p in zip(gaps.items(), _adjusted(gaps.values()), strict=True):
+        contrasts[row][name] = Contrast(CASE_METRICS[name], float(gap.estimate), p)
+    return [replace(row, contrasts=contrasts[row]) for row in rows]
+
+
+def _per_repeat(row: BoardRow, totals: FamilyTotals) -> FamilyTotals:
+    """Scale a row's totals to one repeat, so that runs with different repeats can be paired."""
+    repeats = row.run.header.repeats if row.run else 1
+    return FamilyTotals(totals.sums / repeats, totals.weights / repeats)
+
+
+def _adjusted(gaps: Iterable[FamilyTotals]) -> list[float]:
+    return p_values([gap.sums for gap in gaps])

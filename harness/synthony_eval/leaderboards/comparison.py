@@ -1,15 +1,15 @@
 """The public `compare` function: two runs, paired on the cases that both finished.
 
-It reports how each metric differs, which cases flipped, and what changed in the settings.
+It reports how each metric differs, which cases flipped, and what changed in the settings. The
+verdict rests on pair regret alone. Top-3 and Spearman have tests of their own, adjusted together.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import unified_diff
 from typing import Any, Literal
 
-import numpy as np
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
@@ -18,24 +18,22 @@ from synthony_eval.benchmark.metrics import (
     HEADLINE,
     METRICS,
     RELATIVE_METRICS,
-    RelativeMetric,
+    SECONDARY,
+    pair_regret,
 )
 from synthony_eval.benchmark.scorer import Metrics, mean_metrics
 from synthony_eval.benchmark.statistics import (
     ALPHA,
-    FEWEST_TABLES,
+    FEWEST_FAMILIES,
+    FamilyTotals,
     Interval,
-    Values,
     difference_interval,
-    mean_interval,
     p_values,
-    quotient_interval,
 )
 from synthony_eval.errors import InputError
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import RunConditions
-from synthony_eval.leaderboards.metric_intervals import by_table
-from synthony_eval.leaderboards.run_labels import RunSource, distinct_labels, open_run, settings_of
+from synthony_eval.leaderboards.run_labels import distinct_labels, settings_of
 from synthony_eval.leaderboards.usage import usage_of
 from synthony_eval.render.text import (
     ListEntry,
@@ -51,9 +49,9 @@ from synthony_eval.render.text import (
 )
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
+from synthony_eval.runs.run_search import RunSource, open_run
 
 Side = Literal["a", "b"]
-
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _Table = Sequence[Sequence[str]]
@@ -63,7 +61,7 @@ def compare(a: RunSource, b: RunSource) -> "Comparison":
     """Test run B against run A on the cases that both finished.
 
     Args:
-        a: The run to beat: a run file, the id of a run in `runs/`, or a `Run`.
+        a: The run to beat: a run file, the name of a run in `runs/`, or a `Run`.
         b: The other run.
 
     Raises:
@@ -89,7 +87,11 @@ class Difference:
     a: float
     b: float
     estimate: Interval
+    """It holds 0 exactly when the test, adjusted where it is, does not separate the runs."""
     p_value: float
+    adjusted_p_value: float | None = None
+    """Only the headline metrics have one, and so a verdict."""
+    better: Side | None = None
 
 
 class Comparison:
@@ -100,8 +102,11 @@ class Comparison:
         self._labels = distinct_labels([a, b])
         self._pairs = _pair_up(a, b)
         self._tables = len({pair.result.table for pair in self._pairs})
+        self._families = len({pair.result.family for pair in self._pairs})
         self._differences = _differences(self._pairs)
-        self._adjusted = _headline_p_values(self._pairs)
+        if not (primary := self._differences[pair_regret.name]):
+            raise InputError(f"{a.path} or {b.path} lacks the oracle's scores. Undo the edit.")
+        self._primary = primary
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -109,9 +114,11 @@ class Comparison:
         return {
             **{side: {"label": label, **run.as_dict()} for side, run, label in runs},
             "tables": self._tables,
+            "families": self._families,
             "cases": len(self._pairs),
-            "enough_tables": self._tables >= FEWEST_TABLES,
+            "enough_tables": self._families >= FEWEST_FAMILIES,
             "warnings": list(self._warnings()),
+            "better": self._primary.better,
             "metrics": {name: self._metric_dict(name) for name in METRICS},
             "flipped": [
                 {
@@ -163,7 +170,7 @@ class Comparison:
     def _metric_dict(self, name: str) -> dict[str, Any] | None:
         if not (change := self._differences[name]):
             return None
-        headline = {"adjusted_p_value": self._adjusted.get(name), "better": self._better(name)}
+        headline = {"adjusted_p_value": change.adjusted_p_value, "better": change.better}
         return {
             "a": change.a,
             "b": change.b,
@@ -173,15 +180,9 @@ class Comparison:
             **(headline if name in HEADLINE else {}),
         }
 
-    def _better(self, name: str) -> Side | None:
-        change = self._differences[name]
-        if not change or self._adjusted.get(name, 1.0) > ALPHA:
-            return None
-        return "b" if change.b > change.a else "a"
-
     def _opening(self) -> list[str]:
         cases = count(len(self._pairs), "case")
-        tables = count(self._tables, "table")
+        tables = wording.extent(self._tables, self._families)
         return [f"A: {self._labels[0]}", f"B: {self._labels[1]}", f"Paired: {cases} on {tables}."]
 
     def _warnings(self) -> Iterator[str]:
@@ -192,22 +193,19 @@ class Comparison:
                 yield f"Only {len(self._pairs)} of {side}'s {cases} cases are compared."
         a, b = (run.header for run in self._runs)
         if a.split != b.split:
-            yield f"The splits differ ({a.split}, {b.split}). Closed gap uses A's best-fixed."
+            yield f"The splits differ ({a.split}, {b.split}). The baseline is A's best-fixed."
         if a.agent.track != b.agent.track:
             yield f"The tracks differ ({a.agent.track} and {b.agent.track}), so one knew more."
 
     def _finding(self) -> str:
-        wins = [
-            f"{side.upper()} is better on {METRICS[name].title} "
-            f"(adjusted p {p_value(self._adjusted[name])})."
-            for name in HEADLINE
-            if (side := self._better(name))
-        ]
-        unclear = (
-            "The data do not separate A and B on Top-3 or Spearman (smallest adjusted p "
-            f"{p_value(min(self._adjusted.values()))}). That does not show them equal."
-        )
-        return wording.too_few(self._tables) or " ".join(wins) or unclear
+        if warning := wording.too_few(self._tables, self._families):
+            return warning
+        change = self._primary
+        a, b = pair_regret.format(change.a), pair_regret.format(change.b)
+        figures = f"pair regret {a} for A and {b} for B, p {p_value(change.p_value)}"
+        if change.better:
+            return f"{change.better.upper()} is better beyond noise ({figures})."
+        return f"The data do not separate A and B ({figures}). That does not show them equal."
 
     def _tables_shown(self) -> list[_Table]:
         metrics = [
@@ -217,7 +215,8 @@ class Comparison:
                 f"{METRICS[name].format(change.b):>6}",
                 METRICS[name].format(change.estimate.value, sign="+"),
                 wording.interval(name, change.estimate),
-                p_value(change.p_value),
+                p_value(change.adjusted_p_value or change.p_value),
+                (change.better or "").upper(),
             )
             for name, change in self._differences.items()
             if change
@@ -227,13 +226,13 @@ class Comparison:
                 pair.result.case,
                 side.upper(),
                 _change("top3_accuracy", pair),
-                _change("spearman", pair, width=5),
+                _change("pair_regret", pair),
             )
             for pair, side in _flips(self._pairs)
         ]
         tables: list[_Table] = [
-            [("Metric", "     A", "     B", "B - A", "95% interval", "p"), *metrics],
-            [("Flipped case", "Better", "Top-3", "Spearman"), *flipped],
+            [("Metric", "     A", "     B", "B - A", "95% interval", "p", "Better"), *metrics],
+            [("Flipped case", "Better", "Top-3", "Pair regret"), *flipped],
             [("Whole run", "A", "B"), *self._usage()],
         ]
         return [rows for rows in tables if len(rows) > 1]
@@ -264,7 +263,7 @@ class Comparison:
 
 
 def _pair_up(a: Run, b: Run) -> list[PairedCase]:
-    """PairedCase the cases that both runs finished, unless the runs are not comparable."""
+    """Pair the cases that both runs finished, unless the runs are not comparable."""
     ours, theirs = RunConditions.of(a.header), RunConditions.of(b.header)
     if ours.oracle != theirs.oracle:
         raise InputError(
@@ -309,57 +308,48 @@ def _mean(results: Sequence[CaseResult]) -> Metrics:
 
 
 def _differences(pairs: Sequence[PairedCase]) -> dict[str, Difference | None]:
-    a, b = mean_metrics([pair.a for pair in pairs]), mean_metrics([pair.b for pair in pairs])
+    """Return each metric's difference, or `None` for one that is undefined."""
+    families = [pair.result.family for pair in pairs]
+
+    def totals(cases: Sequence[Metrics | None], name: str) -> FamilyTotals | None:
+        values = [getattr(case or Metrics(), name) for case in cases]
+        return None if None in values else FamilyTotals.of(families, values)
+
     changes: dict[str, Difference | None] = dict.fromkeys(METRICS)
+    gaps = {}
     for name, metric in CASE_METRICS.items():
-        if None not in (getattr(a, name), getattr(b, name)):
-            gaps = _gaps(pairs, name)
-            estimate, (p,) = difference_interval(gaps, metric.scale), p_values(gaps[None])
-            changes[name] = Difference(a.value(name), b.value(name), _stretched(estimate, p), p)
+        a, b = totals([pair.a for pair in pairs], name), totals([pair.b for pair in pairs], name)
+        if a and b:
+            gaps[name] = b - a
+            interval, (p,) = difference_interval(b - a, metric.scale), p_values([gaps[name].sums])
+            changes[name] = Difference(float(a.estimate), float(b.estimate), interval, p)
     for name, share in RELATIVE_METRICS.items():
-        if loss := changes[share.loss.name]:
-            changes[name] = _relative_difference(pairs, share, loss)
+        loss = changes[share.loss.name]
+        fixed = totals([pair.result.best_fixed for pair in pairs], share.loss.name)
+        if loss and fixed and (unit := float(fixed.estimate)):
+            # It is the difference in the loss in other units, and so has the same p-value.
+            lost = difference_interval(gaps[share.loss.name], share.loss.scale, fixed.sums)
+            gained = Interval.between(0 - lost.value, *(0 - bound for bound in lost.bounds[::-1]))
+            changes[name] = Difference(1 - loss.a / unit, 1 - loss.b / unit, gained, loss.p_value)
+    adjusted = dict(zip(SECONDARY, p_values([gaps[name].sums for name in SECONDARY]), strict=True))
+    for name in HEADLINE:
+        if change := changes[name]:
+            changes[name] = _with_verdict(name, change, adjusted.get(name, change.p_value))
     return changes
 
 
-def _headline_p_values(pairs: Sequence[PairedCase]) -> dict[str, float]:
-    """Return the headline metrics' p-values, adjusted for there being several."""
-    gaps = np.array([_gaps(pairs, name) for name in HEADLINE])
-    return dict(zip(HEADLINE, p_values(gaps), strict=True))
-
-
-def _gaps(pairs: Sequence[PairedCase], name: str) -> Values:
-    return by_table(
-        [pair.result.table for pair in pairs],
-        [getattr(pair.b, name) - getattr(pair.a, name) for pair in pairs],
+def _with_verdict(name: str, change: Difference, adjusted_p_value: float) -> Difference:
+    ahead: Side = "b" if METRICS[name].is_gain(change.estimate.value) else "a"
+    return replace(
+        change,
+        estimate=change.estimate.agreeing_with(adjusted_p_value),
+        adjusted_p_value=adjusted_p_value,
+        better=ahead if adjusted_p_value <= ALPHA else None,
     )
 
 
-def _stretched(estimate: Interval, p: float) -> Interval:
-    """Stretch an interval to 0 unless the test, which is exact, rules 0 out."""
-    low, high = estimate.bounds
-    return estimate if p <= ALPHA else Interval(estimate.value, min(low, 0.0), max(high, 0.0))
-
-
-def _relative_difference(
-    pairs: Sequence[PairedCase], metric: RelativeMetric, loss: Difference
-) -> Difference | None:
-    """Restate a difference in a loss in units of `best-fixed`'s loss, with the same p-value."""
-    fixed = [getattr(pair.result.best_fixed or Metrics(), metric.loss.name) for pair in pairs]
-    if None in fixed:
-        return None
-    unit = mean_interval(by_table([pair.result.table for pair in pairs], fixed), metric.loss.scale)
-    a, b = metric.of(loss.a, unit.value), metric.of(loss.b, unit.value)
-    if a is None or b is None:
-        return None
-    lost = quotient_interval(loss.estimate, unit)
-    low, high = (None if bound is None else -bound for bound in (lost.high, lost.low))
-    return Difference(a, b, Interval(b - a, low, high), loss.p_value)
-
-
-def _change(name: str, pair: PairedCase, width: int = 0) -> str:
-    values = (METRICS[name].format(getattr(side, name)) for side in (pair.a, pair.b))
-    return " -> ".join(value.rjust(width) for value in values)
+def _change(name: str, pair: PairedCase) -> str:
+    return " -> ".join(METRICS[name].format(getattr(side, name)) for side in (pair.a, pair.b))
 
 
 def _flips(pairs: Sequence[PairedCase]) -> list[tuple[PairedCase, Side]]:

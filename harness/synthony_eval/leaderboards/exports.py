@@ -4,13 +4,12 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any
 
-from synthony_eval.benchmark.metrics import HEADLINE, METRICS
-from synthony_eval.benchmark.statistics import FEWEST_TABLES, Interval
+from synthony_eval.benchmark.metrics import HEADLINE, METRICS, pair_regret
 from synthony_eval.leaderboards import wording
-from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow
-from synthony_eval.leaderboards.metric_intervals import By, MetricIntervals
+from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Contrast
+from synthony_eval.leaderboards.run_metrics import By, MetricIntervals
 from synthony_eval.render.text import markdown_table, markdown_text, spreadsheet_text
 
 
@@ -23,8 +22,9 @@ def board_dict(board: Board) -> dict[str, Any]:
         "oracle": header.oracle.sha256,
         "intents": [intent.name for intent in header.intents],
         "tables": board.tables,
+        "families": board.families,
         "cases": len(header.case_ids),
-        "enough_tables": board.tables >= FEWEST_TABLES,
+        "enough_tables": board.can_separate,
         "apart_because": list(board.apart_because),
         "runs": [_run_dict(row) for row in board.rows if row.run],
         "references": [{"label": row.label, **_figures(row)} for row in board.rows if not row.run],
@@ -40,20 +40,27 @@ def _run_dict(row: BoardRow) -> dict[str, Any]:
         "label": row.label,
         "rank": row.rank,
         **{key: run[key] for key in kept},
+        **row.run.header.model_dump(include={"created", "tag", "note"}),
+        "published": row.run.published,
+        "duplicates": list(map(str, row.duplicates)),
         **_figures(row),
         # As in `run --json`, this counts unfinished cases too.
         "cases": run["cases"],
-        "versus_best_fixed": {
-            name: {**asdict(test), "verdict": test.verdict} for name, test in row.contrasts.items()
-        },
+        "swapped_pair_regret": row.swapped,
+        "versus_best_fixed": {name: _contrast(test) for name, test in row.contrasts.items()},
+        "versus": {label: _contrast(test) for label, test in row.versus.items()},
         "usage": asdict(row.usage),
     }
 
 
+def _contrast(contrast: Contrast) -> dict[str, Any]:
+    return {key: getattr(contrast, key) for key in ("difference", "adjusted_p_value", "verdict")}
+
+
 def _figures(row: BoardRow) -> dict[str, Any]:
     parts = {
-        f"by_{by}": {group: _figures_dict(part) for group, part in row.by(by).items()}
-        for by in get_args(By)
+        f"by_{by}": {group: _figures_dict(part) for group, part in groups.items()}
+        for by, groups in row.by.items()
     }
     return {**_figures_dict(row.figures), **parts}
 
@@ -74,44 +81,69 @@ def board_markdown(board: Board, by: By | None) -> str:
 
 
 def _markdown_blocks(board: Board, by: By | None) -> Iterator[str]:
-    yield f"**{markdown_text(wording.title(board))}**"
     if apart := wording.apart(board):
         yield markdown_text(apart)
-    titles = [markdown_text(metric.title) for metric in METRICS.values()]
-    rows = [
-        [row.track, str(row.rank or ""), markdown_text(wording.name(row)), *_cells(row.figures)]
-        for row in board.rows
-    ]
-    heads = ["Track", "Rank", "Agent", *titles]
-    if not wording.too_few(board.tables):
-        heads.append(f"vs {BASELINE}")
-        rows = [[*a, wording.verdict(b.contrasts)] for a, b in zip(rows, board.rows, strict=True)]
-    yield markdown_table(heads, rows)
-    yield wording.finding(board)
-    if by:
-        parts = [
+    yield f"**{markdown_text(wording.answer(board))}**"
+    if leaders := wording.leaders(board):
+        yield _bullets([f"{track}: {sentence}" for track, sentence in leaders.items()])
+    yield markdown_text(wording.title(board))
+    yield _table([_markdown_row(board, row) for row in board.rows])
+    if by and (parts := [(row, *part) for row in board.rows for part in row.by[by].items()]):
+        yield _table(
             [
-                markdown_text(wording.name(row)),
-                markdown_text(group),
-                str(part.tables),
-                *_cells(part),
+                {"Agent": wording.name(row), by.title(): group, "Tables": str(part.tables)}
+                | _cells(part)
+                for row, group, part in parts
             ]
-            for row in board.rows
-            for group, part in row.by(by).items()
-        ]
-        yield markdown_table(["Agent", by.title(), "Tables", *titles], parts)
+        )
     if used := wording.model_usage(board):
-        lines = ([*map(markdown_text, (label, *facts.values()))] for label, facts in used.items())
-        yield markdown_table(["Agent", *next(iter(used.values()))], lines)
-    yield "\n".join(f"- {note}".replace("~", r"\~") for note in wording.footnotes(board))
+        yield _table([{"Agent": label, **facts} for label, facts in used.items()])
+    notes = [
+        wording.legend(board),
+        "Lower regret is better. Top-3~ and Top-1~ accept any pick within seed noise of the best.",
+        wording.closed_gap_caution(board),
+        *(f"{row.label}: {wording.REFERENCES[row.label]}." for row in board.rows if not row.run),
+        *wording.cautions(board),
+    ]
+    yield _bullets([note for note in notes if note])
 
 
-def _cells(figures: MetricIntervals) -> list[str]:
-    def cell(name: str, estimate: Interval | None) -> str:
+def _markdown_row(board: Board, row: BoardRow) -> dict[str, str]:
+    cells = {"Track": row.track, "Rank": str(row.rank or ""), "Agent": wording.name(row)}
+    cells |= _cells(row.figures)
+    if wording.shows_letters(board):
+        cells[pair_regret.title] += f" {row.letters}".rstrip()
+    if wording.shows_swapped(board):
+        cells["Swapped"] = pair_regret.format(row.swapped) if row.run else ""
+    if board.can_separate:
+        contrast = row.contrasts.get(pair_regret.name)
+        cells[f"vs {BASELINE}"] = contrast.verdict if contrast else ""
+    return cells | {"Date": wording.date(row)} | wording.provenance(row)
+
+
+def _cells(figures: MetricIntervals) -> dict[str, str]:
+    """Return each metric's value by its title, with an interval if it is a headline metric."""
+    cells = {}
+    for name, estimate in figures.metrics.items():
         interval = wording.interval(name, estimate) if name in HEADLINE else ""
-        return f"{wording.point(name, estimate)} {interval}".strip()
+        cells[METRICS[name].title] = f"{wording.point(name, estimate)} {interval}".strip()
+    return cells
 
-    return [cell(name, estimate) for name, estimate in figures.metrics.items()]
+
+def _table(rows: Sequence[dict[str, str]]) -> str:
+    """Return a Markdown table with every column that any row has."""
+    heads = list(dict.fromkeys(head for row in rows for head in row))
+    figures = {metric.title for metric in METRICS.values()}
+
+    def cell(row: dict[str, str], head: str) -> str:
+        return row[head] if head in figures else markdown_text(row.get(head, ""))
+
+    body = ([cell(row, head) for head in heads] for row in rows)
+    return markdown_table([markdown_text(head) for head in heads], body)
+
+
+def _bullets(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {markdown_text(line)}" for line in lines)
 
 
 def boards_csv(boards: Sequence[Board], by: By | None) -> str:
@@ -143,14 +175,9 @@ def _records(board: Board, number: int, by: By | None) -> Iterator[dict[str, obj
             "complete": row.complete,
         }
         if by:
-            yield from ({**about, by: name, **_columns(part)} for name, part in row.by(by).items())
+            yield from ({**about, by: name, **_columns(part)} for name, part in row.by[by].items())
         else:
-            yield {
-                **about,
-                "rank": row.rank,
-                **_columns(row.figures),
-                **_verdicts_and_usage(row),
-            }
+            yield {**about, "rank": row.rank, **_columns(row.figures), **_run_columns(row)}
 
 
 def _columns(figures: MetricIntervals) -> dict[str, object]:
@@ -161,13 +188,15 @@ def _columns(figures: MetricIntervals) -> dict[str, object]:
     return record
 
 
-def _verdicts_and_usage(row: BoardRow) -> dict[str, object]:
-    record: dict[str, object] = {}
+def _run_columns(row: BoardRow) -> dict[str, object]:
+    """Return the columns that describe a whole run: its verdicts, provenance and usage."""
+    record: dict[str, object] = {"swapped_pair_regret": row.swapped, "letters": row.letters}
     for name in HEADLINE:
         contrast = row.contrasts.get(name)
         record[f"{name}_versus_best_fixed"] = contrast and contrast.verdict
         record[f"{name}_adjusted_p_value"] = contrast and contrast.adjusted_p_value
-    if row.usage:
+    if row.run and row.usage:
         usage = asdict(row.usage)
+        record |= row.run.header.model_dump(include={"created", "tag", "note"})
         record |= usage.pop("read_as") | usage
     return record

@@ -1,8 +1,8 @@
 """The public `leaderboard` function, and its result in every format."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
+from pathlib import Path
 from typing import Any, get_args
 
 from rich.console import Console, ConsoleOptions
@@ -11,10 +11,12 @@ from rich.text import Text
 from synthony_eval.benchmark.scorer import MetricThreshold
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards.board_terminal import show_board
-from synthony_eval.leaderboards.boards import Board, build_boards
+from synthony_eval.leaderboards.boards import Board, RunConditions, build_boards
 from synthony_eval.leaderboards.exports import board_dict, board_markdown, boards_csv
-from synthony_eval.leaderboards.metric_intervals import By
-from synthony_eval.leaderboards.run_labels import RunSource, open_runs
+from synthony_eval.leaderboards.run_metrics import By
+from synthony_eval.runs.experiment import as_list
+from synthony_eval.runs.run_file import Run
+from synthony_eval.runs.run_search import RunSource, find_runs
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,17 @@ class Leaderboard:
 
     _boards: Sequence[Board] = field(repr=False)
     _by: By | None = None
+    _left_out: Mapping[Path, str] = field(default_factory=dict)
+    """Why each file that is not ranked cannot be trusted."""
 
     def as_dict(self) -> dict[str, Any]:
         """Return the boards as `--json` prints them, with both breakdowns."""
-        return {"boards": [board_dict(board) for board in self._boards]}
+        return {
+            "boards": [board_dict(board) for board in self._boards],
+            "left_out": [
+                {"path": str(path), "reason": why} for path, why in self._left_out.items()
+            ],
+        }
 
     def to_markdown(self) -> str:
         """Return the boards as Markdown tables."""
@@ -46,21 +55,25 @@ class Leaderboard:
         return render_page(self._boards)
 
     def failures(self, *fail_under: str) -> list[str]:
-        """Return why runs miss gates such as `spearman=0.5`. An incomplete run passes none.
+        """Return which files were left out, and why runs miss gates such as `skill=0.2`.
+
+        An incomplete run passes no gate. Published runs beside the user's own are not gated.
 
         Raises:
             InputError: A gate is not `METRIC=VALUE`, for a metric that is better when higher.
         """
         gates = [MetricThreshold.parse(text) for text in fail_under]
-        failures = []
-        for row in (row for board in self._boards for row in board.rows):
-            if not (row.run and gates):
-                continue
-            summary = row.run.summary
+        failures = [
+            f"{path} is left out. {why.rstrip('.')}" for path, why in self._left_out.items()
+        ]
+        runs = [(row.label, row.run) for board in self._boards for row in board.rows if row.run]
+        gated = [(label, run) for label, run in runs if not run.published] or runs
+        for label, run in gated if gates else ():
+            summary = run.summary
             causes = [gate.failure(summary.metrics) for gate in gates]
             if not summary.complete:
                 causes = [f"only {summary.finished} of its {summary.cases} cases are finished"]
-            failures += [f"{row.label}: {cause}" for cause in causes if cause]
+            failures += [f"{label}: {cause}" for cause in causes if cause]
         return failures
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
@@ -71,22 +84,45 @@ class Leaderboard:
 
 
 def leaderboard(
-    runs: RunSource | Iterable[RunSource] = "runs", *, by: By | None = None
+    runs: RunSource | Iterable[RunSource] = "runs",
+    *,
+    by: By | None = None,
+    tag: str | Iterable[str] | None = None,
+    published: bool = False,
 ) -> Leaderboard:
-    """Rank runs within their tracks, with 95% intervals and tests against `best-fixed`.
+    """Rank runs by pair regret within their tracks, and test which of them differ.
+
+    Duplicates are one row. A damaged file is left out, and named by the result's `failures()`.
 
     Args:
-        runs: Run files, folders of them, ids of runs in `runs/`, or `Run`s.
+        runs: Run files, folders of them, names of runs in `runs/`, or `Run`s.
         by: Adds a breakdown by `"intent"` or `"stress"` to the terminal, Markdown and CSV.
+        tag: Keeps only the runs with this tag, or with one of these.
+        published: Adds the project's published runs on the same cases.
 
     Raises:
-        InputError: There is no run, or a file is not a run file.
+        InputError: There is no run to rank, or no run has a given tag.
     """
     if by not in (None, *get_args(By)):
         raise unknown_name("breakdown", str(by), get_args(By))
-    opened = open_runs(
-        runs if isinstance(runs, Iterable) and not isinstance(runs, str | PathLike) else [runs]
-    )
+    opened, left_out = find_runs(runs, published=published)
+    if tags := as_list(tag):
+        opened = _tagged(opened, tags)
     if not opened:
         raise InputError("A leaderboard needs at least one run. `synthony-eval run` makes one.")
-    return Leaderboard(build_boards(opened), by)
+    return Leaderboard(build_boards(opened), by, left_out)
+
+
+def _tagged(runs: Sequence[Run], tags: Sequence[str]) -> list[Run]:
+    """Return the runs with one of the tags, and the published runs that share their boards."""
+    known = {run.header.tag for run in runs if run.header.tag}
+    if not known:
+        raise InputError("None of these runs has a tag. `synthony-eval run --tag` gives one.")
+    if unknown := [tag for tag in tags if tag not in known]:
+        raise unknown_name("tag", unknown[0], sorted(known))
+    boards = {RunConditions.of(run.header) for run in runs if run.header.tag in tags}
+    return [
+        run
+        for run in runs
+        if run.header.tag in tags or (run.published and RunConditions.of(run.header) in boards)
+    ]

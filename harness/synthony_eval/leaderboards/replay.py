@@ -8,15 +8,16 @@ from typing import Any
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from synthony_eval.benchmark.metrics import METRICS, spearman
+from synthony_eval.benchmark.metrics import METRICS, pair_regret, spearman
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
-from synthony_eval.leaderboards.run_labels import RunSource, open_run, settings_of
+from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.usage import usage_of
 from synthony_eval.llm.chat import Message, Reply
 from synthony_eval.render.text import ListEntry, listing, paragraph, run_on, table, verbatim
 from synthony_eval.runs.records import Call, CaseResult
 from synthony_eval.runs.run_file import Run
+from synthony_eval.runs.run_search import RunSource, open_run
 
 _ROLE_STYLES = {"assistant": "bold green", "tool call": "bold magenta", "restart": "bold yellow"}
 
@@ -29,7 +30,7 @@ def show(
     Print the result with rich, or call its `as_dict()`.
 
     Args:
-        run: A run file, the id of a run in `runs/`, or a `Run`.
+        run: A run file, the name of a run in `runs/`, or a `Run`.
         case: A case to replay, such as `"abalone/privacy"`.
         repeat: Which repeat of that case, counted from 0.
 
@@ -82,6 +83,7 @@ class RunOverview:
             "created": header.created,
             "suite": f"{header.oracle.suite.name}, split {header.split}",
             "oracle": header.oracle.sha256[:8],
+            **header.model_dump(include={"tag", "note"}, exclude_none=True),
             **settings_of(header),
         }
         yield from listing(facts, width)
@@ -93,17 +95,19 @@ class RunOverview:
         if used.trial_share is not None:
             yield from run_on({"Trials": wording.trials(used)}, width)
         yield Text()
-        heads = ListEntry("Case", ["Top-3", "Spearman", "First pick", "Oracle's best"], "bold")
+        titles = ["Pair regret", "Top-3", "Spearman", "First pick", "Oracle's best"]
+        heads = ListEntry("Case", titles, "bold")
         yield from table([heads, *map(self._entry, self.run.results)], width)
 
     def _entry(self, result: CaseResult) -> ListEntry:
         name = result.case + (f" #{result.repeat}" if self.run.header.repeats > 1 else "")
         metrics, best = result.metrics, result.oracle.ranking[0]
         if not metrics:
-            return ListEntry(name, ["", "", "(unanswered)", best], "yellow")
+            return ListEntry(name, ["", "", "", "(unanswered)", best], "yellow")
         pick = result.ranking[0] if result.status == "ranked" and result.ranking else "(invalid)"
         hit = "hit" if metrics.top3_accuracy else "miss"
-        return ListEntry(name, [hit, f"{spearman.format(metrics.spearman):>5}", pick, best])
+        figures = pair_regret.format(metrics.pair_regret), hit, spearman.format(metrics.spearman)
+        return ListEntry(name, [*(figure.rjust(5) for figure in figures), pick, best])
 
 
 @dataclass(frozen=True)

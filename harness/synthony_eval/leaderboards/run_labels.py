@@ -1,17 +1,13 @@
-"""Finds the runs that a report is about, and gives each a label that tells it from the others."""
+"""Tells runs apart: their settings, which of them are duplicates, and a distinct label for each."""
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from synthony_eval.errors import InputError
 from synthony_eval.runs.records import Header
-from synthony_eval.runs.run_file import Run, read_runs
+from synthony_eval.runs.run_file import Run
 
-RunSource = str | Path | Run
-
-_DEFAULT_FOLDER = Path("runs")
 _HASH_DIGITS = 8
 _LONGEST_HINT = 40
 # These change what replies cost, how fast they come or what they are called, not what they say.
@@ -21,30 +17,6 @@ _DELIVERY_SETTINGS = {
 }
 
 
-def open_runs(sources: Iterable[RunSource]) -> list[Run]:
-    """Open each run once, however often it is named."""
-    runs: list[Run] = []
-    for source in sources:
-        runs += [source] if isinstance(source, Run) else read_runs([_locate(Path(source))])
-    return list({run.path.resolve(): run for run in runs}.values())
-
-
-def open_run(source: RunSource) -> Run:
-    """Open one run. A folder may stand for it only if it holds no other."""
-    first, *more = open_runs([source])
-    if more:
-        raise InputError(f"{source} holds {len(more) + 1} runs. Name one, such as {first.path}.")
-    return first
-
-
-def _locate(path: Path) -> Path:
-    """Return the path if it exists, or else the run of that id in the default folder."""
-    for place in (path, _DEFAULT_FOLDER / f"{path}.jsonl"):
-        if place.exists():
-            return place
-    raise InputError(f"There is no run file or folder {path}. `synthony-eval run` makes one.")
-
-
 def settings_of(header: Header) -> dict[str, str]:
     """Return every setting that can change a run's rankings, as text under dotted keys."""
     agent, prompt, registry, model = header.agent, header.prompt, header.registry, header.model
@@ -52,6 +24,7 @@ def settings_of(header: Header) -> dict[str, str]:
     nested = {
         "agent": agent.name,
         "strategy": agent.file.strategy,
+        "version": agent.version,
         "track": agent.track,
         "tools": ", ".join(agent.file.tools) or None,
         "settings": {key: value for key, value in agent.file.settings.items() if key not in unused},
@@ -71,6 +44,38 @@ def _flatten(value: object, key: str) -> Iterator[tuple[str, str]]:
             yield from _flatten(inner, f"{key}.{name}" if key else name)
     elif value is not None:
         yield key, value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def without_duplicates(runs: Sequence[Run]) -> list[tuple[Run, list[Path]]]:
+    """Return each distinct run, with the paths of its duplicates.
+
+    A duplicate has the same settings and answers, as a copied file or a replay from the cache has,
+    or is an earlier copy of a run that has since gone on. The user's own run is kept before a
+    published one, then the run that paid for its replies, and then the oldest.
+    """
+
+    def precedence(run: Run) -> tuple[int, bool, int, str]:
+        summary = run.summary
+        return -summary.finished, run.published, summary.spend.cached_calls, run.header.created
+
+    kept: list[tuple[Run, list[Path]]] = []
+    for run in sorted(runs, key=precedence):
+        if original := next((entry for entry in kept if _is_duplicate(run, entry[0])), None):
+            original[1].append(run.path)
+        else:
+            kept.append((run, []))
+    return kept
+
+
+def _is_duplicate(run: Run, original: Run) -> bool:
+    first, second = run.header, original.header
+    if first.label != second.label or settings_of(first) != settings_of(second):
+        return False
+    answers, originals = (
+        {(result.slot, result.ranking) for result in results if result.metrics}
+        for results in (run.results, original.results)
+    )
+    return answers <= originals if first.id == second.id else answers == originals
 
 
 def distinct_labels(runs: Sequence[Run]) -> list[str]:

@@ -7,6 +7,7 @@ from statistics import fmean, median
 from typing import get_args
 
 from synthony_eval.agents.protocol import ReadAs
+from synthony_eval.agents.tools import SUBMIT
 from synthony_eval.benchmark.metrics import spearman
 from synthony_eval.runs.run_file import Run
 
@@ -23,6 +24,8 @@ class RunUsage:
     constrained: bool
     calls: int
     cached_calls: int
+    tool_calls: int | None
+    """The calls to the agent's tools, not counting its answers. `None` if it was offered none."""
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
@@ -41,10 +44,13 @@ def usage_of(run: Run) -> RunUsage:
     summary, spend = run.summary, run.summary.spend
     seconds: list[float] = []
     costs: list[float | None] = []
+    tool_calls: list[int] = []
     constrained, slots = False, set()
     for call in run.calls() if spend.calls else ():
         constrained |= call.reply.decoding == "constrained"
         slots.add(call.slot)
+        if offered := {tool.name for tool in call.request.tools} - {SUBMIT}:
+            tool_calls.append(sum(made.name in offered for made in call.reply.tool_calls))
         if not call.reply.cached:
             seconds.append(call.reply.seconds)
             costs.append(call.reply.cost)
@@ -70,6 +76,7 @@ def usage_of(run: Run) -> RunUsage:
         constrained=constrained,
         calls=spend.calls,
         cached_calls=spend.cached_calls,
+        tool_calls=sum(tool_calls) if tool_calls else None,
         input_tokens=spend.input_tokens,
         output_tokens=spend.output_tokens,
         cost=spend.cost,

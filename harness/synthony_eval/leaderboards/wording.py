@@ -1,13 +1,12 @@
-"""The figures and sentences that the terminal, Markdown and the page share."""
+"""The sentences, terms and formatted figures that the terminal, Markdown and the page share."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from synthony_eval.benchmark.metrics import METRICS
-from synthony_eval.benchmark.statistics import FEWEST_TABLES, Interval, smallest_p
-from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow, Contrast
+from synthony_eval.benchmark.metrics import METRICS, closed_gap, pair_regret, skill, spearman
+from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smallest_p
+from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow
 from synthony_eval.leaderboards.usage import RunUsage
 from synthony_eval.render.text import count, dollars
-from synthony_eval.render.text import p_value as p_value
 
 TRACKS = {
     "zero-knowledge": "is given no registry and no results",
@@ -27,9 +26,28 @@ MARKS = {
     "constrained": "decoding allowed only valid rankings, so none could be invalid",
     "trials": "their CPU time, as a share of measuring every candidate once for each case",
     "incomplete": "scored on its finished cases only, and neither ranked nor tested until resumed",
+    "published": "one of the project's own runs, scored on the cases of this board",
+    "no tool calls": "the agent was offered tools, and its model used none of them",
+}
+
+TERMS = {
+    "Swapped": "Pair regret when each answer is scored on other tables. If it is no higher than "
+    "the agent's own, the agent does not read the table. It is a diagnostic, never a rank.",
+    "Letters": "Agents that share a letter are not separated on pair regret. The others differ "
+    "beyond noise.",
+    "Beyond noise": "A paired test rules out luck at the 5% level, adjusted for all the pairs of "
+    "agents on the board. Agents that are not separated may still differ.",
+    "Case": "One table with one intent, for which an agent ranks the synthesizers.",
+    "Intent": "What the synthetic table is for, such as privacy or utility.",
+    "Stress": "A trait that makes a table hard to synthesize, such as skew.",
+    "Family": "A table with the tables derived from it. Intervals and tests count it once.",
+    "Oracle": "The order found by running and scoring every synthesizer on the table.",
+    "Registry": "A written account of what each synthesizer is good at.",
+    "Track": "What an agent may know. Agents are ranked within their track.",
 }
 
 _LITTLE_REGRET = 0.05
+_MOST_NAMES = 2
 
 
 def point(name: str, estimate: Interval | None) -> str:
@@ -47,13 +65,30 @@ def interval(name: str, estimate: Interval | None) -> str:
     return f"[{low}, {high}]"
 
 
+def extent(tables: int, families: int) -> str:
+    """Return a number of tables, with the number of their families if that is smaller."""
+    in_families = f" in {count(families, 'family', 'families')}" if families < tables else ""
+    return count(tables, "table") + in_families
+
+
 def title(board: Board) -> str:
     """Return the line that names a board's suite, cases and oracle."""
     header = board.header
     return (
         f"{header.oracle.suite.name}, split {header.split}: {count(len(header.case_ids), 'case')} "
-        f"on {count(board.tables, 'table')}, oracle {header.oracle.sha256[:8]}"
+        f"on {extent(board.tables, board.families)}, oracle {header.oracle.sha256[:8]}"
     )
+
+
+def date(row: BoardRow) -> str:
+    """Return the day on which a row's run began."""
+    return row.run.header.created.partition("T")[0] if row.run else ""
+
+
+def dates(board: Board) -> str:
+    """Return the day, or the first and last days, on which a board's runs began."""
+    days = sorted({date(row) for row in board.rows if row.run})
+    return days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
 
 
 def apart(board: Board) -> str | None:
@@ -63,44 +98,66 @@ def apart(board: Board) -> str | None:
     return f"Not ranked with the first board: {'; '.join(board.apart_because)}."
 
 
-def too_few(tables: int) -> str | None:
-    """Return a warning if no difference could be called real on so few tables."""
-    if tables >= FEWEST_TABLES:
+def too_few(tables: int, families: int) -> str | None:
+    """Return a warning if no difference could be called real on so few families."""
+    if families >= FEWEST_FAMILIES:
         return None
     return (
-        f"With {count(tables, 'table')} the data cannot separate the agents: no difference can go "
-        f"under p={smallest_p(tables):g}. That takes at least {FEWEST_TABLES} tables."
+        f"With {extent(tables, families)} the data cannot separate the agents: no difference can "
+        f"go under p={smallest_p(families):g}. That takes at least {FEWEST_FAMILIES} "
+        f"{'families' if families < tables else 'tables'}."
     )
 
 
-def finding(board: Board) -> str:
-    """Return how the runs compare with `best-fixed`, in a sentence or two."""
-    if warning := too_few(board.tables):
-        return warning + (" Try --split all." if board.header.split != "all" else "")
-    tested = [row for row in board.rows if row.contrasts]
-    if not tested:
-        return f"No complete run here can be tested against {BASELINE}."
-    verdicts = [{test.verdict for test in row.contrasts.values()} for row in tested]
-    better, worse = (sum(side in sides for sides in verdicts) for side in ("better", "worse"))
-    unclear = verdicts.count({"not separated"})
-    rest = f", {unclear} not separated" if unclear else ""
-    return (
-        f"Of {count(len(tested), 'run')} tested against {BASELINE} on Top-3 and Spearman: "
-        f"{better or 'none'} better, {worse or 'none'} worse{rest} "
-        "(at the 5% level, adjusted for all the comparisons)."
-    )
+def answer(board: Board) -> str:
+    """Return which run is best, and whether it beats `best-fixed` beyond noise."""
+    if not (ranked := board.ranked):
+        return "No run is complete, so none is ranked. `synthony-eval resume` finishes them."
+    best = ranked[0]
+    regret = point(pair_regret.name, best.figures.metrics[pair_regret.name])
+    lowest = f"the lowest pair regret, {regret}" if ranked[1:] else f"a pair regret of {regret}"
+    opening = f"{best.label} has {lowest}"
+    if warning := too_few(board.tables, board.families):
+        way_out = " Try --split all." if board.header.split != "all" else ""
+        return f"{opening}. {warning}{way_out}"
+    if best.is_baseline:
+        return f"{opening}, so no run here beats one fixed order." if ranked[1:] else f"{opening}."
+    if not (contrast := best.contrasts.get(pair_regret.name)):
+        return f"{opening}. It cannot be tested against {BASELINE}, whose figures are missing."
+    outcome = {
+        "better": f"and beats {BASELINE} beyond noise",
+        "worse": f"but is worse than {BASELINE} beyond noise",
+        "not separated": f"but is not separated from {BASELINE}",
+    }[contrast.verdict]
+    estimate = best.figures.metrics[skill.name]
+    by_how_much = f" (skill {point(skill.name, estimate)})" if estimate else ""
+    return f"{opening}, {outcome}{by_how_much}."
 
 
-def verdict(contrasts: Mapping[str, Contrast]) -> str:
-    """Return a row's verdicts against `best-fixed`, in a few words."""
-    real = {
-        name: test.verdict for name, test in contrasts.items() if test.verdict != "not separated"
-    }
-    if not real:
-        return "not separated" if contrasts else ""
-    if len(real) > 1 and len(sides := set(real.values())) == 1:
-        return f"{sides.pop()} on both"
-    return ", ".join(f"{side} {METRICS[name].title}" for name, side in real.items())
+def leaders(board: Board) -> dict[str, str]:
+    """Return who leads each track, and whether beyond noise, if the board can say."""
+    if not board.can_separate or len(board.ranked) < 2:
+        return {}
+    tracks = {track: [row for row in board.ranked if row.track == track] for track in TRACKS}
+    return {track: _lead(*rows) for track, rows in tracks.items() if rows}
+
+
+def _lead(leader: BoardRow, *rest: BoardRow) -> str:
+    if not rest:
+        return f"{leader.label} has no rival on this track."
+    if tied := [row for row in rest if row.rank == leader.rank]:
+        return f"{leader.label} ties with {_names(tied)}."
+    beaten = {label for label, contrast in leader.versus.items() if contrast.verdict == "better"}
+    if close := [row for row in rest if row.label not in beaten]:
+        return f"{leader.label} leads, but is not separated from {_names(close)}."
+    return f"{leader.label} leads beyond noise, ahead of {rest[0].label}."
+
+
+def _names(rows: Sequence[BoardRow]) -> str:
+    labels = [row.label for row in rows]
+    if len(labels) > _MOST_NAMES:
+        labels[1:] = [count(len(labels) - 1, "other run")]
+    return " and ".join(labels)
 
 
 def marks(row: BoardRow) -> list[str]:
@@ -108,8 +165,12 @@ def marks(row: BoardRow) -> list[str]:
     caveats = []
     if not row.complete:
         caveats.append(f"incomplete: {len(row.scored)} of {row.cases}")
+    if row.run and row.run.published:
+        caveats.append("published")
     if row.usage and row.usage.constrained:
         caveats.append("constrained")
+    if row.usage and row.usage.tool_calls == 0:
+        caveats.append("no tool calls")
     if row.usage and row.usage.trial_share is not None:
         caveats.append(f"trials: {row.usage.trial_share:.0%}")
     if row.run and row.run.summary.failed:
@@ -122,25 +183,71 @@ def name(row: BoardRow) -> str:
     return f"{row.label} [{', '.join(caveats)}]" if (caveats := marks(row)) else row.label
 
 
-def footnotes(board: Board) -> list[str]:
-    """Return the notes that explain a board's columns, references and marks."""
-    notes = [
-        "Brackets hold 95% intervals over tables. Lower regret is better. Top-3~ and Top-1~ accept "
-        "any pick within seed noise of the best."
-    ]
-    cases = [case.result for row in board.rows for case in row.scored]
-    if cases and len(cases[0].shown) <= 3:
-        notes.append("With three candidates or fewer, any valid ranking scores 1 on Top-3.")
-    for row in [row for row in board.rows if row.is_baseline and row.complete][:1]:
-        if (regret := row.figures.metrics["regret"]) and 0 < regret.value < _LITTLE_REGRET:
-            notes.append(
-                f"The closed gap is a share of {BASELINE}'s regret, which is only "
-                f"{regret.value:.3f} here, so it swings widely."
-            )
-    notes += [f"{row.label}: {REFERENCES[row.label]}." for row in board.rows if not row.run]
+def legend(board: Board) -> str:
+    """Return the shortest account of a board's leading columns."""
+    letters = " Agents that share a letter are not separated." if shows_letters(board) else ""
+    swapped = (
+        " Swapped scores each answer on other tables: it is well above pair regret if the agent "
+        "reads the table."
+    )
+    return (
+        f"Pair regret is 0 for the oracle's order and 0.5 for chance.{letters} Skill is the share "
+        f"removed of the pair regret of {BASELINE}, which gives one order for every table. "
+        f"Brackets hold 95% intervals.{swapped if shows_swapped(board) else ''}"
+    )
+
+
+def shows_swapped(board: Board) -> bool:
+    """Return whether any of a board's runs has a swapped pair regret."""
+    return any(row.swapped is not None for row in board.rows)
+
+
+def shows_letters(board: Board) -> bool:
+    """Return whether a board's letters say anything."""
+    return board.can_separate and any(row.versus for row in board.rows)
+
+
+def cautions(board: Board) -> list[str]:
+    """Return the notes that only some boards need: their marks, and figures that mislead."""
     used = {mark.partition(":")[0] for row in board.rows for mark in marks(row)}
-    notes += [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+    notes = [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+    if board.cases and len(board.cases[0].shown) <= 3:
+        notes.append("With three candidates or fewer, any valid ranking scores 1 on Top-3.")
+    if any(row.run and _lacks_skill(row) for row in board.rows):
+        notes.append(
+            "Skill is n/a for a run that is older than that metric, unless the suite that it names "
+            "is at hand with the same measurements."
+        )
+    if duplicates := sum(len(row.duplicates) for row in board.rows):
+        notes.append(
+            f"Left out: {count(duplicates, 'duplicate')}, with the settings and answers of a run "
+            "that is shown."
+        )
     return notes
+
+
+def _lacks_skill(row: BoardRow) -> bool:
+    baselines = (case.result.best_fixed for case in row.scored)
+    return any(metrics and metrics.lacks_some for metrics in baselines)
+
+
+def closed_gap_caution(board: Board) -> str | None:
+    """Return a warning if `best-fixed` has so little regret that the closed gap is unsteady."""
+    baseline = next((row for row in board.rows if row.is_baseline and row.complete), None)
+    regret = baseline.figures.metrics[closed_gap.loss.name] if baseline else None
+    if not (regret and 0 < regret.value < _LITTLE_REGRET):
+        return None
+    return (
+        f"The closed gap is a share of {BASELINE}'s regret, which is only "
+        f"{closed_gap.loss.format(regret.value)} here, so it swings widely."
+    )
+
+
+def provenance(row: BoardRow) -> dict[str, str]:
+    """Return the tag and the note of a row's run, where it has them."""
+    header = row.run and row.run.header
+    facts = {"Tag": header.tag, "Note": header.note} if header else {}
+    return {title: text for title, text in facts.items() if text}
 
 
 def trials(used: RunUsage) -> str:
@@ -169,9 +276,10 @@ def usage(used: RunUsage) -> dict[str, str]:
     return {
         "Invalid": rate(used.invalid_rate),
         "Echo": rate(used.echo_rate),
-        "Spearman of the order shown": METRICS["spearman"].format(used.echo_spearman),
+        "Spearman of the order shown": spearman.format(used.echo_spearman),
         "Strict/lenient/repaired": "/".join(map(str, used.read_as.values())),
         "Calls": f"{used.calls:,}{cached}",
+        "Tool calls": "n/a" if used.tool_calls is None else f"{used.tool_calls:,}",
         "Tokens": tokens,
         "Cost": dollars(used.cost),
         "Median call": "n/a" if seconds is None else f"{seconds:.2f} s",

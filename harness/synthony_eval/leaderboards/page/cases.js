@@ -9,24 +9,37 @@ async function unpack(base64) {
   return new Response(stream).json();
 }
 
-function showCase(board, unpacked, at) {
-  const one = board.cases[at.place];
-  const attempts = unpacked.attempts[at.row][at.place];
-  const attempt = attempts[at.attempt];
-  const oracle = unpacked.oracles[at.place];
-
-  // Drawing again replaces the control that was used, so its successor takes the focus.
-  const go = (label, change) => {
-    showCase(board, unpacked, { ...at, attempt: 0, ...change });
-    dialog.querySelector(`[aria-label="${label}"]`).focus();
+/** Returns a function that shows the case that the address names, or closes it if there is none. */
+function makeCaseDialog(board, packed, address) {
+  let unpacking;
+  const leave = () => address.go({ case: null, agent: null, repeat: null });
+  dialog.addEventListener("close", () => dialog.open || leave());
+  return async () => {
+    const wanted = () => board.cases.findIndex(({ id }) => id === address.get("case"));
+    const unpacked = wanted() >= 0 && (await (unpacking ??= unpack(packed.textContent)));
+    // The address may have moved on during the wait.
+    const place = wanted();
+    if (place < 0) return dialog.board === board && dialog.close();
+    const runs = board.rows.filter((row) => row.cells);
+    const row = runs.find(({ label }) => label === address.get("agent")) ?? runs[0];
+    dialog.board = board;
+    showCase(board, unpacked, address, row, place);
   };
-  const step = (label, sign, place) =>
-    html("button", { "aria-label": label, disabled: !board.cases[place], onclick: () => go(label, { place }) }, sign);
-  const choice = (label, key, titles) =>
+}
+
+function showCase(board, unpacked, address, row, place) {
+  const evalCase = board.cases[place];
+  const attempts = unpacked.attempts[board.rows.indexOf(row)][place];
+  const attempt = attempts.find(({ repeat }) => `${repeat}` === address.get("repeat")) ?? attempts[0];
+  const oracle = unpacked.oracles[place];
+
+  const step = (label, sign, next) =>
+    html("button", { "aria-label": label, disabled: !next, onclick: () => address.go({ case: next.id, repeat: null }) }, sign);
+  const choice = (label, key, chosen, values, title = (value) => value) =>
     html(
       "select",
-      { "aria-label": label, onchange: ({ target }) => go(label, { [key]: Number(target.value) }) },
-      titles.map((title, value) => title && html("option", { value, selected: value === at[key] }, title)),
+      { "aria-label": label, onchange: ({ target }) => address.go({ repeat: null, [key]: target.value }) },
+      values.map((value) => html("option", { value, selected: value === chosen }, title(value))),
     );
 
   const top = html(
@@ -35,21 +48,22 @@ function showCase(board, unpacked, at) {
     html(
       "div",
       { class: "heading" },
-      html("h2", { id: "case-title" }, one.id),
+      html("h2", { id: "case-title" }, evalCase.id),
       html(
         "div",
         { class: "steps" },
-        step("Previous case", "←", at.place - 1),
-        step("Next case", "→", at.place + 1),
+        step("Previous case", "←", board.cases[place - 1]),
+        step("Next case", "→", board.cases[place + 1]),
         html("button", { "aria-label": "Close", autofocus: true, onclick: () => dialog.close() }, "✕"),
       ),
     ),
     html(
       "div",
       { class: "choices" },
-      choice("Agent", "row", board.rows.map((row) => row.cells && row.label)),
-      attempts.length > 1 && choice("Repeat", "attempt", attempts.map(({ repeat }) => `repeat ${repeat}`)),
-      html("span", { class: "rest" }, `stress: ${one.stresses.join(", ") || "none"}`),
+      choice("Agent", "agent", row.label, board.rows.filter(({ cells }) => cells).map(({ label }) => label)),
+      attempts.length > 1 &&
+        choice("Repeat", "repeat", attempt.repeat, attempts.map(({ repeat }) => repeat), (n) => `repeat ${n}`),
+      html("span", { class: "rest" }, `stress: ${evalCase.stresses.join(", ") || "none"}`),
     ),
   );
   const body = html(
@@ -58,19 +72,22 @@ function showCase(board, unpacked, at) {
     html("div", {}, attempt && outcome(attempt), sideBySide(attempt?.places, oracle)),
     html("div", {}, attempt ? turns(attempt, unpacked.lines) : note("The run stopped before this case.")),
   );
+  // Drawing again replaces the control that was used, so its successor takes the focus.
+  const used = dialog.open && document.activeElement.getAttribute("aria-label");
   refill(dialog, top, body);
   if (!dialog.open) dialog.showModal();
+  else (dialog.querySelector(`[aria-label="${used}"]:enabled`) ?? dialog.querySelector("[autofocus]")).focus();
 }
 
 function outcome({ status, metrics, readAs, echo }) {
-  const title = (name) => data.metrics.find((metric) => metric.name === name).title;
+  const fact = (metric, value) => `${metric.title} ${figure(metric, value)}`;
   const facts = [
     { failed: "invalid", unanswered: "unanswered" }[status],
-    ...(metrics ?? []).map((value, i) => `${title(data.ofCase[i])} ${figure(value)}`),
+    ...(metrics ?? []).map((value, i) => fact(metricNamed(data.ofCase[i]), value)),
     readAs && `read: ${readAs}`,
     echo && "repeats the order shown",
   ];
-  return html("ul", { class: "facts" }, facts.filter(Boolean).map((fact) => html("li", {}, fact)));
+  return html("ul", { class: "facts" }, facts.filter(Boolean).map((text) => html("li", {}, text)));
 }
 
 function sideBySide(places, oracle) {

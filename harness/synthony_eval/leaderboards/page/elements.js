@@ -23,8 +23,8 @@ const refill = (element, ...children) => {
 };
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const figure = (value) => (value == null ? "n/a" : value.toFixed(2).replace("-0.00", "0.00"));
-const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+const metricNamed = (name) => data.metrics.find((metric) => metric.name === name);
+const figure = (metric, value) => (value == null ? "n/a" : value.toFixed(metric.decimals).replace(/^-(?=[0.]+$)/, ""));
 const note = (...children) => html("p", { class: "note" }, children);
 
 function agentName(row) {
@@ -41,26 +41,19 @@ function swatches(rows) {
   return html("div", { class: "swatches" }, tracks.map((t) => html("span", { "data-track": t }, t)));
 }
 
-/** Fills `group` with buttons, of which one at a time is pressed. */
-function makeSwitch(group, choices, chosen, onChoose) {
-  const press = (choice) =>
-    buttons.forEach((button, i) => button.setAttribute("aria-pressed", choices[i] === choice));
-  const buttons = choices.map((choice) => {
-    const onclick = () => {
-      press(choice);
-      onChoose(choice);
-    };
-    return html("button", { onclick }, choice.title);
-  });
-  press(chosen);
+/** Fills `group` with a button for each choice, and returns a function that shows one pressed. */
+function makeSwitch(group, choices, onChoose) {
+  const buttons = choices.map((choice) => html("button", { onclick: () => onChoose(choice) }, choice.title));
   refill(group, buttons);
+  return (chosen) => buttons.forEach((button, i) => button.setAttribute("aria-pressed", choices[i] === chosen));
 }
 
-/** Round ends and ticks that hold these estimates. The closed gap's intervals may run off. */
-function axisFor(metric, estimates) {
-  const lows = estimates.map((one) => (metric.name === "closed_gap" ? one.value : one.low));
-  const least = Math.min(...lows, { closed_gap: -1, ndcg: 0.8 }[metric.name] ?? 0);
-  const most = metric.lower ? Math.max(0.2, ...estimates.map((one) => one.high)) : 1;
+/** Returns round ends and ticks that hold these estimates, down to `floor`. */
+function axisFor(metric, estimates, floor = -Infinity) {
+  // The interval of a metric relative to best-fixed can be endless, and may run off the axis.
+  const lows = estimates.map((estimate) => (metric.loss ? estimate.value : estimate.low));
+  const least = Math.max(Math.min(...lows, metric.loss ? -1 : metric.lower ? 0 : 0.8), floor);
+  const most = metric.lower ? Math.max(0.05, ...estimates.map((estimate) => estimate.high)) : 1;
   const rough = (most - least) / 6;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 2.5, 5, 10].find((factor) => power * factor >= rough);

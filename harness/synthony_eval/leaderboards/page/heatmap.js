@@ -1,26 +1,27 @@
 // The case x agent heat map. One listener serves all of its cells, of which there may be 7,000.
 
-// The values drawn coldest and hottest. Chance is near the cold end of the first three.
-const HEAT = { spearman: [0, 1], ndcg: [0.8, 1], regret: [0.5, 0] };
 // Beyond these many tables and cases, the columns are too narrow for level names and whole words.
 const MOST_LEVEL_NAMES = 10;
 const MOST_WHOLE_INTENTS = 24;
 const MOST_IN_VIEW = 75;
 
-function inSlice(one, slice) {
-  const stresses = one.stresses.length ? one.stresses : ["none"];
-  return ["", `intent: ${one.intent}`, ...stresses.map((name) => `stress: ${name}`)].includes(slice);
+function inSlice(evalCase, slice) {
+  const stresses = evalCase.stresses.length ? evalCase.stresses : ["none"];
+  return ["", `intent: ${evalCase.intent}`, ...stresses.map((name) => `stress: ${name}`)].includes(slice);
 }
 
 function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
-  const metric = chosen.name === "closed_gap" ? data.metrics.find((m) => m.name === "regret") : chosen;
+  const metric = metricNamed(chosen.loss ?? chosen.name);
   const column = 1 + data.ofCase.indexOf(metric.name);
-  const [cold, hot] = HEAT[metric.name] ?? [0, 1];
-  const cases = board.cases.filter((one) => inSlice(one, slice));
+  // Colour runs from chance to perfect. A loss takes a square root, since good agents lie near 0.
+  const cold = board.rows.at(-1).slices[""][metric.name]?.value;
+  const hot = metric.lower ? 0 : 1;
+  const heat = (value) => 1 - clamp((value - hot) / (cold - hot || 1), 0, 1) ** (metric.lower ? 0.5 : 1);
+  const cases = board.cases.filter((evalCase) => inSlice(evalCase, slice));
   const rows = board.rows.filter((row) => row.cells);
-  const places = cases.map((one) => board.cases.indexOf(one));
+  const places = cases.map((evalCase) => board.cases.indexOf(evalCase));
   const starts = (i) => i === 0 || cases[i - 1].table !== cases[i].table;
-  const tables = cases.filter((_, i) => starts(i)).map((one) => one.table);
+  const tables = cases.filter((_, i) => starts(i)).map((evalCase) => evalCase.table);
 
   const cell = (row, i) => {
     const values = row.cells[places[i]];
@@ -28,15 +29,16 @@ function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
     const kind = value == null ? "missing" : invalid === 1 ? "invalid" : "scored";
     return html("td", {
       class: [kind, invalid && invalid < 1 && "some-invalid", starts(i) && "first"].filter(Boolean).join(" "),
-      style: `--heat:${Math.round(100 * clamp((value - cold) / (hot - cold), 0, 1))}%`,
-      title: `${cases[i].id}: ${{ missing: "not scored", invalid: "invalid" }[kind] ?? figure(value)}`,
+      style: `--heat:${Math.round(100 * heat(value))}%`,
+      title: `${cases[i].id}: ${{ missing: "not scored", invalid: "invalid" }[kind] ?? figure(metric, value)}`,
       tabindex: -1,
     });
   };
   const corner = () => html("th", { class: "label" });
   const tableHead = (name) =>
-    html("th", { colspan: cases.filter((one) => one.table === name).length, title: name }, html("span", {}, name));
-  const intentHead = (one) => html("th", { title: one.intent }, cases.length > MOST_WHOLE_INTENTS ? one.intent[0] : one.intent);
+    html("th", { colspan: cases.filter((evalCase) => evalCase.table === name).length, title: name }, html("span", {}, name));
+  const initials = (name) => name.split("-", 2).map((word) => word[0]);
+  const intentHead = ({ intent }) => html("th", { title: intent }, cases.length > MOST_WHOLE_INTENTS ? initials(intent) : intent);
   const body = html(
     "tbody",
     {},
@@ -50,7 +52,7 @@ function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
     ),
   );
   body.querySelector("td")?.setAttribute("tabindex", 0);
-  listenToCells(body, (row, i) => open(board.rows.indexOf(rows[row]), places[i]));
+  listenToCells(body, (row, i) => open(rows[row], cases[i]));
 
   const table = html(
     "table",
@@ -60,12 +62,12 @@ function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
     body,
   );
   const wide = cases.length > MOST_IN_VIEW && " Scroll sideways for more, or choose an intent above.";
-  refill(target, html("div", { class: "scroll" }, table), note("Click a cell for its prompt, its reply and the oracle.", wide));
+  refill(target, html("div", { class: "scroll" }, table), note("Click a cell, or use the arrow keys and Enter, for its prompt, its reply and the oracle.", wide));
   refill(
     legend,
-    `${metric.title} ${metric.name in HEAT ? (metric.lower ? "≥ " : "≤ ") : ""}${cold}`,
+    `${metric.title}: chance or worse`,
     html("span", { class: "ramp" }),
-    html("span", {}, hot),
+    html("span", {}, "perfect"),
     [html("span", { class: "invalid" }), "invalid", html("span", { class: "missing" }), "not scored"],
   );
 }
@@ -73,6 +75,12 @@ function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
 function listenToCells(body, open) {
   const placeOf = (cell) => [cell.parentElement.sectionRowIndex, cell.cellIndex - 1];
   body.addEventListener("click", ({ target }) => target.matches("td") && open(...placeOf(target)));
+  // One cell at a time is a tab stop, and it is scrolled clear of the names and the controls.
+  body.addEventListener("focusin", ({ target }) => {
+    body.querySelector("[tabindex='0']").tabIndex = -1;
+    target.tabIndex = 0;
+    if (target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
   body.addEventListener("keydown", (event) => {
     const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
     if (!step && event.key !== "Enter") return;

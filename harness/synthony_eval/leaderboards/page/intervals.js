@@ -10,7 +10,9 @@ function drawIntervals(target, board, { metric, slice }) {
 
   // The wide interval of a run that has barely begun would squash the rest.
   const whole = rows.filter((row) => row.complete);
-  const axis = axisFor(metric, (whole.length ? whole : rows).map(estimate));
+  // So would agents far behind best-fixed, where some beat it.
+  const floor = metric.loss && whole.some((row) => row.verdicts.skill === "better") ? -1 : -Infinity;
+  const axis = axisFor(metric, (whole.length ? whole : rows).map(estimate), floor);
   const x = (value) => `${100 * axis.share(value)}%`;
   const upright = (name, value) => svg("line", { class: name, x1: x(value), x2: x(value), y2: "100%" });
   const baseline = rows.find((row) => row.baseline && row.complete);
@@ -24,7 +26,7 @@ function drawIntervals(target, board, { metric, slice }) {
       { "aria-hidden": true },
       axis.ticks.map((tick) => upright("grid", tick)),
       baseline && upright("guide", estimate(baseline).value),
-      svg("line", { class: "span", x1: x(low), x2: x(high), y1: "50%", y2: "50%" }),
+      (high ?? Infinity) > axis.low && svg("line", { class: "span", x1: x(low), x2: x(high), y1: "50%", y2: "50%" }),
       (low === null || low < axis.low) && svg("text", { x: -13, y: "50%", dy: 4 }, "‹"),
       high > axis.high && svg("text", { x: "100%", dx: 8, y: "50%", dy: 4 }, "›"),
       value >= axis.low && value <= axis.high && svg("circle", { class: "dot", cx: x(value), cy: "50%", r: 5 }),
@@ -45,7 +47,7 @@ function drawIntervals(target, board, { metric, slice }) {
   };
 
   const ticks = axis.ticks.map((tick) => svg("text", { x: x(tick), y: 16, "text-anchor": "middle" }, tick));
-  const tables = Math.max(...rows.map((row) => row.slices[slice].tables));
+  const [{ extent }] = rows.map((row) => row.slices[slice]).sort((a, b) => b.tables - a.tables);
   refill(
     target,
     swatches(board.rows),
@@ -53,7 +55,7 @@ function drawIntervals(target, board, { metric, slice }) {
     html("div", { class: "interval" }, html("div"), html("div", { class: "plot" }, svg("svg", {}, ticks))),
     note(
       `${metric.title}: ${metric.meaning} ${metric.lower ? "Lower" : "Higher"} is better. `,
-      `95% intervals over ${count(tables, "table")}.`,
+      `95% intervals over ${extent}. Overlap is no test: go by the letters and the arrows.`,
       baseline && " The dashed line is best-fixed.",
     ),
   );

@@ -1,36 +1,50 @@
-// Wiring: each board has one metric, one slice of its cases and one unit of cost.
+// Wiring. A control only changes the address, and each board draws what the address says.
 
-function startBoard(article, board) {
+function startBoard(article, board, address) {
   const find = (selector) => article.querySelector(selector);
-  makeSortable(find(".ranking"));
-  if (!board.cases.length) return;
-
-  const view = { metric: data.metrics.find((m) => m.name === "spearman"), slice: "", unit: tellingUnit(board) };
-  let unpacking;
-  const open = async (row, place) => {
-    unpacking ??= unpack(find(".packed").textContent);
-    showCase(board, await unpacking, { row, place, attempt: 0 });
-  };
-  const costs = () => drawCosts(find(".costs"), board, view);
-  const change = (changes) => {
-    Object.assign(view, changes);
-    drawIntervals(find(".intervals"), board, view);
-    drawHeatmap(find(".heatmap"), find(".legend"), board, view, open);
-    costs();
-  };
-
-  makeSwitch(find(".metric"), data.metrics, view.metric, (metric) => change({ metric }));
-  makeSwitch(find(".unit"), UNITS, view.unit, (unit) => change({ unit }));
-  find(".unit").hidden = !board.rows.some((row) => row.spend?.calls);
+  const sortBy = makeSortable(find(".ranking"), address);
   const slices = [...new Set(board.rows.flatMap((row) => Object.keys(row.slices)))].sort();
+  // Skill tells good agents apart best, but has little to show if none beats best-fixed.
+  const skilled = board.rows.some((row) => row.verdicts.skill === "better");
+  const usualMetric = metricNamed(skilled ? "skill" : "pair_regret");
+  const currentView = () => ({
+    metric: metricNamed(address.get("metric")) ?? usualMetric,
+    slice: slices.includes(address.get("cases")) ? address.get("cases") : "",
+    unit: UNITS.find(({ name }) => name === address.get("cost")) ?? tellingUnit(board),
+  });
+
+  const pressMetric = makeSwitch(find(".metric"), data.metrics, ({ name }) => address.go({ metric: name }));
+  const pressUnit = makeSwitch(find(".unit"), UNITS, ({ name }) => address.go({ cost: name }));
+  find(".unit").hidden = !board.rows.some((row) => row.spend?.calls);
   fill(
     find(".slice"),
-    { onchange: ({ target }) => change({ slice: target.value }) },
+    { onchange: ({ target }) => address.go({ cases: target.value }) },
     slices.map((value) => html("option", { value }, value || "All cases")),
   );
-  find(".charts").hidden = false;
-  change({});
-  addEventListener("resize", costs);
+  find(".charts").hidden = !board.cases.length;
+
+  const openCase = (row, evalCase) => address.go({ case: evalCase.id, agent: row.label });
+  const drawDialog = makeCaseDialog(board, find(".packed"), address);
+  let drawn = {};
+  const draw = () => {
+    sortBy(address.get("sort"));
+    if (!board.cases.length) return;
+    const view = currentView();
+    // Opening a case leaves the charts alone, so that closing it gives its cell the focus again.
+    if (Object.keys(view).some((key) => view[key] !== drawn[key])) {
+      drawn = view;
+      pressMetric(view.metric);
+      pressUnit(view.unit);
+      find(".slice").value = view.slice;
+      drawIntervals(find(".intervals"), board, view);
+      drawHeatmap(find(".heatmap"), find(".legend"), board, view, openCase);
+      drawCosts(find(".costs"), board, view);
+    }
+    drawDialog();
+  };
+  addEventListener("popstate", draw);
+  addEventListener("resize", () => board.cases.length && drawCosts(find(".costs"), board, drawn));
+  draw();
 }
 
-document.querySelectorAll(".board").forEach((article, i) => startBoard(article, data.boards[i]));
+document.querySelectorAll(".board").forEach((article, i) => startBoard(article, data.boards[i], addressOf(i)));

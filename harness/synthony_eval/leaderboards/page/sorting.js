@@ -1,16 +1,21 @@
 // Sorting stays within each track, and keeps incomplete runs and undefined figures last.
 
-function makeSortable(table) {
+/** Returns a function that sorts by a column's key, or the other way round by `-key`. */
+function makeSortable(table, address) {
   const heads = [...table.tHead.rows[0].cells];
   for (const head of heads) {
-    head.querySelector("button").addEventListener("click", () => {
-      const reversed = { ascending: "descending", descending: "ascending" };
-      const direction = reversed[head.getAttribute("aria-sort")] ?? head.dataset.first;
-      heads.forEach((other) => other.removeAttribute("aria-sort"));
-      head.setAttribute("aria-sort", direction);
-      for (const body of table.tBodies) sortRows(body, head.cellIndex, direction);
-    });
+    const { key } = head.dataset;
+    const onclick = () => address.go({ sort: (address.get("sort") ?? "rank") === key ? `-${key}` : key });
+    fill(head.querySelector("button"), { onclick }, []);
   }
+  return (order) => {
+    const head = heads.find(({ dataset }) => [dataset.key, `-${dataset.key}`].includes(order)) ?? heads[0];
+    const ascending = (head.dataset.first === "ascending") !== (order === `-${head.dataset.key}`);
+    const direction = ascending ? "ascending" : "descending";
+    heads.forEach((other) => other.removeAttribute("aria-sort"));
+    head.setAttribute("aria-sort", direction);
+    for (const body of table.tBodies) sortRows(body, head.cellIndex, direction);
+  };
 }
 
 function sortRows(body, column, direction) {

@@ -1,0 +1,137 @@
+"""A run's metrics with their 95% intervals, whole or broken down, and its swapped pair regret."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import fmean
+from typing import Literal, Self, get_args
+
+from synthony_eval.benchmark.metrics import (
+    CASE_METRICS,
+    METRICS,
+    RELATIVE_METRICS,
+    pair_costs,
+    pair_regret,
+)
+from synthony_eval.benchmark.scorer import Metrics, summarise
+from synthony_eval.benchmark.statistics import (
+    FamilyTotals,
+    Interval,
+    difference_interval,
+    mean_interval,
+)
+from synthony_eval.runs.records import CaseResult
+from synthony_eval.tables.profiles import Dimension
+
+By = Literal["intent", "stress"]
+
+_PairCosts = dict[tuple[str, str], float]
+
+_UNSTRESSED = "none"
+
+
+@dataclass(frozen=True)
+class ScoredCase:
+    """A case, and the metrics of one ranking of it."""
+
+    result: CaseResult
+    metrics: Metrics
+
+
+@dataclass(frozen=True)
+class MetricIntervals:
+    """Every metric over some cases. One that is undefined on them is `None`."""
+
+    tables: int
+    families: int
+    cases: int
+    metrics: Mapping[str, Interval | None]
+
+    def exact(self, names: Iterable[str]) -> Self:
+        """Return a copy with no uncertainty in the named metrics, which no table could change."""
+        values = {name: interval.value for name in names if (interval := self.metrics[name])}
+        points = {name: Interval(value, value, value) for name, value in values.items()}
+        return replace(self, metrics={**self.metrics, **points})
+
+
+def metric_intervals(scored: Sequence[ScoredCase]) -> MetricIntervals:
+    """Return every metric over these cases, with its interval."""
+    results = [case.result for case in scored]
+    means = summarise([case.metrics for case in scored], [result.best_fixed for result in results])
+
+    def interval(name: str) -> Interval | None:
+        if (value := means[name]) is None:
+            return None
+        if metric := CASE_METRICS.get(name):
+            bounds = mean_interval(family_totals(scored, name), metric.scale).bounds
+            return Interval.between(value, *bounds)
+        loss = RELATIVE_METRICS[name].loss
+        baseline = family_totals(best_fixed_on(results), loss.name)
+        removed = baseline - family_totals(scored, loss.name)
+        low, high = difference_interval(removed, loss.scale, unit=baseline.sums).bounds
+        return Interval.between(value, low, min(high, 1.0))
+
+    tables, families = {r.table for r in results}, {r.family for r in results}
+    intervals = {name: interval(name) for name in METRICS}
+    return MetricIntervals(len(tables), len(families), len(scored), intervals)
+
+
+def breakdown(scored: Sequence[ScoredCase], by: By) -> dict[str, MetricIntervals]:
+    """Return the metrics of each intent or stress. A table counts under each of its stresses."""
+    groups: dict[str, list[ScoredCase]] = defaultdict(list)
+    if by == "stress":
+        groups.update({stress: [] for stress in (*get_args(Dimension), _UNSTRESSED)})
+    for case in scored:
+        stresses = case.result.stresses or (_UNSTRESSED,)
+        for group in (case.result.intent,) if by == "intent" else stresses:
+            groups[group].append(case)
+    return {group: metric_intervals(members) for group, members in groups.items() if members}
+
+
+def family_totals(scored: Sequence[ScoredCase], name: str) -> FamilyTotals:
+    """Total one metric by family."""
+    values = [case.metrics.value(name) for case in scored]
+    return FamilyTotals.of([case.result.family for case in scored], values)
+
+
+def best_fixed_on(results: Iterable[CaseResult]) -> list[ScoredCase]:
+    """Return `best-fixed`'s metrics on those of the cases that record them."""
+    return [ScoredCase(result, result.best_fixed) for result in results if result.best_fixed]
+
+
+def swapped_pair_regret(results: Iterable[CaseResult]) -> float | None:
+    """Return the mean pair regret of a run's answers when each is scored on other tables.
+
+    Those are the run's tables of the same intent and fold, but of another family. An agent that
+    ignores the table scores about the same as on its own tables. It is a diagnostic and never a
+    rank, since bad answers for other tables would raise the difference. It is `None` if no answer
+    has such a table, or if the folds are unknown.
+    """
+    groups = defaultdict(list)
+    for result in results:
+        if result.metrics and result.oracle.scores and result.fold is not None:
+            groups[result.fold, result.intent].append(result)
+    regrets = [regret for group in groups.values() for regret in _swapped_within(group)]
+    return fmean(regrets) if regrets else None
+
+
+def _swapped_within(results: Sequence[CaseResult]) -> Iterable[float]:
+    """Yield each answer's mean pair regret on the cases of the other families."""
+    cases = {result.case: result for result in results}.values()
+    sizes = Counter(case.family for case in cases)
+    # Pair regret is a sum over pairs, so the costs of many cases can be added up first.
+    of_all: _PairCosts = defaultdict(float)
+    of_family: dict[str, _PairCosts] = {family: defaultdict(float) for family in sizes}
+    for case in cases:
+        for pair, cost in pair_costs(case.oracle).items():
+            of_all[pair] += cost
+            of_family[case.family][pair] += cost
+    for result in results:
+        if not (others := len(cases) - sizes[result.family]):
+            continue
+        if result.status == "ranked" and result.ranking:
+            pairs = combinations(result.ranking, 2)
+            yield sum(of_all[pair] - of_family[result.family][pair] for pair in pairs) / others
+        else:
+            yield pair_regret.invalid

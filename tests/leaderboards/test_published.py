@@ -1,0 +1,60 @@
+"""The figures that the manual quotes, from the committed runs of `wide`."""
+
+from functools import cache
+
+import pytest
+
+import synthony_eval as api
+from synthony_eval.leaderboards.run_metrics import swapped_pair_regret
+from tests.conftest import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+@cache
+def published(agent):
+    (path,) = (ROOT / "runs").glob(f"**/wide/*[0-9a-f]-{agent}.jsonl")
+    return api.read_run(path)
+
+
+@cache
+def rows():
+    agents = ("synthony", "knn", "best-fixed", "learned", "pilot")
+    (board,) = api.leaderboard(map(published, agents)).as_dict()["boards"]
+    return {row["agent"]: row for row in board["runs"]}
+
+
+@pytest.mark.parametrize(
+    ("agent", "pair_regret", "skill", "verdict"),
+    [
+        ("synthony", "0.441", None, "worse"),
+        ("knn", "0.0396", -0.02, "not separated"),
+        ("best-fixed", "0.0389", 0, None),
+        ("learned", "0.0264", 0.32, "better"),
+        ("pilot", "0.0247", 0.37, "better"),
+    ],
+)
+def test_pair_regret_and_skill(agent, pair_regret, skill, verdict):
+    row = rows()[agent]
+    assert f"{row['metrics']['pair_regret']:.3g}" == pair_regret
+    assert skill in (None, round(row["metrics"]["skill"], 2))
+    assert row["versus_best_fixed"].get("pair_regret", {}).get("verdict") == verdict
+
+
+@pytest.mark.parametrize(
+    ("agent", "interval"), [("learned", [0.26, 0.39]), ("pilot", [0.29, 0.44])]
+)
+def test_the_interval_of_skill(agent, interval):
+    assert rows()[agent]["intervals"]["skill"] == pytest.approx(interval, abs=0.01)
+
+
+@pytest.mark.parametrize(("agent", "swapped"), [("synthony", "0.437"), ("best-fixed", "0.0386")])
+def test_swapped_onto_every_other_table(agent, swapped):
+    in_one_fold = [result.model_copy(update={"fold": 0}) for result in published(agent).results]
+    assert f"{swapped_pair_regret(in_one_fold):.3g}" == swapped
+
+
+def test_learned_reads_the_table_and_best_fixed_does_not():
+    learned, fixed = rows()["learned"], rows()["best-fixed"]
+    assert learned["swapped_pair_regret"] > 1.5 * learned["metrics"]["pair_regret"]
+    assert fixed["swapped_pair_regret"] == pytest.approx(fixed["metrics"]["pair_regret"])
