@@ -20,6 +20,9 @@ from synthony_eval.parsing.lists import BLANK, Listing
 from synthony_eval.parsing.names import NameMatcher
 from synthony_eval.parsing.text_lists import lists_in_prose
 
+PARSER_VERSION = 1
+"""Raised whenever some reply is read differently. A run logs it, so that `verify` can tell."""
+
 CUT_OFF = "The reply was cut off at the token limit before it gave a whole ranking."
 TOO_LONG = "The reply is too long to read."
 _NO_RANKING = "The reply holds no list that is clearly its ranking."
@@ -67,6 +70,8 @@ class ParsedRanking:
     reason: str | None = None
     fault: str | None = None
     """Why there is no ranking, in words that can be sent to the model."""
+    unconfirmed: tuple[str, ...] | None = None
+    """The reply's single order, if only the words around it leave doubt. Said twice, it counts."""
 
 
 class ReplyText(Protocol):
