@@ -11,8 +11,9 @@ from tests.provider.script import CANDIDATES
 @pytest.fixture(autouse=True)
 def _no_real_provider(monkeypatch):
     for name in os.environ:
-        if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
+        if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "OLLAMA_HOST")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AZURE_API_KEY", "scripted-azure-key")
 
 
 @pytest.fixture

@@ -5,7 +5,14 @@ import pytest
 
 from synthony_eval.errors import BudgetError, InputError, ProviderError
 from synthony_eval.llm.chat import Reply, Usage
-from synthony_eval.llm.cost import FREE, Budget, cost_of, estimate_tokens, price_of
+from synthony_eval.llm.cost import (
+    FREE,
+    Budget,
+    cost_of,
+    estimate_tokens,
+    price_of,
+    reasoning_tokens,
+)
 from synthony_eval.llm.settings import ModelSettings, Price
 from tests.provider.script import Drop, Fail, Raw, Say
 
@@ -26,6 +33,16 @@ def test_a_price_is_the_users_then_the_lists_and_otherwise_unknown():
     assert price("local/any/model") == price("ollama/llama3") == FREE
     for name in ("openai/my-own", "groq/gpt-4o", "ollama/big:120b-cloud", "gemini/gemma-3-27b-it"):
         assert price(name) is None, name
+
+
+def test_reasoning_is_allowed_for_where_a_model_reasons():
+    def tokens(name, **more):
+        return reasoning_tokens(ModelSettings(name=name, **more))
+
+    assert tokens("openai/gpt-4o") == tokens("anthropic/claude-haiku-4-5") == (0, 0)
+    assert tokens("openai/gpt-6-luna", reasoning_effort="none") == (0, 0)
+    assert tokens("openai/gpt-6-luna") == tokens("anthropic/claude-haiku-5-5") == (300, 3000)
+    assert tokens("openai/my-own", reasoning_effort="high", max_tokens=2000) == (1000, 2000)
 
 
 def test_input_from_the_providers_cache_has_its_own_price():

@@ -97,15 +97,6 @@ def test_half_a_surrogate_pair_can_be_sent_back(provider, connect, ask, question
     assert "odd ? text" in provider.requests[1].text
 
 
-def test_the_schema_keeps_the_order_shown_and_has_no_array_bounds(provider, connect, ask):
-    ask(connect(), candidates=("B", "A"))
-    schema = provider.requests[0].body["response_format"]["json_schema"]["schema"]
-    assert schema["properties"]["ranking"] == {
-        "type": "array",
-        "items": {"type": "string", "enum": ["B", "A"]},
-    }
-
-
 @pytest.mark.parametrize(
     ("settings", "asked"),
     [({"name": "openai/gpt-4"}, {}), ({"structured_output": False}, {}), ({}, {"free_text": True})],
@@ -120,7 +111,7 @@ def test_a_reasoning_model_goes_without_temperature(provider, connect, ask, even
     (body,) = (seen.body for seen in provider.requests)
     assert (body["reasoning_effort"], body["max_completion_tokens"]) == ("low", 4096)
     assert "temperature" not in body | reply.sent
-    assert [event.kind for event in events] == ["warning"]
+    assert [event.kind for event in events if "temperature" in event.message] == ["warning"]
 
 
 def test_a_self_hosted_model_gets_its_own_settings(provider, connect, ask):

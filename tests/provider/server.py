@@ -28,18 +28,22 @@ class Provider:
 
     model = _ROUTES["openai"][0]
 
-    def __init__(self, script=echo, *, port=0, record=True):
+    def __init__(self, script=echo, *, host="127.0.0.1", port=0, record=True):
         self.script = script
         self.requests = []
         self.other_paths = []
         """Requests for anything but a chat completion."""
+        self.props = None
+        """What `GET /props` answers, as llama-server does."""
+        self.tunnel = Raw("Forbidden", 403)
+        """What the server answers when it is asked, as a proxy, for a tunnel."""
         self.count = self.most_at_once = 0
         self._record, self._at_once = record, 0
         self._queue, self._lock, self._closing = deque(), threading.Lock(), threading.Event()
         self._connections = set()
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _Server((host, port), _Handler)
         self._server.provider = self
-        self.origin = f"http://127.0.0.1:{self._server.server_address[1]}"
+        self.origin = f"http://{host}:{self._server.server_address[1]}"
         self.url = self.origin + _ROUTES["openai"][1]
 
     def __enter__(self):
@@ -67,9 +71,11 @@ class Provider:
     def _respond(self, method, path, headers, body):
         if method == "GET" and path == "/count":
             return Raw({"count": self.count, "most_at_once": self.most_at_once})
+        if method == "GET" and path.startswith("/props"):
+            return Raw(self.props) if self.props else Raw("404 page not found", 404)
         if (wire := wires.wire_of(path)) is None:
             self.other_paths.append(path)
-            return Raw("404 page not found", 404)
+            return self.tunnel if method == "CONNECT" else Raw("404 page not found", 404)
         seen = Seen(wire, path, headers, json.loads(body), time.monotonic())
         with self._lock:
             self.count += 1

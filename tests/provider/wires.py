@@ -13,6 +13,8 @@ def wire_of(path):
         "/messages": "anthropic",
         ":generateContent": "gemini",
         "/api/chat": "ollama",
+        "/responses": "responses",
+        "/v2/chat": "cohere",
     }
     return next((wire for ending, wire in endings.items() if path.endswith(ending)), None)
 
@@ -103,7 +105,8 @@ def _gemini(say, _request):
         "totalTokenCount": say.input_tokens + say.output_tokens,
     }
     content = {"role": "model"} | ({"parts": parts} if parts else {})
-    return {"candidates": [{"content": content, "finishReason": finish, "index": 0}]} | (
+    candidate = {"content": content, "finishReason": finish, "index": 0}
+    return {"candidates": [candidate], "modelVersion": "scripted"} | (
         {"usageMetadata": usage} if say.usage else {}
     )
 
@@ -125,7 +128,57 @@ def _ollama(say, request):
     } | (usage if say.usage else {})
 
 
-REPLIES = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini, "ollama": _ollama}
+def _responses(say, request):
+    output = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk"}]
+    if say.text:
+        content = [{"type": "output_text", "text": say.text, "annotations": []}]
+        message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+        output.append(message | {"content": content})
+    output += [
+        {
+            "type": "function_call",
+            "call_id": f"call_{next(_ids)}",
+            "name": call.name,
+            "arguments": json.dumps(_as_object(call.arguments)),
+        }
+        for call in say.calls
+    ]
+    return {
+        "id": f"resp_{next(_ids)}",
+        "object": "response",
+        "created_at": 1,
+        "model": request["model"],
+        "status": "incomplete" if say.cut_off else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if say.cut_off else None,
+        "error": None,
+        "output": output,
+        "usage": {
+            "input_tokens": say.input_tokens,
+            "output_tokens": say.output_tokens,
+            "total_tokens": say.input_tokens + say.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
+        },
+    }
+
+
+def _cohere(say, _request):
+    tokens = {"input_tokens": say.input_tokens, "output_tokens": say.output_tokens}
+    return {
+        "id": f"chat_{next(_ids)}",
+        "finish_reason": "MAX_TOKENS" if say.cut_off else "COMPLETE",
+        "message": {"role": "assistant", "content": [{"type": "text", "text": say.text}]},
+        "usage": {"billed_units": tokens, "tokens": tokens},
+    }
+
+
+REPLIES = {
+    "openai": _openai,
+    "anthropic": _anthropic,
+    "gemini": _gemini,
+    "ollama": _ollama,
+    "responses": _responses,
+    "cohere": _cohere,
+}
 
 _KINDS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT"),

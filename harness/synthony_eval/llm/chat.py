@@ -1,5 +1,6 @@
 """The contract between an agent and a model: a `Request` goes in, and a `Reply` comes out."""
 
+import zlib
 from typing import Any, Literal, Protocol
 
 from synthony_eval.files.documents import Document
@@ -10,6 +11,9 @@ from synthony_eval.llm.settings import Price as Price
 
 Message = dict[str, Any]
 """A chat message in OpenAI's shape. It stays a dictionary so that unknown fields travel intact."""
+
+# No model has a context this small, so a shorter exchange cannot have filled one.
+_SMALLEST_CONTEXT = 500
 
 
 class Tool(Document):
@@ -52,6 +56,10 @@ class Usage(Document):
     """Reasoning tokens included."""
     reasoning_tokens: int = 0
     cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Input that the provider wrote to its prompt cache, which costs more than other input."""
+    reported_cost: float | None = None
+    """What the provider says that the call cost, in US dollars."""
 
 
 class Reply(Document):
@@ -74,6 +82,28 @@ class Reply(Document):
     tool_protocol: Literal["native", "json"] | None = None
     sent: dict[str, Any] = {}
     """The settings that were really sent, less any that were refused, and the `api_base` used."""
+    rejected: str | None = None
+    """The server's error, if it could not read what the model wrote. The text is then empty."""
+    served_model: str | None = None
+    """The model's name as the server reports it."""
+    fingerprint: str | None = None
+    """The server's name for its own configuration or build, if it gives one."""
+
+    @property
+    def cut_off_advice(self) -> str:
+        """The likely cause of a reply that was cut off, and the way out, in a sentence or two."""
+        ending = self.text[-2000:].encode(errors="replace")
+        if len(ending) > 500 and len(zlib.compress(ending)) < len(ending) / 10:
+            return "The model was repeating itself, which more tokens would not mend."
+        limit = self.sent.get("max_tokens") or self.sent.get("max_completion_tokens")
+        if self.usage and limit and self.usage.output_tokens < 0.95 * limit:
+            total = self.usage.input_tokens + self.usage.output_tokens
+            if total >= _SMALLEST_CONTEXT:
+                return (
+                    f"The model's context was full at {total:,} tokens. Give its server a longer "
+                    "context, or shorten the prompt."
+                )
+        return "Start a new run with a higher --max-tokens."
 
 
 class Model(Protocol):

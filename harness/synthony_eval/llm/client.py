@@ -7,11 +7,14 @@ from functools import cached_property, partial
 from typing import Literal, Protocol
 
 from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
-from synthony_eval.llm.cache import ReplyCache, model_key, reply_key
+from synthony_eval.llm.cache import ReplyCache, former_model_key, model_key, reply_key
+from synthony_eval.llm.calls import CallBuilder, PreparedCall
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.embedded import EmbeddedBackend
-from synthony_eval.llm.fallbacks import ParameterFallbacks, PreparedCall, length_advice
+from synthony_eval.llm.fallbacks import ParameterFallbacks, length_advice
+from synthony_eval.llm.json_tools import with_written_calls
+from synthony_eval.llm.price_list import retirement_notice
 from synthony_eval.llm.rate_limit import RateLimiter
 from synthony_eval.llm.retries import Fault, with_retries
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
@@ -38,6 +41,7 @@ class _Backend(Protocol):
     """Makes single attempts at calls to one model."""
 
     async def send(self, call: PreparedCall) -> Reply | Fault: ...
+    async def drops_tools(self) -> bool | None: ...
     async def aclose(self) -> None: ...
 
 
@@ -63,16 +67,25 @@ class Client:
         self._cache, self._budget, self._on_event = cache, budget or Budget(None), on_event
         self._route = route_of(settings)
         self._model_key = model_key(self._route)
+        self._former_model_key = former_model_key(self._route)
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
         self._backend: _Backend | None = None
         self._warned: set[str] = set()
         self._has_replied = False
+        self._origin: dict[str, str] = {}
+        self._tool_check = asyncio.Lock()
+        self._has_checked_tools = settings.tool_protocol != "auto"
 
     def check(self) -> None:
-        """Raise an `InputError` if no call could succeed. The network is not used."""
+        """Raise an `InputError` if no call could succeed, and warn of a retired model.
+
+        The network is not used.
+        """
         route = self._route
         check_route(route)
+        if not route.is_self_hosted and (notice := retirement_notice(route.settings.name)):
+            self._warn_once("retired", notice)
         if self._budget.limit is not None and self._price is None:
             raise InputError(
                 f"The price of {route.title} is unknown, so --max-cost cannot hold. Give it one "
@@ -86,7 +99,12 @@ class Client:
 
     def cached(self, request: Request) -> Reply | None:
         """Return the cached reply to a request, if there is one."""
-        return self._cache.get(reply_key(self._model_key, request)) if self._cache else None
+        if not self._cache:
+            return None
+        reply = self._cache.get(reply_key(self._model_key, request))
+        if not reply and self._former_model_key:
+            reply = self._cache.get_former(reply_key(self._former_model_key, request))
+        return reply and with_written_calls(reply, request)
 
     async def complete(self, request: Request) -> Reply:
         """Return the model's reply to a request.
@@ -98,9 +116,24 @@ class Client:
             ProviderError: This request got no reply.
             FatalProviderError: No request to this model can get one until the user acts.
         """
-        key = reply_key(self._model_key, request) if self._cache else ""
-        if self._cache and (reply := self._cache.get(key)):
-            return reply
+        reply = self.cached(request) or await self._ask(request)
+        self.note_origin(reply)
+        return reply
+
+    def note_origin(self, reply: Reply) -> None:
+        """Warn if the server reports another model or fingerprint than for an earlier reply."""
+        for part, value in (("model", reply.served_model), ("fingerprint", reply.fingerprint)):
+            if value and (first := self._origin.setdefault(part, value)) != value:
+                change = f"The {part} that the server reports changed from {first!r} to {value!r}"
+                self._warn_once(f"served {part}", f"{change}, so these replies may not be alike.")
+
+    async def aclose(self) -> None:
+        """Close the client's connections."""
+        if self._backend:
+            await self._backend.aclose()
+
+    async def _ask(self, request: Request) -> Reply:
+        """Get a reply from the model, and cache it."""
         self._limiter.check()
         backend = self._backend = self._backend or self._connect()
         # The slot is kept through retries, so that a struggling server is not sent new calls.
@@ -113,28 +146,27 @@ class Client:
         self._has_replied = True
         try:
             if self._cache:
-                self._cache.put(key, reply)
+                self._cache.put(reply_key(self._model_key, request), reply)
         except StorageError as error:
             self._warn_once("cache", f"Replies are not being cached. {error}")
         if reply.cut_off:
-            limit = f"max_tokens ({self.settings.max_tokens})"
-            self._warn_once("cut off", f"A reply was cut off at {limit}. Consider raising it.")
+            advice, limit = reply.cut_off_advice, self._builder.max_tokens
+            self._warn_once("cut off", f"A reply was cut off (max_tokens is {limit}). {advice}")
         if reply.too_long:
             self._warn_once("too long", "A reply was too long to read. Only its start is kept.")
-        return reply
-
-    async def aclose(self) -> None:
-        """Close the client's connections."""
-        if self._backend:
-            await self._backend.aclose()
+        return with_written_calls(reply, request)
 
     @cached_property
     def _price(self) -> Price | None:
         return price_of(self.settings)
 
     @cached_property
+    def _builder(self) -> CallBuilder:
+        return CallBuilder(self._route)
+
+    @cached_property
     def _fallbacks(self) -> ParameterFallbacks:
-        return ParameterFallbacks(self._route)
+        return ParameterFallbacks(self._route, self._builder)
 
     @property
     def _is_capped(self) -> bool:
@@ -164,8 +196,10 @@ class Client:
 
     async def _attempt(self, backend: _Backend, request: Request) -> Reply | Fault:
         """Make one attempt. Asking again without a refused setting does not count as another."""
+        if request.tools:
+            await self._check_tools(backend)
         while True:
-            call = self._fallbacks.prepare(request)
+            call = self._builder.prepare(request)
             result = await self._send_within_limits(backend, call)
             if isinstance(result, Reply):
                 self._fallbacks.accept(call)
@@ -174,14 +208,22 @@ class Client:
                 self._limiter.hold(result.retry_after)
             if (name := self._fallbacks.refused_setting(call, result)) is None:
                 return replace(result, advice=result.advice or length_advice(result))
-            if name in self.settings.params:
-                return replace(result, kind="fatal", advice=f"Check {name} in the model's params")
-            if self._is_capped and self._fallbacks.is_last_length_limit(name, result):
-                way_out = length_advice(result) or "Try a lower value"
-                advice = f"--max-cost cannot hold without max_tokens. {way_out}"
+            if advice := self._fallbacks.obstacle(name, call, result, is_capped=self._is_capped):
                 return replace(result, kind="fatal", advice=advice)
-            if instead := self._fallbacks.go_without(name, result):
-                self._warn_once(name, f"{name} was refused ({result.message}). {instead}.")
+            if instead := self._fallbacks.go_without(name, call, result):
+                self._emit("warning", f"{name} was refused ({result.message}). {instead}.")
+
+    async def _check_tools(self, backend: _Backend) -> None:
+        """Put the tools in the prompt from now on, if the server would silently drop them."""
+        async with self._tool_check:
+            if self._has_checked_tools:
+                return
+            drops_tools = await backend.drops_tools()
+            self._has_checked_tools = drops_tools is not None
+            if drops_tools:
+                self._builder.left_out.add("tools")
+                cause = "The model's chat template has no place for tools"
+                self._emit("warning", f"{cause}. Describing them in the prompt instead.")
 
     async def _send_within_limits(self, backend: _Backend, call: PreparedCall) -> Reply | Fault:
         """Send a call once the budget and the rate limit allow, and account for what it cost."""
@@ -207,7 +249,7 @@ class Client:
 
     def _worst_cost(self, call: PreparedCall) -> float | None:
         price = self._price
-        return worst_cost(call.request, self.settings.max_tokens, price) if price else None
+        return worst_cost(call.request, call.max_tokens, price) if price else None
 
     def _warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:

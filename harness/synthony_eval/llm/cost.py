@@ -16,29 +16,42 @@ _BYTES_A_TOKEN = 3.5
 # What providers add unseen: role markers, and their own words about tools and schemas.
 _HIDDEN_TOKENS = 600
 _ROUNDING = 1e-12
+_CACHE_WRITE_SURCHARGE = 1.25
+# Rough ranges of the tokens that a model spends on reasoning for one reply, by its effort.
+_REASONING_TOKENS = {"none": (0, 0), "minimal": (0, 300), "low": (100, 1200), "medium": (300, 3000)}
+_REASONING_TOKENS_AT_HIGH_EFFORT = (1000, 12000)
 
 
-def price_of(settings: ModelSettings) -> Price | None:
-    """Return the user's price, else zero for a local model, else the list price, else None."""
+def price_of(settings: ModelSettings, tier: str | None = None) -> Price | None:
+    """Return the user's price, else zero for a local model, else the list price, else None.
+
+    `tier` is the service tier that served a call. It defaults to the one that the params ask for.
+    """
     if settings.price:
         return settings.price
     route = route_of(settings)
-    in_the_cloud = route.model.endswith("cloud") or "ollama.com" in (route.settings.api_base or "")
-    if route.is_embedded or (route.provider == "ollama_chat" and not in_the_cloud):
+    if route.is_self_hosted:
         return FREE
-    listed = price_list.look_up(route.settings.name)
+    listed = price_list.look_up(
+        route.settings.name, tier or str(settings.params.get("service_tier"))
+    )
     return listed.price if listed else None
 
 
 def cost_of(usage: Usage | None, price: Price | None) -> float | None:
     """Return what a call cost in US dollars, or None if that is unknown."""
+    if usage and usage.reported_cost is not None:
+        return usage.reported_cost
     if price is None:
         return None
     if usage is None:
         return None if price.input or price.output else 0.0
     cached = min(usage.cached_input_tokens, usage.input_tokens)
+    stored = min(usage.cache_write_tokens, usage.input_tokens - cached)
+    write_price = price.cache_write
     return (
-        (usage.input_tokens - cached) * price.input
+        (usage.input_tokens - cached - stored) * price.input
+        + stored * (_CACHE_WRITE_SURCHARGE * price.input if write_price is None else write_price)
         + cached * (price.input if price.cached_input is None else price.cached_input)
         + usage.output_tokens * price.output
     ) / 1e6
@@ -49,9 +62,21 @@ def estimate_tokens(request: Request) -> int:
     return math.ceil(_size(request) / _BYTES_A_TOKEN)
 
 
+def reasoning_tokens(settings: ModelSettings) -> tuple[int, int]:
+    """Return a rough range for the tokens that a model spends on reasoning for one reply."""
+    listed, effort = price_list.look_up(settings.name), settings.reasoning_effort
+    if not effort and listed and listed.reasons_unasked:
+        effort = "medium"
+    if not effort or (listed and not listed.reasons) or route_of(settings).is_embedded:
+        return 0, 0
+    low, high = _REASONING_TOKENS.get(effort, _REASONING_TOKENS_AT_HIGH_EFFORT)
+    return min(low, settings.max_tokens), min(high, settings.max_tokens)
+
+
 def worst_cost(request: Request, max_tokens: int, price: Price) -> float:
     """Return the most that a call can cost, given that no token is shorter than a byte."""
-    return ((_size(request) + _HIDDEN_TOKENS) * price.input + max_tokens * price.output) / 1e6
+    input_price = max(price.input, price.cache_write or 0)
+    return ((_size(request) + _HIDDEN_TOKENS) * input_price + max_tokens * price.output) / 1e6
 
 
 def _size(request: Request) -> int:

@@ -7,15 +7,15 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from synthony_eval.errors import FatalProviderError, ProviderError
+from synthony_eval.llm.calls import PreparedCall
 from synthony_eval.llm.chat import Reply, Usage
 from synthony_eval.llm.cost import cost_of
-from synthony_eval.llm.fallbacks import PreparedCall
 from synthony_eval.llm.retries import Fault, timed_out
 from synthony_eval.llm.routes import Route
+from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.settings import Price
 
 if TYPE_CHECKING:
@@ -35,7 +35,16 @@ class EmbeddedBackend:
         """Return the model's ranking as a reply. The model is loaded on first use."""
         route, loop = self._route, asyncio.get_running_loop()
         source = str(route.folder or route.model)
-        decoder = await loop.run_in_executor(_worker, _load, source, route.title, _saved_at(route))
+        try:
+            decoder = await loop.run_in_executor(_worker, _load, source, _saved_at(route))
+        except Exception as error:  # transformers, safetensors and the hub share no base class.
+            cause = self._describe(error)
+            cause = cause.replace(source, "its folder") if route.folder else cause
+            raise FatalProviderError(
+                f"{route.title} could not be loaded: {cause}. It must be an instruct model with "
+                "safetensors weights, in a folder or on Hugging Face; the first use of a name "
+                "needs the network."
+            ) from None
         started, abandoned = time.monotonic(), threading.Event()
         try:
             decoded = await loop.run_in_executor(_worker, self._decode, decoder, call, abandoned)
@@ -44,7 +53,7 @@ class EmbeddedBackend:
         except ProviderError as error:
             return Fault("request", str(error))
         except Exception as error:  # torch and the chat template may raise anything.
-            return Fault("fatal", _first_line(error))
+            return Fault("fatal", self._describe(error))
         finally:
             abandoned.set()
         text = json.dumps({"ranking": decoded.ranking}, ensure_ascii=False)
@@ -59,6 +68,10 @@ class EmbeddedBackend:
             decoding=call.decoding,
             sent=call.sent,
         )
+
+    async def drops_tools(self) -> bool | None:
+        """Return False: the model is never shown tools, and simply answers."""
+        return False
 
     async def aclose(self) -> None:
         """Do nothing: the weights stay loaded for the next run in this process."""
@@ -78,6 +91,11 @@ class EmbeddedBackend:
             call.messages, candidates, sent["temperature"], sent["seed"], keep_going
         )
 
+    def _describe(self, error: Exception) -> str:
+        """Return an error's first line. That of a download may hold a proxy's password."""
+        text = Secrets(self._route.settings, ()).hide_in_error(str(error))
+        return text.strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
+
 
 def _saved_at(route: Route) -> int:
     """Return when a model's folder was last written, or 0 for a model named on Hugging Face."""
@@ -86,22 +104,9 @@ def _saved_at(route: Route) -> int:
 
 
 @lru_cache(maxsize=3)
-def _load(source: str, title: str, saved_at: int) -> "RankingDecoder":
+def _load(source: str, saved_at: int) -> "RankingDecoder":
     """Load a model. `saved_at` only keys the cache, so that new weights are read again."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from synthony_eval.llm.constrained_decoding import RankingDecoder
 
-    try:
-        return RankingDecoder.load(source)
-    except Exception as error:  # transformers, safetensors and the hub share no base class.
-        cause = _first_line(error)
-    if Path(source).is_absolute():
-        cause = cause.replace(source, "its folder")
-    raise FatalProviderError(
-        f"{title} could not be loaded: {cause}. It must be an instruct model with safetensors "
-        "weights, in a folder or on Hugging Face; the first use of a name needs the network."
-    )
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
+    return RankingDecoder.load(source)

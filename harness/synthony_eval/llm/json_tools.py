@@ -1,11 +1,11 @@
-"""Tool calls as plain JSON in the conversation, for servers that refuse tools."""
+"""Tool calls as JSON in the text of a conversation, for servers that do not handle tools."""
 
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
-from synthony_eval.llm.chat import Message, Request
+from synthony_eval.llm.chat import Message, Reply, Request, ToolCall
 from synthony_eval.parsing.reply import without_reasoning
 
 _INSTRUCTIONS = (
@@ -14,7 +14,14 @@ _INSTRUCTIONS = (
 )
 _ANSWER_NOW = "The tools can no longer be called. Give your final answer now."
 _CALL = re.compile(r'\{\s*"(?:tool|name|arguments)"\s*:')
+_CLOSING = re.compile(r"\s*(?:</tool_call>|```)")
 _MOST_CALLS = 64
+
+
+class _WrittenCall(NamedTuple):
+    name: str
+    arguments: str
+    end: int
 
 
 def as_plain_messages(request: Request) -> list[Message]:
@@ -26,7 +33,7 @@ def as_plain_messages(request: Request) -> list[Message]:
         role, text = message["role"], message.get("content") or ""
         calls = message.get("tool_calls") or ()
         names |= {call["id"]: call["function"]["name"] for call in calls}
-        if calls and not calls_in(text, 0):
+        if calls and not _calls_in(without_reasoning(text) or ""):
             text = "\n".join([text, *(_as_text(call["function"]) for call in calls)]).strip()
         if role == "tool":
             role, text = "user", f"Result of {names.get(message['tool_call_id'])}:\n{text}"
@@ -48,10 +55,34 @@ def join_turns(messages: Iterable[Message]) -> list[Message]:
     return turns
 
 
-def calls_in(text: str, turn: int) -> list[dict[str, Any]]:
-    """Return the calls that a reply writes out, in OpenAI's shape. A rerun gives the same ids."""
-    text = without_reasoning(text) or ""
-    calls: list[dict[str, Any]] = []
+def with_written_calls(reply: Reply, request: Request) -> Reply:
+    """Return the reply with the calls that its text writes out made into tool calls.
+
+    What follows the last call is left out of the message, since the model wrote it without having
+    seen any result. The calls get the same ids on a rerun, so that the next turn is cached too.
+    """
+    if reply.tool_calls or not reply.tool_protocol or request.must_answer:
+        return reply
+    # Where the server was to find the calls, only a declared tool's name makes JSON a call.
+    names = {tool.name for tool in request.tools} if reply.tool_protocol == "native" else None
+    text = without_reasoning(reply.text) or ""
+    written = [call for call in _calls_in(text) if names is None or call.name in names]
+    if not written:
+        return reply
+    calls = tuple(
+        ToolCall(id=f"call_{len(request.messages)}_{n}", name=call.name, arguments=call.arguments)
+        for n, call in enumerate(written)
+    )
+    listed = [
+        {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
+        for call in calls
+    ]
+    message = reply.message | {"content": text[: written[-1].end].strip(), "tool_calls": listed}
+    return reply.model_copy(update={"message": message, "tool_calls": calls})
+
+
+def _calls_in(text: str) -> list[_WrittenCall]:
+    calls = []
     position = 0
     for _ in range(_MOST_CALLS):
         if not (start := _CALL.search(text, position)):
@@ -63,14 +94,10 @@ def calls_in(text: str, turn: int) -> list[dict[str, Any]]:
             continue
         name = call.get("tool") or ("arguments" in call and call.get("name"))
         if name and isinstance(name, str):
-            arguments = call.get("arguments", {})
-            function = {
-                "name": name,
-                "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
-            }
-            calls.append(
-                {"id": f"call_{turn}_{len(calls)}", "type": "function", "function": function}
-            )
+            given = call.get("arguments", {})
+            arguments = given if isinstance(given, str) else json.dumps(given)
+            closing = _CLOSING.match(text, position)
+            calls.append(_WrittenCall(name, arguments, closing.end() if closing else position))
     return calls
 
 

@@ -7,6 +7,7 @@ import logging
 import os
 import time
 import warnings
+from copy import deepcopy
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -14,17 +15,24 @@ from typing import Any
 import httpx
 
 from synthony_eval.files.resources import is_too_deep
-from synthony_eval.llm import json_tools, response_bodies
+from synthony_eval.llm import response_bodies, responses_api
+from synthony_eval.llm.calls import PreparedCall
 from synthony_eval.llm.chat import Message, Reply, ToolCall, Usage
-from synthony_eval.llm.cost import cost_of
-from synthony_eval.llm.fallbacks import PreparedCall
+from synthony_eval.llm.cost import cost_of, price_of
 from synthony_eval.llm.faults import FaultReader
+from synthony_eval.llm.rate_limit import ServerQueue
 from synthony_eval.llm.response_bodies import Body
 from synthony_eval.llm.retries import Fault
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, Route, missing_key
 from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.settings import Price
-from synthony_eval.llm.transport import NO_KEY, Exchange, Transport, current_exchange, public_part
+from synthony_eval.llm.transport import (
+    NO_KEY,
+    Exchange,
+    Transport,
+    current_exchange,
+    public_part,
+)
 
 LONGEST_REPLY = 2_000_000
 """The most characters that are kept of a model's message, with its reasoning and tool calls."""
@@ -40,6 +48,9 @@ _OFFLINE = {
     "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
 }
 _CHARACTERS_KEPT_IF_TOO_LONG = 2000
+_SECONDS_FOR_PROPS = 10
+# LiteLLM's own clock would count the time in a server's queue. `ServerQueue` keeps the real one.
+_NO_TIMEOUT = 7 * 24 * 3600.0
 
 
 class LiteLLMBackend:
@@ -49,53 +60,77 @@ class LiteLLMBackend:
         self._route, self._price = route, price
         self._secrets = Secrets(route.settings, route.keys)
         self._faults = FaultReader(route, self._secrets)
+        api_base, self._provider = route.settings.api_base, PROVIDERS.get(route.provider)
         self._litellm = _import_litellm()
-        self._http: httpx.AsyncClient | None = None
-        self._arguments = self._connection_arguments()
+        self._queue = ServerQueue.at(public_part(api_base) if api_base else route.provider)
+        # LiteLLM takes Azure's version from the query, so there the address stays whole.
+        self._hides_address = self._provider is not None and self._provider.client is not None
+        transport = Transport(api_base if self._hides_address else None)
+        self._http = httpx.AsyncClient(transport=transport, trust_env=False)
+        handlers = import_module("litellm.llms.custom_httpx.http_handler")
+        self._handler = handlers.AsyncHTTPHandler(client=self._http)
+        self._arguments = self._shared_arguments()
 
     async def send(self, call: PreparedCall) -> Reply | Fault:
         """Return the reply or the fault. No exception escapes, since one may hold a secret."""
-        route = self._route
-        arguments = {**self._arguments, **call.options, "messages": call.messages}
-        if route.is_custom and route.provider == "openai" and "reasoning_effort" in call.options:
-            # Whether a self-hosted model takes it is for its server to say.
-            arguments["allowed_openai_params"] = ["reasoning_effort"]
         exchange, started = Exchange(), time.monotonic()
         token = current_exchange.set(exchange)
         try:
-            async with asyncio.timeout(route.settings.timeout):
-                response = await self._litellm.acompletion(**arguments)
+            async with self._queue.timeout(self._route.settings.timeout):
+                response = await self._complete(call, exchange)
             body = exchange.body
             if exchange.is_whole and response.choices and not response_bodies.error_in(body):
-                reply = self._read_reply(call, response, body, time.monotonic() - started)
+                reply = self._read_reply(call, response, exchange, started)
                 return self._faults.in_reply(reply, body) or reply
         except Exception as error:
             if exchange.status is None:
-                return self._faults.in_exception(error)
+                return self._outcome(call, self._faults.in_exception(error), exchange, started)
         finally:
             current_exchange.reset(token)
         if exchange.is_whole or exchange.status != 200:
-            return self._faults.in_answer(exchange)
+            return self._outcome(call, self._faults.in_answer(exchange), exchange, started)
         usage = response_bodies.usage_in(exchange.body)
-        return self._shortened_reply(call, exchange.start, usage, time.monotonic() - started)
+        return self._shortened_reply(call, exchange.start, usage, exchange, started)
+
+    async def drops_tools(self) -> bool | None:
+        """Return whether this is a llama-server whose chat template ignores tools.
+
+        Such a server answers as if there were none. None means that it cannot be asked yet.
+        """
+        route = self._route
+        if route.provider not in ("openai", "llamafile") or not route.has_other_host:
+            return False
+        address = self._arguments["api_base"].removesuffix("/v1") + "/props"
+        headers = {"authorization": f"Bearer {self._arguments['api_key']}"}
+        try:
+            async with asyncio.timeout(_SECONDS_FOR_PROPS):
+                answer = await self._http.get(
+                    address, params={"model": route.model}, headers=headers
+                )
+        except TimeoutError:
+            return False
+        except httpx.HTTPError:
+            return None
+        match response_bodies.parse(answer.content).get("chat_template_caps"):
+            case {"supports_tools": False} | {"supports_tool_calls": False}:
+                return True
+        return None if answer.status_code == 503 else False  # A 503 says that it is still loading.
 
     async def aclose(self) -> None:
         """Close the connections."""
-        if self._http:
-            await self._http.aclose()
+        await self._http.aclose()
 
-    def _connection_arguments(self) -> dict[str, Any]:
+    def _shared_arguments(self) -> dict[str, Any]:
         """Return the arguments that all calls share, with our own HTTP client where it fits."""
-        route, settings = self._route, self._route.settings
+        route, api_base = self._route, self._route.settings.api_base
         name = f"{route.provider}/{route.model}"
-        is_keyless = route.is_custom and route.provider not in SELF_SIGNING
+        needs_no_key = self._provider and self._provider.client == "openai"
+        is_keyless = needs_no_key or (route.is_custom and route.provider not in SELF_SIGNING)
         arguments = {
             "model": name,
-            "api_base": settings.api_base,
+            "api_base": public_part(api_base) if api_base and self._hides_address else api_base,
             "api_key": route.key or (NO_KEY if is_keyless else None),
-            "timeout": settings.timeout,
-            # Otherwise the openai route sends three requests for each failure.
-            "max_retries": 0,
+            "timeout": _NO_TIMEOUT,
             "drop_params": False,
             "no-log": True,
             "logger_fn": _skip_pricing,
@@ -103,68 +138,114 @@ class LiteLLMBackend:
         if route.provider == "ollama_chat":
             # Otherwise LiteLLM asks the default port about the model, whatever api_base is.
             self._litellm.model_cost.setdefault(name, {"litellm_provider": route.provider})
-        if route.provider not in PROVIDERS or route.provider == "azure":
-            return arguments
-        self._http = httpx.AsyncClient(transport=Transport(settings.api_base), trust_env=False)
-        arguments["api_base"] = settings.api_base and public_part(settings.api_base)
-        if route.provider == "openai":
+        client = self._provider and self._provider.client
+        if client == "handler":
+            return arguments | {"client": self._handler}
+        if client == "openai":
             arguments["client"] = import_module("openai").AsyncOpenAI(
                 api_key=arguments["api_key"],
                 base_url=arguments["api_base"],
                 max_retries=0,
                 http_client=self._http,
             )
-        else:
-            handlers = import_module("litellm.llms.custom_httpx.http_handler")
-            arguments["client"] = handlers.AsyncHTTPHandler(client=self._http)
-        return arguments
+        # Otherwise OpenAI's library sends three requests for each failure.
+        return arguments | {"max_retries": 0}
 
-    def _read_reply(self, call: PreparedCall, response: Any, body: Body, seconds: float) -> Reply:
-        choice = response.choices[0]
+    async def _complete(self, call: PreparedCall, exchange: Exchange) -> Any:
+        """Make the call, and return LiteLLM's chat completion."""
+        route = self._route
+        if responses_api.is_needed(route, call):
+            model = f"{route.provider}/{route.model.removeprefix('responses/')}"
+            arguments = self._arguments | responses_api.arguments_for(call)
+            await self._litellm.aresponses(**arguments | {"model": model, "client": self._handler})
+            exchange.body = responses_api.as_chat_completion(exchange.body)
+            return self._litellm.ModelResponse(**deepcopy(exchange.body))
+        arguments = {**self._arguments, **call.options, "messages": call.messages}
+        is_compatible = (
+            self._provider and self._provider.client == "openai" and route.has_other_host
+        )
+        if "reasoning_effort" in call.options and (is_compatible or route.provider == "azure"):
+            # LiteLLM cannot tell from such a model's name whether it reasons. Its server can.
+            allowed = arguments.get("allowed_openai_params") or ()
+            arguments["allowed_openai_params"] = [*allowed, "reasoning_effort"]
+        return await self._litellm.acompletion(**arguments)
+
+    def _read_reply(
+        self, call: PreparedCall, response: Any, exchange: Exchange, started: float
+    ) -> Reply:
+        choice, body = response.choices[0], exchange.body
         # Where the server counts no tokens, LiteLLM gives zeros or a guess.
         is_counted = not body or response_bodies.usage_in(body)
-        usage = _usage(getattr(response, "usage", None)) if is_counted else None
+        usage = _usage(getattr(response, "usage", None), exchange) if is_counted else None
         message = _message(choice.message, body)
         if is_too_deep(message) or _length(message) > LONGEST_REPLY:
-            return self._shortened_reply(call, str(message.get("content", "")), usage, seconds)
+            start = str(message.get("content", ""))
+            return self._shortened_reply(call, start, usage, exchange, started)
         message = self._secrets.hide_in_reply(message)
         text = message.get("content") or message.get("refusal") or ""
-        may_call = call.tool_protocol == "json" and not call.request.must_answer
-        if may_call and (calls := json_tools.calls_in(text, len(call.request.messages))):
-            message["tool_calls"] = calls
         if "tool_calls" not in message:
             message["content"] = text
+        # Where we saw no body, the name that we asked for may be only LiteLLM's echo of it.
+        is_echo = response.model in (self._route.model, self._arguments["model"])
+        reported = body or {"model": None if is_echo else response.model}
+        fingerprint = getattr(response, "system_fingerprint", None)
         return self._reply(
             call,
             usage,
-            seconds,
+            exchange,
+            started,
             message=message,
             text=text,
             tool_calls=tuple(map(_tool_call, message.get("tool_calls", ()))),
             cut_off=choice.finish_reason == "length",
             finish_reason=response_bodies.finish_reason(body) if body else _finish_reason(choice),
+            served_model=self._secrets.hide_in_reply(response_bodies.served_model(reported)),
+            fingerprint=self._secrets.hide_in_reply(str(fingerprint or "")) or None,
         )
 
+    def _outcome(
+        self, call: PreparedCall, fault: Fault, exchange: Exchange, started: float
+    ) -> Reply | Fault:
+        """Return the fault, or an empty reply if the fault lies in what the model wrote."""
+        if fault.kind != "output":
+            return fault
+        empty = {"message": {"role": "assistant", "content": ""}, "text": ""}
+        return self._reply(call, fault.usage, exchange, started, **empty, rejected=fault.message)
+
     def _shortened_reply(
-        self, call: PreparedCall, start: str, usage: Usage | None, seconds: float
+        self,
+        call: PreparedCall,
+        start: str,
+        usage: Usage | None,
+        exchange: Exchange,
+        started: float,
     ) -> Reply:
         """Return the start of a reply that is too long. It was paid for, so it is no fault."""
         # Secrets are hidden first, or shortening could leave half of one.
         text = self._secrets.hide_in_reply(start)[:_CHARACTERS_KEPT_IF_TOO_LONG]
         message = {"role": "assistant", "content": text}
-        return self._reply(call, usage, seconds, message=message, text=text, too_long=True)
+        return self._reply(
+            call, usage, exchange, started, message=message, text=text, too_long=True
+        )
 
     def _reply(
-        self, call: PreparedCall, usage: Usage | None, seconds: float, **content: Any
+        self,
+        call: PreparedCall,
+        usage: Usage | None,
+        exchange: Exchange,
+        started: float,
+        **content: Any,
     ) -> Reply:
+        tier = exchange.body.get("service_tier")
+        price = price_of(self._route.settings, tier) if isinstance(tier, str) else self._price
         return Reply(
             **content,
             usage=usage,
-            cost=cost_of(usage, self._price),
-            seconds=seconds,
+            cost=cost_of(usage, price),
+            seconds=time.monotonic() - started,
             decoding=call.decoding,
             tool_protocol=call.tool_protocol,
-            sent=self._secrets.hide_in_reply(call.sent),
+            sent=self._secrets.hide_in_reply(call.as_sent(exchange.request)),
         )
 
 
@@ -232,15 +313,18 @@ def _length(message: Message) -> int:
     return len(json.dumps(message, ensure_ascii=False, default=str))
 
 
-def _usage(usage: Any) -> Usage | None:
+def _usage(usage: Any, exchange: Exchange) -> Usage | None:
     if not usage or not (usage.prompt_tokens or usage.completion_tokens):
         return None
     reasoning = getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0
     # Most count reasoning within the completion. Those that do not still count it in the total.
     output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
+    details = usage.prompt_tokens_details
     return Usage(
         input_tokens=usage.prompt_tokens,
         output_tokens=output,
         reasoning_tokens=reasoning,
-        cached_input_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0,
+        cached_input_tokens=getattr(details, "cached_tokens", 0) or 0,
+        cache_write_tokens=getattr(details, "cache_write_tokens", 0) or 0,
+        reported_cost=response_bodies.reported_cost(exchange.body, exchange.headers),
     )

@@ -1,9 +1,10 @@
-"""When a model's calls may start: so many a minute, and none after a fatal error."""
+"""When a model's calls may start, and how long they may wait in their server's queue."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from weakref import WeakKeyDictionary
 
 from synthony_eval.errors import FatalProviderError
 
@@ -61,3 +62,43 @@ class RateLimiter:
             await self.sleep(wait)
         self.check()
         self.hold(self._gap)
+
+
+class ServerQueue:
+    """Times the calls to one server, so that waiting behind other calls does not count.
+
+    A server with one slot answers its calls in turn. So each answer restarts the clocks of the
+    calls that still wait, but only as often as there can have been calls ahead of them.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[asyncio.Timeout, tuple[float, int]] = {}
+        self._answers = self._most_at_once = 0
+
+    @classmethod
+    def at(cls, address: str) -> "ServerQueue":
+        """Return the queue that all models at this address share in the running event loop."""
+        return _queues.setdefault(asyncio.get_running_loop(), {}).setdefault(address, cls())
+
+    @asynccontextmanager
+    async def timeout(self, seconds: float) -> AsyncIterator[None]:
+        """Wrap a call, and raise a `TimeoutError` once it has had `seconds` of its own."""
+        async with asyncio.timeout(seconds) as clock:
+            self._waiting[clock] = seconds, self._answers
+            self._most_at_once = max(self._most_at_once, len(self._waiting))
+            try:
+                yield
+            finally:
+                del self._waiting[clock]
+                if not clock.expired():
+                    self._note_answer()
+
+    def _note_answer(self) -> None:
+        self._answers += 1
+        now = asyncio.get_running_loop().time()
+        for clock, (seconds, answers_before) in self._waiting.items():
+            if self._answers - answers_before < self._most_at_once and not clock.expired():
+                clock.reschedule(now + seconds)
+
+
+_queues: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, ServerQueue]] = WeakKeyDictionary()

@@ -1,7 +1,9 @@
 """What the body of a server's answer says, in its own format, before LiteLLM reshapes it."""
 
 import json
+import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from synthony_eval.llm.chat import Usage
@@ -74,6 +76,8 @@ def is_models_own_silence(body: Body, reason: str | None, usage: Usage | None) -
 
 def holds_output(body: Body) -> bool:
     """Return whether the model wrote something, in whatever shape."""
+    if [] in (body.get("choices"), body.get("candidates")):
+        return False
     choice, usage = first_choice(body), usage_in(body)
     message = choice.get("message") or body.get("message")
     content = message.get("content") if isinstance(message, dict) else body.get("content")
@@ -118,4 +122,30 @@ def usage_in(body: Body) -> Usage | None:
     read += count("cache_read_input_tokens", "cache_creation_input_tokens")
     written = count("completion_tokens", "output_tokens", "candidatesTokenCount", "eval_count")
     written = max(written, count("total_tokens", "totalTokenCount") - read)
-    return Usage(input_tokens=read, output_tokens=written) if read or written else None
+    if not (read or written):
+        return None
+    return Usage(input_tokens=read, output_tokens=written, reported_cost=reported_cost(body, {}))
+
+
+def reported_cost(body: Body, headers: Mapping[str, str]) -> float | None:
+    """Return what OpenRouter, a LiteLLM proxy or their like says that a call cost, in dollars."""
+    match body.get("usage"):
+        case {"cost": fee, "is_byok": True, "cost_details": {"upstream_inference_cost": upstream}}:
+            amounts = [fee, upstream]
+        case {"cost": int() | float() as cost}:
+            amounts = [cost]
+        case _:
+            amounts = [headers.get("x-litellm-response-cost")]
+    try:
+        total = sum(map(float, amounts))
+    except (TypeError, ValueError):
+        return None
+    return total if 0 <= total < math.inf else None
+
+
+def served_model(body: Body) -> str | None:
+    """Return the model's name as the server reports it. Of a path, only the last part is kept."""
+    name = body.get("model") or body.get("modelVersion")
+    if not isinstance(name, str):
+        return None
+    return re.split(r"[/\\]", name)[-1] if re.match(r"[/~]|\w:\\", name) else name

@@ -18,9 +18,12 @@ from synthony_eval.llm.chat import Reply, Usage
 from synthony_eval.llm.rate_limit import RateLimiter
 from synthony_eval.llm.settings import ModelSettings
 
-FaultKind = Literal["transient", "timeout", "unreachable", "request", "unreadable", "fatal"]
+FaultKind = Literal[
+    "transient", "timeout", "unreachable", "request", "unreadable", "output", "fatal"
+]
 """The first three are retried. A `request` fault concerns one call, and a `fatal` one every call.
-An `unreadable` reply was paid for, and another would most likely come in the same shape."""
+An `unreadable` reply was paid for, and another would most likely come in the same shape. With an
+`output` fault the server could not read what the model wrote, which is the model's wrong answer."""
 
 _LONGEST_BACKOFF = 60
 _LONGEST_RETRY_AFTER = 600
@@ -28,7 +31,8 @@ _LONGEST_RETRY_AFTER = 600
 _KEY = "Check the key"
 _MODEL = "Check the model's name, and api_base if you gave one"
 _QUOTA = "The account's quota or credit is used up"
-_ADVICE_BY_STATUS = {401: _KEY, 402: _QUOTA, 403: _KEY, 404: _MODEL, 405: _MODEL, 407: _KEY}
+_PROXY = "Check the proxy and its login in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY"
+_ADVICE_BY_STATUS = {401: _KEY, 402: _QUOTA, 403: _KEY, 404: _MODEL, 405: _MODEL, 407: _PROXY}
 _ADVICE_BY_WORDS = {
     _QUOTA: r"insufficient[_ ](quota|credits|balance)|credit balance is too low|billing_hard_limit"
     r"|PerDay|specified API usage limits",
@@ -39,6 +43,13 @@ _ADVICE_BY_WORDS = {
 # A success with an error in it, and a gateway that stopped waiting for the model.
 _MAY_BE_BILLED = (200, 504, 524)
 _FLAGGED = re.compile(r"flagged|moderation|content[_ ](policy|filter)", re.IGNORECASE)
+_BAD_OUTPUT = re.compile(
+    r"does not match the expected \S+ format|(error parsing|failed to parse) (tool.call|input at)"
+    r"|tool_use_failed|json_validate_failed|output_parse_failed",
+    re.IGNORECASE,
+)
+_DAILY_LIMIT = re.compile(r"per[ _-]day|\bdaily\b|\b[RT]PD\b", re.IGNORECASE)
+_BEYOND_CONTEXT = re.compile(r"(input|prompt|request).{0,40} exceeds .{0,30}context", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
@@ -109,13 +120,19 @@ async def with_retries(
 
 def http_fault(status: int, message: str, body: str, headers: Mapping[str, str]) -> Fault:
     """Return the fault behind an HTTP error. `body` is searched for causes, and never shown."""
+    if status in (200, 400, 422, 500) and _BAD_OUTPUT.search(body):
+        return Fault("output", message, status, may_be_billed=True)
     wait = _retry_after(headers, body)
     causes = _ADVICE_BY_WORDS.items()
     advice = next((advice for advice, words in causes if re.search(words, body, re.IGNORECASE)), "")
     # Gemini uses these words for a limit by the minute too, but then says how long to wait.
     if wait is None and "exceeded your current quota" in body:
         advice = _QUOTA
-    if status == 403 and _FLAGGED.search(body):
+    if wait is None and status == 429 and _DAILY_LIMIT.search(body):
+        advice = advice or "This is a daily limit, so resume the run once it has been reset"
+    if (status == 403 and _FLAGGED.search(body)) or (
+        status == 500 and _BEYOND_CONTEXT.search(body)
+    ):
         return Fault("request", message, status)
     if 300 <= status < 400:
         advice = "Redirects are not followed; give the final address as api_base"
@@ -126,6 +143,12 @@ def http_fault(status: int, message: str, body: str, headers: Mapping[str, str])
     if wait is not None and wait > _LONGEST_RETRY_AFTER:
         return Fault("fatal", message, status, advice=f"It asks for a wait of {wait:.0f} s")
     return Fault("transient", message, status, wait, may_be_billed=status in _MAY_BE_BILLED)
+
+
+def proxy_fault(status: int) -> Fault:
+    """Return the fault of a call that a proxy would not pass on, and so nobody bills."""
+    kind: FaultKind = "unreachable" if status >= 500 or status in (408, 429) else "fatal"
+    return Fault(kind, f"The proxy refused the connection with HTTP {status}", advice=_PROXY)
 
 
 def timed_out(seconds: float) -> Fault:

@@ -1,11 +1,16 @@
-"""Where a model's calls go, and with which key. Nothing here touches the network."""
+"""Where a model's calls go, through which proxy, and with which key.
+
+Nothing here touches the network.
+"""
 
 import json
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from synthony_eval.errors import InputError, nearest, require_extra
 from synthony_eval.llm import price_list
@@ -22,10 +27,12 @@ class Provider:
     host: str | None
     """The one host that `variables` are meant for; None where each user has an endpoint."""
     needs_key: bool = True
+    client: Literal["handler", "openai"] | None = "handler"
+    """The kind of HTTP client that LiteLLM takes from us for chat, if it takes one."""
 
 
 PROVIDERS = {
-    "openai": Provider(("OPENAI_API_KEY",), "api.openai.com"),
+    "openai": Provider(("OPENAI_API_KEY",), "api.openai.com", client="openai"),
     "anthropic": Provider(("ANTHROPIC_API_KEY",), "api.anthropic.com"),
     "gemini": Provider(("GEMINI_API_KEY", "GOOGLE_API_KEY"), "generativelanguage.googleapis.com"),
     "ollama_chat": Provider(("OLLAMA_API_KEY",), "ollama.com", needs_key=False),
@@ -33,10 +40,16 @@ PROVIDERS = {
     "groq": Provider(("GROQ_API_KEY",), "api.groq.com"),
     "deepseek": Provider(("DEEPSEEK_API_KEY",), "api.deepseek.com"),
     "hosted_vllm": Provider(("HOSTED_VLLM_API_KEY",), None, needs_key=False),
-    "azure": Provider(("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), None),
+    "azure": Provider(("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), None, client=None),
+    "lm_studio": Provider(("LM_STUDIO_API_KEY",), None, needs_key=False, client="openai"),
+    "llamafile": Provider(("LLAMAFILE_API_KEY",), None, needs_key=False, client="openai"),
+    "litellm_proxy": Provider(("LITELLM_PROXY_API_KEY",), None, needs_key=False, client="openai"),
+    "huggingface": Provider(("HF_TOKEN", "HUGGINGFACE_API_KEY"), "router.huggingface.co"),
+    "cohere": Provider(("COHERE_API_KEY", "CO_API_KEY"), "api.cohere.com", client=None),
 }
 # These sign requests with whatever credentials their cloud's own tools find.
 SELF_SIGNING = ("bedrock", "sagemaker", "sagemaker_chat", "vertex_ai")
+_OLLAMA_PORT = 11434
 _VARIABLE = re.compile(r"(?:[A-Z]{0,15}+\d{0,4}+[A-Z]?+(?:_|$))+")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -60,6 +73,20 @@ class Route:
     @property
     def is_embedded(self) -> bool:
         return self.provider == "local"
+
+    @property
+    def is_self_hosted(self) -> bool:
+        """It is the embedded model, or Ollama outside its cloud, and so costs nothing."""
+        in_the_cloud = self.model.endswith("cloud") or "ollama.com" in (
+            self.settings.api_base or ""
+        )
+        return self.is_embedded or (self.provider == "ollama_chat" and not in_the_cloud)
+
+    @property
+    def has_other_host(self) -> bool:
+        """The user or the environment chose a host outside the provider's own domain."""
+        known, api_base = PROVIDERS.get(self.provider), self.settings.api_base
+        return bool(api_base and not (known and f".{_host(api_base)}".endswith(f".{known.host}")))
 
     @property
     def keys(self) -> list[str]:
@@ -98,6 +125,8 @@ def route_of(asked: ModelSettings) -> Route:
     # LiteLLM obeys these variables, so the cache and the secrets must know of them too.
     prefix = provider.removesuffix("_chat").upper()
     ambient = os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
+    if provider == "ollama_chat":
+        ambient = ambient or _ollama_address(os.environ.get("OLLAMA_HOST", ""))
     if ambient and not settings.api_base and provider != "local":
         settings = settings.model_copy(update={"api_base": ambient})
     return Route(stored.label or stored.name, provider, model, settings, variables, key, is_custom)
@@ -134,6 +163,8 @@ def check_route(route: Route) -> None:
         )
     if known and known.host is None and not settings.api_base:
         raise InputError(f"{route.title} needs the address of its server. Give --api-base.")
+    if settings.api_base or not route.is_self_hosted:
+        proxy_for(settings.api_base or f"https://{known.host if known else route.provider}")
     if not route.key and route.variables and (settings.api_key_env or (known and known.needs_key)):
         # Anything that does not read as a variable's name may be the key itself.
         is_plain = _VARIABLE.fullmatch(route.variables[0])
@@ -142,6 +173,34 @@ def check_route(route: Route) -> None:
         raise InputError(
             f"{route.title}: {route.variables[0]} holds a character that no key has. Copy it again."
         )
+
+
+def proxy_for(address: str) -> str | None:
+    """Return the proxy that the environment sets for an address. This machine never has one.
+
+    Raises:
+        InputError: The proxy cannot be used. The message does not repeat it, for its password.
+    """
+    url, proxies = urlsplit(address), getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    port = url.port or (443 if url.scheme == "https" else 80)
+    is_here = url.hostname in ("localhost", "127.0.0.1", "::1")
+    if scheme not in proxies or is_here or proxy_bypass(f"{url.hostname}:{port}"):
+        return None
+    variable, proxy = f"{scheme.upper()}_PROXY", proxies[scheme]
+    if proxy.lower().startswith("socks"):
+        raise InputError(
+            f"{variable} names a SOCKS proxy, and only HTTP proxies work. Name one in "
+            f"{url.scheme.upper()}_PROXY, or add the model's host to NO_PROXY."
+        )
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    # A slash or the like in a password ends the host early, and leaves the @ behind it.
+    if _host(proxy) and proxy.count("@") == urlsplit(proxy).netloc.count("@"):
+        return proxy
+    raise InputError(
+        f"{variable} must be a URL such as http://user:password@proxy:8080, with any special "
+        "characters in the password percent-encoded."
+    )
 
 
 def missing_key(route: Route, variable: str) -> InputError:
@@ -163,6 +222,19 @@ def _check_embedded(route: Route) -> None:
         raise InputError(f"{route.title}: that folder holds no model (it has no config.json).")
     if not route.folder and not _HUB_NAME.fullmatch(route.model):
         raise InputError(f"{route.title}: that is neither a folder nor a Hugging Face name.")
+
+
+def _ollama_address(value: str) -> str | None:
+    """Return the address that OLLAMA_HOST stands for, or None if it is Ollama's default."""
+    scheme, _, rest = value.strip(" \"'").rpartition("://")
+    authority, slash, path = rest.rstrip("/").partition("/")
+    # The server reads the variable too, and to it these mean "listen everywhere".
+    authority = re.sub(r"^(0\.0\.0\.0|\[::\]|)(?=:\d|$)", "localhost", authority)
+    if not (scheme or re.search(r":\d+$", authority)):
+        authority += f":{_OLLAMA_PORT}"
+    address = f"{scheme or 'http'}://{authority}{slash}{path}"
+    defaults = (f"http://{host}:{_OLLAMA_PORT}" for host in ("localhost", "127.0.0.1"))
+    return None if address in defaults else address
 
 
 def _host(url: str) -> str | None:

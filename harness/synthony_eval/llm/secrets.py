@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
+from urllib.request import getproxies
 
 from synthony_eval.llm.settings import KEY_LIKE, ModelSettings
 
@@ -22,6 +23,7 @@ SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _USERINFO = re.compile(r"^((?:\w+://)?)([^?#]*)@(?=[^@/]*(?:[/?#]|$))")
+_PROXY_LOGIN = re.compile(r"(?:\w+://)?+(.+)@")
 _HOST = re.compile(r"\w+://([\w.-]+(?::\d+)?)(?:[/?#]|$)")
 _PATH = re.compile(r"(?:~|/[\w.-]+)/\S|[A-Za-z]:\\|file://")
 _QUERY = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
@@ -47,10 +49,11 @@ def fill_settings(settings: ModelSettings) -> ModelSettings:
 
 
 class Secrets:
-    """The secrets of one model, in each form in which a server might repeat them."""
+    """The secrets of a model and of the proxies, in each form that a server might repeat."""
 
     def __init__(self, settings: ModelSettings, keys: Iterable[str]) -> None:
-        secrets = list(keys)
+        logins = (_PROXY_LOGIN.match(address) for address in getproxies().values())
+        secrets = [*keys, *(login[1] for login in logins if login)]
         _redact(settings, secrets)
         forms = {
             form

@@ -7,9 +7,9 @@ beside it says whether it is also a flag, a part of the cache key, and fixed for
 import json
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from synthony_eval.files.documents import Document, Untyped
 
@@ -17,6 +17,9 @@ DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 
 KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|AKIA|ghp_|nvapi-|pplx-|Bearer )[\w*.-]{12,}")
 """How well-known providers' keys begin."""
+
+KEEPS_ITS_TEMPERATURE = re.compile(r"gemini-([3-9]|(flash|flash-lite|pro)-latest)")
+"""The models that are sent no temperature unless one is given: Google advises against it."""
 
 # The client sets these itself, or they would send calls that it cannot count.
 _NOT_PARAMS = frozenset(
@@ -58,6 +61,8 @@ class Price(Document):
     output: float = Field(ge=0)
     cached_input: float | None = Field(default=None, ge=0)
     """For input that the provider reads from its own prompt cache, if that is cheaper."""
+    cache_write: float | None = Field(default=None, ge=0)
+    """For input that the provider writes to its prompt cache. Unless given, 1.25 times `input`."""
 
 
 class ModelSettings(Document):
@@ -89,6 +94,22 @@ class ModelSettings(Document):
     attempts: Annotated[int, Setting("Tries for one call.")] = Field(6, gt=0)
     retry_wait: Annotated[float, Setting()] = Field(1.0, ge=0)
     """The longest wait in seconds before the first retry. It doubles with each one after."""
+    tool_protocol: Annotated[
+        Literal["auto", "native", "json"],
+        Setting(
+            "native, json (described in the prompt), or auto: native if the server can.",
+            "NAME",
+            in_cache_key=True,
+            fixed=True,
+        ),
+    ] = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_temperature(cls, given: Any) -> Any:
+        if isinstance(given, dict) and KEEPS_ITS_TEMPERATURE.search(str(given.get("name"))):
+            return {"temperature": None, **given}
+        return given
 
     @field_validator("api_key_env")
     @classmethod

@@ -12,12 +12,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from synthony_eval.llm import response_bodies
+from synthony_eval.llm.routes import proxy_for
 
 NO_KEY = "synthony-eval-sends-no-key"
 """Given to LiteLLM so that it looks for no key of its own, and taken out again here."""
@@ -36,6 +36,8 @@ _tls_context = cache(httpx.create_ssl_context)
 class Exchange:
     """The server's answer to one call. It stays empty where LiteLLM uses its own connections."""
 
+    request: response_bodies.Body = field(default_factory=dict, repr=False)
+    """The body that was sent."""
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     start: str = field(default="", repr=False)
@@ -64,13 +66,16 @@ class Transport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         # Only LiteLLM knows a provider's own host, so the proxy is chosen at the first request.
-        self._pool = self._pool or AiohttpTransport(
-            verify=_tls_context(), limits=_LIMITS, proxy=_proxy_for(request.url)
-        )
+        if self._pool is None:
+            address = proxy_for(str(request.url))
+            # `httpx.Proxy` moves the login out of the address, so that no error can quote it.
+            proxy = httpx.Proxy(address) if address else None
+            self._pool = AiohttpTransport(verify=_tls_context(), limits=_LIMITS, proxy=proxy)
         response = await self._pool.handle_async_request(await self._with_secrets(request))
         async with aclosing(response):
             raw, is_whole = await _read(response)
         exchange = current_exchange.get(Exchange())
+        exchange.request = response_bodies.parse(request.content)
         exchange.status, exchange.headers = response.status_code, response.headers
         exchange.start = raw[:_BYTES_KEPT_AT_EACH_END].decode(errors="replace")
         exchange.body = response_bodies.parse(raw) if is_whole else response_bodies.counts_in(raw)
@@ -115,10 +120,3 @@ async def _read(response: httpx.Response) -> tuple[bytes, bool]:
             del kept[_BYTES_KEPT_AT_EACH_END:-_BYTES_KEPT_AT_EACH_END]
             is_whole = False
     return bytes(kept), is_whole
-
-
-def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
-    if url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host):
-        return None
-    address = getproxies().get(url.scheme)
-    return httpx.Proxy(address) if address else None

@@ -1,0 +1,102 @@
+"""OpenAI's Responses API, translated from and to the shape of a chat completion.
+
+LiteLLM can translate too, but then it uses connections of its own, so that we could neither add
+the login of an address nor see the answer. It also raises on a reply that holds only reasoning.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from synthony_eval.llm import price_list
+from synthony_eval.llm.calls import PreparedCall
+from synthony_eval.llm.chat import Message
+from synthony_eval.llm.response_bodies import Body
+from synthony_eval.llm.routes import Route
+
+_GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
+
+
+def is_needed(route: Route, call: PreparedCall) -> bool:
+    """Return whether the model takes this call only through the Responses API."""
+    if route.provider not in ("openai", "azure"):
+        return False
+    listed = price_list.look_up(route.settings.name)
+    if route.model.startswith("responses/") or (listed and listed.needs_responses_api):
+        return True
+    gpt, effort = _GPT_VERSION.search(route.model), call.options.get("reasoning_effort")
+    if not gpt or "tools" not in call.options or effort == "none":
+        return False
+    # From GPT-5.4 a chat completion cannot have both tools and reasoning, and from GPT-5.6 a model
+    # reasons unasked. A gateway may not serve the Responses API, so there it takes a stated effort.
+    version = int(gpt[1]), int(gpt[2] or 0)
+    is_gateway = route.provider == "openai" and route.has_other_host
+    return version >= (5, 4) if effort else version >= (5, 6) and not is_gateway
+
+
+def arguments_for(call: PreparedCall) -> dict[str, Any]:
+    """Return the arguments of `litellm.aresponses` for a call. The provider is to store nothing."""
+    options = {"store": False, **call.options}
+    options.pop("seed", None)
+    for name in ("max_tokens", "max_completion_tokens"):
+        if name in options:
+            options["max_output_tokens"] = options.pop(name)
+    if effort := options.pop("reasoning_effort", None):
+        options["reasoning"] = {"effort": effort, **options.get("reasoning", {})}
+    if verbosity := options.pop("verbosity", None):
+        options["text"] = {"verbosity": verbosity}
+    if schema := options.pop("response_format", None):
+        text_format = {"type": "json_schema", **schema["json_schema"]}
+        options["text"] = {**options.get("text", {}), "format": text_format}
+    if tools := options.get("tools"):
+        options["tools"] = [{"type": "function", "strict": False, **t["function"]} for t in tools]
+        # Since nothing is stored, the reasoning must travel with the conversation.
+        options.setdefault("include", ["reasoning.encrypted_content"])
+    return options | {"input": [item for message in call.messages for item in _items(message)]}
+
+
+def as_chat_completion(body: Body) -> Body:
+    """Return the body of a response as a chat completion would have it."""
+    texts, calls, reasoning = [], [], []
+    for item in body["output"]:
+        if item["type"] == "message":
+            texts += [part.get("text") or part.get("refusal") or "" for part in item["content"]]
+        elif item["type"] == "function_call":
+            function = {"name": item["name"], "arguments": item["arguments"]}
+            calls.append({"id": item["call_id"], "type": "function", "function": function})
+        elif item["type"] == "reasoning" and item.get("encrypted_content"):
+            reasoning.append(item)
+    message = {"content": "".join(texts), "tool_calls": calls, "reasoning_items": reasoning}
+    cause = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
+    finish_reason = {"completed": "stop", "max_output_tokens": "length"}.get(cause or "", cause)
+    usage = body.get("usage") or {}
+    return {
+        **{name: body.get(name) for name in ("model", "service_tier", "error")},
+        "choices": [{"message": message, "finish_reason": finish_reason}],
+        "usage": {
+            "prompt_tokens": usage.get("input_tokens", 0),
+            "completion_tokens": usage.get("output_tokens", 0),
+            "prompt_tokens_details": usage.get("input_tokens_details"),
+            "completion_tokens_details": usage.get("output_tokens_details"),
+        },
+    }
+
+
+def _items(message: Message) -> Iterator[dict[str, Any]]:
+    """Yield the input items that stand for a chat message."""
+    content = message.get("content")
+    if message["role"] == "tool":
+        yield {
+            "type": "function_call_output",
+            "call_id": message["tool_call_id"],
+            "output": content,
+        }
+        return
+    for item in message.get("reasoning_items", ()):
+        yield {name: value for name, value in item.items() if name != "status"}
+    if isinstance(content, list):
+        content = [{**part, "type": "input_text"} for part in content]
+    if content:
+        yield {"role": message["role"], "content": content}
+    for call in message.get("tool_calls", ()):
+        yield {"type": "function_call", "call_id": call["id"], **call["function"]}
