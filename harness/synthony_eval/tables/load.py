@@ -13,7 +13,7 @@ from pandas.api.types import is_integer_dtype
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.tables.catalogue import CatalogueEntry, fetch, read_catalogue
-from synthony_eval.tables.dates import is_date_format
+from synthony_eval.tables.date_formats import is_date_format
 from synthony_eval.tables.kinds import (
     as_table,
     check_shape,

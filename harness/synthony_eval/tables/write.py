@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,12 @@ import pandas as pd
 from pandas.api.types import is_float_dtype
 
 from synthony_eval.errors import InputError
+from synthony_eval.tables.date_formats import is_date_format
 from synthony_eval.tables.dates import (
     DateStyle,
     Times,
-    format_text,
     format_that_gives,
-    is_date_format,
+    reads_all,
     serial_numbers,
     text_format,
     to_times,
@@ -94,19 +95,22 @@ def _restyled_dates(column: pd.Series, name: Hashable, table: Table) -> pd.Serie
     """Return the dates as their file has them, or None if the table holds them so already."""
     real, examples = table.frame[name], table.form.examples.get(name)
     if is_date_format(stated := table.reading.formats.get(name, "")):
-        return format_text(DateStyle.of(real).read(column), stated)
+        style = DateStyle.of(real)
+        if examples is not None and "%z" in stated.lower() and reads_all(examples.texts, stated):
+            style = DateStyle.of_text(examples.texts, stated)
+        times = style.read(pd.Series(_times(column, real)))
+        return DateStyle(object, style.zone or UTC, written_as=stated).write(times)
     if (
         examples is None
         or holds_numbers(real)
         or examples.texts.tolist() == examples.values.tolist()
     ):
         return None
-    times = _times(column, real)
     if pattern := date_format(table, name):
         style = DateStyle.of_text(examples.texts, pattern)
-        return style.write(style.read(pd.Series(times)))
+        return style.write(style.read(pd.Series(_times(column, real))))
     serials = pd.to_numeric(examples.texts, errors="coerce").to_numpy(np.float64)
-    if (numbers := serial_numbers(times, like=serials)) is None:
+    if (numbers := serial_numbers(_times(column, real), like=serials)) is None:
         return None
     style_of_serials = NumberStyle.of(examples.texts.tolist(), serials.tolist())
     return _styled_numbers(pd.Series(numbers), style_of_serials)

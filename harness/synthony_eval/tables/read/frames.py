@@ -11,14 +11,8 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.dates import (
-    COMPACT,
-    convert_distant_dates,
-    holds_dates,
-    is_date,
-    is_date_format,
-    text_format,
-)
+from synthony_eval.tables.date_formats import COMPACT, is_date_format
+from synthony_eval.tables.dates import convert_distant_dates, holds_dates, is_date, text_format
 from synthony_eval.tables.kinds import holds_numbers, normalize_frame
 from synthony_eval.tables.read.column_parser import (
     ColumnParser,

@@ -139,7 +139,7 @@ class Notes:
 def _check_format(pattern: str, decimal: DecimalMark | None) -> None:
     """Raise a `ValueError` unless the pattern is a date format or an example of a number."""
     # These need pandas, which `--help` and the runner do without.
-    from synthony_eval.tables.dates import check_date_format, is_date_format
+    from synthony_eval.tables.date_formats import check_date_format, is_date_format
     from synthony_eval.tables.number_style import NumberStyle
 
     if is_date_format(pattern):
