@@ -16,11 +16,11 @@ from synthony_eval.recommendation.recommendation import (
     expected_seconds,
     tied_groups,
 )
-from synthony_eval.runs.run_file import read_runs
+from synthony_eval.runs.run_search import find_runs
 from synthony_eval.scores.definitions import SCORES
 
 folder, suite = sys.argv[1:] or ("runs/wide", "wide")
-[pilot] = (run for run in read_runs([folder]) if run.header.agent.name == "pilot")
+[pilot] = (run for run in find_runs(folder)[0] if run.header.agent.name == "pilot")
 trials = {(result.table, result.intent): result.trials for result in pilot.results}
 benchmark = load_benchmark(suite)
 intents = benchmark.intents()

@@ -126,3 +126,21 @@ def test_a_server_that_refuses_tools_still_gets_the_loop(ask, provider):
     assert result.ranking == CANDIDATES
     assert "tools" not in provider.requests[-1].body
     assert "noisy marginals" in provider.requests[-1].text
+
+
+def test_output_that_the_server_cannot_read_gets_the_repair_turn_and_then_fails(ask, provider):
+    unreadable = Fail(500, "error parsing tool call: unexpected end of JSON input")
+    assert ask("agentic", unreadable, submit()).read_as == "repaired"
+    assert "could not read your reply" in provider.requests[-1].text
+
+    result = ask("briefed-agentic", unreadable, unreadable)
+    assert result.status == "failed"
+    assert "error parsing tool call" in result.error
+
+
+def test_tool_calls_that_arrive_as_text_really_run(ask, provider):
+    call = '<tool_call>\n{"name": "look_up_mean_scores", "arguments": {}}\n</tool_call>'
+    guess = f"A hypothetical ranking: {ranking(CANDIDATES[::-1])}"
+    result = ask("briefed-agentic", f"{call}\n{guess}", submit())
+    assert result.ranking == CANDIDATES
+    assert "lead_sd" in provider.requests[-1].text

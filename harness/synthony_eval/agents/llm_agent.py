@@ -89,7 +89,7 @@ class LanguageAgent:
         context = CaseContext(case, self._knowledge)
         messages = self.prompt.render({name: context.value(name) for name in self.prompt.inputs})
         tool_turns = self.tool_turns if self.tools else 0
-        repairs, had_fault = self.repairs, False
+        repairs, had_fault, unconfirmed = self.repairs, False, None
         while True:
             reply = await self.model.complete(
                 Request(
@@ -105,7 +105,10 @@ class LanguageAgent:
             if parsed and parsed.ranking:
                 how: ReadAs = "repaired" if had_fault else "strict" if parsed.strict else "lenient"
                 return Answer(parsed.ranking, parsed.reason, read_as=how)
+            if parsed and unconfirmed and parsed.unconfirmed == unconfirmed:
+                return Answer(unconfirmed, parsed.reason, read_as="repaired")
 
+            unconfirmed = parsed.unconfirmed if parsed else None
             had_fault |= parsed is not None
             # Some providers refuse an empty assistant message.
             said_something = bool(reply.text.strip() or reply.tool_calls)
@@ -119,8 +122,8 @@ class LanguageAgent:
             fault = (parsed and parsed.fault) or "No tool calls are left."
             # A model that spent its whole limit on thought would do so again, at the same price.
             if not repairs or (reply.cut_off and not said_something):
-                hint = " Start a new run with a higher --max-tokens." if fault == CUT_OFF else ""
-                return Answer(None, error=fault + hint)
+                detail = reply.cut_off_advice if fault == CUT_OFF else reply.rejected
+                return Answer(None, error=f"{fault} {detail}" if detail else fault)
             repairs, had_fault = repairs - 1, True
             messages.append(_user(f"{fault} {_ANSWER_NOW}"))
 
@@ -129,6 +132,8 @@ class LanguageAgent:
     ) -> tuple[ParsedRanking | None, list[Message]]:
         """Run a reply's tool calls, and return any ranking that it attempts and their results."""
         candidates = context.case.candidates
+        if reply.rejected:
+            return ParsedRanking(None, fault="The server could not read your reply."), []
         if not reply.tool_calls:
             return read_ranking(reply, candidates), []
         parsed, results = None, []

@@ -55,6 +55,11 @@ def plugin_names() -> list[str]:
     return sorted(entry_points(group=_ENTRY_POINTS).names)
 
 
+def is_built_in(name: str) -> bool:
+    """Return whether the strategy of this name ships with the package."""
+    return name in _BUILT_IN
+
+
 def strategy_version(name: str) -> int:
     """Return a built-in strategy's version, which is raised whenever its answers change."""
     return int(getattr(_BUILT_IN.get(name), "version", 1))
