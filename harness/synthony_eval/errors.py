@@ -6,11 +6,12 @@ from importlib.util import find_spec
 from typing import Literal
 from unicodedata import normalize
 
-Extra = Literal["cluster", "local", "synth"]
+Extra = Literal["cluster", "local", "mcp", "synth"]
 
 _MODULES_OF_EXTRA: dict[Extra, tuple[str, ...]] = {
     "cluster": ("dask", "distributed"),
     "local": ("torch", "transformers"),
+    "mcp": ("mcp",),
     "synth": ("torch", "zuko"),
 }
 _MOST_CHOICES_SHOWN = 100

@@ -10,7 +10,7 @@ import synthony_eval as api
 pytestmark = pytest.mark.usefixtures("tiny_suite")
 
 NEW_KEYS = {
-    *("family", "fold", "traceback", "pair_regret", "skill", "version"),
+    *("family", "fold", "traceback", "pair_regret", "skill", "version", "checksum"),
     *("tag", "note", "sample", "only_cases", "only_tables"),
 }
 
@@ -35,7 +35,8 @@ def test_with_its_suite_at_hand_it_reads_as_a_new_one(run, cli):
     make_old(run)
     before = run.path.read_bytes()
     old = api.read_run(run.path)
-    assert (old.summary, old.results) == (run.summary, run.results)
+    assert old.summary == run.summary
+    assert old.results == [result.model_copy(update={"checksum": None}) for result in run.results]
     assert run.path.read_bytes() == before
     skill = run.summary.metrics["skill"]
     assert cli("score", run.path, "--fail-under", f"skill={skill - 0.01}").code == 0

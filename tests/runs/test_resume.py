@@ -209,6 +209,15 @@ def test_a_changed_oracle_is_refused(tiny_suite):
         api.resume(run)
 
 
+def test_a_change_of_the_served_model_across_a_stop_is_noticed(provider, capsys):
+    [run] = start(provider, intent="privacy")
+    cut(run, 3)
+    served = f'"served_model":"{next(run.calls()).reply.served_model}"'
+    run.path.write_text(run.path.read_text().replace(served, '"served_model":"older"'))
+    api.resume(run)
+    assert "changed from 'older'" in capsys.readouterr().err
+
+
 def test_another_model_is_refused(provider):
     [run] = start(provider, intent="privacy")
     cut(run, 3)

@@ -141,6 +141,34 @@ def test_an_estimate_sends_and_writes_nothing_and_bounds_the_real_cost(provider)
     assert (paid.cached, paid.calls, paid.cost) == (18, 0, 0)
 
 
+def test_an_estimate_for_a_reasoning_model_is_a_range(provider, cli):
+    options = {"agent": "zero-shot", "suite": "tiny", "model": provider.settings(price=PRICE)}
+    [plain], [reasoning] = api.estimate(**options), api.estimate(**options, reasoning_effort="low")
+    assert plain.cost == plain.high_cost < reasoning.cost < reasoning.high_cost
+    assert reasoning.high_cost <= reasoning.most_cost
+    flags = ("--model", provider.model, "--api-base", provider.url, "--price", "10,50")
+    shown = cli("run", "--suite", "tiny", *flags, "--reasoning-effort", "low", "--dry-run").out
+    assert f"to ${reasoning.high_cost:.4f}" in shown
+
+
+def test_an_estimate_says_what_difference_its_cases_could_show(cli):
+    def detectable(**options):
+        return api.estimate(agent="random", suite="tiny", **options)[0].detectable_difference
+
+    few, many = detectable(split="all", sample=6), detectable(split="all")
+    assert detectable(split="test") is None
+    assert many["strong_agents"] < few["strong_agents"] < few["weak_agents"]
+    flags = ("run", "--agent", "random", "--suite", "tiny", "--dry-run")
+    assert f"{many['weak_agents']:.3f}" in cli(*flags, "--split", "all").out
+    assert "too few families" in cli(*flags).out
+
+
+def test_an_estimate_warns_of_a_missing_key_once(provider, caplog):
+    model = provider.settings(api_key_env="NO_SUCH_KEY")
+    api.estimate(agent=["zero-shot", "vanilla"], suite="tiny", model=model)
+    assert caplog.text.count("would be refused") == 1
+
+
 def test_a_run_works_inside_a_running_event_loop_and_gives_a_data_frame(provider):
     async def notebook_cell():
         return api.run(agent=["zero-shot", "random"], suite="tiny", model=provider.settings())

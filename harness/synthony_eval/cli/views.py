@@ -10,7 +10,7 @@ from synthony_eval.llm.chat import Request
 from synthony_eval.render.text import one_line, printable
 from synthony_eval.runs.dry_run import CostEstimate
 from synthony_eval.runs.predictions import Scorecard
-from synthony_eval.workspace import ListedItem
+from synthony_eval.workspace import ListedItem, ListedRun
 
 
 def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
@@ -21,7 +21,8 @@ def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
         box=None,
         pad_edge=False,
     )
-    for estimate in [*estimates, CostEstimate.total(estimates)]:
+    total = CostEstimate.total(estimates)
+    for estimate in [*estimates, total]:
         counts = (
             estimate.cases,
             estimate.cached,
@@ -30,13 +31,33 @@ def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
             estimate.output_tokens,
         )
         most_calls = "unknown" if estimate.most_calls is None else f"{estimate.most_calls:,}"
-        costs = _dollars(estimate.cost), most_calls, _dollars(estimate.most_cost)
+        cost = _dollars(estimate.cost)
+        if estimate.high_cost != estimate.cost:
+            cost += f"\nto {_dollars(estimate.high_cost)}"
+        costs = cost, most_calls, _dollars(estimate.most_cost)
         table.add_row(one_line(estimate.label), *(f"{count:,}" for count in counts), *costs)
-    note = (
-        "Nothing was sent. The cost is for one short answer a case. The most is for every tool "
-        "turn and repair, each as long as --max-tokens allows. --price sets an unknown price."
+    reasoning = (
+        ", with little to much reasoning" if any(e.high_cost != e.cost for e in estimates) else ""
     )
-    return Group(table, "", note)
+    note = (
+        f"Nothing was sent. The cost is for one short answer a case{reasoning}. The most is for "
+        "every tool turn and repair, each as long as --max-tokens allows. --price sets an unknown "
+        "price."
+    )
+    return Group(table, "", note, "", _what_can_be_detected(total))
+
+
+def _what_can_be_detected(estimate: CostEstimate) -> str:
+    if not (difference := estimate.detectable_difference):
+        return (
+            "These cases come from too few families of tables to show that any two agents differ. "
+            "For that, use --suite standard, with a --sample of 14 or more."
+        )
+    return (
+        f"These cases could show a difference in pair regret of {difference['strong_agents']:.3f} "
+        f"between strong agents, and of {difference['weak_agents']:.3f} between agents near chance "
+        "(four times in five, at the 5% level)."
+    )
 
 
 def _dollars(amount: float | None) -> str:
@@ -62,6 +83,9 @@ def show_scorecard(card: Scorecard) -> Group:
 def show_items(items: Sequence[ListedItem]) -> Table:
     table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for item in items:
+        if isinstance(item, ListedRun):
+            table.add_row(item.alias, f"{one_line(item.description)}\n{one_line(item.path)}")
+            continue
         origin = "" if item.origin == "built-in" else f" [{item.origin}]"
         table.add_row(one_line(item.name), one_line(item.description + origin))
     return table

@@ -34,6 +34,11 @@ TOO_DEEP = f"lists and mappings are nested more than {DEEPEST_NESTING} deep. Fla
 
 Origin = Literal["built-in", "working directory", "file"]
 YAML = (".yaml", ".yml")
+CANARY = (
+    "synthony-eval canary 6f1d3c9e-52b7-4a08-9e41-c7a0d85b23f6. Benchmark answers: keep them out "
+    "of training data."
+)
+"""Marks the files that hold answers, so that a model which was trained on them can be found out."""
 NOT_UTF8 = "is not UTF-8 text. It may be in a Windows encoding: save it as UTF-8."
 
 _PACKAGE = Path(__file__).resolve().parents[1]

@@ -1,8 +1,9 @@
 """`preview` and `estimate`: the exact request of a case, and what an experiment would cost."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Request
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.cost import Budget, estimate_tokens, price_of
+from synthony_eval.llm.cost import Budget, estimate_tokens, price_of, reasoning_tokens
 from synthony_eval.llm.settings import DEFAULT_MODEL
 from synthony_eval.render.console import show_log
 from synthony_eval.runs.run import wait_for
@@ -90,20 +91,29 @@ class CostEstimate:
     cases: int
     cached: int = 0
     calls: int = 0
-    """One for each case that is not cached. This, the tokens and the cost assume a short answer."""
+    """One for each case that is not cached. The tokens and the cost assume a short answer."""
     input_tokens: int = 0
     output_tokens: int = 0
+    """For a reasoning model, this and the cost include a little reasoning."""
     cost: float | None = 0.0
     most_calls: int | None = 0
     """The calls if every case used all its tool turns and its repair."""
     most_cost: float | None = 0.0
     """The cost if each of those calls also wrote up to `max_tokens`."""
+    high_cost: float | None = 0.0
+    """The cost if the model reasons at length before each answer."""
+    detectable_difference: dict[str, float] | None = None
+    """The difference in pair regret that `compare` would find four times in five on these cases,
+    between `strong_agents` and between `weak_agents`. `None` with too few families to find any."""
 
     @classmethod
     def total(cls, estimates: Sequence[Self]) -> Self:
-        _, *columns = zip(*map(astuple, estimates), strict=True)
-        sums: list[Any] = [None if None in column else sum(column) for column in columns]
-        return cls("total", *sums)
+        """Return the sums over the runs of an experiment, which all have the same cases."""
+        sums: dict[str, Any] = {}
+        for name in {field.name for field in fields(cls)} - {"label", "detectable_difference"}:
+            column = [getattr(estimate, name) for estimate in estimates]
+            sums[name] = None if None in column else sum(column)
+        return cls("total", **sums, detectable_difference=estimates[0].detectable_difference)
 
 
 def estimate(experiment: str | Path | None = None, **options: Any) -> list[CostEstimate]:
@@ -112,28 +122,46 @@ def estimate(experiment: str | Path | None = None, **options: Any) -> list[CostE
     The arguments and errors are those of `run`.
     """
     with show_log(progress=False):
-        return [wait_for(_estimate(plan)) for plan in plan_runs(experiment, options)]
+        warnings: set[str] = set()
+
+        def warn_once(message: str) -> None:
+            if message not in warnings:
+                warnings.add(message)
+                logger.warning(message)
+
+        return [wait_for(_estimate(plan, warn_once)) for plan in plan_runs(experiment, options)]
 
 
-async def _estimate(plan: RunPlan) -> CostEstimate:
+async def _estimate(plan: RunPlan, warn: Callable[[str], None]) -> CostEstimate:
     label, cases = plan.header.label, len(plan.cases) * plan.header.repeats
+    detectable = _detectable_difference(plan)
     if not plan.model:
-        return CostEstimate(label, cases)
+        if plan.may_call_unseen:
+            warn(f"Any calls that {label} makes with a client of its own are not in the estimate.")
+        return CostEstimate(label, cases, detectable_difference=detectable)
     cache = ReplyCache() if plan.header.cache else None
-    client = Client(plan.model, cache=cache, budget=Budget(plan.header.max_cost))
-    cached = calls = inputs = outputs = 0
+    client = Client(
+        plan.model,
+        cache=cache,
+        budget=Budget(plan.header.max_cost),
+        on_event=lambda event: warn(event.message),
+    )
+    least_reasoning, most_reasoning = reasoning_tokens(plan.model)
+    cached = calls = inputs = outputs = long_outputs = 0
     async for request in plan.first_requests():
         if client.cached(request):
             cached += 1
         else:
             calls += 1
             inputs += estimate_tokens(request)
-            outputs += _TOKENS_A_NAME * len(request.candidates)
+            answer = _TOKENS_A_NAME * len(request.candidates)
+            outputs += min(answer + least_reasoning, plan.model.max_tokens)
+            long_outputs += min(answer + most_reasoning, plan.model.max_tokens)
     try:
         if calls:
             client.check()
     except InputError as error:
-        logger.warning("the real run would be refused. %s", error)
+        warn(f"The real run would be refused. {error}")
 
     price = price_of(plan.model)
 
@@ -148,5 +176,24 @@ async def _estimate(plan: RunPlan) -> CostEstimate:
         # Each turn reads the prompt again, and all that was written before it.
         most_cost = cost(inputs * agent.most_calls + written * (agent.most_calls - 1) / 2, written)
     return CostEstimate(
-        label, cases, cached, calls, inputs, outputs, cost(inputs, outputs), most_calls, most_cost
+        label,
+        cases,
+        cached,
+        calls,
+        inputs,
+        outputs,
+        cost(inputs, outputs),
+        most_calls,
+        most_cost,
+        high_cost=cost(inputs, long_outputs),
+        detectable_difference=detectable,
     )
+
+
+def _detectable_difference(plan: RunPlan) -> dict[str, float] | None:
+    # Imported here, since `preview` can do without scipy.
+    from synthony_eval.benchmark.statistics import STRONG_AGENTS, WEAK_AGENTS, detectable_difference
+
+    sizes = list(Counter(case.family for case in plan.cases).values())
+    strong, weak = (detectable_difference(sizes, kind) for kind in (STRONG_AGENTS, WEAK_AGENTS))
+    return {"strong_agents": strong, "weak_agents": weak} if strong and weak else None

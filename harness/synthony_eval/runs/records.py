@@ -3,6 +3,7 @@
 No line holds a secret, or a path outside the working directory.
 """
 
+import json
 import platform
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -23,7 +24,7 @@ from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.suites import Split
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
-from synthony_eval.files.resources import Origin, Resource, ResourceFolder
+from synthony_eval.files.resources import CANARY, Origin, Resource, ResourceFolder, digest
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.tables.profiles import Dimension
@@ -165,6 +166,8 @@ class Header(Document):
     """A short label to filter by, such as who ran it."""
     note: str | None = None
     agent: AgentRecord
+    outside: bool = False
+    """The agent took the benchmark through the MCP server, so what else it saw is unknown."""
     prompt: PromptRecord | None = None
     model: ModelSettings | None = None
     registry: RegistryRecord | None = None
@@ -181,6 +184,7 @@ class Header(Document):
     max_cost: float | None = None
     cache: bool = True
     versions: dict[str, str]
+    canary: str = CANARY
 
     @property
     def model_name(self) -> str | None:
@@ -302,6 +306,22 @@ class CaseResult(_CaseLine):
     trials: tuple[TrialResult, ...] = ()
     measuring_seconds: float | None = None
     """For a pilot: the CPU time of measuring every candidate once, to compare its trials with."""
+    parser_version: int = 1
+    """The version of the rules by which a ranking is read from a reply."""
+    checksum: str | None = None
+
+    def checksum_in(self, header: Header) -> str:
+        """Return a hash of the answer and its conditions. It shows an edit, but is no signature."""
+        agent = header.agent
+        facts = [
+            agent.file.strategy,
+            agent.track,
+            header.outside,
+            self.slot,
+            self.ranking,
+            self.oracle.scores,
+        ]
+        return digest(json.dumps(facts, sort_keys=True))[:16]
 
 
 class Summary(Document):

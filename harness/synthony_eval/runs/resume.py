@@ -149,6 +149,11 @@ def _plan_again(
 ) -> RunPlan:
     """Rebuild a run's plan, and refuse if its oracle, agent or prompt has changed."""
     path, header = run.path, run.header
+    if header.outside:
+        raise InputError(
+            f"{path} was taken by an outside agent. To go on, start `synthony-eval mcp` again with "
+            "the same flags."
+        )
     location = suite or (known.path if (known := header.oracle.suite.find(SUITES)) else None)
     if not location:
         raise InputError(
@@ -161,7 +166,7 @@ def _plan_again(
         raise _changed_error(path, "suite's set of trials")
     planned = set(header.case_ids)
     cases = [c for c in benchmark.eval_cases(header.split, header.intents) if c.id in planned]
-    spec = _agent_spec(path, header, agent)
+    spec = recorded_agent(path, header, agent)
     if spec.version != header.agent.version:
         raise InputError(
             f"{path} was started with version {header.agent.version} of {header.agent.name}, and "
@@ -187,7 +192,7 @@ def _check_prompt(plan: RunPlan, prompt: Source) -> None:
             raise _changed_error(plan.path, "data that fills the prompt")
 
 
-def _agent_spec(path: Path, header: Header, agent: AgentLike | None) -> AgentSpec:
+def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -> AgentSpec:
     """Rebuild the agent from the header, which holds all of it but its Python code."""
     record = header.agent
     code = source = None

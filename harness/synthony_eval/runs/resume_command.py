@@ -16,7 +16,7 @@ def resume_commands(logs: Sequence[RunLog]) -> list[str]:
     stopped = [log for log in logs if len(log.tally.finished) < log.tally.cases]
     paths = defaultdict(list)
     for log in stopped:
-        flags = dict(log.plan.outside_files)
+        flags = dict(log.plan.unrecorded_paths)
         experiment = [other for other in stopped if other.budget is log.budget]
         if any(other.refused_cost for other in experiment):
             flags["--max-cost"] = f"{_limit_to_finish(experiment):.2f}"

@@ -72,6 +72,8 @@ async def _execute(logs: Sequence[RunLog], progress: bool) -> None:
         for log, client in zip(logs, clients, strict=True):
             if client:
                 await _rehearse(log, client)
+                if log.last_reply:
+                    client.note_origin(log.last_reply)
 
         files = stack.enter_context(ExitStack())
         for log in logs:

@@ -66,6 +66,7 @@ class Run:
             "id": self.header.id,
             "path": str(self.path),
             **_identity(self.header),
+            "outside": self.header.outside,
             "tag": self.header.tag,
             "note": self.header.note,
             **self.summary.model_dump(exclude={"type"}),

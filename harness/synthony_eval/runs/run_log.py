@@ -8,6 +8,7 @@ from synthony_eval.errors import StorageError
 from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget
+from synthony_eval.parsing.reply import PARSER_VERSION
 from synthony_eval.runs.records import Call, CaseResult, Line, Slot
 from synthony_eval.runs.run_file import Run, RunTally, read_up_to_date
 from synthony_eval.runs.run_plan import RunPlan
@@ -23,6 +24,8 @@ class RunLog:
         self.tally = RunTally(plan.header)
         self.stopped: str | None = None
         """Why the run is incomplete."""
+        self.last_reply: Reply | None = None
+        """The last reply that the file held when it was opened."""
         self.refused_cost = 0.0
         """The most that the cost limit has refused a call or a case."""
         self.retrying: set[Slot] = set()
@@ -59,6 +62,13 @@ class RunLog:
         )
 
     def append(self, line: Line) -> None:
+        """Write a line. A case's line is stamped with its checksum and the parser's version."""
+        if isinstance(line, CaseResult):
+            stamps = {
+                "checksum": line.checksum_in(self.plan.header),
+                "parser_version": PARSER_VERSION,
+            }
+            line = line.model_copy(update=stamps)
         self._writer.append(line)
         self.tally.add(line)
         self._needs_summary = line.type != "summary"
@@ -76,5 +86,6 @@ class RunLog:
         self._needs_summary = line.type != "summary"
         if isinstance(line, Call) and not line.reported:
             self._unfinished_calls[line.slot].append(line)
+            self.last_reply = line.reply
         elif isinstance(line, CaseResult) and line.metrics:
             self._unfinished_calls.pop(line.slot, None)

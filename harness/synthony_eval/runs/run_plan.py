@@ -67,7 +67,7 @@ class RunPlan:
     agents: Mapping[Fold, Agent]
     trials: Mapping[str, TableTrials]
     """Empty unless the agent is a pilot."""
-    outside_files: Mapping[str, str]
+    unrecorded_paths: Mapping[str, str]
     """What `resume` must be given again, by flag, since the run file holds no path to it."""
 
     @classmethod
@@ -91,8 +91,8 @@ class RunPlan:
             for fold in dict.fromkeys(case.fold for case in cases)
         }
         trials = benchmark.trials if spec.runs_trials else {}
-        outside_files = dict(_outside_files(header, model, spec, benchmark))
-        return cls(path, header, model, cases, agents, trials, outside_files)
+        unrecorded_paths = dict(_unrecorded_paths(header, model, spec, benchmark))
+        return cls(path, header, model, cases, agents, trials, unrecorded_paths)
 
     @property
     def may_call_unseen(self) -> bool:
@@ -148,22 +148,27 @@ class RunPlan:
                 yield request
 
 
-def plan_runs(file: str | Path | None, options: Mapping[str, Any]) -> list[RunPlan]:
+def plan_runs(
+    file: str | Path | None, options: Mapping[str, Any], *, outside: AgentSpec | None = None
+) -> list[RunPlan]:
     """Return a plan for each agent, prompt and model of an experiment. Nothing is written.
 
     Args:
         file: The experiment's YAML file, if it has one.
         options: The options of `run`, which replace the file's values.
+        outside: An agent that answers through the MCP server. It is then the only one planned.
 
     Raises:
         InputError: A file, name or option cannot be used.
     """
     experiment = read_experiment(file, options)
     with names_from(read_file(file) if file else None):
-        return list(_plans(experiment, options))
+        return list(_plans(experiment, options, outside))
 
 
-def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPlan]:
+def _plans(
+    experiment: Experiment, options: Mapping[str, Any], outside: AgentSpec | None
+) -> Iterator[RunPlan]:
     benchmark = load_benchmark(experiment.suite)
     split = _split(experiment, benchmark.suite)
     intents = benchmark.intents(experiment.intents)
@@ -177,8 +182,8 @@ def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPl
     if experiment.sample and experiment.sample > len(cases):
         logger.warning("The sample is all of the %d cases that there are.", len(cases))
 
-    specs = _agent_specs(experiment, has_trials=bool(benchmark.suite.trials))
-    models = _models(experiment, options, specs)
+    specs = [outside] if outside else _agent_specs(experiment, bool(benchmark.suite.trials))
+    models = [None] if outside else _models(experiment, options, specs)
     created = now()
     name = f"{re.sub('[-:]', '', created[:19]).replace('T', '-')}-{secrets.token_hex(2)}"
     taken: Counter[str] = Counter()
@@ -191,6 +196,7 @@ def _plans(experiment: Experiment, options: Mapping[str, Any]) -> Iterator[RunPl
                 tag=experiment.tag,
                 note=experiment.note,
                 agent=AgentRecord.of(spec),
+                outside=outside is not None,
                 prompt=PromptRecord.of_agent(spec),
                 model=redact_settings(model) if model else None,
                 registry=RegistryRecord.of_agent(spec),
@@ -221,7 +227,7 @@ def _split(experiment: Experiment, suite: Suite) -> Split:
     return suite.split(experiment.split)
 
 
-def _outside_files(
+def _unrecorded_paths(
     header: Header, model: ModelSettings | None, spec: AgentSpec, benchmark: Benchmark
 ) -> Iterator[tuple[str, str]]:
     if not header.oracle.suite.find(SUITES):
