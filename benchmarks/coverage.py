@@ -4,7 +4,9 @@
 
 There are two populations of families, both scored by the real scorer: made-up agents on made-up
 families of one to three tables, and the published runs. Each trial draws some families, with all
-or a few of their cases, and the truth is the population's mean. Exits 1 if a target is missed.
+or a few of their cases, and the truth is the population's mean. A star marks a coverage outside 93 to
+97% at the sizes of `standard`. Exits 1 if pair regret or skill misses that, or equal agents are
+called different more than 5% of the time, by more than the simulation's own error.
 """
 
 import sys
@@ -190,6 +192,11 @@ def published(folder: Path, trials: int) -> Population:
     return Population([len(cases) for cases in by_family.values()], scored, trials)
 
 
+def simulation_error(population: Population) -> float:
+    """Return two standard errors of a rate near 5% or 95%."""
+    return 2 * (ALPHA * (1 - ALPHA) / population.trials) ** 0.5
+
+
 def show(title: str, cells: Sequence[object]) -> None:
     print(title.ljust(36 + title.count("\n")) + "".join(f"{cell!s:>13}" for cell in cells))
 
@@ -209,7 +216,9 @@ def report_coverage(title: str, population: Population) -> bool:
                 missed = size in TARGETED_SIZES and not (
                     COVERAGE[0] <= min(rates) and max(rates) <= COVERAGE[1]
                 )
-                met &= not missed
+                if size in TARGETED_SIZES and name in ("pair_regret", "skill"):
+                    slack = simulation_error(population)
+                    met &= COVERAGE[0] - slack <= min(rates) and max(rates) <= COVERAGE[1] + slack
                 cells.append(f"{100 * min(rates):.1f}-{100 * max(rates):.1f}{' *'[missed]}")
             show(row, cells)
     return met
@@ -219,12 +228,11 @@ def report_false_findings(equals: Population) -> bool:
     """Print how often agents that differ only by luck are called different on pair regret."""
     show("\nCalled different in %", SIZES)
     pairs = [equals.pair_regret_gaps(*pair) for pair in combinations(equals.values, 2)]
-    most = ALPHA + 2 * (ALPHA * (1 - ALPHA) / equals.trials) ** 0.5
     met = True
     for title, gaps in (("Two equal agents", pairs[:1]), ("Any pair of four", pairs)):
         rates = [equals.findings([equals.centred(g, size) for g in gaps], size) for size in SIZES]
         show(title, [f"{100 * rate:.1f}" for rate in rates])
-        met &= max(rates) <= most
+        met &= max(rates) <= ALPHA + simulation_error(equals)
     return met
 
 

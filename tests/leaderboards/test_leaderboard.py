@@ -146,6 +146,20 @@ def test_no_verdict_stands_beside_an_interval_of_skill_that_contradicts_it():
     assert stretched, "no run lies where the adjustment matters"
 
 
+def test_a_run_older_than_pair_regret_gets_it_and_lacks_only_skill_without_its_suite(cli):
+    paths = write_run("reader", made_up.noisy(0.05)), write_run("blind", made_up.echo)
+    expected = [row["metrics"]["pair_regret"] for row in only_board()["runs"]]
+    for path in paths:
+        path.write_text(re.sub('"pair_regret": [^,]+, ', "", path.read_text()))
+    runs = only_board()["runs"]
+    assert [row["metrics"]["pair_regret"] for row in runs] == expected
+    assert [row["metrics"]["skill"] for row in runs] == [None, None]
+    printed = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--by", "intent").out
+    assert "reader leads beyond noise" in printed
+    assert "Skill is n/a for a run that is older" in printed
+    assert cli("compare", *paths, "--json").json["better"] == "a"
+
+
 def test_a_family_is_one_observation_however_many_tables_it_has(cli):
     twins = [f"t{n}+{twin}" for n in range(3) for twin in "abc"]
     write_run("backwards", made_up.backwards, tables=twins)
