@@ -1,5 +1,6 @@
 """The figures that the manual quotes, from the committed runs of `wide`."""
 
+import re
 from functools import cache
 
 import pytest
@@ -52,6 +53,12 @@ def test_the_interval_of_skill(agent, interval):
 def test_swapped_onto_every_other_table(agent, swapped):
     in_one_fold = [result.model_copy(update={"fold": 0}) for result in published(agent).results]
     assert f"{swapped_pair_regret(in_one_fold):.3g}" == swapped
+
+
+def test_an_interval_that_rules_out_0_is_not_rounded_to_0():
+    table = api.compare(published("knn"), published("learned")).to_markdown()
+    (regret,) = (line for line in table.splitlines() if line.startswith("| Regret"))
+    assert re.search(r"-0\.02, -0\.00[1-4]\\\] \| 0\.003 ", regret)
 
 
 def test_learned_reads_the_table_and_best_fixed_does_not():

@@ -1,8 +1,16 @@
 """The sentences, terms and formatted figures that the terminal, Markdown and the page share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from synthony_eval.benchmark.metrics import METRICS, closed_gap, pair_regret, skill, spearman
+from synthony_eval.benchmark.metrics import (
+    METRICS,
+    Metric,
+    closed_gap,
+    pair_regret,
+    skill,
+    spearman,
+)
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smallest_p
 from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow
 from synthony_eval.leaderboards.usage import RunUsage
@@ -47,6 +55,7 @@ TERMS = {
 }
 
 _LITTLE_REGRET = 0.05
+_MOST_DECIMALS = 5
 _MOST_NAMES = 2
 
 
@@ -61,8 +70,15 @@ def interval(name: str, estimate: Interval | None) -> str:
         return ""
     if estimate.low == estimate.high == estimate.value:
         return "exact"
-    low, high = map(METRICS[name].format, estimate.bounds)
+    low, high = (_bound(METRICS[name], bound) for bound in estimate.bounds)
     return f"[{low}, {high}]"
+
+
+def _bound(metric: Metric, bound: float) -> str:
+    """Format a bound, with more decimals if it would otherwise seem to reach 0 and does not."""
+    decimals = range(metric.decimals, _MOST_DECIMALS + 1)
+    enough = next((n for n in decimals if round(bound, n)), metric.decimals)
+    return replace(metric, decimals=enough).format(bound)
 
 
 def extent(tables: int, families: int) -> str:
