@@ -4,9 +4,11 @@
 
 There are two populations of families, both scored by the real scorer: made-up agents on made-up
 families of one to three tables, and the published runs. Each trial draws some families, with all
-or a few of their cases, and the truth is the population's mean. A star marks a coverage outside 93 to
-97% at the sizes of `standard`. Exits 1 if pair regret or skill misses that, or equal agents are
-called different more than 5% of the time, by more than the simulation's own error.
+or a few of their cases, and the truth is the population's mean.
+
+A star marks a coverage outside 93 to 97% at the sizes of `standard`. Exits 1 if pair regret or
+skill misses that, or equal agents are called different more than 5% of the time, by more than the
+simulation's own error.
 """
 
 import sys

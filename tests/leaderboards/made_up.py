@@ -160,7 +160,7 @@ def write_run(
             remeasure=remeasured,
             spend=spend,
         )
-        lines.append(result)
+        lines.append(result.model_copy(update={"checksum": result.checksum_in(head)}))
     path = Path("runs", f"{head.id}.jsonl")
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(json.dumps(line.model_dump()) + "\n" for line in lines))

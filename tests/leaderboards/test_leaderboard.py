@@ -323,6 +323,17 @@ def test_published_runs_stand_beside_a_users_on_the_same_cases_and_are_not_gated
     assert "theirs [published]" in cli("leaderboard", "--published").out
 
 
+def test_an_outside_run_is_marked_in_every_format(cli):
+    write_run("visitor", outside=True)
+    write_run("local", made_up.echo)
+    printed = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--csv", "b.csv").out
+    assert printed.startswith("visitor [outside] has the lowest")
+    for report in (printed, Path("b.md").read_text(), Path("b.html").read_text()):
+        assert "outside: it took the benchmark through the MCP server" in report
+    assert next(csv.DictReader(io.StringIO(Path("b.csv").read_text())))["outside"] == "True"
+    assert [row["outside"] for row in only_board()["runs"]] == [True, False]
+
+
 def test_tool_calls_are_counted_and_a_tool_agent_that_made_none_is_marked(cli):
     def calling(*names):
         return one_turn(tool_calls=[ToolCall(id=n, name=n, arguments="{}") for n in names])

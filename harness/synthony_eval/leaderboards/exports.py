@@ -12,6 +12,8 @@ from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Contras
 from synthony_eval.leaderboards.run_metrics import By, MetricIntervals
 from synthony_eval.render.text import markdown_table, markdown_text, spreadsheet_text
 
+_PROVENANCE = {"created", "tag", "note", "outside"}
+
 
 def board_dict(board: Board) -> dict[str, Any]:
     """Return a board as `--json` prints it."""
@@ -40,7 +42,7 @@ def _run_dict(row: BoardRow) -> dict[str, Any]:
         "label": row.label,
         "rank": row.rank,
         **{key: run[key] for key in kept},
-        **row.run.header.model_dump(include={"created", "tag", "note"}),
+        **row.run.header.model_dump(include=_PROVENANCE),
         "published": row.run.published,
         "duplicates": list(map(str, row.duplicates)),
         **_figures(row),
@@ -197,6 +199,6 @@ def _run_columns(row: BoardRow) -> dict[str, object]:
         record[f"{name}_adjusted_p_value"] = contrast and contrast.adjusted_p_value
     if row.run and row.usage:
         usage = asdict(row.usage)
-        record |= row.run.header.model_dump(include={"created", "tag", "note"})
+        record |= row.run.header.model_dump(include=_PROVENANCE)
         record |= usage.pop("read_as") | usage
     return record

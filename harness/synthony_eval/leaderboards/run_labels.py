@@ -26,6 +26,7 @@ def settings_of(header: Header) -> dict[str, str]:
         "strategy": agent.file.strategy,
         "version": agent.version,
         "track": agent.track,
+        "outside": header.outside or None,
         "tools": ", ".join(agent.file.tools) or None,
         "settings": {key: value for key, value in agent.file.settings.items() if key not in unused},
         "code": agent.code and agent.code.sha256[:_HASH_DIGITS],

@@ -34,6 +34,7 @@ MARKS = {
     "constrained": "decoding allowed only valid rankings, so none could be invalid",
     "trials": "their CPU time, as a share of measuring every candidate once for each case",
     "incomplete": "scored on its finished cases only, and neither ranked nor tested until resumed",
+    "outside": "it took the benchmark through the MCP server, and could have read the answers",
     "published": "one of the project's own runs, scored on the cases of this board",
     "no tool calls": "the agent was offered tools, and its model used none of them",
 }
@@ -132,7 +133,9 @@ def answer(board: Board) -> str:
     best = ranked[0]
     regret = point(pair_regret.name, best.figures.metrics[pair_regret.name])
     lowest = f"the lowest pair regret, {regret}" if ranked[1:] else f"a pair regret of {regret}"
-    opening = f"{best.label} has {lowest}"
+    # An outside run's lead must not be quoted without its mark.
+    mark = " [outside]" if best.run and best.run.header.outside else ""
+    opening = f"{best.label}{mark} has {lowest}"
     if warning := too_few(board.tables, board.families):
         way_out = " Try --split all." if board.header.split != "all" else ""
         return f"{opening}. {warning}{way_out}"
@@ -181,6 +184,8 @@ def marks(row: BoardRow) -> list[str]:
     caveats = []
     if not row.complete:
         caveats.append(f"incomplete: {len(row.scored)} of {row.cases}")
+    if row.run and row.run.header.outside:
+        caveats.append("outside")
     if row.run and row.run.published:
         caveats.append("published")
     if row.usage and row.usage.constrained:
