@@ -63,9 +63,11 @@ def main(args: list[str] | None = None) -> None:
     """Run a command. Exit 0 on success, 1 on an unfinished run or failed check, 2 on bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
+    program = typer.main.get_command(app)
+    words = _one_value_a_flag(sys.argv[1:] if args is None else args, program)
     try:
         with _whole_output():
-            app(list(_one_value_a_flag(sys.argv[1:] if args is None else args)), "synthony-eval")
+            program(list(words), "synthony-eval")
     except SynthonyError as error:
         report(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
@@ -91,9 +93,9 @@ def _whole_output() -> Iterator[None]:
         ) from None
 
 
-def _one_value_a_flag(args: list[str]) -> Iterator[str]:
+def _one_value_a_flag(args: list[str], program: object) -> Iterator[str]:
     """Rewrite `--agent a b` as `--agent a --agent b`, the only form that typer reads."""
-    command = getattr(typer.main.get_command(app), "commands", {}).get(args[0]) if args else None
+    command = getattr(program, "commands", {}).get(args[0]) if args else None
     params = getattr(command, "params", ())
     list_flags = {name for param in params if param.multiple for name in param.opts}
     flag, has_value = "", False

@@ -17,7 +17,7 @@ def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
     figures = ("cases", "cached", "calls", "tokens in", "out", "cost", "most calls", "most cost")
     table = Table(
         Column("run", overflow="fold"),
-        *(Column(name, justify="right") for name in figures),
+        *(Column(name.replace(" ", "\n"), justify="right", no_wrap=True) for name in figures),
         box=None,
         pad_edge=False,
     )
@@ -37,7 +37,9 @@ def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
         costs = cost, most_calls, _dollars(estimate.most_cost)
         table.add_row(one_line(estimate.label), *(f"{count:,}" for count in counts), *costs)
     reasoning = (
-        ", with little to much reasoning" if any(e.high_cost != e.cost for e in estimates) else ""
+        ", with little to much reasoning"
+        if any(run.high_cost != run.cost for run in estimates)
+        else ""
     )
     note = (
         f"Nothing was sent. The cost is for one short answer a case{reasoning}. The most is for "
