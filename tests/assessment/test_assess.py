@@ -237,6 +237,8 @@ def test_the_page_draws_offline_and_fits_a_phone(hostile_page):
         page.goto(address)
         assert page.locator("figure").count() == 6
         assert page.locator(".regression .synthetic.span").count() == 4
-        assert "<script>alert(1)</script>{{ 7*7 }}" in page.locator("figcaption").first.inner_text()
+        assert "<script>alert(1)</script>{{ 7*7 }}" in page.inner_text(
+            ".columns figcaption >> text=alert"
+        )
         assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert trouble == []

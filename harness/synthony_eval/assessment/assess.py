@@ -1,5 +1,6 @@
 """`assess`: apply every measure to a stream of releases, of which only a few sums are kept."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -21,27 +22,43 @@ from synthony_eval.assessment.coded_rows import (
     open_releases,
 )
 from synthony_eval.assessment.combined_estimates import CombinedEstimates, Means, Share, some_names
+from synthony_eval.assessment.copied_rows import find_copies
 from synthony_eval.assessment.distributions import Histogram, Marginals
 from synthony_eval.assessment.expressions import level_place
 from synthony_eval.assessment.findings import (
     AssessmentFindings,
+    BrokenRule,
     ClassificationFinding,
+    CopyFinding,
     DivergenceFinding,
     PropensityFinding,
 )
 from synthony_eval.assessment.overlap import OverlapRule, Variance
 from synthony_eval.assessment.propensity import Propensity, logit_pmse, tree_pmse
 from synthony_eval.assessment.regression import Regression
+from synthony_eval.assessment.relationships import Relationships
+from synthony_eval.assessment.verdict import describe_copies, write_verdict
 from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.render.console import show_log
+from synthony_eval.render.text import count
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.fidelity import pairs, shapes
 from synthony_eval.synthesizers.releases import Releases
+from synthony_eval.synthesizers.rules import find_rules
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
 
-# `privacy` measures every synthetic and held-out row against every real one, so these are cut.
+logger = logging.getLogger(__name__)
+
+# The measures that fit a model to the rows take a seeded sample of a table that has more.
+_MAX_MODELLED_ROWS = 30_000
 _MAX_SCORED_ROWS = 10_000
+# `privacy` must search all real rows, or it would miss the one that was copied. In a large table
+# fewer synthetic rows are searched for instead.
+_MAX_PRIVACY_QUERIES = 3_000
+_NOTABLE_IDENTIFIER_SHARE = 0.5
+_RULES_NOTED = 5
 
 SlowMeasure = Literal["pmse", "classification", "scores"]
 
@@ -84,9 +101,13 @@ def assess(
     skip: SlowMeasure | Iterable[SlowMeasure] = (),
     seed: int = 0,
     data_dir: str | Path | None = None,
+    progress: bool = True,
     **reading: Any,
 ) -> Assessment:
     """Compare synthetic releases with the real rows that their synthesizer was fitted on.
+
+    The findings open with a verdict in words. Of a table of over 30,000 rows the slow measures take
+    a seeded sample, and a note says so. Copied rows are always sought among all rows.
 
     Args:
         real: The real table, in any form that `load_table` takes.
@@ -104,8 +125,9 @@ def assess(
         clip: Whether intervals that do not meet overlap 0, rather than less.
         interactions: Whether the logit pMSE is given every pair of columns.
         skip: Any of `pmse`, `classification` and `scores`, to save their time.
-        seed: The seed of the trees and forests.
+        seed: The seed of the trees, the forests and the sample of a large table.
         data_dir: Where the catalogue's tables are kept.
+        progress: Whether each step on a large table is announced on stderr.
         **reading: Options of `load_table`, such as `decimal`.
 
     Raises:
@@ -137,14 +159,15 @@ def assess(
     table = typed if isinstance(real, Table) else _as_without_target(typed)
     rows = code_real_table(table)
     held_out = None if holdout is None else open_held_out(holdout, table, rows)
-    assessor = _Assessor(typed, rows, held_out, plan)
     files = [
         Path(source).expanduser().resolve()
         for source in (real, holdout)
         if isinstance(source, str | Path)
     ]
-    for release in open_releases(synthetic, table, rows, files):
-        assessor.add(release)
+    with show_log(progress):
+        assessor = _Assessor(typed, rows, held_out, plan)
+        for release in open_releases(synthetic, table, rows, files):
+            assessor.add(release)
     return Assessment(assessor.findings(), assessor.marginals.histograms)
 
 
@@ -180,12 +203,23 @@ class _Assessor:
         ]
         self._means = CombinedEstimates(Means(real), plan.rule)
         self.marginals = Marginals(real)
+        self._copies: list[CopyFinding] = []
+        self._order_rules = find_rules(real.table)
+        self._broken: Counter[str] = Counter()
+        self._real_identifiers: Counter[str] = Counter()
+        self._rng = np.random.default_rng(plan.seed)
+        self._sample = real.sample(_MAX_MODELLED_ROWS, self._rng, None)
+        self._relationships = Relationships(self._sample)
         self._classification = None
         has_classes = typed.target is not None and typed.kinds[typed.target] == "categorical"
         if held_out and has_classes and "classification" not in plan.skip:
             from synthony_eval.assessment.classification import Classification
 
-            self._classification = Classification(str(typed.target), real, held_out, seed=plan.seed)
+            self._announce(real, "training a classifier")
+            test = held_out.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
+            self._classification = Classification(
+                str(typed.target), self._sample, test, seed=plan.seed
+            )
         self._logit, self._tree, self._agreement = _Averages(), _Averages(), _Averages()
         self._scores, self._details = _Averages(), _Averages()
         self._tree_nulls: dict[int, float] = {}
@@ -195,19 +229,27 @@ class _Assessor:
         plan = self._plan
         self._releases += 1
         self._rows += release.size
+        self._announce(release, "looking for copied rows")
+        self._check_rows(release)
+        self._announce(release, "comparing estimates and distributions")
         for combination in (*self._fits, *self._shares, self._means):
             combination.add(release)
         self.marginals.add(release)
+        sample = release.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
+        self._relationships.add(sample)
         if "pmse" not in plan.skip:
-            logit = logit_pmse(release, interactions=plan.interactions)
-            tree = tree_pmse(release, plan.seed, expected=self._tree_nulls.get(release.size))
-            self._tree_nulls[release.size] = tree.expected
+            self._announce(release, "measuring pMSE")
+            logit = logit_pmse(sample, interactions=plan.interactions)
+            tree = tree_pmse(sample, plan.seed, expected=self._tree_nulls.get(sample.size))
+            self._tree_nulls[sample.size] = tree.expected
             self._unconverged += not logit.converged
             self._logit.add(pmse=logit.pmse, expected=logit.expected)
             self._tree.add(pmse=tree.pmse, expected=tree.expected)
         if self._classification:
-            self._agreement.add(**asdict(self._classification.measure(release)))
+            self._announce(release, "training a classifier")
+            self._agreement.add(**asdict(self._classification.measure(sample)))
         if "scores" not in plan.skip:
+            self._announce(release, "scoring")
             scores, details = _oracle_scores(release, self._held_out, self._typed, plan.seed)
             self._scores.add(**scores)
             self._details.add(**details)
@@ -219,7 +261,14 @@ class _Assessor:
         if rule.variance == "between" and self._releases < 2:
             raise InputError("The variance between releases needs two. Give more, or use raab.")
         divergence = self.marginals.finding()
-        return AssessmentFindings(
+        findings = AssessmentFindings(
+            verdict="",
+            copied_rows=self._copies,
+            broken_rules=[
+                BrokenRule(rule=text, share=rows / self._rows)
+                for text, rows in self._broken.most_common()
+                if rows
+            ],
             table=self._real.table.name,
             rows=self._real.size,
             releases=self._releases,
@@ -232,12 +281,28 @@ class _Assessor:
             means=self._means.of_means(),
             shares=[share.quantities()[0] for share in self._shares],
             divergence=divergence,
+            relationships=self._relationships.finding(),
             pmse=dict(self._propensities()),
             classification=self._classified(),
             scores=self._scores.means(),
             details=self._details.means(),
             notes=list(self._notes(divergence)),
         )
+        return findings.model_copy(update={"verdict": write_verdict(findings)})
+
+    def _announce(self, rows: CodedRows, step: str) -> None:
+        """Log a step if a table is large enough for anyone to be waiting."""
+        if max(rows.size, self._real.size) > _MAX_MODELLED_ROWS:
+            logger.info("%s, %s rows: %s", rows.name, f"{rows.size:,}", step)
+
+    def _check_rows(self, release: CodedRows) -> None:
+        """Count the rows that copy a real one, bear a real identifier or break a rule."""
+        self._copies.append(find_copies(release))
+        for name, owners in release.identified.items():
+            self._real_identifiers[name] += int(np.sum(owners >= 0))
+        for rule in self._order_rules:
+            lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
+            self._broken[str(rule)] += int(np.sum(lower >= upper if rule.strict else lower > upper))
 
     def _propensities(self) -> Iterator[tuple[str, PropensityFinding]]:
         for model, averages in (("logit", self._logit), ("tree", self._tree)):
@@ -257,6 +322,15 @@ class _Assessor:
         )
 
     def _notes(self, divergence: DivergenceFinding) -> Iterator[str]:
+        if copies := describe_copies(self._copies):
+            yield copies
+        for name, rows in self._real_identifiers.items():
+            share = rows / self._rows
+            if share > _NOTABLE_IDENTIFIER_SHARE and not _is_row_number(self._real, name):
+                yield f"{name} holds a real identifier in {share:.0%} of the synthetic rows."
+        for rule, rows in self._broken.most_common(_RULES_NOTED):
+            if rows:
+                yield f"Every real row obeys {rule}, and {count(rows, 'synthetic row')} broke it."
         for column in divergence.columns:
             if column.new_levels:
                 new = some_names(list(map(repr, column.new_levels)))
@@ -275,6 +349,26 @@ class _Assessor:
                 "Every held-out row equals a real one. If the synthesizer saw them, the figures "
                 "that rest on them reward copying."
             )
+        yield from self._notes_on_samples()
+
+    def _notes_on_samples(self) -> Iterator[str]:
+        largest, seed = max(release.rows for release in self._copies), self._plan.seed
+        held_out = self._held_out.size if self._held_out and self._classification else 0
+        if max(largest, self._real.size, held_out) > _MAX_MODELLED_ROWS:
+            measures = ["relationships", *["pMSE"] * ("pmse" not in self._plan.skip)]
+            measures += ["accuracy"] * bool(self._classification)
+            yield (
+                f"A random sample of at most {_MAX_MODELLED_ROWS:,} rows of each table (seed "
+                f"{seed}) was used for: {', '.join(measures)}. Copies were sought in all rows."
+            )
+        if self._held_out and "scores" not in self._plan.skip:
+            most_held_out, queries = _scored_rows(self._real)
+            if largest > queries or self._held_out.size > most_held_out:
+                yield (
+                    f"Utility and privacy use a random sample (seed {seed}) of at most "
+                    f"{most_held_out:,} held-out and {_MAX_SCORED_ROWS:,} synthetic rows. Privacy "
+                    f"sets at most {queries:,} synthetic rows against every real one."
+                )
 
 
 class _Averages:
@@ -309,20 +403,42 @@ def _oracle_scores(
     if typed.target is not None and typed.kinds[typed.target] == "categorical":
         kinds[str(target)] = "categorical"
     real, synthetic = Table(_to_frame(release.real), kinds, typed.name, target), _to_frame(release)
-    columns = align(real, real, synthetic)
-    scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
+    scores = _fidelity_scores(real, synthetic)
     if held_out is None:
         return scores, {}
     from synthony_eval.scores.table_scores import score_table
 
+    most_held_out, queries = _scored_rows(release.real)
+    # Rows beyond `queries` are shuffled, since privacy takes the first ones.
     test, synthetic = (
-        frame.sample(_MAX_SCORED_ROWS, random_state=seed)
-        if len(frame) > _MAX_SCORED_ROWS
-        else frame
-        for frame in (_to_frame(held_out), synthetic)
+        frame.sample(min(len(frame), most), random_state=seed) if len(frame) > queries else frame
+        for frame, most in ((_to_frame(held_out), most_held_out), (synthetic, _MAX_SCORED_ROWS))
     )
-    card = score_table(real, Table(test, kinds), synthetic, seed)
+    card = score_table(real, Table(test, kinds), synthetic, seed, queries)
     return card.scores | scores, card.details
+
+
+def _fidelity_scores(real: Table, synthetic: pd.DataFrame) -> dict[str, float]:
+    """Return the scores that need no held-out rows, which are quick enough to take every row."""
+    unused = replace(real, frame=real.frame[:1])
+    columns = align(real, unused, synthetic)
+    return {"shapes": shapes(columns), "pairs": pairs(columns)}
+
+
+def _scored_rows(real: CodedRows) -> tuple[int, int]:
+    """Return the most held-out rows that are scored, and the most rows that privacy searches for.
+
+    Privacy is noisy if held-out rows are a small share of all, so a large table keeps more of them.
+    """
+    if real.size <= _MAX_MODELLED_ROWS:
+        return _MAX_SCORED_ROWS, _MAX_SCORED_ROWS
+    return real.size // 3, _MAX_PRIVACY_QUERIES
+
+
+def _is_row_number(real: CodedRows, name: str) -> bool:
+    """Return whether an identifier only numbers the rows, and so names nobody."""
+    numbers = pd.to_numeric(real.table.frame[name], errors="coerce")
+    return bool(numbers.min() in (0, 1) and numbers.max() <= real.size)
 
 
 def _to_frame(rows: CodedRows) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from synthony_eval.assessment import assessment_terminal
 from synthony_eval.assessment.distributions import Histogram
 from synthony_eval.assessment.findings import AssessmentFindings, ColumnDivergence, Quantity
 from synthony_eval.assessment.overlap import HIGH_OVERLAP, Z
+from synthony_eval.assessment.verdict import worst_columns
 from synthony_eval.render.html import Axis, page_environment, style
 
 # The axis of the interval plots, in real standard errors. A wider one would shrink the intervals.
@@ -55,12 +56,14 @@ def render_page(findings: AssessmentFindings, histograms: Sequence[Histogram]) -
     """Return the page, with a histogram for each column of the findings."""
     environment = page_environment()
     environment.filters["percent"] = "{:.1%}".format
-    columns = zip(histograms, findings.divergence.columns, strict=True)
-    drawn = [_column_chart(histogram, column, findings.releases) for histogram, column in columns]
+    by_name = {histogram.name: histogram for histogram in histograms}
+    charts = [
+        _column_chart(by_name[column.name], column, findings.releases)
+        for column in worst_columns(findings)
+    ]
     return environment.get_template("assessment/assessment.html.j2").render(
         findings=findings,
-        # Lists of like length stand side by side, and leave no holes.
-        charts=sorted(drawn, key=lambda chart: -len(chart.bars) * chart.is_levels),
+        charts=charts,
         interval_offset=_interval_offset,
         offsets=_OFFSETS,
         z=Z,

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from rich.text import Text
 
+from synthony_eval.assessment.combined_estimates import some_names
 from synthony_eval.assessment.findings import (
     AssessmentFindings,
     EstimateComparison,
@@ -14,6 +15,7 @@ from synthony_eval.assessment.findings import (
     QuantityInterval,
     RegressionFinding,
 )
+from synthony_eval.assessment.verdict import has_near_copies, worst_columns
 from synthony_eval.render.text import ListEntry, count, paragraph, table
 from synthony_eval.scores.definitions import SCORE_DEFINITIONS
 
@@ -41,6 +43,9 @@ class Headline:
 
 def show_findings(findings: AssessmentFindings, width: int) -> Iterator[Text]:
     """Yield the lines of the report, wrapped to `width`."""
+    for place, words in enumerate(findings.verdict.split("\n")):
+        yield paragraph(words, width, "bold red" if not place and is_alarming(findings) else "")
+    yield Text()
     yield paragraph(f"{findings.table}: {describe_sizes(findings)}", width, "bold")
     yield Text()
     for line in headlines(findings):
@@ -53,14 +58,14 @@ def show_findings(findings: AssessmentFindings, width: int) -> Iterator[Text]:
         yield from (
             paragraph(problem.message, width, "yellow", "! ") for problem in regression.problems
         )
-    for title, quantities in (("mean", findings.means.columns), ("share", findings.shares)):
+    for title, quantities in (("mean", worst_means(findings)), ("share", findings.shares)):
         if quantities:
             yield Text()
             yield from _quantity_table(title, quantities, findings, width)
     yield Text()
     yield from _divergence_table(findings, width)
     yield Text()
-    yield from (paragraph(note, width, "yellow", "! ") for note in findings.notes)
+    yield from (paragraph(note, width, "yellow", "! ") for note in other_notes(findings))
     for remark in (describe_intervals(findings), *hints(findings)):
         yield paragraph(remark, width, "dim")
 
@@ -102,6 +107,27 @@ def hints(findings: AssessmentFindings) -> Iterator[str]:
         yield "Privacy, utility and accuracy need rows that the synthesizer never saw: --holdout."
     elif findings.scores and "utility" not in findings.scores:
         yield "Utility and accuracy need a column to predict: --target."
+
+
+def is_alarming(findings: AssessmentFindings) -> bool:
+    """Return whether the verdict opens with a warning of copied rows."""
+    return any(release.copies for release in findings.copied_rows) or has_near_copies(findings)
+
+
+def other_notes(findings: AssessmentFindings) -> list[str]:
+    """Return the notes that the verdict does not already hold."""
+    return [note for note in findings.notes if note not in findings.verdict]
+
+
+def worst_means(findings: AssessmentFindings) -> list[Quantity]:
+    """Return the columns' means, the least overlap first, and last those that have none."""
+    return sorted(
+        findings.means.columns, key=lambda mean: (mean.ci_overlap is None, mean.ci_overlap or 0)
+    )
+
+
+def name_releases(findings: AssessmentFindings) -> str:
+    return some_names([release.release for release in findings.copied_rows])
 
 
 def describe_sizes(findings: AssessmentFindings) -> str:
@@ -178,7 +204,7 @@ def _quantity_table(
 
 
 def _divergence_table(findings: AssessmentFindings, width: int) -> Iterator[Text]:
-    columns = sorted(findings.divergence.columns, key=lambda column: -(column.normalised or 0))
+    columns = worst_columns(findings)
     entries = [ListEntry("column", ["KL", "over resampling"], "bold")]
     for column in columns[:_WORST_COLUMNS]:
         entries.append(

@@ -1,7 +1,7 @@
 """The real table and its releases as arrays that are coded alike, which every analysis reads."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from synthony_eval.errors import InputError
-from synthony_eval.scores.columns import Floats, level_codes, present
+from synthony_eval.scores.columns import Codes, Floats, level_codes, present
 from synthony_eval.tables.dates import text_format, to_seconds
 from synthony_eval.tables.read.release_files import level_name, read_like, table_files
 from synthony_eval.tables.table import Table
@@ -42,6 +42,10 @@ class CodedRows:
     """The real table, whose kinds these rows have."""
     origin: "CodedRows | None" = None
     """The real rows, or None if these are they."""
+    name: str = ""
+    """What the rows are called in a message. A release that is a file is called by its path."""
+    identified: Mapping[str, Codes] = field(default_factory=dict)
+    """For each identifier column of a release, the real row that has each value, or -1."""
 
     @property
     def real(self) -> "CodedRows":
@@ -65,7 +69,23 @@ class CodedRows:
             column: _code_column(frame[column], self.table, real.levels, name)
             for column, real in self.real.columns.items()
         }
-        return CodedRows(columns, len(frame), self.table, self.real)
+        identified = {
+            column: _find_identifiers(frame[column], self.table.frame[column])
+            for column in self.table.columns("identifier")
+            if column in frame.columns
+        }
+        return CodedRows(columns, len(frame), self.table, self.real, name, identified)
+
+    def sample(self, most: int, rng: np.random.Generator, real: "CodedRows | None") -> "CodedRows":
+        """Return at most so many of the rows, drawn at random, to be compared with `real`."""
+        if self.size <= most:
+            return replace(self, origin=real)
+        kept = rng.choice(self.size, most, replace=False)
+        columns = {
+            name: CodedColumn(column.numbers[kept], column.levels)
+            for name, column in self.columns.items()
+        }
+        return CodedRows(columns, most, self.table, real, self.name)
 
 
 def code_real_table(table: Table) -> CodedRows:
@@ -78,7 +98,7 @@ def code_real_table(table: Table) -> CodedRows:
         columns[name] = _code_column(table.frame[name], table, levels, table.name)
     if not columns:
         raise InputError(f"{table.name} has only identifiers, so there is nothing to compare.")
-    return CodedRows(columns, len(table.frame), table)
+    return CodedRows(columns, len(table.frame), table, name=table.name)
 
 
 def open_releases(
@@ -167,3 +187,16 @@ def _code_column(
             "Correct it or leave it empty."
         )
     return CodedColumn(numbers.clip(-_LARGEST, _LARGEST))
+
+
+def _find_identifiers(column: pd.Series, real: pd.Series) -> Codes:
+    """Return for each identifier a real row that has it, or -1."""
+    both = np.concatenate([real.to_numpy(dtype=object), column.to_numpy(dtype=object)])
+    codes, distinct = pd.factorize(both)
+    # A file may give as text what the real table holds as a number.
+    by_name, names = pd.factorize(np.array([level_name(value) for value in distinct], dtype=object))
+    codes = np.append(by_name, -1)[codes]
+    owners = np.full(len(names) + 1, -1)
+    owners[codes[: len(real)]] = np.arange(len(real))
+    owners[-1] = -1
+    return np.asarray(owners[codes[len(real) :]])

@@ -6,6 +6,8 @@ from synthony_eval.assessment.formulas import Family
 from synthony_eval.assessment.overlap import Variance
 from synthony_eval.files.documents import Document
 
+CopyBasis = Literal["rows", "rare_rows", "identifiers", "whole_table"]
+
 
 class QuantityInterval(Document):
     """An estimate and its 95% interval."""
@@ -85,6 +87,19 @@ class DivergenceFinding(Divergences):
     columns: list[ColumnDivergence]
 
 
+class RelationshipsFinding(Document):
+    """Counts of pairs of columns, by what the releases do to the dependence between the two."""
+
+    related: int
+    """The pairs that depend on each other in the real table."""
+    kept: int
+    """Those of them whose dependence is not changed."""
+    changed: int
+    """The pairs whose dependence is lost, distorted or invented."""
+    worst: list[tuple[str, str]]
+    """Up to ten of those, the most changed first."""
+
+
 class PropensityFinding(Document):
     """A model's pMSE, and its ratio to what a correct synthesizer gives."""
 
@@ -107,9 +122,38 @@ class ClassificationFinding(Document):
     both_wrong: float
 
 
+class CopyFinding(Document):
+    """How many of one release's rows equal real ones."""
+
+    release: str
+    rows: int
+    copies: bool
+    """Whether more do than chance explains."""
+    basis: CopyBasis
+    """What is counted: rows that equal any real row, a rare one, or the one whose identifier they
+    bear. `whole_table` is a release that holds each real row as often as the real table does."""
+    matching_rows: int
+    by_chance: int
+    beyond_chance: int
+    """0 unless the release copies."""
+
+
+class BrokenRule(Document):
+    """A rule of order, such as `start <= end`, that every real row obeys and a release does not."""
+
+    rule: str
+    share: float
+    """The share of synthetic rows that break it."""
+
+
 class AssessmentFindings(Document):
     """Every finding. A figure that is measured on one release is the mean over all."""
 
+    verdict: str
+    """The findings in words, with a line for each paragraph."""
+    copied_rows: list[CopyFinding]
+    """One for each release."""
+    broken_rules: list[BrokenRule]
     table: str
     rows: int
     releases: int
@@ -122,6 +166,7 @@ class AssessmentFindings(Document):
     means: MeansFinding
     shares: list[Quantity]
     divergence: DivergenceFinding
+    relationships: RelationshipsFinding
     pmse: dict[str, PropensityFinding]
     classification: ClassificationFinding | None
     scores: dict[str, float]

@@ -58,7 +58,7 @@ def assess(
         list[str] | None,
         typer.Option(metavar="MEASURE", help="Save time on pmse, classification or scores."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="The seed of the trees and forests.")] = 0,
+    seed: Annotated[int, typer.Option(help="For trees, forests and a large table's sample.")] = 0,
     data_dir: DataDir = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")
@@ -67,7 +67,7 @@ def assess(
     *,
     reading: ReadingFlags,
 ) -> None:
-    """Check whether synthetic releases give the answers that the real table gives."""
+    """Check whether synthetic releases copy real rows, and give the real table's answers."""
     if html:
         check_page(html)
     skipped: Any = skip or ()

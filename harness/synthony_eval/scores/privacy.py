@@ -56,8 +56,12 @@ class _Points:
     synthetic: Floats
 
 
-def privacy(columns: Sequence[AlignedColumn]) -> Privacy:
-    """Return the privacy score and its details. It is 1 if even a copy would look like chance."""
+def privacy(columns: Sequence[AlignedColumn], max_queries: int | None = None) -> Privacy:
+    """Return the privacy score and its details. It is 1 if even a copy would look like chance.
+
+    With `max_queries`, only the first so many synthetic and held-out rows seek their nearest rows,
+    among all the real ones. Those two tables should then be in random order.
+    """
     points = _to_points(columns)
     train_rows = len(points.train)
     real, distinct_row, repeats = np.unique(
@@ -67,15 +71,15 @@ def privacy(columns: Sequence[AlignedColumn]) -> Privacy:
         return_counts=True,
     )
     in_train = np.bincount(distinct_row.ravel()[:train_rows], minlength=len(real))
-    shares, closest = _nearest(points.synthetic, real, in_train, repeats)
+    shares, closest = _nearest(points.synthetic[:max_queries], real, in_train, repeats)
     chance = train_rows / int(repeats.sum())
     # A copied row is nearest to exactly the real rows that equal it.
     identity = float(np.mean((in_train / repeats)[distinct_row.ravel()[:train_rows]]))
     share = float(shares.mean())
     noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / train_rows)
-    _, held_out_closest = _nearest(points.held_out, real, in_train, repeats)
+    _, held_out_closest = _nearest(points.held_out[:max_queries], real, in_train, repeats)
     baseline = float(np.median(held_out_closest))
-    seen = set(_row_tuples([column.train for column in columns]))
+    seen = np.unique(_row_bytes([column.train for column in columns]))
     return Privacy(
         score=(identity - share) / (identity - chance) if identity - chance > noise else 1.0,
         nearest_train_share=share,
@@ -160,10 +164,13 @@ def _coordinates(column: AlignedColumn) -> list[Floats]:
     return [np.nan_to_num(part, nan=_MISSING) for part in parts]
 
 
-def _row_tuples(columns: Sequence[Floats]) -> list[tuple[float, ...]]:
-    # NaN equals nothing, itself included.
-    return list(map(tuple, np.nan_to_num(np.column_stack(columns), nan=np.inf).tolist()))
+def _row_bytes(columns: Sequence[Floats]) -> NDArray[np.void]:
+    """Return each row as one value. Equal rows give equal bytes, whatever their NaNs and zeros."""
+    rows = np.nan_to_num(np.column_stack(columns), nan=np.inf) + 0.0
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
 
 
-def _share_in(seen: set[tuple[float, ...]], columns: Sequence[Floats]) -> float:
-    return float(np.mean([row in seen for row in _row_tuples(columns)]))
+def _share_in(seen: NDArray[np.void], columns: Sequence[Floats]) -> float:
+    """Return the share of these rows that are among the sorted rows `seen`."""
+    rows = _row_bytes(columns)
+    return float(np.mean(seen.take(np.searchsorted(seen, rows), mode="clip") == rows))

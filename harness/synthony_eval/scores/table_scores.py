@@ -25,10 +25,19 @@ class TableScores:
     preservation: dict[str, float]
 
 
-def score_table(train: Table, held_out: Table, synthetic: pd.DataFrame, seed: int) -> TableScores:
-    """Return the scores with their details, or raise `InputError` if the tables do not match."""
+def score_table(
+    train: Table,
+    held_out: Table,
+    synthetic: pd.DataFrame,
+    seed: int,
+    max_queries: int | None = None,
+) -> TableScores:
+    """Return the scores with their details, or raise `InputError` if the tables do not match.
+
+    `max_queries` bounds the time that `privacy` takes.
+    """
     columns = align(train, held_out, synthetic)
-    scores, details = _measure(columns, train.target, seed)
+    scores, details = _measure(columns, train.target, seed, max_queries)
     is_small = len(train.frame) + len(held_out.frame) < SMALL_LIMIT
     return TableScores(
         scores=scores,
@@ -61,7 +70,7 @@ def four_scores(
 
 
 def _measure(
-    columns: Sequence[AlignedColumn], target: str | None, seed: int
+    columns: Sequence[AlignedColumn], target: str | None, seed: int, max_queries: int | None = None
 ) -> tuple[dict[str, float], dict[str, float | None]]:
     """Compute every score. Return them, and the details that come with them."""
     scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
@@ -70,7 +79,7 @@ def _measure(
         skills = utility(columns, target, seed)
         scores["utility"] = skills.score
         details |= {f"utility_{model}": skill for model, skill in asdict(skills).items()}
-    nearness = asdict(privacy(columns))
+    nearness = asdict(privacy(columns, max_queries))
     scores["privacy"] = nearness.pop("score")
     return _known(scores), details | nearness
 
