@@ -4,13 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import pearsonr
+from scipy.stats import pearsonr, ttest_1samp
 
-from synthony_eval import run_study, synthesize
+from synthony_eval import load_table, run_study, synthesize
 from synthony_eval.assessment.coded_rows import code_real_table
 from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.regression import Regression
-from synthony_eval.study.release_pool import subsets
+from synthony_eval.study.release_pool import ReleasePool, subsets
+from synthony_eval.study.study_definition import Questions
+from synthony_eval.study.study_jobs import Analyses
 from synthony_eval.study.study_store import read_records
 from tests.assessment.combined import combine
 from tests.browser import chromium
@@ -102,6 +104,58 @@ def test_lost_relationships_show_in_the_findings():
         [variant["cio"] for variant in simple], [-variant["accuracy"] for variant in simple]
     )
     assert findings["correlations"][0]["r"] == pytest.approx(expected.statistic, abs=1e-5)
+
+
+def test_the_best_variant_is_named_with_those_that_are_level_with_it(cli):
+    result = run()
+    cio = {code: v["figures"]["default"]["cio"] for code, v in variants(result).items()}
+    findings = result["tables"][0]["findings"]["default"]
+    assert findings["best"] == max(cio, key=cio.get)
+    assert findings["level_with_best"]
+    assert not {"S", "DSe"} & set(findings["level_with_best"])
+    sentence = (
+        f"{findings['best']} keeps the regressions best, with a CIO of {max(cio.values()):.2f} ± "
+    )
+    assert sentence in cli("study", "own.yaml").out
+    page = Path("study.html").read_text(encoding="utf-8")
+    assert sentence in page
+    assert f'{findings["best"]} <span class="mark best">best</span>' in page
+    assert "a dashed curve is a proper variant" in page
+    assert "Its lead is beyond noise." in cli("study", "own.yaml", "--variant", "S", "P").out
+    assert "too few to measure the noise" in cli("study", "own.yaml", "--pool", 1).out
+
+
+def test_the_margin_of_an_accuracy_is_that_of_students_t():
+    record = next(
+        r for r in read_records(Path("study.jsonl")).values() if r.key[1:] == ("D", "held-out")
+    )
+    figures = variants(run())["D"]["figures"]["default"]
+    interval = ttest_1samp(record.classified.accuracies, 0).confidence_interval()
+    assert figures["margins"]["accuracy"] == pytest.approx(
+        interval.high - figures["accuracy"], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(("size", "m"), [(5, 5), (20, 5)])
+def test_the_interval_of_the_cio_covers_that_of_endless_releases(size, m):
+    table = load_table("patients.csv")
+    analyses = Analyses(table, Questions(regressions=SUBJECT["regressions"][:1]))
+    rows = (FRAME.sample(300, replace=True, random_state=seed) for seed in range(200))
+    results = [analyses.analyse([analyses.real.like(frame)]) for frame in rows]
+
+    def cio_and_margin(releases):
+        pool = ReleasePool(analyses, releases, len(releases), seed=0)
+        cio = pool.of_regressions(OverlapRule(), [m])[m].cio.mean()
+        return cio, pool.overlap_margins(OverlapRule(), m)[0]
+
+    truth, _ = cio_and_margin(results)
+    random = np.random.default_rng(0)
+    pools = [
+        cio_and_margin([results[n] for n in random.integers(200, size=size)]) for _ in range(100)
+    ]
+    estimates, margins = np.transpose(pools)
+    assert np.mean(np.abs(estimates - truth) <= margins) >= 0.92
+    assert margins.mean() < 3 * 1.96 * estimates.std()
 
 
 def test_the_authors_intervals_for_means_overlap_far_more_easily():

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from synthony_eval.assessment.formulas import INTERCEPT
 from synthony_eval.assessment.overlap import Estimates, OverlapRule, overlaps, release_sums
-from synthony_eval.scores.columns import Flags, Floats, mean_of_present
+from synthony_eval.scores.columns import Flags, Floats, mean_of_present, present
 from synthony_eval.study.study_jobs import Analyses, side_by_side
 from synthony_eval.study.study_results import Figure, FitCounts
 from synthony_eval.study.study_store import AnalysisResult
 
 _SUBSETS = 100
+_RESAMPLES = 200
 # The paper's authors discard an estimate larger than this.
 _ABSURD = 1e10
 
@@ -63,6 +65,39 @@ class ReleasePool:
 
     def of_regressions(self, rule: OverlapRule, sizes: Sequence[int]) -> dict[int, MeanOverlaps]:
         """Return the overlaps of the coefficients, for each m that the pool allows."""
+        real, releases = self._coefficients(rule)
+        return self._overlaps(real, releases, rule, sizes, self._analyses.spans)
+
+    def overlap_margins(self, rule: OverlapRule, m: int) -> tuple[Figure, Figure]:
+        """Return how far the 95% intervals of the CIO and the APO at m reach to each side.
+
+        The variance of one set of m releases is found by resampling the pool. The mean over all
+        sets has at most m / size of it (Hoeffding 1948), so the intervals err on the wide side.
+        """
+        real, releases = self._coefficients(rule)
+        if (size := len(releases)) < max(m, 2):
+            return None, None
+        sums = np.array([release_sums(real, release, rule) for release in releases])
+        rng = np.random.default_rng([self._seed, m])
+        sets = rng.multinomial(m, np.full(size, 1 / size), _RESAMPLES)
+        shared = overlaps(real, np.tensordot(sets, sums, axes=1), rule)
+        cio, apo = (
+            present(mean_of_present(_span_means(figures, self._analyses.spans), axis=0))
+            for figures in (shared.overlaps, shared.high)
+        )
+        return _margin(cio, m, size), _margin(apo, m, size)
+
+    def of_means(
+        self, rule: OverlapRule, sizes: Sequence[int], *, wide: bool
+    ) -> dict[int, MeanOverlaps]:
+        """Return the overlaps of the columns' means, for each m that the pool allows."""
+        real = (self._analyses.wide_means if wide else self._analyses.means).real
+        pairs = self.matrix("means"), self.matrix("deviations" if wide else "mean_errors")
+        releases = [self._estimates(*release) for release in zip(*pairs, strict=True)]
+        return self._overlaps(real, releases, rule, sizes, [slice(None)])
+
+    def _coefficients(self, rule: OverlapRule) -> tuple[Estimates, list[Estimates]]:
+        """Return the real coefficients, and those of each release that the rule keeps."""
         fits = [regression.real for regression in self._analyses.regressions]
         faulty = [place for place, fit in enumerate(fits) if not fit.converged]
         real = self._estimates(*side_by_side(fits), self._analyses.separated(fits), faulty)
@@ -73,16 +108,7 @@ class ReleasePool:
             self._estimates(values[i], self._errors[i], self._separated[i], self._unconverged[i])
             for i in kept
         ]
-        return self._overlaps(real, releases, rule, sizes, self._analyses.spans)
-
-    def of_means(
-        self, rule: OverlapRule, sizes: Sequence[int], *, wide: bool
-    ) -> dict[int, MeanOverlaps]:
-        """Return the overlaps of the columns' means, for each m that the pool allows."""
-        real = (self._analyses.wide_means if wide else self._analyses.means).real
-        pairs = self.matrix("means"), self.matrix("deviations" if wide else "mean_errors")
-        releases = [self._estimates(*release) for release in zip(*pairs, strict=True)]
-        return self._overlaps(real, releases, rule, sizes, [slice(None)])
+        return real, releases
 
     def _estimates(
         self,
@@ -123,9 +149,27 @@ def subsets(pool: int, m: int, seed: int) -> Floats:
     return np.vstack([windows[:, rng.permutation(pool)] for _ in range(rounds)])
 
 
+def margin_of_mean(by_release: Floats) -> Figure:
+    """Return how far the 95% interval of a mean over releases reaches to each side."""
+    known = present(by_release)
+    return _margin(known, 1, len(known))
+
+
+def _margin(by_set: Floats, m: int, size: int) -> Figure:
+    """Return the 95% margin of a mean over sets of m releases, from a pool of `size`."""
+    if min(len(by_set), size) < 2:
+        return None
+    return to_figure(stdtrit(size - 1, 0.975) * math.sqrt(by_set.var() * m / (size - 1)))
+
+
 def _by_span(figures: Floats, spans: Sequence[slice]) -> Floats:
     """Average within each span of columns, and then over the rows, which are sets of releases."""
-    return np.array([mean_of_present(mean_of_present(figures[:, span], axis=1)) for span in spans])
+    return np.array([mean_of_present(means) for means in _span_means(figures, spans)])
+
+
+def _span_means(figures: Floats, spans: Sequence[slice]) -> Floats:
+    """Return a row for each span of columns, with its mean in each set of releases."""
+    return np.array([mean_of_present(figures[:, span], axis=1) for span in spans])
 
 
 def to_figure(number: float | Floats | None) -> Figure:

@@ -81,6 +81,7 @@ def render_page(summary: StudySummary) -> str:
         "measured": study_terminal.measured,
         "p_value": p_value,
         "simple": _simple,
+        "by_cio": _by_cio,
     }
     template = environment.get_template("study/study.html.j2")
     return template.render(study=summary, style=style("study/study.css"))
@@ -89,6 +90,12 @@ def render_page(summary: StudySummary) -> str:
 def _simple(table: TableResult, simple: bool = True) -> Sequence[VariantResult]:
     """Return the variants with simple predictors, or else those with selective ones."""
     return [variant for variant in table.variants if is_selective(variant.code) != simple]
+
+
+def _by_cio(table: TableResult, convention: Convention) -> list[VariantResult]:
+    """Return the variants that have a CIO, the highest first."""
+    measured = [v for v in table.variants if v.figures[convention].cio is not None]
+    return sorted(measured, key=lambda variant: -(variant.figures[convention].cio or 0))
 
 
 def _method(code: str) -> str:

@@ -24,6 +24,9 @@ class VariantFigures:
     accuracy: Figure
     same_class: Figure
     """The share of test rows that the release's classifier and the real one label alike."""
+    margins: Mapping[str, Figure]
+    """How far the 95% interval of `cio`, `apo`, `kl` and `accuracy` reaches to each side. It is the
+    noise of drawing only so many releases, with the real table taken as it is."""
     cio_by_m: ByM
     apo_by_m: ByM
     means_apo_by_m: ByM
@@ -106,6 +109,10 @@ class PredictorComparison:
 class StudyFindings:
     """The answers to the paper's questions, for one table under one convention."""
 
+    best: str | None
+    """The variant with the highest CIO."""
+    level_with_best: tuple[str, ...]
+    """The others whose CIO is within the noise of the best one's, the highest first."""
     tallies: tuple[ClaimTally, ...]
     correlations: tuple[MeasureCorrelation, ...]
     selections: tuple[PredictorComparison, ...]

@@ -1,5 +1,6 @@
 """Turn a study's finished jobs into its figures, and answer the paper's questions with them."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from scipy.stats import pearsonr, spearmanr
 from synthony_eval.assessment.distributions import normalised
 from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.scores.columns import Floats, mean_of_present
-from synthony_eval.study.release_pool import MeanOverlaps, ReleasePool, to_figure
+from synthony_eval.study.release_pool import MeanOverlaps, ReleasePool, margin_of_mean, to_figure
 from synthony_eval.study.study_definition import PublishedFigures
 from synthony_eval.study.study_jobs import BINS, HELD_OUT, SEEN
 from synthony_eval.study.study_plan import StudyPlan, TablePlan, is_selective
@@ -146,13 +147,21 @@ def _variant_figures(
     means = pool.of_means(rule, plan.sizes, wide=as_authors) if pool else {}
     unknown = np.full(len(planned.definition.regressions), np.nan)
     compared = regressions.get(plan.compare_at, MeanOverlaps(unknown, unknown))
-    accuracy, same_class = _classification(jobs, SEEN if as_authors else HELD_OUT)
+    accuracy, accuracy_margin, same_class = _classification(jobs, SEEN if as_authors else HELD_OUT)
+    kl, kl_margin = _divergence(planned, pool, as_authors) if pool else (None, None)
+    cio_margin, apo_margin = pool.overlap_margins(rule, plan.compare_at) if pool else (None, None)
     return VariantFigures(
         cio=to_figure(mean_of_present(compared.cio)),
         apo=to_figure(mean_of_present(compared.apo)),
-        kl=_divergence(planned, pool, as_authors) if pool else None,
+        kl=kl,
         accuracy=accuracy,
         same_class=same_class,
+        margins={
+            "cio": cio_margin,
+            "apo": apo_margin,
+            "kl": kl_margin,
+            "accuracy": accuracy_margin,
+        },
         cio_by_m=_by_m(plan, {m: overlap.cio for m, overlap in regressions.items()}),
         apo_by_m=_by_m(plan, {m: overlap.apo for m, overlap in regressions.items()}),
         means_apo_by_m=_by_m(plan, {m: overlap.apo for m, overlap in means.items()}),
@@ -167,24 +176,23 @@ def _by_m(plan: StudyPlan, overlaps: Mapping[int, Floats]) -> dict[int, Figure]:
     }
 
 
-def _divergence(planned: TablePlan, pool: ReleasePool, as_authors: bool) -> Figure:
+def _divergence(planned: TablePlan, pool: ReleasePool, as_authors: bool) -> tuple[Figure, Figure]:
+    """Return the mean normalised divergence and its margin."""
     measure = planned.analyses.unit_divergence if as_authors else planned.analyses.divergence
-    divergences = pool.mean("unit_divergences" if as_authors else "divergences")
-    return to_figure(
-        mean_of_present(normalised(divergences, measure.of_sample(planned.analyses.real.size)))
-    )
+    divergences = pool.matrix("unit_divergences" if as_authors else "divergences")
+    ratios = normalised(divergences, measure.of_sample(planned.analyses.real.size))
+    by_release = mean_of_present(ratios, axis=1)
+    return to_figure(mean_of_present(by_release)), margin_of_mean(by_release)
 
 
-def _classification(jobs: Sequence[FinishedJob], name: str) -> tuple[Figure, Figure]:
-    """Return the mean accuracy and agreement of the job with this name."""
+def _classification(jobs: Sequence[FinishedJob], name: str) -> tuple[Figure, Figure, Figure]:
+    """Return the mean accuracy of the job with this name, its margin, and the mean agreement."""
     for job in jobs:
         if job.record.job == name and (result := job.record.classified):
-            accuracy, same_class = (
-                to_figure(fmean(by_release[: job.releases]))
-                for by_release in (result.accuracies, result.same_class)
-            )
-            return accuracy, same_class
-    return None, None
+            accuracies = result.accuracies[: job.releases]
+            same_class = to_figure(fmean(result.same_class[: job.releases]))
+            return to_figure(fmean(accuracies)), margin_of_mean(np.array(accuracies)), same_class
+    return None, None, None
 
 
 def _generation_time(records: Sequence[StudyRecord]) -> Figure:
@@ -208,7 +216,10 @@ def _findings(
     """Put the paper's questions to one table's variants."""
     figures = {variant.code: variant.figures[convention] for variant in variants}
     simple = [variant for variant in variants if not is_selective(variant.code)]
+    leaders = _leaders(figures)
     return StudyFindings(
+        best=next(iter(leaders), None),
+        level_with_best=tuple(leaders[1:]),
         tallies=tuple(tally for tally in _tallies(figures) if tally.of),
         correlations=tuple(
             correlation
@@ -223,6 +234,22 @@ def _findings(
         ),
         rank_correlations=_rank_correlations(variants, convention),
     )
+
+
+def _leaders(figures: Mapping[str, VariantFigures]) -> list[str]:
+    """Return the variant with the highest CIO, and then those that are not clearly behind it."""
+    ranked = [
+        (measured.cio, measured.margins["cio"], code)
+        for code, measured in figures.items()
+        if measured.cio is not None
+    ]
+    ranked.sort(key=lambda entry: -entry[0])
+    return [
+        code
+        for cio, margin, code in ranked
+        for best, best_margin, _ in ranked[:1]
+        if margin is None or best_margin is None or best - cio <= math.hypot(margin, best_margin)
+    ]
 
 
 def _tallies(figures: Mapping[str, VariantFigures]) -> Iterator[ClaimTally]:

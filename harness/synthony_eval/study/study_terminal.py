@@ -8,7 +8,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from synthony_eval.render.text import count, one_line
-from synthony_eval.study.study_results import Convention, Figure, StudySummary, TableResult
+from synthony_eval.study.study_results import (
+    Convention,
+    Figure,
+    StudySummary,
+    TableResult,
+    VariantFigures,
+)
 
 MEASURES = {"cio": "CIO", "apo": "APO", "kl": "KL", "accuracy": "Accuracy"}
 CONVENTIONS: dict[Convention, str] = {"default": "Default", "authors": "Authors' way"}
@@ -19,6 +25,8 @@ TERMS = {
     "APO": "The share of those overlaps that are above 90%.",
     "KL": "Each column's Kullback-Leibler divergence over Sample's, averaged. Lower is better.",
     "Accuracy": "Of a classifier that learned one release, on real rows.",
+    "±": "A 95% interval, for the noise of drawing only so many releases. It takes the real table "
+    "as it is, and errs on the wide side. A larger pool narrows it.",
     "Methods": "P parametric, D CART, CP and CC the saturated model with predictive mean matching "
     "or CART, S each column resampled alone.",
     "Suffixes": "O opposite order, V own order, H and L most levels first and last, T proper "
@@ -49,11 +57,13 @@ def show_study(summary: StudySummary) -> Group:
 def _show_table(summary: StudySummary, table: TableResult) -> Iterator[RenderableType]:
     sizes = f"m = {summary.compare_at}, from a pool of {summary.pool}"
     yield Text(f"{one_line(table.name)}: {sizes}", style="bold")
+    if best := describe_best(table, "default"):
+        yield Text(best)
     headers = (*MEASURES.values(), "CPU s for 100")
     columns = (Column(header, justify="right") for header in headers)
-    grid = Table("Variant", *columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    grid = Table("Variant", *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for variant in table.variants:
-        figures = (measured(getattr(variant.figures["default"], name), name) for name in MEASURES)
+        figures = (with_margin(variant.figures["default"], name) for name in MEASURES)
         grid.add_row(Text(variant.code), *figures, decimal(variant.cpu_seconds_for_100, 1))
     yield grid
     for tally in table.findings["default"].tallies:
@@ -66,6 +76,34 @@ def _show_table(summary: StudySummary, table: TableResult) -> Iterator[Renderabl
         f"{sum(counts.unconverged for counts in fits):,} unconverged, "
         f"{sum(counts.incomplete for counts in fits):,} lacking a coefficient.\n"
     )
+
+
+def describe_best(table: TableResult, convention: Convention) -> str:
+    """Return sentences that name the best variant, and say whether its lead is beyond noise."""
+    findings = table.findings[convention]
+    if findings.best is None:
+        return ""
+    figures = next(v.figures[convention] for v in table.variants if v.code == findings.best)
+    lead = (
+        f"{findings.best} keeps the regressions best, with a CIO of {with_margin(figures, 'cio')}."
+    )
+    if figures.margins["cio"] is None:
+        return f"{lead} One release is too few to measure the noise."
+    if level := findings.level_with_best:
+        return f"{lead} Its lead over {', '.join(level)} is within noise."
+    others = any(
+        v.figures[convention].cio is not None for v in table.variants if v.code != findings.best
+    )
+    return f"{lead} Its lead is beyond noise." if others else lead
+
+
+def with_margin(figures: VariantFigures, measure: str) -> str:
+    """Format a measure with the reach of its 95% interval, such as `0.88 ± 0.02`."""
+    value = measured(getattr(figures, measure), measure)
+    if (margin := figures.margins[measure]) is None:
+        return value
+    # A margin that would round to nothing is shown as the last digit, which errs on the wide side.
+    return f"{value} ± {measured(max(margin, 0.001 if measure == 'accuracy' else 0.01), measure)}"
 
 
 def decimal(value: Figure, places: int = 2) -> str:
