@@ -98,12 +98,40 @@ def test_saving_a_copy_again_does_not_hide_it(save):
     assert copies("real.csv", "release.csv").beyond_chance >= 590
 
 
+def test_a_release_in_the_tables_own_form_is_read_back(cli):
+    random = np.random.default_rng(0)
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 400, 200), "D")
+    times = pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 86_400, 200), "s")
+    left = days + pd.to_timedelta(random.integers(0, 30, 200), "D")
+    columns = {
+        "admitted": days.strftime("%Y%m%d"),
+        "left": left.strftime("%d-%b-%y").str.upper(),
+        "clock": times.strftime("%H:%M:%S"),
+        "fee": [f"{fee:.2f}" for fee in random.uniform(100, 900, 200)],
+        "code": random.choice(["250.0", "250.00", "V45"], 200),
+    }
+    pd.DataFrame(columns).to_csv("real.csv", index=False)
+    assert (
+        cli("synthesize", "real.csv", "--method", "Independent", "--seed", 1, "--out", "r").code
+        == 0
+    )
+    result = findings("real.csv", "r")
+    assert [column.name for column in result.divergence.columns] == list(columns)
+    assert "the distribution of every column" in result.verdict
+    assert (result.broken_rules, result.copied_rows[0].matching_rows) == ([], 0)
+    assert copies("real.csv", "real.csv").beyond_chance == 200
+
+
 def test_one_copy_among_honest_releases_is_named():
     for name, seed in (("a", 1), ("b", 0), ("c", 2)):
         survey(seed=seed).to_csv(f"{name}.csv", index=False)
     result = findings(survey(), ["a.csv", "b.csv", "c.csv"])
     assert [release.copies for release in result.copied_rows] == [False, True, False]
     assert result.verdict.startswith("b.csv copies real rows")
+
+
+def test_a_fifth_of_a_small_table_is_enough():
+    assert copies(survey(60), fifth_copied(survey(60), survey(60, seed=1))).beyond_chance == 12
 
 
 def test_a_single_copied_row_counts_where_none_could_match_by_chance():
@@ -117,9 +145,27 @@ def test_honest_releases_of_a_table_with_few_distinct_rows_are_not_flagged(seed)
     resampled = real.sample(1000, replace=True, random_state=seed)
     result = findings(real, [few_distinct(seed=seed), independent(real, seed), resampled])
     assert not any(release.copies or release.beyond_chance for release in result.copied_rows)
-    assert "cannot be told from chance" in result.verdict
+    assert "too little to show copying" in result.verdict
     assert "could go unnoticed" in result.verdict
     assert not any("cop" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "follow"), [(100, 4, 0.9), (100, 8, 0.9), (1000, 8, 0.6)]
+)
+def test_new_rows_of_strongly_dependent_columns_with_many_levels_are_not_flagged(
+    rows, columns, follow
+):
+    random = np.random.default_rng(0)
+
+    def draw():
+        codes = random.integers(30, size=(columns, rows))
+        for place in range(1, columns):
+            codes[place] = np.where(random.random(rows) < follow, codes[place - 1], codes[place])
+        return pd.DataFrame(codes.T).map("level {}".format)
+
+    result = findings(draw(), [draw() for _ in range(5)])
+    assert not any(release.copies for release in result.copied_rows)
 
 
 def test_a_whole_copy_of_a_table_with_few_distinct_rows_is_flagged():

@@ -35,8 +35,9 @@ _MARGIN = 2
 # The shares of the unique real rows, least likely first, that are tested on their own. Copies
 # stand out among these even where the commoner rows match by chance.
 _RAREST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
-# How many times likelier a match may be than if the columns were independent.
-_MOST_DEPENDENCE = 1000
+# Where even the closest two real rows differ in so many columns, no row matches by chance.
+_DETAILED_DIFFERENCES = 5
+_RARE_REPEATS = 0.01
 _BLEND_ROUNDS = 4
 _BLEND_ROWS = 30_000
 _BLEND_REACH = 8
@@ -64,7 +65,7 @@ def find_copies(release: CodedRows) -> CopyFinding:
     real_codes, release_codes = _common_codes(release)
     real = _DistinctRows(real_codes)
     release_rows = real.find(release_codes)
-    hits = np.bincount(release_rows + 1, minlength=len(real.counts) + 1)[1:]
+    hits = _count_by_row(release_rows, len(real.counts))
     everywhere = np.ones(len(hits), dtype=bool)
     overall = _Matches("rows", int(hits.sum()), release.size * real.chance_of_match(everywhere))
     if release.size == release.real.size and _is_whole_table(hits, real.counts, overall.expected):
@@ -101,11 +102,18 @@ class _DistinctRows:
         self._index = pd.Index(hashes)
         self.counts = np.bincount(self.of_real_row)
         distinct = codes[:, np.unique(self.of_real_row, return_index=True)[1]]
-        self.log_independent = np.zeros(len(self.counts))
-        """The log of each row's probability, were the columns independent."""
+        self._independent = np.ones(len(self.counts))
+        self.commonness = np.zeros(len(self.counts))
+        """How common each row's values are. A row's repeats do not make it more common."""
         for column, values in zip(codes, distinct, strict=True):
-            self.log_independent += np.log(np.bincount(column)[values] / len(column))
-        self._blended = self._blend(distinct)
+            frequencies = np.bincount(column)[values]
+            self._independent *= frequencies / len(column)
+            self.commonness += np.log(frequencies - self.counts + 1)
+        landed, differences = self._blend(distinct)
+        self._blends = len(landed)
+        self._blended = _count_by_row(landed, len(self.counts)) / max(self._blends, 1)
+        self.is_detailed = self.counts.max() == 1 and differences >= _DETAILED_DIFFERENCES
+        """Whether the rows differ so much that even one match would not be chance."""
 
     def find(self, codes: Codes) -> Codes:
         """Return the position of each row among the distinct real ones, or -1."""
@@ -116,34 +124,45 @@ class _DistinctRows:
         repeated = self.counts[among & (self.counts > 1)].sum() / self.counts.sum()
         return max(float(repeated), self._chance_if_rebuilt(among))
 
-    def chance_of_unique_match(self, log_limit: float) -> float:
-        """Return the same for the rows that occur once and are at most this likely."""
-        is_rare = self.log_independent <= log_limit
+    def chance_of_unique_match(self, is_rare: Flags) -> tuple[float, float]:
+        """Return the same for those of the rare rows that occur once, and the trials behind it."""
+        size, pairs = int(self.counts.sum()), int(np.sum(is_rare & (self.counts == 2)))
         # Left out, either row of a pair would be a new row that equals a unique one.
-        paired = 2 * np.sum(is_rare & (self.counts == 2)) / self.counts.sum()
-        return max(float(paired), self._chance_if_rebuilt(is_rare & (self.counts == 1)))
+        chance = max(2 * pairs / size, self._chance_if_rebuilt(is_rare & (self.counts == 1)))
+        # Where real rows hardly repeat, each blend is one more trial of whether chance finds one.
+        repeats_are_rare = size - len(self.counts) <= _RARE_REPEATS * size
+        return chance, size / 2 + (self._blends if repeats_are_rare and not pairs else 0)
 
     def _chance_if_rebuilt(self, among: Flags) -> float:
-        return float(max(np.exp(self.log_independent[among]).sum(), self._blended[among].sum()))
+        return float(max(self._independent[among].sum(), self._blended[among].sum()))
 
-    def _blend(self, distinct: Codes) -> Floats:
-        """Return the share of blends that land on each real row, of those unlike both parents."""
-        rng, landed = self._rng, []
+    def _blend(self, distinct: Codes) -> tuple[Codes, int]:
+        """Mix the values of similar rows into blends that equal neither parent.
+
+        Returns the real row that each blend equals, or -1, and the fewest columns in which two
+        neighbouring rows differ.
+        """
+        rng, landed, fewest = self._rng, [], len(distinct)
         distinct = distinct[:, rng.permutation(distinct.shape[1])[:_BLEND_ROWS]]
         for _ in range(_BLEND_ROUNDS):
             # Rows that sort close together agree in most columns.
             first = distinct[:, np.lexsort(distinct[rng.permutation(len(distinct))])]
+            fewest = min(fewest, int((first != np.roll(first, 1, axis=1)).sum(axis=0).min()))
             partners = np.arange(first.shape[1]) - rng.integers(1, _BLEND_REACH, first.shape[1])
             second = first.take(partners, axis=1, mode="wrap")
             blends = np.where(rng.random(first.shape) < 0.5, first, second)
             is_new = (blends != first).any(axis=0) & (blends != second).any(axis=0)
             landed.append(self.find(blends[:, is_new]))
-        rows = np.concatenate(landed)
-        return np.bincount(rows + 1, minlength=len(self.counts) + 1)[1:] / max(len(rows), 1)
+        return np.concatenate(landed), fewest
 
     def _hash(self, codes: Codes) -> Hashes:
         hashes: Hashes = self._weights @ codes.view(np.uint64)
         return hashes
+
+
+def _count_by_row(rows: Codes, distinct: int) -> Codes:
+    """Return how often each distinct real row is among `rows`, in which -1 stands for none."""
+    return np.bincount(rows + 1, minlength=distinct + 1)[1:]
 
 
 def _is_whole_table(hits: Codes, counts: Codes, expected_hits: float) -> bool:
@@ -162,20 +181,20 @@ def _unique_row_evidence(real: _DistinctRows, hits: Codes, size: int) -> Iterato
 
     Each counts once, since a synthesizer that is stuck on one row has not copied it many times.
     """
-    is_unique, real_size = real.counts == 1, int(real.counts.sum())
+    is_unique = real.counts == 1
     if not is_unique.any():
         return
-    for log_limit in np.quantile(real.log_independent[is_unique], _RAREST_SHARES):
-        among = is_unique & (real.log_independent <= log_limit)
+    for limit in np.quantile(real.commonness[is_unique], _RAREST_SHARES):
+        is_rare = real.commonness <= limit
+        among = is_unique & is_rare
         observed, targets = int(np.count_nonzero(hits[among])), int(among.sum())
+        chance, trials = real.chance_of_unique_match(is_rare)
         # So many rows would land among the targets by chance, and some on the same one.
-        draws = size * real.chance_of_unique_match(log_limit)
+        draws = size * chance
         expected, tolerated = (-targets * math.expm1(-k * draws / targets) for k in (1, _MARGIN))
-        # Chance may allow one more repeat than the real rows happen to show, unless they are so
-        # detailed that no two could be equal.
-        independent = size * float(np.exp(real.log_independent[among]).sum())
-        unseen = min(_MOST_DEPENDENCE * independent, 1)
-        if observed > tolerated and _exceeds(observed, expected, 2 * size / real_size, unseen):
+        # Chance may allow one more repeat than the real rows happen to show.
+        unseen = 0 if real.is_detailed else 1
+        if observed > tolerated and _exceeds(observed, expected, size / trials, unseen):
             yield _Matches("rare_rows", observed, expected)
 
 

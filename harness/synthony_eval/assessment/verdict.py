@@ -112,8 +112,8 @@ def _describe_no_copies(findings: AssessmentFindings) -> str:
         subject = most.release + (", the release with the most," if len(releases) > 1 else "")
         text = (
             f"In {subject} {most.matching_rows:,} of {most.rows:,} rows "
-            f"{'equals' if most.matching_rows == 1 else 'equal'} a real row, which cannot be told "
-            f"from chance (about {most.by_chance:,})."
+            f"{'equals' if most.matching_rows == 1 else 'equal'} a real row, where chance alone "
+            f"would give about {most.by_chance:,}. That is too little to show copying."
         )
     if most.by_chance >= _HIDING_SHARE * most.rows:
         text += " This table's rows match so easily that some copied ones could go unnoticed."
