@@ -100,7 +100,7 @@ def test_separation_in_the_real_table_gives_no_overlap_rather_than_a_good_one():
     assert "no real estimate" in result.to_html()
 
 
-@pytest.mark.filterwarnings("ignore:.*would lose a digit")
+@pytest.mark.filterwarnings("ignore:.*read as text")
 def test_a_release_is_typed_as_the_real_table_is():
     real = pd.DataFrame(
         {

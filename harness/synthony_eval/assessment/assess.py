@@ -437,7 +437,7 @@ def _scored_rows(real: CodedRows) -> tuple[int, int]:
 
 def _is_row_number(real: CodedRows, name: str) -> bool:
     """Return whether an identifier only numbers the rows, and so names nobody."""
-    numbers = pd.to_numeric(real.table.frame[name], errors="coerce")
+    numbers = pd.to_numeric(real.table.frame[name], errors="coerce").astype(float)
     return bool(numbers.min() in (0, 1) and numbers.max() <= real.size)
 
 
