@@ -1,6 +1,7 @@
 """What hosted providers need and report, played by the scripted server."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.settings import Price
 from tests.provider.script import Call, Fail, Raw, Say, ranking
 
+EXPERIMENT = Path(__file__).parents[2] / "experiments" / "hosted-models.yaml"
 PRICE = Price(input=2, output=10)
 TOOLS = (Tool(name="look", description="Looks at a column.", parameters={"type": "object"}),)
 BRIEF = {"role": "system", "content": "All that stays the same. " * 200}
@@ -20,6 +22,12 @@ RESPONSES = {"name": "openai/gpt-6-luna", "reasoning_effort": "low", "temperatur
 def answer(**more):
     message = {"role": "assistant", "content": "Done"}
     return Raw({"choices": [{"message": message, "finish_reason": "stop"}], **more})
+
+
+def test_the_hosted_experiment_has_a_cost_without_any_key(tiny_suite, cli):
+    outcome = cli("run", EXPERIMENT, "--suite", "tiny", "--sample", 4, "--dry-run", "--json")
+    costs = [estimate["cost"] for estimate in outcome.json["estimates"] if estimate["calls"]]
+    assert (len(costs), min(costs) > 0) == (6, True)
 
 
 def test_the_responses_api_gets_the_login_and_query_and_stores_nothing(provider, connect, ask):

@@ -4,10 +4,6 @@ import zlib
 from typing import Any, Literal, Protocol
 
 from synthony_eval.files.documents import Document
-from synthony_eval.llm.settings import DEFAULT_MODEL as DEFAULT_MODEL
-from synthony_eval.llm.settings import KEY_LIKE as KEY_LIKE
-from synthony_eval.llm.settings import ModelSettings as ModelSettings
-from synthony_eval.llm.settings import Price as Price
 
 Message = dict[str, Any]
 """A chat message in OpenAI's shape. It stays a dictionary so that unknown fields travel intact."""

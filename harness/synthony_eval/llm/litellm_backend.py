@@ -26,13 +26,7 @@ from synthony_eval.llm.retries import Fault
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, Route, missing_key
 from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.settings import Price
-from synthony_eval.llm.transport import (
-    NO_KEY,
-    Exchange,
-    Transport,
-    current_exchange,
-    public_part,
-)
+from synthony_eval.llm.transport import NO_KEY, Exchange, Transport, current_exchange, public_part
 
 LONGEST_REPLY = 2_000_000
 """The most characters that are kept of a model's message, with its reasoning and tool calls."""
@@ -60,12 +54,12 @@ class LiteLLMBackend:
         self._route, self._price = route, price
         self._secrets = Secrets(route.settings, route.keys)
         self._faults = FaultReader(route, self._secrets)
-        api_base, self._provider = route.settings.api_base, PROVIDERS.get(route.provider)
+        api_base, provider = route.settings.api_base, PROVIDERS.get(route.provider)
+        self._client_kind = provider and provider.client
         self._litellm = _import_litellm()
         self._queue = ServerQueue.at(public_part(api_base) if api_base else route.provider)
-        # LiteLLM takes Azure's version from the query, so there the address stays whole.
-        self._hides_address = self._provider is not None and self._provider.client is not None
-        transport = Transport(api_base if self._hides_address else None)
+        # Where LiteLLM makes connections of its own, it must be given the whole address.
+        transport = Transport(api_base if self._client_kind else None)
         self._http = httpx.AsyncClient(transport=transport, trust_env=False)
         handlers = import_module("litellm.llms.custom_httpx.http_handler")
         self._handler = handlers.AsyncHTTPHandler(client=self._http)
@@ -73,24 +67,24 @@ class LiteLLMBackend:
 
     async def send(self, call: PreparedCall) -> Reply | Fault:
         """Return the reply or the fault. No exception escapes, since one may hold a secret."""
-        exchange, started = Exchange(), time.monotonic()
+        exchange = Exchange()
         token = current_exchange.set(exchange)
         try:
             async with self._queue.timeout(self._route.settings.timeout):
                 response = await self._complete(call, exchange)
             body = exchange.body
             if exchange.is_whole and response.choices and not response_bodies.error_in(body):
-                reply = self._read_reply(call, response, exchange, started)
+                reply = self._read_reply(call, response, exchange)
                 return self._faults.in_reply(reply, body) or reply
         except Exception as error:
             if exchange.status is None:
-                return self._outcome(call, self._faults.in_exception(error), exchange, started)
+                return self._outcome(call, self._faults.in_exception(error), exchange)
         finally:
             current_exchange.reset(token)
         if exchange.is_whole or exchange.status != 200:
-            return self._outcome(call, self._faults.in_answer(exchange), exchange, started)
+            return self._outcome(call, self._faults.in_answer(exchange), exchange)
         usage = response_bodies.usage_in(exchange.body)
-        return self._shortened_reply(call, exchange.start, usage, exchange, started)
+        return self._shortened_reply(call, exchange.start, usage, exchange)
 
     async def drops_tools(self) -> bool | None:
         """Return whether this is a llama-server whose chat template ignores tools.
@@ -109,7 +103,7 @@ class LiteLLMBackend:
                 )
         except TimeoutError:
             return False
-        except httpx.HTTPError:
+        except Exception:  # The call that follows will meet the same fault, and report it.
             return None
         match response_bodies.parse(answer.content).get("chat_template_caps"):
             case {"supports_tools": False} | {"supports_tool_calls": False}:
@@ -124,11 +118,11 @@ class LiteLLMBackend:
         """Return the arguments that all calls share, with our own HTTP client where it fits."""
         route, api_base = self._route, self._route.settings.api_base
         name = f"{route.provider}/{route.model}"
-        needs_no_key = self._provider and self._provider.client == "openai"
-        is_keyless = needs_no_key or (route.is_custom and route.provider not in SELF_SIGNING)
+        is_elsewhere = route.is_custom and route.provider not in SELF_SIGNING
+        is_keyless = is_elsewhere or self._client_kind == "openai"
         arguments = {
             "model": name,
-            "api_base": public_part(api_base) if api_base and self._hides_address else api_base,
+            "api_base": public_part(api_base) if api_base and self._client_kind else api_base,
             "api_key": route.key or (NO_KEY if is_keyless else None),
             "timeout": _NO_TIMEOUT,
             "drop_params": False,
@@ -138,10 +132,9 @@ class LiteLLMBackend:
         if route.provider == "ollama_chat":
             # Otherwise LiteLLM asks the default port about the model, whatever api_base is.
             self._litellm.model_cost.setdefault(name, {"litellm_provider": route.provider})
-        client = self._provider and self._provider.client
-        if client == "handler":
+        if self._client_kind == "handler":
             return arguments | {"client": self._handler}
-        if client == "openai":
+        if self._client_kind == "openai":
             arguments["client"] = import_module("openai").AsyncOpenAI(
                 api_key=arguments["api_key"],
                 base_url=arguments["api_base"],
@@ -161,18 +154,14 @@ class LiteLLMBackend:
             exchange.body = responses_api.as_chat_completion(exchange.body)
             return self._litellm.ModelResponse(**deepcopy(exchange.body))
         arguments = {**self._arguments, **call.options, "messages": call.messages}
-        is_compatible = (
-            self._provider and self._provider.client == "openai" and route.has_other_host
-        )
+        is_compatible = self._client_kind == "openai" and route.has_other_host
         if "reasoning_effort" in call.options and (is_compatible or route.provider == "azure"):
             # LiteLLM cannot tell from such a model's name whether it reasons. Its server can.
             allowed = arguments.get("allowed_openai_params") or ()
             arguments["allowed_openai_params"] = [*allowed, "reasoning_effort"]
         return await self._litellm.acompletion(**arguments)
 
-    def _read_reply(
-        self, call: PreparedCall, response: Any, exchange: Exchange, started: float
-    ) -> Reply:
+    def _read_reply(self, call: PreparedCall, response: Any, exchange: Exchange) -> Reply:
         choice, body = response.choices[0], exchange.body
         # Where the server counts no tokens, LiteLLM gives zeros or a guess.
         is_counted = not body or response_bodies.usage_in(body)
@@ -180,7 +169,7 @@ class LiteLLMBackend:
         message = _message(choice.message, body)
         if is_too_deep(message) or _length(message) > LONGEST_REPLY:
             start = str(message.get("content", ""))
-            return self._shortened_reply(call, start, usage, exchange, started)
+            return self._shortened_reply(call, start, usage, exchange)
         message = self._secrets.hide_in_reply(message)
         text = message.get("content") or message.get("refusal") or ""
         if "tool_calls" not in message:
@@ -193,7 +182,6 @@ class LiteLLMBackend:
             call,
             usage,
             exchange,
-            started,
             message=message,
             text=text,
             tool_calls=tuple(map(_tool_call, message.get("tool_calls", ()))),
@@ -203,38 +191,24 @@ class LiteLLMBackend:
             fingerprint=self._secrets.hide_in_reply(str(fingerprint or "")) or None,
         )
 
-    def _outcome(
-        self, call: PreparedCall, fault: Fault, exchange: Exchange, started: float
-    ) -> Reply | Fault:
+    def _outcome(self, call: PreparedCall, fault: Fault, exchange: Exchange) -> Reply | Fault:
         """Return the fault, or an empty reply if the fault lies in what the model wrote."""
         if fault.kind != "output":
             return fault
         empty = {"message": {"role": "assistant", "content": ""}, "text": ""}
-        return self._reply(call, fault.usage, exchange, started, **empty, rejected=fault.message)
+        return self._reply(call, fault.usage, exchange, **empty, rejected=fault.message)
 
     def _shortened_reply(
-        self,
-        call: PreparedCall,
-        start: str,
-        usage: Usage | None,
-        exchange: Exchange,
-        started: float,
+        self, call: PreparedCall, start: str, usage: Usage | None, exchange: Exchange
     ) -> Reply:
         """Return the start of a reply that is too long. It was paid for, so it is no fault."""
         # Secrets are hidden first, or shortening could leave half of one.
         text = self._secrets.hide_in_reply(start)[:_CHARACTERS_KEPT_IF_TOO_LONG]
         message = {"role": "assistant", "content": text}
-        return self._reply(
-            call, usage, exchange, started, message=message, text=text, too_long=True
-        )
+        return self._reply(call, usage, exchange, message=message, text=text, too_long=True)
 
     def _reply(
-        self,
-        call: PreparedCall,
-        usage: Usage | None,
-        exchange: Exchange,
-        started: float,
-        **content: Any,
+        self, call: PreparedCall, usage: Usage | None, exchange: Exchange, **content: Any
     ) -> Reply:
         tier = exchange.body.get("service_tier")
         price = price_of(self._route.settings, tier) if isinstance(tier, str) else self._price
@@ -242,7 +216,7 @@ class LiteLLMBackend:
             **content,
             usage=usage,
             cost=cost_of(usage, price),
-            seconds=time.monotonic() - started,
+            seconds=time.monotonic() - exchange.started,
             decoding=call.decoding,
             tool_protocol=call.tool_protocol,
             sent=self._secrets.hide_in_reply(call.as_sent(exchange.request)),

@@ -5,6 +5,7 @@ exceptions blur. And a secret in an address is added at the last moment, where n
 """
 
 import json
+import time
 from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import aclosing
@@ -34,8 +35,9 @@ _tls_context = cache(httpx.create_ssl_context)
 
 @dataclass
 class Exchange:
-    """The server's answer to one call. It stays empty where LiteLLM uses its own connections."""
+    """One call and its answer. It stays empty where LiteLLM uses its own connections."""
 
+    started: float = field(default_factory=time.monotonic)
     request: response_bodies.Body = field(default_factory=dict, repr=False)
     """The body that was sent."""
     status: int | None = None
