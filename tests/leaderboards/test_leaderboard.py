@@ -334,6 +334,21 @@ def test_an_outside_run_is_marked_in_every_format(cli):
     assert [row["outside"] for row in only_board()["runs"]] == [True, False]
 
 
+def test_a_prompt_is_marked_only_on_the_families_that_it_was_tuned_on(cli):
+    tables = [f"t{n}+small" for n in range(7)]
+    write_run("seen", prompt="{# tuned-on: t3, t99 #} Rank.", tables=tables)
+    write_run("unseen", made_up.echo, prompt="{# tuned-on: t99 #} Rank.", tables=tables)
+    assert [row["tuned_on_these_tables"] for row in only_board()["runs"]] == [True, False]
+    assert cli("leaderboard").out.startswith("seen [tuned on these tables] has the lowest")
+
+
+def test_a_small_train_board_does_not_send_its_reader_to_the_test_tables(cli):
+    write_run("agent", tables=4, split="train")
+    printed = " ".join(cli("leaderboard").out.split())
+    assert "--suite standard --split train" in printed
+    assert "--split all" not in printed
+
+
 def test_tool_calls_are_counted_and_a_tool_agent_that_made_none_is_marked(cli):
     def calling(*names):
         return one_turn(tool_calls=[ToolCall(id=n, name=n, arguments="{}") for n in names])

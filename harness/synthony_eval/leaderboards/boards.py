@@ -16,6 +16,7 @@ from string import ascii_letters
 from typing import Literal, Self, get_args
 
 from synthony_eval.agents.protocol import Track
+from synthony_eval.agents.tuning_record import tuned_on
 from synthony_eval.benchmark.metrics import (
     CASE_METRICS,
     RELATIVE_METRICS,
@@ -94,6 +95,12 @@ class BoardRow:
     @property
     def is_baseline(self) -> bool:
         return (self.run.header.agent.file.strategy if self.run else self.label) == BASELINE
+
+    @cached_property
+    def tuned_on_these_tables(self) -> bool:
+        prompt = self.run.header.prompt if self.run else None
+        families = tuned_on(prompt.text) if prompt else frozenset()
+        return any(case.result.family in families for case in self.scored)
 
     @cached_property
     def figures(self) -> MetricIntervals:

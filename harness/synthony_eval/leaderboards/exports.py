@@ -12,8 +12,6 @@ from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Contras
 from synthony_eval.leaderboards.run_metrics import By, MetricIntervals
 from synthony_eval.render.text import markdown_table, markdown_text, spreadsheet_text
 
-_PROVENANCE = {"created", "tag", "note", "outside"}
-
 
 def board_dict(board: Board) -> dict[str, Any]:
     """Return a board as `--json` prints it."""
@@ -42,8 +40,7 @@ def _run_dict(row: BoardRow) -> dict[str, Any]:
         "label": row.label,
         "rank": row.rank,
         **{key: run[key] for key in kept},
-        **row.run.header.model_dump(include=_PROVENANCE),
-        "published": row.run.published,
+        **_provenance(row),
         "duplicates": list(map(str, row.duplicates)),
         **_figures(row),
         # As in `run --json`, this counts unfinished cases too.
@@ -52,6 +49,15 @@ def _run_dict(row: BoardRow) -> dict[str, Any]:
         "versus_best_fixed": {name: _contrast(test) for name, test in row.contrasts.items()},
         "versus": {label: _contrast(test) for label, test in row.versus.items()},
         "usage": asdict(row.usage),
+    }
+
+
+def _provenance(row: BoardRow) -> dict[str, Any]:
+    assert row.run
+    return {
+        **row.run.header.model_dump(include={"created", "tag", "note", "outside"}),
+        "published": row.run.published,
+        "tuned_on_these_tables": row.tuned_on_these_tables,
     }
 
 
@@ -199,6 +205,6 @@ def _run_columns(row: BoardRow) -> dict[str, object]:
         record[f"{name}_adjusted_p_value"] = contrast and contrast.adjusted_p_value
     if row.run and row.usage:
         usage = asdict(row.usage)
-        record |= row.run.header.model_dump(include=_PROVENANCE)
+        record |= _provenance(row)
         record |= usage.pop("read_as") | usage
     return record

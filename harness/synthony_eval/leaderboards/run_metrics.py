@@ -78,7 +78,12 @@ def metric_intervals(scored: Sequence[ScoredCase]) -> MetricIntervals:
 
 
 def breakdown(scored: Sequence[ScoredCase], by: By) -> dict[str, MetricIntervals]:
-    """Return the metrics of each intent or stress. A table counts under each of its stresses."""
+    """Return the metrics of each intent or stress."""
+    return {group: metric_intervals(members) for group, members in grouped(scored, by).items()}
+
+
+def grouped(scored: Sequence[ScoredCase], by: By) -> dict[str, list[ScoredCase]]:
+    """Return the cases of each intent or stress. A table counts under each of its stresses."""
     groups: dict[str, list[ScoredCase]] = defaultdict(list)
     if by == "stress":
         groups.update({stress: [] for stress in (*get_args(Dimension), _UNSTRESSED)})
@@ -86,7 +91,7 @@ def breakdown(scored: Sequence[ScoredCase], by: By) -> dict[str, MetricIntervals
         stresses = case.result.stresses or (_UNSTRESSED,)
         for group in (case.result.intent,) if by == "intent" else stresses:
             groups[group].append(case)
-    return {group: metric_intervals(members) for group, members in groups.items() if members}
+    return {group: members for group, members in groups.items() if members}
 
 
 def family_totals(scored: Sequence[ScoredCase], name: str) -> FamilyTotals:
@@ -108,16 +113,21 @@ def swapped_pair_regret(results: Iterable[CaseResult]) -> float | None:
     rank, since bad answers for other tables would raise the difference. It is `None` if no answer
     has such a table, or if the folds are unknown.
     """
+    regrets = [regret for _, regret in swapped_regrets(results)]
+    return fmean(regrets) if regrets else None
+
+
+def swapped_regrets(results: Iterable[CaseResult]) -> list[tuple[CaseResult, float]]:
+    """Return each answer that has other tables to be scored on, with its pair regret there."""
     groups = defaultdict(list)
     for result in results:
         if result.metrics and result.oracle.scores and result.fold is not None:
             groups[result.fold, result.intent].append(result)
-    regrets = [regret for group in groups.values() for regret in _swapped_within(group)]
-    return fmean(regrets) if regrets else None
+    return [swapped for group in groups.values() for swapped in _swapped_within(group)]
 
 
-def _swapped_within(results: Sequence[CaseResult]) -> Iterable[float]:
-    """Yield each answer's mean pair regret on the cases of the other families."""
+def _swapped_within(results: Sequence[CaseResult]) -> Iterable[tuple[CaseResult, float]]:
+    """Yield each answer with its mean pair regret on the cases of the other families."""
     cases = {result.case: result for result in results}.values()
     sizes = Counter(case.family for case in cases)
     # Pair regret is a sum over pairs, so the costs of many cases can be added up first.
@@ -132,6 +142,7 @@ def _swapped_within(results: Sequence[CaseResult]) -> Iterable[float]:
             continue
         if result.status == "ranked" and result.ranking:
             pairs = combinations(result.ranking, 2)
-            yield sum(of_all[pair] - of_family[result.family][pair] for pair in pairs) / others
+            total = sum(of_all[pair] - of_family[result.family][pair] for pair in pairs)
+            yield result, total / others
         else:
-            yield pair_regret.invalid
+            yield result, pair_regret.invalid

@@ -15,6 +15,7 @@ from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smalle
 from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow
 from synthony_eval.leaderboards.usage import RunUsage
 from synthony_eval.render.text import count, dollars
+from synthony_eval.runs.records import Header
 
 TRACKS = {
     "zero-knowledge": "is given no registry and no results",
@@ -35,6 +36,7 @@ MARKS = {
     "trials": "their CPU time, as a share of measuring every candidate once for each case",
     "incomplete": "scored on its finished cases only, and neither ranked nor tested until resumed",
     "outside": "it took the benchmark through the MCP server, and could have read the answers",
+    "tuned on these tables": "its prompt learned from their answers, so its figures are too good",
     "published": "one of the project's own runs, scored on the cases of this board",
     "no tool calls": "the agent was offered tools, and its model used none of them",
 }
@@ -133,12 +135,10 @@ def answer(board: Board) -> str:
     best = ranked[0]
     regret = point(pair_regret.name, best.figures.metrics[pair_regret.name])
     lowest = f"the lowest pair regret, {regret}" if ranked[1:] else f"a pair regret of {regret}"
-    # An outside run's lead must not be quoted without its mark.
-    mark = " [outside]" if best.run and best.run.header.outside else ""
+    mark = "".join(f" [{advantage}]" for advantage in _advantages(best))
     opening = f"{best.label}{mark} has {lowest}"
     if warning := too_few(board.tables, board.families):
-        way_out = " Try --split all." if board.header.split != "all" else ""
-        return f"{opening}. {warning}{way_out}"
+        return f"{opening}. {warning} {_how_to_get_more(board.header)}".rstrip()
     if best.is_baseline:
         return f"{opening}, so no run here beats one fixed order." if ranked[1:] else f"{opening}."
     if not (contrast := best.contrasts.get(pair_regret.name)):
@@ -151,6 +151,15 @@ def answer(board: Board) -> str:
     estimate = best.figures.metrics[skill.name]
     by_how_much = f" (skill {point(skill.name, estimate)})" if estimate else ""
     return f"{opening}, {outcome}{by_how_much}."
+
+
+def _how_to_get_more(header: Header) -> str:
+    """Return how to run on more families, without sending a prompt's writer to the test tables."""
+    if header.sample or header.only_cases or header.only_tables:
+        return "Run more of the suite's cases."
+    if header.split == "train":
+        return "For more, use --suite standard --split train."
+    return "Try --split all." if header.split == "test" else ""
 
 
 def leaders(board: Board) -> dict[str, str]:
@@ -181,11 +190,9 @@ def _names(rows: Sequence[BoardRow]) -> str:
 
 def marks(row: BoardRow) -> list[str]:
     """Return what a reader must know before believing a row's figures."""
-    caveats = []
+    caveats = _advantages(row)
     if not row.complete:
         caveats.append(f"incomplete: {len(row.scored)} of {row.cases}")
-    if row.run and row.run.header.outside:
-        caveats.append("outside")
     if row.run and row.run.published:
         caveats.append("published")
     if row.usage and row.usage.constrained:
@@ -197,6 +204,13 @@ def marks(row: BoardRow) -> list[str]:
     if row.run and row.run.summary.failed:
         caveats.append(f"{row.run.summary.failed} invalid")
     return caveats
+
+
+def _advantages(row: BoardRow) -> list[str]:
+    """Return the marks of a run that may know the answers. Its lead is never told without them."""
+    outside = bool(row.run and row.run.header.outside)
+    applies = {"outside": outside, "tuned on these tables": row.tuned_on_these_tables}
+    return [mark for mark in applies if applies[mark]]
 
 
 def name(row: BoardRow) -> str:
