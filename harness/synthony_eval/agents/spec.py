@@ -23,6 +23,7 @@ from synthony_eval.agents.strategies import (
     strategy_in_file,
     strategy_version,
 )
+from synthony_eval.agents.tuning_record import tuned_on
 from synthony_eval.benchmark.cases import Case, SolvedCase, TrialResult
 from synthony_eval.benchmark.registry import (
     CALIBRATED,
@@ -88,7 +89,7 @@ class AgentSpec:
         """The leaderboard track, derived from the inputs that the agent receives."""
         if self.runs_trials:
             return "pilot"
-        if self._needs_training:
+        if self._needs_training or (self.prompt and tuned_on(self.prompt.source.text)):
             return "oracle-informed"
         if not self.reads_registry:
             return "zero-knowledge"
