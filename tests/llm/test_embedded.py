@@ -23,6 +23,7 @@ pytestmark = pytest.mark.slow
 
 TANGLED = ("AIM", "ARF", "AutoDiff", "CART", "CART2", 'say "x"', "na\u00efve")
 MESSAGES = [{"role": "user", "content": "Rank them."}]
+BRIEF = {"role": "system", "content": "A brief that many cases share. " * 12}
 
 
 @pytest.fixture(scope="module")
@@ -40,36 +41,45 @@ def folder(tmp_path_factory):
         vocab_size=len(tokenizer),
         hidden_size=16,
         intermediate_size=16,
-        num_hidden_layers=1,
+        num_hidden_layers=2,
         num_attention_heads=2,
+        num_key_value_heads=1,
         max_position_embeddings=1024,
         initializer_range=0.5,
     )
-    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    transformers.LlamaForCausalLM(config).bfloat16().save_pretrained(folder)
     return folder
 
 
 @pytest.fixture
 def ranker(folder):
     from synthony_eval.llm.constrained_decoding import RankingDecoder
+    from synthony_eval.llm.language_model import LanguageModel
 
-    return RankingDecoder.load(str(folder))
+    return RankingDecoder(LanguageModel.load(str(folder)))
+
+
+@pytest.fixture
+def log_probability(folder, ranker):
+    """Of a name and its closing quote, by one plain 32-bit pass with no cache and no pruning."""
+    plain = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+
+    def score(messages, before, name):
+        context = ranker._encode("".join(f"{message['content']}\n" for message in messages))
+        context += ranker._piece('{"ranking": ["')
+        for earlier in before:
+            context += ranker._piece(json.dumps(earlier, ensure_ascii=False)[1:] + ",")
+            context += ranker._piece(' "')
+        tokens = ranker._piece(json.dumps(name, ensure_ascii=False)[1:] + ",")
+        with torch.inference_mode():
+            scores = plain(torch.tensor([context + tokens])).logits[0].log_softmax(-1)
+        return sum(float(scores[len(context) - 1 + n, token]) for n, token in enumerate(tokens))
+
+    return score
 
 
 def local(folder, cache=None, **settings):
     return Client(ModelSettings(name=f"local/{folder}", **settings), cache=cache)
-
-
-def log_probability(ranker, before, name):
-    """Of a name and its closing quote, from one plain pass with no cache and no pruning."""
-    context = ranker._encode(f"{MESSAGES[0]['content']}\n") + ranker._piece('{"ranking": ["')
-    for earlier in before:
-        context += ranker._piece(json.dumps(earlier, ensure_ascii=False)[1:] + ",")
-        context += ranker._piece(' "')
-    tokens = ranker._piece(json.dumps(name, ensure_ascii=False)[1:] + ",")
-    with torch.inference_mode():
-        scores = ranker._model(torch.tensor([context + tokens])).logits[0].log_softmax(-1)
-    return sum(float(scores[len(context) - 1 + n, token]) for n, token in enumerate(tokens))
 
 
 @pytest.mark.parametrize("candidates", [CANDIDATES, TANGLED, ("Only",)])
@@ -95,28 +105,64 @@ def test_the_seed_matters_only_above_temperature_zero(folder, ask):
     assert first == same != other
 
 
-def test_each_place_goes_to_the_likeliest_whole_name(ranker):
+@pytest.mark.parametrize("messages", [MESSAGES, [BRIEF, *MESSAGES]])
+def test_each_place_goes_to_the_likeliest_whole_name(messages, ranker, log_probability):
     expected, left = [], list(TANGLED)
     while left:
-        expected.append(max(left, key=lambda name: log_probability(ranker, expected, name)))
+        expected.append(max(left, key=lambda name: log_probability(messages, expected, name)))
         left.remove(expected[-1])
     for order in (TANGLED, TANGLED[::-1]):
-        assert ranker.rank(MESSAGES, order, 0, 0, lambda: None).ranking == expected
+        assert ranker.rank(messages, order, 0, 0, lambda: None).ranking == expected
 
 
-def test_sampling_follows_the_probabilities_of_whole_names(ranker):
+def test_a_system_message_is_read_once_while_it_is_in_use(ranker):
+    def passes(brief, question="Rank them."):
+        messages = [{"role": "system", "content": brief}, {"role": "user", "content": question}]
+        calls = []
+        ranker.rank(messages, ("Only",), 0, 0, lambda: calls.append(1))
+        return len(calls)
+
+    assert passes(BRIEF["content"]) > 2
+    for fold in range(8):
+        assert passes(f"Fold {fold}.") == 2
+        assert passes(BRIEF["content"], f"Case {fold}.") == 1
+    assert (passes("Fold 7."), passes("Fold 0.")) == (1, 2)
+
+
+@pytest.mark.parametrize("stored", ["bfloat16", "float16", "float32"])
+def test_weights_of_any_width_are_read_without_loss(stored, folder, tmp_path):
+    from synthony_eval.llm.language_model import LanguageModel
+
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    torch.manual_seed(1)
+    config = transformers.AutoConfig.from_pretrained(folder, attention_bias=True)
+    transformers.LlamaForCausalLM(config).to(getattr(torch, stored)).save_pretrained(copy)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(copy, dtype=torch.float32)
+    tokens = tuple(range(40))
+    state = LanguageModel.load(str(copy)).read(tokens, None, lambda: None, score_all=True)
+    expected = plain(torch.tensor([tokens])).logits[0].log_softmax(-1)
+    assert torch.allclose(state.log_probabilities, expected, rtol=0, atol=2e-4)
+
+
+def test_sampling_follows_the_probabilities_of_whole_names(ranker, log_probability):
     names, heat, draws = ("ARF", "CART", "CART2"), 8, 150
-    wanted = (torch.tensor([log_probability(ranker, [], name) for name in names]) / heat).softmax(0)
+    scores = torch.tensor([log_probability(MESSAGES, [], name) for name in names])
+    wanted = (scores / heat).softmax(0)
     firsts = Counter(
         ranker.rank(MESSAGES, names, heat, seed, lambda: None).ranking[0] for seed in range(draws)
     )
     assert [firsts[name] / draws for name in names] == pytest.approx(wanted.tolist(), abs=0.09)
 
 
-def test_only_a_calls_own_time_counts_against_the_timeout(folder, ask):
+def test_only_the_time_that_a_call_runs_counts_against_the_timeout(folder, ask):
     ask(local(folder))
     embedded._worker.submit(time.sleep, 1.2)  # As another model's call would.
-    assert ask(local(folder, timeout=1, attempts=1), candidates=("A", "B")).text
+    waits = [1.2]  # As a busy machine would, in the middle of the call.
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: time.sleep(waits.pop()) if waits else None
+    ):
+        assert ask(local(folder, timeout=1, attempts=1), candidates=("A", "B")).text
+    assert not waits
     with pytest.raises(ProviderError, match="No reply within"):
         ask(local(folder, timeout=1e-6, attempts=1))
 

@@ -5,26 +5,22 @@ quote included. Masking token by token would be biased: names that share a first
 their mass, and a name would gain all the mass of other words that merely begin like it.
 """
 
-import inspect
 import json
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-import transformers
 
 from synthony_eval.errors import ProviderError
 from synthony_eval.llm.chat import Message
+from synthony_eval.llm.language_model import LanguageModel, ModelState, Tokens
 
 _OPENING = '{"ranking": ["'
 _ENDS_A_NAME, _OPENS_A_NAME = '",', ' "'
-# Bounds memory, and how long a timeout or Ctrl-C can go unnoticed.
-_CHUNK = 256
-
-Tokens = tuple[int, ...]
+# Enough for an agent with one system message and another with one for each of five folds.
+_PREFIXES_KEPT = 6
 
 
 @dataclass(frozen=True)
@@ -36,55 +32,17 @@ class DecodedRanking:
     output_tokens: int
 
 
-@dataclass(frozen=True)
-class _State:
-    """The model's state after reading some text."""
-
-    cache: Any
-    next_token: torch.Tensor
-    """The log probability of each token that could come next."""
-
-
 class RankingDecoder:
-    """Makes a causal language model write a ranking of given names."""
+    """Makes a language model write a ranking of given names.
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        self._model, self._tokenizer = model, tokenizer
-        # transformers renamed it during version 5.
-        takes = inspect.signature(model.forward).parameters
-        self._cache_name = "cache" if "cache" in takes else "past_key_values"
+    A system message is read once, for all the prompts that begin with it. A prompt is always
+    divided there, so its ranking does not depend on what was asked before, even by rounding.
+    """
 
-    @classmethod
-    def load(cls, source: str) -> "RankingDecoder":
-        """Load a model from a folder or the Hugging Face cache, or else download it."""
-        library: Any = transformers
-        library.logging.set_verbosity_error()
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+        self._prefixes: OrderedDict[Tokens, ModelState] = OrderedDict()
 
-        def read(**where: bool) -> "RankingDecoder":
-            tokenizer = library.AutoTokenizer.from_pretrained(
-                source, trust_remote_code=False, **where
-            )
-            if not tokenizer.chat_template:
-                raise OSError("It has no chat template")
-            # Most CPUs have no half-precision arithmetic. Safetensors, unlike pickles, run no code.
-            model = library.AutoModelForCausalLM.from_pretrained(
-                source, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, **where
-            )
-            return cls(model.eval(), tokenizer)
-
-        # A bar is worth showing for a download, and is noise otherwise.
-        had_bars = library.logging.is_progress_bar_enabled()
-        library.logging.disable_progress_bar()
-        try:
-            return read(local_files_only=True)
-        except (OSError, ValueError):
-            pass
-        finally:
-            if had_bars:
-                library.logging.enable_progress_bar()
-        return read()
-
-    @torch.inference_mode()
     def rank(
         self,
         messages: Sequence[Message],
@@ -100,7 +58,7 @@ class RankingDecoder:
         Raises:
             ProviderError: The prompt and its answer do not fit the model's context.
         """
-        chat = self._tokenizer.apply_chat_template(
+        chat = self._model.tokenizer.apply_chat_template(
             list(messages), add_generation_prompt=True, tokenize=False, enable_thinking=False
         )
         prompt, opening = self._encode(chat), self._piece(_OPENING)
@@ -110,14 +68,16 @@ class RankingDecoder:
         }
         between = self._piece(_OPENS_A_NAME)
         written = len(opening) + sum(len(tokens) + len(between) for tokens in left.values())
-        room = getattr(self._model.config, "max_position_embeddings", None)
+        room = self._model.context
         if room and len(prompt) + written > room:
             raise ProviderError(
                 f"The prompt and its answer take {len(prompt) + written} tokens, and this model "
                 f"reads at most {room}. Use a shorter prompt or another model"
             )
 
-        state = self._read(prompt + opening, keep_going)
+        shared = len(self._encode(_through_system_message(chat, messages)))
+        state = self._state_after(prompt[:shared], keep_going) if shared else None
+        state = self._model.read(prompt[shared:] + opening, state, keep_going)
         rng = np.random.default_rng(seed)
         ranking: list[str] = []
         while len(left) > 1:
@@ -128,28 +88,29 @@ class RankingDecoder:
             del left[name]
         return DecodedRanking([*ranking, *left], len(prompt), written)
 
-    def _read(self, tokens: Tokens, keep_going: Callable[[], None]) -> _State:
-        cache = None
-        for start in range(0, len(tokens), _CHUNK):
-            keep_going()
-            cache, scores = self._pass(tokens[start : start + _CHUNK], cache, keep=1)
-        return _State(cache, scores[-1])
+    def _state_after(self, prefix: Tokens, keep_going: Callable[[], None]) -> ModelState:
+        """Return the model's state after a prefix, which is read unless it was used lately."""
+        state = self._prefixes.pop(prefix, None) or self._model.read(prefix, None, keep_going)
+        self._prefixes[prefix] = state
+        if len(self._prefixes) > _PREFIXES_KEPT:
+            self._prefixes.popitem(last=False)
+        return state
 
     def _choose(
         self,
-        state: _State,
+        state: ModelState,
         names: dict[str, Tokens],
         between: Tokens,
         noise: dict[str, float],
         keep_going: Callable[[], None],
-    ) -> tuple[str, _State]:
+    ) -> tuple[str, ModelState]:
         """Return the likeliest name, and the model's state after it.
 
         The tokens scored so far bound a name's probability from above, so a name is read in full
         only while it leads. That takes one or two passes for most places, not one for each name.
         """
-        after: dict[Tokens, torch.Tensor] = {(): state.next_token}
-        best: tuple[str, _State] | None = None
+        after: dict[Tokens, torch.Tensor] = {(): state.log_probabilities[-1]}
+        best: tuple[str, ModelState] | None = None
 
         def bound(name: str) -> float:
             tokens = names[name]
@@ -162,25 +123,28 @@ class RankingDecoder:
             if best and bound(best[0]) >= bound(name):
                 break
             unread.remove(name)
-            keep_going()
             tokens = names[name] + between
-            # A copy, because not every kind of cache can be wound back.
-            cache, scores = self._pass(tokens, deepcopy(state.cache), keep=len(tokens))
-            after |= {tokens[: n + 1]: row for n, row in enumerate(scores)}
+            ahead = self._model.read(tokens, state, keep_going, score_all=True)
+            after |= {tokens[: n + 1]: row for n, row in enumerate(ahead.log_probabilities)}
             if best is None or bound(name) > bound(best[0]):
-                best = name, _State(cache, scores[-1])
+                best = name, ahead
         assert best is not None
         return best
 
-    def _pass(self, tokens: Tokens, cache: Any, keep: int) -> tuple[Any, torch.Tensor]:
-        past = {self._cache_name: cache}
-        output = self._model(torch.tensor([tokens]), use_cache=True, logits_to_keep=keep, **past)
-        return getattr(output, self._cache_name), output.logits[0, -keep:].log_softmax(-1)
-
     def _encode(self, text: str) -> Tokens:
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+        return tuple(self._model.tokenizer.encode(text, add_special_tokens=False))
 
     def _piece(self, text: str) -> Tokens:
         """Encode the middle of a text, without the space that some tokenizers put at its start."""
         anchor, both = self._encode("\n"), self._encode("\n" + text)
         return both[len(anchor) :] if both[: len(anchor)] == anchor else self._encode(text)
+
+
+def _through_system_message(chat: str, messages: Sequence[Message]) -> str:
+    """Return a chat's text up to the end of its system message, or nothing if it has none."""
+    match messages:
+        case [{"role": "system", "content": str(text)}, *_] if text.strip():
+            # Some templates trim a message.
+            before, system, _ = chat.partition(text.strip())
+            return before + system if system else ""
+    return ""

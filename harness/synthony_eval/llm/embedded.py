@@ -79,11 +79,11 @@ class EmbeddedBackend:
     def _decode(
         self, decoder: "RankingDecoder", call: PreparedCall, abandoned: threading.Event
     ) -> "DecodedRanking":
-        # The clock starts here, so that waiting behind another model's call does not count.
-        deadline = time.monotonic() + self._route.settings.timeout
+        # Only the seconds that this thread runs count, so a queue or a busy machine costs none.
+        deadline = time.thread_time() + self._route.settings.timeout
 
         def keep_going() -> None:
-            if abandoned.is_set() or time.monotonic() > deadline:
+            if abandoned.is_set() or time.thread_time() > deadline:
                 raise TimeoutError
 
         sent, candidates = call.sent, call.request.candidates
@@ -107,6 +107,12 @@ def _saved_at(route: Route) -> int:
 def _load(source: str, saved_at: int) -> "RankingDecoder":
     """Load a model. `saved_at` only keys the cache, so that new weights are read again."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # By default torch's threads spin while they wait, and on a busy machine they starve each
+    # other. OpenMP reads this variable when torch is imported.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Otherwise each pass copies a shared attention head's whole cache for each head that uses it.
+    os.environ.setdefault("TRANSFORMERS_SDPA_FORCE_GQA", "1")
     from synthony_eval.llm.constrained_decoding import RankingDecoder
+    from synthony_eval.llm.language_model import LanguageModel
 
-    return RankingDecoder.load(source)
+    return RankingDecoder(LanguageModel.load(source))
