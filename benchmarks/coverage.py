@@ -251,7 +251,7 @@ def report_power(runs: Population) -> None:
         print("  spread between families {:.3f}, within {:.3f}".format(*runs.spread(gaps)))
 
 
-def main(folder: str = "runs/wide", trials: str = "2000") -> bool:
+def main(folder: str = "runs/published/wide", trials: str = "2000") -> bool:
     runs = published(Path(folder), int(trials))
     met = report_coverage("made-up", made_up(MADE_UP, 1500, int(trials)))
     met &= report_coverage(folder, runs)

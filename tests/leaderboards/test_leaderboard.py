@@ -199,7 +199,10 @@ def test_three_tables_separate_nothing(cli):
     board = only_board()
     assert not board["enough_tables"]
     assert board["runs"][0]["versus_best_fixed"]["spearman"]["adjusted_p_value"] == 0.25
-    assert "cannot separate the agents" in cli("leaderboard").out
+    assert board["runs"][0]["intervals"]["skill"] == [None, 1]
+    printed = cli("leaderboard").out
+    assert "cannot separate the agents" in printed
+    assert ("no bounds" in printed, "inf" in printed) == (True, False)
 
 
 def test_an_incomplete_run_is_marked_and_neither_ranked_nor_tested(cli):

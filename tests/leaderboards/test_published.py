@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 @cache
 def published(agent):
-    (path,) = (ROOT / "runs").glob(f"**/wide/*[0-9a-f]-{agent}.jsonl")
+    (path,) = (ROOT / "runs" / "published" / "wide").glob(f"*[0-9a-f]-{agent}.jsonl")
     return api.read_run(path)
 
 

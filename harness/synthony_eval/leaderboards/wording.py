@@ -74,7 +74,10 @@ def interval(name: str, estimate: Interval | None) -> str:
     if estimate.low == estimate.high == estimate.value:
         return "exact"
     low, high = (_bound(METRICS[name], bound) for bound in estimate.bounds)
-    return f"[{low}, {high}]"
+    if estimate.low is None:
+        # Skill and the closed gap cannot pass 1, so that bound says nothing.
+        return "no bounds" if estimate.high in (None, 1) else f"at most {high}"
+    return f"at least {low}" if estimate.high is None else f"[{low}, {high}]"
 
 
 def _bound(metric: Metric, bound: float) -> str:
