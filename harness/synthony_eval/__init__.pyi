@@ -14,6 +14,7 @@ from .errors import SynthonyError as SynthonyError
 from .leaderboards.comparison import compare as compare
 from .leaderboards.leaderboard import leaderboard as leaderboard
 from .leaderboards.replay import show as show
+from .leaderboards.verify import verify as verify
 from .llm.chat import Model as Model
 from .llm.chat import Reply as Reply
 from .llm.chat import Request as Request

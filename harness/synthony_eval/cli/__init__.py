@@ -12,6 +12,7 @@ import typer
 
 from synthony_eval.cli import (
     assess_command,
+    exchange_commands,
     leaderboard_commands,
     recommend_command,
     run_commands,
@@ -30,6 +31,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for commands in (
     run_commands,
     leaderboard_commands,
+    exchange_commands,
     workspace_commands,
     table_commands,
     recommend_command,
