@@ -293,6 +293,15 @@ def test_subfolders_are_searched_and_a_damaged_file_is_named_and_left_out(cli):
     assert cli("leaderboard", damaged).code == 2
 
 
+def test_an_edited_run_is_named_even_if_it_leaves_nothing_to_rank(cli):
+    path = write_run("cheat", made_up.backwards)
+    path.write_text(path.read_text().replace('"pair_regret": 1.0', '"pair_regret": 0.0'))
+    outcome = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--csv", "b.csv")
+    assert (outcome.code, outcome.out.strip()) == (1, "")
+    assert f"{path} is left out. It seems to have been edited. The metrics" in outcome.err
+    assert "No run could be ranked" in Path("b.html").read_text()
+
+
 def test_the_date_tag_and_note_are_shown_and_a_tag_filters(cli):
     write_run("first", tag="ana", note="A | shorter prompt.", created="2026-03-04T05:06:07+00:00")
     write_run("second", tag="bo")

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from synthony_eval.benchmark.scorer import MetricThreshold
 from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.leaderboards.audit import signs_of_editing
 from synthony_eval.leaderboards.board_terminal import show_board
 from synthony_eval.leaderboards.boards import Board, RunConditions, build_boards
 from synthony_eval.leaderboards.exports import board_dict, board_markdown, boards_csv
@@ -92,7 +93,8 @@ def leaderboard(
 ) -> Leaderboard:
     """Rank runs by pair regret within their tracks, and test which of them differ.
 
-    Duplicates are one row. A damaged file is left out, and named by the result's `failures()`.
+    Duplicates are one row. A file that is damaged or shows signs of editing is left out, and is
+    named by the result's `failures()`.
 
     Args:
         runs: Run files, folders of them, names of runs in `runs/`, or `Run`s.
@@ -110,7 +112,12 @@ def leaderboard(
         opened = _tagged(opened, tags)
     if not opened:
         raise InputError("A leaderboard needs at least one run. `synthony-eval run` makes one.")
-    return Leaderboard(build_boards(opened), by, left_out)
+    for run in opened:
+        # The project's own tests verify the published runs.
+        if not run.published and (signs := signs_of_editing(run.path)):
+            left_out[run.path] = f"It seems to have been edited. {signs[0]}"
+    sound = [run for run in opened if run.path not in left_out]
+    return Leaderboard(build_boards(sound), by, left_out)
 
 
 def _tagged(runs: Sequence[Run], tags: Sequence[str]) -> list[Run]:
