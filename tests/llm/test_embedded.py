@@ -65,7 +65,7 @@ def log_probability(folder, ranker):
     plain = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
     def score(messages, before, name):
-        context = ranker._encode("".join(f"{message['content']}\n" for message in messages))
+        context = ranker.model.encode("".join(f"{message['content']}\n" for message in messages))
         context += ranker._piece('{"ranking": ["')
         for earlier in before:
             context += ranker._piece(json.dumps(earlier, ensure_ascii=False)[1:] + ",")
@@ -96,6 +96,21 @@ def test_with_tools_it_simply_answers(folder, ask):
     assert (reply.tool_calls, read_ranking(reply, CANDIDATES).strict) == ((), True)
 
 
+def test_with_nothing_to_rank_it_writes_what_plain_generation_would(folder, ask, tmp_path):
+    plain = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    prompt = torch.tensor([tokenizer.encode("Rank them.\n")])
+    tokens = plain.generate(prompt, max_new_tokens=12)[0, prompt.shape[1] :].tolist()
+    reply = ask(local(folder, max_tokens=12), candidates=())
+    assert (reply.text, reply.cut_off, reply.decoding) == (tokenizer.decode(tokens), True, "free")
+
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    transformers.GenerationConfig(eos_token_id=[tokens[3]]).save_pretrained(copy)
+    reply = ask(local(copy), candidates=())
+    assert (reply.text, reply.cut_off) == (tokenizer.decode(tokens[:3]), False)
+    assert reply.sent["max_tokens"] == 256
+
+
 def test_the_seed_matters_only_above_temperature_zero(folder, ask):
     def texts(temperature):
         return [ask(local(folder, temperature=temperature), seed=n).text for n in (1, 1, 2)]
@@ -111,8 +126,9 @@ def test_each_place_goes_to_the_likeliest_whole_name(messages, ranker, log_proba
     while left:
         expected.append(max(left, key=lambda name: log_probability(messages, expected, name)))
         left.remove(expected[-1])
+    answer = json.dumps({"ranking": expected}, ensure_ascii=False)
     for order in (TANGLED, TANGLED[::-1]):
-        assert ranker.rank(messages, order, 0, 0, lambda: None).ranking == expected
+        assert ranker.rank(messages, order, 0, 0, lambda: None).text == answer
 
 
 def test_a_system_message_is_read_once_while_it_is_in_use(ranker):
@@ -148,9 +164,8 @@ def test_sampling_follows_the_probabilities_of_whole_names(ranker, log_probabili
     names, heat, draws = ("ARF", "CART", "CART2"), 8, 150
     scores = torch.tensor([log_probability(MESSAGES, [], name) for name in names])
     wanted = (scores / heat).softmax(0)
-    firsts = Counter(
-        ranker.rank(MESSAGES, names, heat, seed, lambda: None).ranking[0] for seed in range(draws)
-    )
+    answers = (ranker.rank(MESSAGES, names, heat, seed, lambda: None) for seed in range(draws))
+    firsts = Counter(json.loads(answer.text)["ranking"][0] for answer in answers)
     assert [firsts[name] / draws for name in names] == pytest.approx(wanted.tolist(), abs=0.09)
 
 

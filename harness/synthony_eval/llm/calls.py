@@ -11,6 +11,8 @@ from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
 
 _LONGEST_REASON = 1000
+# In tokens. A small model may never stop, and would only meet its timeout.
+_LONGEST_EMBEDDED_TEXT = 256
 # About 512 tokens, the shortest prefix that any provider caches.
 _FEWEST_CHARACTERS_TO_CACHE = 2000
 _SMALLEST_OLLAMA_CONTEXT = 8192
@@ -94,7 +96,10 @@ class CallBuilder:
         messages = deepcopy(list(request.messages))
         if self._route.is_embedded:
             sent: dict[str, Any] = {"temperature": settings.temperature or 0.0, "seed": seed}
-            return PreparedCall(request, messages, {}, sent, self.max_tokens, "constrained")
+            if request.candidates:
+                return PreparedCall(request, messages, {}, sent, self.max_tokens, "constrained")
+            limit = sent["max_tokens"] = min(self.max_tokens, _LONGEST_EMBEDDED_TEXT)
+            return PreparedCall(request, messages, {}, sent, limit)
         options: dict[str, Any] = {
             "temperature": settings.temperature,
             "max_tokens": self.max_tokens,

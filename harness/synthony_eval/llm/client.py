@@ -149,7 +149,9 @@ class Client:
                 self._cache.put(reply_key(self._model_key, request), reply)
         except StorageError as error:
             self._warn_once("cache", f"Replies are not being cached. {error}")
-        if reply.cut_off:
+        if reply.cut_off and self._route.is_embedded:
+            self._warn_once("cut off", f"A text was cut off at {reply.sent['max_tokens']} tokens.")
+        elif reply.cut_off:
             advice, limit = reply.cut_off_advice, self._builder.max_tokens
             self._warn_once("cut off", f"A reply was cut off (max_tokens is {limit}). {advice}")
         if reply.too_long:

@@ -8,28 +8,17 @@ their mass, and a name would gain all the mass of other words that merely begin 
 import json
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from synthony_eval.errors import ProviderError
 from synthony_eval.llm.chat import Message
-from synthony_eval.llm.language_model import LanguageModel, ModelState, Tokens
+from synthony_eval.llm.language_model import Completion, LanguageModel, ModelState, Tokens
 
 _OPENING = '{"ranking": ["'
 _ENDS_A_NAME, _OPENS_A_NAME = '",', ' "'
 # Enough for an agent with one system message and another with one for each of five folds.
 _PREFIXES_KEPT = 6
-
-
-@dataclass(frozen=True)
-class DecodedRanking:
-    """A ranking, and the tokens that were read and written for it."""
-
-    ranking: list[str]
-    input_tokens: int
-    output_tokens: int
 
 
 class RankingDecoder:
@@ -40,7 +29,7 @@ class RankingDecoder:
     """
 
     def __init__(self, model: LanguageModel) -> None:
-        self._model = model
+        self.model = model
         self._prefixes: OrderedDict[Tokens, ModelState] = OrderedDict()
 
     def rank(
@@ -50,34 +39,27 @@ class RankingDecoder:
         temperature: float,
         seed: int,
         keep_going: Callable[[], None],
-    ) -> DecodedRanking:
-        """Return the model's ranking of the candidates, as its answer to the messages.
+    ) -> Completion:
+        """Return the model's ranking of the candidates, as a JSON answer to the messages.
 
         `keep_going` is called before each pass through the model, and may raise to stop it.
 
         Raises:
             ProviderError: The prompt and its answer do not fit the model's context.
         """
-        chat = self._model.tokenizer.apply_chat_template(
-            list(messages), add_generation_prompt=True, tokenize=False, enable_thinking=False
-        )
-        prompt, opening = self._encode(chat), self._piece(_OPENING)
+        chat = self.model.as_text(messages)
+        prompt, opening = self.model.encode(chat), self._piece(_OPENING)
         left = {
             name: self._piece(json.dumps(name, ensure_ascii=False)[1:-1] + _ENDS_A_NAME)
             for name in candidates
         }
         between = self._piece(_OPENS_A_NAME)
         written = len(opening) + sum(len(tokens) + len(between) for tokens in left.values())
-        room = self._model.context
-        if room and len(prompt) + written > room:
-            raise ProviderError(
-                f"The prompt and its answer take {len(prompt) + written} tokens, and this model "
-                f"reads at most {room}. Use a shorter prompt or another model"
-            )
+        self.model.require_room(len(prompt) + written)
 
-        shared = len(self._encode(_through_system_message(chat, messages)))
+        shared = len(self.model.encode(_through_system_message(chat, messages)))
         state = self._state_after(prompt[:shared], keep_going) if shared else None
-        state = self._model.read(prompt[shared:] + opening, state, keep_going)
+        state = self.model.read(prompt[shared:] + opening, state, keep_going)
         rng = np.random.default_rng(seed)
         ranking: list[str] = []
         while len(left) > 1:
@@ -86,11 +68,12 @@ class RankingDecoder:
             name, state = self._choose(state, left, between, noise, keep_going)
             ranking.append(name)
             del left[name]
-        return DecodedRanking([*ranking, *left], len(prompt), written)
+        text = json.dumps({"ranking": [*ranking, *left]}, ensure_ascii=False)
+        return Completion(text, len(prompt), written)
 
     def _state_after(self, prefix: Tokens, keep_going: Callable[[], None]) -> ModelState:
         """Return the model's state after a prefix, which is read unless it was used lately."""
-        state = self._prefixes.pop(prefix, None) or self._model.read(prefix, None, keep_going)
+        state = self._prefixes.pop(prefix, None) or self.model.read(prefix, None, keep_going)
         self._prefixes[prefix] = state
         if len(self._prefixes) > _PREFIXES_KEPT:
             self._prefixes.popitem(last=False)
@@ -124,20 +107,17 @@ class RankingDecoder:
                 break
             unread.remove(name)
             tokens = names[name] + between
-            ahead = self._model.read(tokens, state, keep_going, score_all=True)
+            ahead = self.model.read(tokens, state, keep_going, score_all=True)
             after |= {tokens[: n + 1]: row for n, row in enumerate(ahead.log_probabilities)}
             if best is None or bound(name) > bound(best[0]):
                 best = name, ahead
         assert best is not None
         return best
 
-    def _encode(self, text: str) -> Tokens:
-        return tuple(self._model.tokenizer.encode(text, add_special_tokens=False))
-
     def _piece(self, text: str) -> Tokens:
         """Encode the middle of a text, without the space that some tokenizers put at its start."""
-        anchor, both = self._encode("\n"), self._encode("\n" + text)
-        return both[len(anchor) :] if both[: len(anchor)] == anchor else self._encode(text)
+        anchor, both = self.model.encode("\n"), self.model.encode("\n" + text)
+        return both[len(anchor) :] if both[: len(anchor)] == anchor else self.model.encode(text)
 
 
 def _through_system_message(chat: str, messages: Sequence[Message]) -> str:

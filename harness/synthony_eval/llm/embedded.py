@@ -1,7 +1,6 @@
 """The embedded model, `local/NAME`: a Hugging Face model that runs in this process."""
 
 import asyncio
-import json
 import os
 import threading
 import time
@@ -19,7 +18,8 @@ from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.settings import Price
 
 if TYPE_CHECKING:
-    from synthony_eval.llm.constrained_decoding import DecodedRanking, RankingDecoder
+    from synthony_eval.llm.constrained_decoding import RankingDecoder
+    from synthony_eval.llm.language_model import Completion
 
 # One call already uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="embedded-model")
@@ -32,7 +32,10 @@ class EmbeddedBackend:
         self._route, self._price = route, price
 
     async def send(self, call: PreparedCall) -> Reply | Fault:
-        """Return the model's ranking as a reply. The model is loaded on first use."""
+        """Return the model's reply: a ranking, or text if there is nothing to rank.
+
+        The model is loaded on first use.
+        """
         route, loop = self._route, asyncio.get_running_loop()
         source = str(route.folder or route.model)
         try:
@@ -56,12 +59,12 @@ class EmbeddedBackend:
             return Fault("fatal", self._describe(error))
         finally:
             abandoned.set()
-        text = json.dumps({"ranking": decoded.ranking}, ensure_ascii=False)
         usage = Usage(input_tokens=decoded.input_tokens, output_tokens=decoded.output_tokens)
         return Reply(
-            message={"role": "assistant", "content": text},
-            text=text,
-            finish_reason="stop",
+            message={"role": "assistant", "content": decoded.text},
+            text=decoded.text,
+            cut_off=decoded.cut_off,
+            finish_reason="length" if decoded.cut_off else "stop",
             usage=usage,
             cost=cost_of(usage, self._price),
             seconds=time.monotonic() - started,
@@ -78,7 +81,7 @@ class EmbeddedBackend:
 
     def _decode(
         self, decoder: "RankingDecoder", call: PreparedCall, abandoned: threading.Event
-    ) -> "DecodedRanking":
+    ) -> "Completion":
         # Only the seconds that this thread runs count, so a queue or a busy machine costs none.
         deadline = time.thread_time() + self._route.settings.timeout
 
@@ -86,10 +89,10 @@ class EmbeddedBackend:
             if abandoned.is_set() or time.thread_time() > deadline:
                 raise TimeoutError
 
-        sent, candidates = call.sent, call.request.candidates
-        return decoder.rank(
-            call.messages, candidates, sent["temperature"], sent["seed"], keep_going
-        )
+        sampling = call.sent["temperature"], call.sent["seed"], keep_going
+        if candidates := call.request.candidates:
+            return decoder.rank(call.messages, candidates, *sampling)
+        return decoder.model.write(call.messages, call.max_tokens, *sampling)
 
     def _describe(self, error: Exception) -> str:
         """Return an error's first line. That of a download may hold a proxy's password."""

@@ -5,14 +5,18 @@ Weights are stored in 16 bits where that loses nothing, and all arithmetic is in
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from transformers.cache_utils import DynamicLayer
+
+from synthony_eval.errors import ProviderError
+from synthony_eval.llm.chat import Message
 
 # Bounds memory, and how long a timeout or Ctrl-C can go unnoticed.
 _CHUNK = 256
@@ -31,17 +35,21 @@ class ModelState:
     """For each of the last tokens that were read, those of the token that comes next."""
 
 
-class LanguageModel:
-    """A causal language model and its tokenizer.
+@dataclass(frozen=True)
+class Completion:
+    """What a model wrote, and the tokens that were read and written for it."""
 
-    Attributes:
-        tokenizer: The model's tokenizer, which has a chat template.
-        context: The most tokens that the model reads, if it says.
-    """
+    text: str
+    input_tokens: int
+    output_tokens: int
+    cut_off: bool = False
+
+
+class LanguageModel:
+    """A causal language model, and its tokenizer with a chat template."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
-        self._network, self.tokenizer = network, tokenizer
-        self.context: int | None = getattr(network.config, "max_position_embeddings", None)
+        self._network, self._tokenizer = network, tokenizer
         # transformers renamed it during version 5.
         takes = inspect.signature(network.forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
@@ -77,6 +85,56 @@ class LanguageModel:
             if had_bars:
                 library.logging.enable_progress_bar()
         return read()
+
+    def as_text(self, messages: Sequence[Message]) -> str:
+        """Return a conversation as the model reads it, up to where its answer starts."""
+        text: str = self._tokenizer.apply_chat_template(
+            list(messages), add_generation_prompt=True, tokenize=False, enable_thinking=False
+        )
+        return text
+
+    def encode(self, text: str) -> Tokens:
+        """Return a text's tokens, with no marker added around them."""
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def require_room(self, tokens: int) -> None:
+        """Raise a `ProviderError` if a prompt and answer of this length do not fit the context."""
+        room = getattr(self._network.config, "max_position_embeddings", None)
+        if room and tokens > room:
+            raise ProviderError(
+                f"The prompt and its answer take {tokens} tokens, and this model reads at most "
+                f"{room}. Use a shorter prompt or another model"
+            )
+
+    def write(
+        self,
+        messages: Sequence[Message],
+        max_tokens: int,
+        temperature: float,
+        seed: int,
+        keep_going: Callable[[], None],
+    ) -> Completion:
+        """Return the model's answer to the messages, in its own words.
+
+        Raises:
+            ProviderError: The prompt and `max_tokens` do not fit the model's context.
+        """
+        prompt, rng = self.encode(self.as_text(messages)), np.random.default_rng(seed)
+        self.require_room(len(prompt) + max_tokens)
+        declared = self._network.generation_config.eos_token_id
+        endings = {self._tokenizer.eos_token_id, *np.ravel(declared)}
+        state, unread = None, prompt
+        written: list[int] = []
+        while len(written) < max_tokens:
+            state = self.read(unread, state, keep_going)
+            scores = state.log_probabilities[-1].numpy()
+            token = int(np.argmax(scores + temperature * rng.gumbel(size=len(scores))))
+            if token in endings:
+                break
+            written.append(token)
+            unread = (token,)
+        text = self._tokenizer.decode(written, skip_special_tokens=True)
+        return Completion(text, len(prompt), len(written), cut_off=len(written) == max_tokens)
 
     @torch.inference_mode()
     def read(
