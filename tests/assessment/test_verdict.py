@@ -114,11 +114,17 @@ def test_a_release_in_the_tables_own_form_is_read_back(cli):
     }
     pd.DataFrame(columns).to_csv("real.csv", index=False)
     assert cli("synthesize", "real.csv", "--seed", 1, "--out", "r").code == 0
-    result = findings("real.csv", "r")
+    result = findings("real.csv", "r", shares="clock >= 18")
+    assert result.shares[0].real.estimate == (times.hour >= 18).mean()
     assert [column.name for column in result.divergence.columns] == list(columns)
     assert "the distribution of every column" in result.verdict
     assert result.broken_rules == []
     assert copies("real.csv", "real.csv").beyond_chance == 200
+
+
+def test_numbering_the_rows_anew_does_not_hide_a_copy():
+    real, release = (rows.assign(visit=range(101, 601)) for rows in (survey(), shuffled(survey())))
+    assert copies(api.load_table(real, kinds={"visit": "numeric"}), release).beyond_chance == 500
 
 
 def test_one_copy_among_honest_releases_is_named():
@@ -238,7 +244,7 @@ def test_the_worst_columns_come_first_in_the_verdict_and_on_the_page():
     page = assessment.to_html()
     places = [page.index(f"<figcaption><b>{name}</b>") for name in ("smoke", "age", "sex")]
     assert places == sorted(places)
-    assert "<b>Release 1</b> against" in page
+    assert "<b>Release 1</b>, compared with" in page
 
 
 def test_a_lost_relationship_is_named_though_every_column_is_kept():

@@ -11,13 +11,14 @@ import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import Codes, Floats, level_codes, present
-from synthony_eval.tables.dates import text_format, to_seconds
+from synthony_eval.tables.dates import DateStyle, text_format, to_seconds
 from synthony_eval.tables.read.release_files import level_name, read_like, table_files
 from synthony_eval.tables.table import Table
 
 Release = str | PathLike[str] | pd.DataFrame | Table
 
 SECONDS_A_DAY = 86_400
+_SECONDS_AN_HOUR = 3_600
 # Numbers are clipped to a size at which the square of a product of two is still finite.
 _LARGEST = 1e70
 
@@ -26,7 +27,10 @@ _MAX_LEVELS = 50
 
 @dataclass(frozen=True, eq=False)
 class CodedColumn:
-    """A column as numbers, or as positions in `levels`. Missing is NaN, and a date is in days."""
+    """A column as numbers, or as positions in `levels`. Missing is NaN.
+
+    A date is in days since 1970, and a time of day in hours since midnight.
+    """
 
     numbers: Floats
     levels: tuple[str, ...] | None = None
@@ -130,6 +134,11 @@ def open_held_out(source: Release, table: Table, real: CodedRows) -> CodedRows:
     return real.like(read_like(source, table, name, held_out=True), name)
 
 
+def is_calendar_date(table: Table, name: str) -> bool:
+    """Return whether a column is coded in days. A time of day is a date by its kind, but is not."""
+    return table.kinds.get(name) == "date" and not DateStyle.of(table.frame[name]).is_time_of_day
+
+
 def model_inputs(rows: CodedRows, name: str) -> Floats:
     """Return a column as a model's inputs, one in each row, of which the last marks gaps.
 
@@ -176,7 +185,11 @@ def _code_column(
         return CodedColumn(np.array([*known, np.nan])[codes], tuple(places))
     if table.kinds[name] == "date":
         wanted = "a date written as the real ones are"
-        numbers = to_seconds(column, text_format(table.frame[name])) / SECONDS_A_DAY
+        numbers = to_seconds(column, text_format(table.frame[name]))
+        if is_calendar_date(table, name):
+            numbers = numbers / SECONDS_A_DAY
+        else:
+            numbers = numbers % SECONDS_A_DAY / _SECONDS_AN_HOUR
     else:
         wanted = "a number"
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)

@@ -21,7 +21,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betainc, gammaln, xlogy
 
-from synthony_eval.assessment.coded_rows import SECONDS_A_DAY, CodedRows
+from synthony_eval.assessment.coded_rows import (
+    SECONDS_A_DAY,
+    CodedColumn,
+    CodedRows,
+    is_calendar_date,
+)
 from synthony_eval.assessment.findings import CopyBasis, CopyFinding
 from synthony_eval.scores.columns import Codes, Flags, Floats, level_codes, present
 
@@ -37,6 +42,7 @@ _MARGIN = 2
 _RAREST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
 # Where even the closest two real rows differ in so many columns, no row matches by chance.
 _DETAILED_DIFFERENCES = 5
+# Up to this share of repeated real rows, a table counts as one whose rows hardly repeat.
 _RARE_REPEATS = 0.01
 _BLEND_ROUNDS = 4
 _BLEND_ROWS = 30_000
@@ -66,8 +72,7 @@ def find_copies(release: CodedRows) -> CopyFinding:
     real = _DistinctRows(real_codes)
     release_rows = real.find(release_codes)
     hits = _count_by_row(release_rows, len(real.counts))
-    everywhere = np.ones(len(hits), dtype=bool)
-    overall = _Matches("rows", int(hits.sum()), release.size * real.chance_of_match(everywhere))
+    overall = _Matches("rows", int(hits.sum()), release.size * real.chance_of_match())
     if release.size == release.real.size and _is_whole_table(hits, real.counts, overall.expected):
         evidence = [_Matches("whole_table", overall.observed, overall.expected)]
     else:
@@ -94,7 +99,7 @@ class _DistinctRows:
     """The distinct real rows, and how likely each source that copies nothing is to give them."""
 
     def __init__(self, codes: Codes) -> None:
-        """`codes` has a row for each column of the table."""
+        """Index the real rows, whose `codes` have a row for each column of the table."""
         self._rng = np.random.default_rng(0)
         self._weights = self._rng.integers(2**64, size=len(codes), dtype=np.uint64) | np.uint64(1)
         self.of_real_row, hashes = pd.factorize(self._hash(codes))
@@ -119,10 +124,10 @@ class _DistinctRows:
         """Return the position of each row among the distinct real ones, or -1."""
         return np.asarray(self._index.get_indexer(pd.Index(self._hash(codes))), dtype=np.int64)
 
-    def chance_of_match(self, among: Flags) -> float:
-        """Return the probability that a row that is no copy equals one of these real rows."""
-        repeated = self.counts[among & (self.counts > 1)].sum() / self.counts.sum()
-        return max(float(repeated), self._chance_if_rebuilt(among))
+    def chance_of_match(self) -> float:
+        """Return the probability that a row that is no copy equals a real one."""
+        repeated = self.counts[self.counts > 1].sum() / self.counts.sum()
+        return max(float(repeated), self._chance_if_rebuilt(self.counts > 0))
 
     def chance_of_unique_match(self, is_rare: Flags) -> tuple[float, float]:
         """Return the same for those of the rare rows that occur once, and the trials behind it."""
@@ -231,17 +236,24 @@ def _exceeds(observed: int, expected: float, scale: float, unseen: float) -> boo
 def _common_codes(release: CodedRows) -> tuple[Codes, Codes]:
     """Return the real and the synthetic values as integers that are equal where the values are."""
     real = release.real
-    codes = np.empty((len(real.columns), real.size + release.size), dtype=np.int64)
-    for place, (name, column) in enumerate(real.columns.items()):
+    columns = {name: column for name, column in real.columns.items() if not _is_counter(column)}
+    columns = columns or dict(real.columns)
+    codes = np.empty((len(columns), real.size + release.size), dtype=np.int64)
+    for place, (name, column) in enumerate(columns.items()):
         numbers = column.numbers, release.columns[name].numbers
         if column.levels is not None:
             codes[place] = level_codes(np.concatenate(numbers))
-        elif real.table.kinds[name] == "date":
+        elif is_calendar_date(real.table, name):
             seconds = [(days * SECONDS_A_DAY).round() for days in numbers]
             codes[place] = _number_codes(seconds[0], seconds[1], absolute=1)
         else:
             codes[place] = _number_codes(*_round_alike(*numbers), relative=_RELATIVE_TOLERANCE)
     return codes[:, : real.size], codes[:, real.size :]
+
+
+def _is_counter(column: CodedColumn) -> bool:
+    """Return whether a number counts the rows, and so identifies them whatever it is called."""
+    return column.levels is None and bool((np.diff(np.sort(column.numbers)) == 1).all())
 
 
 def _round_alike(real: Floats, synthetic: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthony_eval.assessment.coded_rows import CodedColumn, CodedRows
+from synthony_eval.assessment.coded_rows import CodedColumn, CodedRows, is_calendar_date
 from synthony_eval.assessment.findings import ColumnDivergence, DivergenceFinding
 from synthony_eval.assessment.overlap import finite_or_none
 from synthony_eval.scores.columns import Codes, Floats, present
@@ -189,7 +189,7 @@ def _histogram(name: str, real: CodedRows) -> Histogram:
         keys = np.sort(keys) if len(counts) <= _LEVELS_DRAWN else keys
         levels = tuple(values.levels[int(code)] for code in keys)
     shares = _bar_shares(values, keys)
-    unknown, is_date = np.full_like(shares, np.nan), real.table.kinds[name] == "date"
+    unknown, is_date = np.full_like(shares, np.nan), is_calendar_date(real.table, name)
     return Histogram(name, is_date, levels, keys, shares, 0 * shares, unknown, unknown)
 
 

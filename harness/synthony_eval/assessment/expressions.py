@@ -17,7 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthony_eval.assessment.coded_rows import SECONDS_A_DAY, CodedColumn, CodedRows
+from synthony_eval.assessment.coded_rows import (
+    SECONDS_A_DAY,
+    CodedColumn,
+    CodedRows,
+    is_calendar_date,
+)
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.scores.columns import Floats, present
 from synthony_eval.tables.read.release_files import level_name
@@ -289,7 +294,7 @@ def _constant_number(value: object, beside: ast.expr, rows: CodedRows) -> float:
     """Return a constant as a number. Beside a date column it may be a date in quotes."""
     if isinstance(value, int | float):
         return float(value)
-    if isinstance(beside, ast.Name) and rows.table.kinds.get(beside.id) == "date":
+    if isinstance(beside, ast.Name) and is_calendar_date(rows.table, beside.id):
         day = pd.to_datetime(str(value), format="ISO8601", utc=True, errors="coerce")
         if pd.isna(day):
             raise InputError(f'{value!r} is not a date. Write it as "2024-01-31".')
