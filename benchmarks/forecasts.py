@@ -19,7 +19,7 @@ from synthony_eval.recommendation.recommendation import (
 from synthony_eval.runs.run_search import find_runs
 from synthony_eval.scores.definitions import SCORES
 
-folder, suite = sys.argv[1:] or ("runs/wide", "wide")
+folder, suite = sys.argv[1:] or ("runs/published/wide", "wide")
 [pilot] = (run for run in find_runs(folder)[0] if run.header.agent.name == "pilot")
 trials = {(result.table, result.intent): result.trials for result in pilot.results}
 benchmark = load_benchmark(suite)

@@ -25,7 +25,7 @@ import synthony_eval as se
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
-RUN_FOLDERS = {"paper": ROOT / "runs", "wide": ROOT / "runs" / "wide"}
+PUBLISHED = ROOT / "runs" / "published"
 
 SCORES = ("shapes", "pairs", "utility", "privacy")
 TITLES = {
@@ -50,13 +50,13 @@ Json = dict[str, Any]
 @cache
 def runs(suite: str) -> dict[str, se.Run]:
     """Return a suite's published runs, by the agent's name."""
-    opened = map(se.read_run, sorted(RUN_FOLDERS[suite].glob("*.jsonl")))
+    opened = map(se.read_run, sorted((PUBLISHED / suite).glob("*.jsonl")))
     return {run.header.agent.name: run for run in opened}
 
 
 @cache
 def board(suite: str) -> Json:
-    [only] = se.leaderboard(RUN_FOLDERS[suite]).as_dict()["boards"]
+    [only] = se.leaderboard(PUBLISHED / suite).as_dict()["boards"]
     return only
 
 

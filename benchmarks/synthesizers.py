@@ -12,8 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from synthony_eval.errors import SynthonyError
-from synthony_eval.oracle.cells import SCORES, Cell
+from synthony_eval.oracle.cells import Cell
 from synthony_eval.oracle.measure import measure
+from synthony_eval.scores.definitions import SCORES
 from synthony_eval.synthesizers.methods import CANDIDATES
 from synthony_eval.workers.job import Phase
 

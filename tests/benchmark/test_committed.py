@@ -9,7 +9,6 @@ from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.oracle.cell_jobs import data_version, method_version, plan_trials
 from synthony_eval.oracle.cells import read_cells, read_trials
 from synthony_eval.oracle.holdout import cut
-from synthony_eval.runs.run_file import read_runs
 from synthony_eval.scores.definitions import SCORES_VERSION
 from synthony_eval.workers.job import Limits
 from tests.conftest import ROOT
@@ -54,10 +53,10 @@ def test_the_controls_are_at_the_two_ends_of_privacy():
     assert sum(privacy("Independent")) / 210 == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize(("folder", "suite"), [("runs", "paper"), ("runs/wide", "wide")])
 @pytest.mark.slow
-def test_the_published_runs_are_of_this_oracle(folder, suite):
-    runs = read_runs([ROOT / folder])
+@pytest.mark.parametrize("suite", ["paper", "wide"])
+def test_the_published_runs_are_of_this_oracle(suite):
+    runs = list(map(api.read_run, (ROOT / "runs" / "published" / suite).glob("*.jsonl")))
     assert {run.header.oracle.sha256 for run in runs} == {load_benchmark(suite).sha256}
     assert all(run.summary.complete for run in runs)
 

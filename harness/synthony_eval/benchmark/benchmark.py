@@ -126,8 +126,6 @@ class Benchmark:
                 )
         return cases
 
-    problems = eval_cases
-
     def solved(
         self, tables: Sequence[str], intents: Sequence[Intent], *, trials: bool = False
     ) -> list[SolvedCase]:

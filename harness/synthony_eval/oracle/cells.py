@@ -7,11 +7,13 @@ trials file has a line for each trial.
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from pydantic import Field
+
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.jsonl import read_lines
 from synthony_eval.files.resources import read_file
 from synthony_eval.scores.definitions import SCORES as SCORES
-from synthony_eval.scores.definitions import Score as Score
+from synthony_eval.scores.definitions import Score
 from synthony_eval.tables.profiles import Profile
 from synthony_eval.workers.job import Failure, Phase
 
@@ -52,6 +54,8 @@ class Cell(Document):
     """How well each stress survived, from 0 to 1, where the table has columns to show it."""
     versions: Versions
     failure: Failure | None = None
+    canary: str | None = Field(default=None, exclude_if=lambda text: text is None)
+    """The first line of each shipped file has one, so that training corpora can leave it out."""
 
     @property
     def key(self) -> tuple[str, str, int]:

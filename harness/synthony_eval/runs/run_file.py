@@ -284,10 +284,3 @@ def _frame_row(run: Run, result: CaseResult) -> dict[str, Any]:
         **dict(result.metrics or {}),
         **dict(result.spend),
     }
-
-
-def read_runs(paths: Sequence[str | Path]) -> list[Run]:
-    """Open the runs in these files and folders."""
-    from synthony_eval.runs.run_search import run_files
-
-    return [read_run(file) for file in run_files(paths, subfolders=False)]
