@@ -12,6 +12,7 @@ from .errors import InputError as InputError
 from .errors import ProviderError as ProviderError
 from .errors import SynthonyError as SynthonyError
 from .leaderboards.comparison import compare as compare
+from .leaderboards.inspect_log import export_inspect as export_inspect
 from .leaderboards.leaderboard import leaderboard as leaderboard
 from .leaderboards.replay import show as show
 from .leaderboards.verify import verify as verify

@@ -198,7 +198,8 @@ class Header(Document):
     @property
     def label(self) -> str:
         """The run's name on a board: agent and model, with a prompt or registry if unusual."""
-        prompt = self.prompt.name if self.prompt and self.prompt.name != self.agent.name else None
+        is_unusual = self.prompt and self.prompt.name != self.agent.name and not self.outside
+        prompt = self.prompt.name if self.prompt and is_unusual else None
         used, registry = self.registry, None
         if used and used.content and (used.replaces or used.origin != "built-in"):
             whose = "" if used.origin == "built-in" else "own "

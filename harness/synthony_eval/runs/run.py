@@ -13,10 +13,8 @@ from synthony_eval.agents.spec import NoModel
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.cost import Budget
-from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.render.console import show_log
 from synthony_eval.runs.progress import RetryNotes, show_progress
-from synthony_eval.runs.records import Resumption, now, package_versions
 from synthony_eval.runs.resume_command import resume_commands
 from synthony_eval.runs.run_file import Interrupted, Results
 from synthony_eval.runs.run_log import RunLog
@@ -118,12 +116,10 @@ async def _rehearse(log: RunLog, client: Client) -> None:
 
 def _begin(log: RunLog, files: ExitStack) -> None:
     """Write a new run's header, or the settings with which an open one goes on."""
-    if not log.is_open:
+    if log.is_open:
+        log.mark_resumed()
+    else:
         files.enter_context(log).append(log.plan.header)
-        return
-    model = log.plan.model and redact_settings(log.plan.model)
-    limit = log.budget.limit
-    log.append(Resumption(created=now(), model=model, max_cost=limit, versions=package_versions()))
 
 
 def _report(retries: RetryNotes, event: ClientEvent) -> None:

@@ -8,8 +8,17 @@ from synthony_eval.errors import StorageError
 from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget
+from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.parsing.reply import PARSER_VERSION
-from synthony_eval.runs.records import Call, CaseResult, Line, Slot
+from synthony_eval.runs.records import (
+    Call,
+    CaseResult,
+    Line,
+    Resumption,
+    Slot,
+    now,
+    package_versions,
+)
 from synthony_eval.runs.run_file import Run, RunTally, read_up_to_date
 from synthony_eval.runs.run_plan import RunPlan
 
@@ -72,6 +81,13 @@ class RunLog:
         self._writer.append(line)
         self.tally.add(line)
         self._needs_summary = line.type != "summary"
+
+    def mark_resumed(self) -> None:
+        """Write the settings with which the run goes on."""
+        model, limit = self.plan.model and redact_settings(self.plan.model), self.budget.limit
+        self.append(
+            Resumption(created=now(), model=model, max_cost=limit, versions=package_versions())
+        )
 
     def replay(self, slot: Slot, request: Request) -> Reply | None:
         """Return the reply that this request got before the run was stopped, if it got one."""

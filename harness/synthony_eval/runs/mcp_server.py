@@ -1,0 +1,242 @@
+"""An MCP server on which an outside agent takes the benchmark.
+
+The client stands in for the model of an ordinary tool-using agent: each of its tool calls is handed
+to the runner as a model's reply. So the tools, the trial budget, the scorer, the run file and
+resuming are those of every other run.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from synthony_eval.agents.prompt_variables import VARIABLES
+from synthony_eval.agents.protocol import Evidence
+from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble
+from synthony_eval.agents.strategies import named_strategy
+from synthony_eval.agents.tools import SUBMIT, TOOLS, Toolbox, as_error
+from synthony_eval.errors import InputError, SynthonyError, unknown_name
+from synthony_eval.llm.chat import Reply, Request, Tool, ToolCall
+from synthony_eval.llm.cost import Budget
+from synthony_eval.runs.records import Header, package_versions
+from synthony_eval.runs.run_file import read_header
+from synthony_eval.runs.run_log import RunLog
+from synthony_eval.runs.run_plan import RunPlan, plan_runs
+from synthony_eval.runs.runner import Runner
+
+_EVIDENCE = {
+    "zero-knowledge": Evidence.NONE,
+    "registry": Evidence.REGISTRY,
+    "oracle-informed": Evidence.REGISTRY | Evidence.TRAINING,
+    "pilot": Evidence.REGISTRY | Evidence.TRAINING | Evidence.TRIALS,
+}
+# A model may call many tools in each of its turns, but here each call is a turn.
+_MOST_CALLS = 40
+_NEXT_CASE = Tool(
+    name="next_case",
+    description="Show the case that is to be ranked now. After the last case, show the scores.",
+    parameters={"type": "object", "properties": {}},
+)
+_INSTRUCTIONS = (
+    "A benchmark of choosing synthesizers for tables. Call next_case, use the other tools to learn "
+    f"about that case, and call {SUBMIT}. Repeat until next_case says done. A case allows "
+    f"{_MOST_CALLS} calls before its last submission. No score is shown before the end."
+)
+
+
+def create_server(name: str, track: str, options: Mapping[str, Any]) -> Server[Any]:
+    """Return the server for one run. It goes on with the run of this name and these settings.
+
+    Args:
+        name: The outside agent's name on a leaderboard.
+        track: The track, which decides the tools.
+        options: Those options of `run` that choose the cases and name the run.
+
+    Raises:
+        InputError: The name, the track or an option cannot be used.
+    """
+    spec = _outside_agent(name, track)
+    [plan] = plan_runs(None, options, outside=spec)
+    session = _OutsideSession(plan)
+    tools = [
+        types.Tool(name=tool.name, description=tool.description, input_schema=tool.parameters)
+        for tool in (_NEXT_CASE, *Toolbox(spec.file.tools).declarations)
+    ]
+
+    async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=tools)
+
+    async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text = await session.call(params.name, params.arguments or {})
+        except SynthonyError as error:
+            text = as_error(str(error))
+        content = types.TextContent(type="text", text=text)
+        return types.CallToolResult(content=[content], is_error=text.startswith('{"error":'))
+
+    return Server(
+        "synthony-eval",
+        version=package_versions().get("synthony-eval", ""),
+        instructions=_INSTRUCTIONS,
+        lifespan=session.lifespan,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def serve_on_stdio(server: Server[Any]) -> None:
+    """Answer a client on stdin and stdout until it disconnects."""
+    async with stdio_server() as (reader, writer):
+        await server.run(reader, writer, server.create_initialization_options())
+
+
+def _outside_agent(name: str, track: str) -> AgentSpec:
+    """Return a tool-using agent with every tool that the track allows."""
+    if track not in _EVIDENCE:
+        raise unknown_name("track", track, _EVIDENCE)
+    if not name.strip():
+        raise InputError("--name is empty. Give the name that the leaderboard should show.")
+    evidence = _EVIDENCE[track]
+    tools = [key for key, tool in TOOLS.items() if VARIABLES[tool.variable].reads in evidence]
+    file = AgentFile(
+        description="An outside agent that takes the benchmark through the MCP server.",
+        strategy="llm",
+        prompt="outside-pilot" if Evidence.TRIALS in evidence else "outside",
+        tools=tuple(tools),
+        settings={
+            "tool_turns": _MOST_CALLS,
+            "repairs": 0,
+            "fit_factors": Evidence.TRAINING in evidence,
+        },
+    )
+    return assemble(name.strip(), file, named_strategy(file.strategy))
+
+
+class _OutsideSession:
+    """Plays the model of one run, by waiting for the client's next tool call."""
+
+    def __init__(self, plan: RunPlan) -> None:
+        self._plan = plan
+        self._log = RunLog(plan, Budget(None))
+        self._runner: asyncio.Task[None] | None = None
+        self._turn: tuple[Request, asyncio.Future[Reply]] | None = None
+        self._is_waiting = asyncio.Event()
+        """Set while the runner waits for a reply, and once it has ended."""
+        self._one_at_a_time = asyncio.Lock()
+        self._is_shown = False
+        self._since = monotonic()
+
+    @asynccontextmanager
+    async def lifespan(self, _: object) -> AsyncIterator[None]:
+        """Close the run file when the client leaves."""
+        try:
+            yield
+        finally:
+            if self._runner and self._runner.cancel():
+                await asyncio.wait([self._runner])
+
+    async def complete(self, request: Request) -> Reply:
+        self._turn = request, asyncio.get_running_loop().create_future()
+        self._since = monotonic()
+        self._is_waiting.set()
+        return await self._turn[1]
+
+    async def call(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        """Return the result of one of the client's tool calls, as JSON."""
+        async with self._one_at_a_time:
+            if tool == _NEXT_CASE.name:
+                return json.dumps(await self._next_case(), ensure_ascii=False)
+            # Otherwise a ranking that is sent twice would answer the next case, unseen.
+            if not (self._is_shown and self._turn):
+                raise InputError("No case is open. Call next_case.")
+            request, reply = self._turn
+            failed, finished = len(self._log.tally.failed), len(self._log.tally.finished)
+            self._turn, self._is_shown = None, False
+            self._is_waiting.clear()
+            reply.set_result(_as_reply(request, tool, arguments, monotonic() - self._since))
+
+            following = await self._open_request()
+            if len(self._log.tally.failed) > failed:
+                raise InputError("The case has run out of calls, and failed. Call next_case.")
+            if not following or len(self._log.tally.finished) > finished:
+                return json.dumps({"accepted": True, "next": "Call next_case."})
+            self._is_shown = True
+            result: str = following.messages[len(request.messages) + 1]["content"]
+            return result
+
+    async def _next_case(self) -> dict[str, object]:
+        # A host may start its servers long before it uses them, so no file is opened until now.
+        if not self._runner or self._runner.done():
+            self._is_waiting.clear()
+            self._runner = asyncio.create_task(self._run())
+        request = await self._open_request()
+        run = self._log.run
+        if request is None:
+            return {"done": True, **run.as_dict()}
+        self._is_shown = True
+        prompt = [m["content"] for m in request.messages[:2] if m["role"] in ("system", "user")]
+        return {
+            "done": False,
+            "number": run.summary.finished + 1,
+            "cases": run.summary.cases,
+            "candidates": request.candidates,
+            "task": "\n\n".join(prompt),
+        }
+
+    async def _open_request(self) -> Request | None:
+        """Return the request that awaits a reply, or `None` if the run is complete."""
+        assert self._runner
+        await self._is_waiting.wait()
+        if self._turn:
+            return self._turn[0]
+        await self._runner
+        if not (summary := self._log.run.summary).complete:
+            raise SynthonyError(f"{summary.stopped} Call next_case to go on.")
+        return None
+
+    async def _run(self) -> None:
+        try:
+            self._log = RunLog(_going_on(self._plan), Budget(None))
+            is_new = not self._log.plan.path.exists()
+            with self._log as log:
+                if is_new:
+                    log.append(log.plan.header)
+                elif not log.run.summary.complete:
+                    log.mark_resumed()
+                await Runner(log, self).run()
+        finally:
+            self._is_waiting.set()
+
+
+def _going_on(plan: RunPlan) -> RunPlan:
+    """Return the plan for the file that an earlier server began under the same settings, if any."""
+
+    def settings(header: Header) -> dict[str, Any]:
+        return header.model_dump(exclude={"id", "experiment", "created", "note", "versions"})
+
+    for path in sorted(plan.path.parent.glob("*.jsonl"), reverse=True):
+        with suppress(InputError):
+            if settings(header := read_header(path)) == settings(plan.header):
+                return replace(plan, path=path, header=header)
+    return plan
+
+
+def _as_reply(request: Request, tool: str, arguments: Mapping[str, Any], seconds: float) -> Reply:
+    call = ToolCall(id=f"call_{len(request.messages)}", name=tool, arguments=json.dumps(arguments))
+    listed = {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
+    return Reply(
+        message={"role": "assistant", "tool_calls": [listed]},
+        text="",
+        tool_calls=(call,),
+        usage=None,
+        cost=None,
+        seconds=seconds,
+        tool_protocol="native",
+    )
