@@ -12,6 +12,8 @@ from tests.conftest import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = ROOT / "docs" / "reference.md"
 PROGRAM = typer.main.get_command(app)
+BY_NAME = {"by_intent", "by_stress", "versus"}
+OPAQUE = {"read_as", "settings"}
 
 
 def prose(page):
@@ -34,16 +36,16 @@ def flags_in(text):
 
 
 def flags_of(command):
-    names = (name for one in command.params for name in (*one.opts, *one.secondary_opts))
+    names = (name for flag in command.params for name in (*flag.opts, *flag.secondary_opts))
     return {name for name in names if name.startswith("-")}
 
 
 @pytest.mark.parametrize("name", PROGRAM.commands)
 def test_the_reference_names_each_flag_with_its_command(name):
     by_anchor = sections(REFERENCE)
-    [own] = (text for anchor, text in by_anchor.items() if anchor.split("-")[0] == name)
-    shared = [by_anchor[link[1:]] for link in links(own) if link.endswith("-flags")]
-    named = flags_in(" ".join([by_anchor["every-command"], own, *shared]))
+    [section] = (text for anchor, text in by_anchor.items() if anchor.split("-")[0] == name)
+    shared = [by_anchor[link[1:]] for link in links(section) if link.endswith("-flags")]
+    named = flags_in(" ".join([by_anchor["every-command"], section, *shared]))
     assert flags_of(PROGRAM.commands[name]) - named == set()
 
 
@@ -52,6 +54,39 @@ def test_the_reference_names_no_flag_that_the_program_lacks():
         flag for command in (PROGRAM, *PROGRAM.commands.values()) for flag in flags_of(command)
     }
     assert flags_in(prose(REFERENCE)) == known | {"--help"}
+
+
+def keys_in(document):
+    """The keys of a JSON document, but for those of mappings whose keys are users' names."""
+    if isinstance(document, list):
+        return set().union(*map(keys_in, document))
+    if not isinstance(document, dict):
+        return set()
+    inner = [
+        list(value.values()) if key in BY_NAME and isinstance(value, dict) else value
+        for key, value in document.items()
+        if key not in OPAQUE
+    ]
+    return document.keys() | keys_in(inner)
+
+
+@pytest.mark.slow
+def test_the_manual_names_the_json_keys_of_a_run_and_its_reports(cli, provider, tiny_suite):
+    run = ("run", "--suite", "tiny", "--split", "all", "--agent", "briefed", "random")
+    run += ("--model", provider.model, "--api-base", provider.url)
+    commands = [
+        (*run, "--dry-run"),
+        run,
+        ("leaderboard",),
+        ("compare", "random", "briefed"),
+        ("score", "random"),
+        ("verify",),
+        ("list", "runs"),
+    ]
+    keys = keys_in([cli(*command, "--json").json for command in commands])
+    named = set(re.findall(r"`(\w+)`", prose(REFERENCE) + prose(ROOT / "docs" / "concepts.md")))
+    assert "pair_regret" in keys
+    assert keys - named == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -74,6 +109,12 @@ def test_the_map_of_the_code_names_files_that_exist():
     folders = (ROOT, ROOT / "harness" / "synthony_eval")
     assert paths
     assert [path for path in paths if not any((at / path).exists() for at in folders)] == []
+
+
+def test_the_map_of_the_code_names_every_package():
+    packages = (ROOT / "harness" / "synthony_eval").glob("*/__init__.py")
+    the_map = sections(ROOT / "docs" / "contributing.md")["a-map-of-the-code"]
+    assert {path.parent.name for path in packages} - set(re.findall(r"`(\w+)`", the_map)) == set()
 
 
 @pytest.mark.slow

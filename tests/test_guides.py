@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 import yaml
 
 from synthony_eval.llm.settings import DEFAULT_MODEL
@@ -32,20 +33,35 @@ def follow(guide, cli, monkeypatch, run_flags=()):
     return outputs
 
 
-def test_compare_providers(cli, monkeypatch, provider):
-    [experiment] = map(yaml.safe_load, blocks("compare-providers.md", "yaml"))
-    models = [{"name": one} if isinstance(one, str) else one for one in experiment["models"]]
-    for model in models:
+HOSTED = Path("experiments/hosted-models.yaml")
+
+
+def test_the_guide_quotes_the_hosted_experiment():
+    [quoted] = map(yaml.safe_load, blocks("compare-providers.md", "yaml"))
+    assert {"format": 1} | quoted == yaml.safe_load((ROOT / HOSTED).read_text())
+
+
+@pytest.mark.slow
+def test_compare_providers(cli, monkeypatch, provider, tiny_suite):
+    experiment = yaml.safe_load((ROOT / HOSTED).read_text())
+    for model in experiment["models"]:
         model["api_base"] = provider.settings(model["name"].partition("/")[0]).api_base
-    shorter = {"models": models, "intents": "privacy", "repeats": 2}
-    Path("providers.yaml").write_text(yaml.safe_dump(experiment | shorter))
+    HOSTED.parent.mkdir()
+    HOSTED.write_text(yaml.safe_dump(experiment | {"suite": tiny_suite.name, "sample": 4}))
 
     outputs = follow("compare-providers.md", cli, monkeypatch)
 
-    assert {seen.wire for seen in provider.requests} == {"openai", "anthropic"}
-    assert provider.count == 3 * 7 * 2
-    assert "claude-sonnet-4-5" in outputs["compare"]
+    assert {seen.wire for seen in provider.requests} == {"openai", "anthropic", "gemini"}
+    assert provider.count == 3 * 2 * 4
+    assert "claude-haiku-5-5" in outputs["compare"]
     assert Path("providers.html").exists()
+
+
+def test_the_python_agent_of_the_manual_runs(cli, tiny_suite):
+    [code] = blocks("agents.md", "python")
+    Path("cautious.py").write_text(code)
+    [run] = cli("run", "--agent", "cautious.py", "--suite", "tiny", "--json").json["runs"]
+    assert (run["track"], run["finished"], run["failed"]) == ("registry", 9, 0)
 
 
 def test_iterate_on_a_prompt(cli, monkeypatch, provider):
