@@ -218,6 +218,22 @@ def test_tools_trials_repairs_failures_and_a_resumption_are_replayed(make):
     assert "A trial's scores or time" in problems(path)
 
 
+def test_a_reply_that_an_earlier_parser_read_is_checked_as_far_as_it_can_be(make):
+    def read_without_a_repair_turn(lines):
+        lines.remove([line for line in lines if line["type"] == "call"][1])
+        first(lines, "case")["read_as"] = "lenient"
+        lines.pop()
+
+    path = make("zero-shot", *[f"{ranking()} AIM adds noise."] * 2)
+    edit(path, read_without_a_repair_turn)
+    assert "does not follow from the reply before it: t0/privacy" in problems(path)
+    edit(path, as_first_released)
+    assert verdict(path).verified
+    assert "were not replayed: t0/privacy." in " ".join(verdict(path).unchecked)
+    edit(path, a_ranking_with_its_metrics)
+    assert "The ranking does not follow from the logged reply: t0/privacy." in problems(path)
+
+
 def test_someones_own_code_is_never_run_and_its_rankings_are_held_by_their_checksums(make):
     Path("mine.py").write_text("def rank(case):\n    return sorted(case.candidates)\n")
     path = make("mine.py")

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from synthony_eval.files.resources import LONGEST_PROSE
+import synthony_eval as api
 from synthony_eval.llm.chat import Reply
-from synthony_eval.parsing.reply import CUT_OFF, TOO_LONG, read_names, read_ranking
+from synthony_eval.parsing.reply import CUT_OFF, LONGEST_PROSE, TOO_LONG, read_names, read_ranking
 
 SHOWN = "AIM ARF AutoDiff BayesianNetwork CART DPCART NFlow SMOTE TabDDPM TVAE".split()  # noqa: SIM905
 BEST = "CART SMOTE DPCART TVAE ARF TabDDPM BayesianNetwork AIM NFlow AutoDiff".split()  # noqa: SIM905
@@ -16,6 +16,12 @@ OTHER = [*BEST[5:], *BEST[:5]]
 def read(text, candidates=SHOWN, cut_off=False):
     reply = Reply(message={}, text=text, cut_off=cut_off, usage=None, cost=None, seconds=0)
     return read_ranking(reply, candidates)
+
+
+def if_repeated(text, candidates=SHOWN):
+    """The ranking that is scored if the model gives this reply to the repair turn too."""
+    reading = read(text, candidates)
+    return reading.ranking or reading.unconfirmed
 
 
 def answer(names, **more):
@@ -30,6 +36,13 @@ def places(names):
     return sorted((name, place) for place, name in enumerate(names, 1))
 
 
+def with_medals(names, template):
+    medals = "\U0001f947\U0001f948\U0001f949"
+    podium = [f"{medal} {name}" for medal, name in zip(medals, names, strict=False)]
+    return "\n".join([*podium, *each(names, template).split("\n")[3:]])
+
+
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh".split()  # noqa: SIM905
 STYLES = {
     "fenced": lambda r: (
         f"Here you go:\n```json\n{json.dumps({'ranking': r}, indent=2)}\n```\nDone."
@@ -88,7 +101,39 @@ STYLES = {
     ),
     "html": lambda r: f"<ol>{each(r, '<li>{name}</li>', '')}</ol>",
     "boxed": lambda r: "$\\boxed{" + each(r, "\\text{{{name}}}", ", ") + "}$",
+    "yaml objects": lambda r: (
+        "ranking:\n" + "\n".join(f"  - name: {name}\n    rank: {n}" for name, n in places(r))
+    ),
+    "yaml, rank first": lambda r: "\n".join(f"- rank: {n}\n  name: {a}" for a, n in places(r)),
+    "priorities": lambda r: answer([{"name": name, "priority": n} for name, n in places(r)]),
+    "ordinals": lambda r: answer([{"name": a, "rank": ORDINALS[n - 1]} for a, n in places(r)]),
+    "places in names": lambda r: answer([f"{name} (rank {n})" for name, n in places(r)]),
+    "ordinals after": lambda r: "\n".join(f"- {a}: {ORDINALS[n - 1]} place" for a, n in places(r)),
+    "pairs": lambda r: answer(places(r)),
+    "xml": lambda r: (
+        "<ranking>" + "".join(f'<item rank="{n}">{a}</item>' for a, n in places(r)) + "</ranking>"
+    ),
+    "xml fields": lambda r: "\n".join(
+        f"<item>\n  <name>{a}</name>\n  <rank>{n}</rank>\n</item>" for a, n in places(r)
+    ),
+    "medals": lambda r: with_medals(r, "{n}. {name}"),
+    "medals and bullets": lambda r: with_medals(r, "- {name}"),
+    "medals and lines": lambda r: with_medals(r, "{name}"),
+    "enumeration commas": lambda r: "\u3001".join(r) + "\u3002",
+    "wide commas": lambda r: "\uff0c".join(r),
+    "wide chain": lambda r: " \uff1e ".join(r),
+    "arabic commas": lambda r: "\u060c ".join(r),
+    "suitability": lambda r: (
+        "Here are the synthesizers in order of suitability:\n"
+        + each(r, "{n}. **{name}**: good fit.")
+    ),
+    "french": lambda r: "Voici mon classement :\n\n" + each(r, "{n}. **{name}**: good fit."),
+    "german": lambda r: "Vom besten zum schlechtesten:\n" + each(r, "{n}. {name}"),
+    "chinese": lambda r: "\u6392\u540d\uff1a" + "\u3001".join(r),
 }
+# Words around these lists say what they are, or name a candidate again.
+TO_CONFIRM = {"headings", "sublists", "introduced", "chain", "then"}
+TO_CONFIRM |= {"suitability", "french", "german", "chinese"}
 styles = pytest.mark.parametrize("write", STYLES.values(), ids=STYLES)
 
 
@@ -98,15 +143,16 @@ def test_the_requested_json_is_strict():
     assert reading.reason == "Trees cope with skew."
 
 
-@styles
-def test_any_reasonable_style_is_read_leniently(write):
-    reading = read(write(BEST))
-    assert (reading.ranking, reading.strict) == (tuple(BEST), False)
+@pytest.mark.parametrize("style", STYLES)
+def test_any_reasonable_style_is_read_at_once_or_when_it_is_confirmed(style):
+    reading = read(STYLES[style](BEST))
+    expected = (None, tuple(BEST)) if style in TO_CONFIRM else (tuple(BEST), None)
+    assert (reading.ranking, reading.unconfirmed, reading.strict) == (*expected, False)
 
 
 @styles
 def test_the_last_ranking_wins_over_an_echoed_example(write):
-    assert read(f"{answer(SHOWN)}\n\n{write(BEST)}").ranking == tuple(BEST)
+    assert if_repeated(f"{answer(SHOWN)}\n\n{write(BEST)}") == tuple(BEST)
 
 
 @styles
@@ -117,7 +163,7 @@ def test_a_faulty_final_ranking_never_falls_back_to_an_earlier_one(write, faulty
     if write is STYLES["name to place"] and len(set(faulty)) < len(faulty):
         faulty = BEST[:9]
     reading = read(f"{answer(SHOWN)}\n\n{write(faulty)}")
-    assert reading.ranking is None
+    assert (reading.ranking, reading.unconfirmed) == (None, None)
     assert reading.fault
 
 
@@ -127,7 +173,7 @@ def test_any_order_of_any_number_of_candidates_survives_any_style(order, count, 
     order = order[:count]
     # The order shown needs saying outright, which has tests of its own.
     assume(order != sorted(order) and order != sorted(order, key=str.casefold))
-    assert read(STYLES[style](order), sorted(order)).ranking == tuple(order)
+    assert if_repeated(STYLES[style](order), sorted(order)) == tuple(order)
 
 
 @pytest.mark.slow
@@ -194,7 +240,10 @@ def test_a_whole_ranking_stands_when_only_its_reason_is_cut_off():
     ],
 )
 def test_remarks_after_a_ranking_do_not_replace_it(remark):
-    assert read(f"{answer(BEST)}\n\n{remark}").ranking == tuple(BEST)
+    reading = read(f"{answer(BEST)}\n\n{remark}")
+    assert (reading.unconfirmed if "AIM" in remark or "CART" in remark else reading.ranking) == (
+        tuple(BEST)
+    )
 
 
 @pytest.mark.parametrize(
@@ -236,16 +285,17 @@ def test_names_in_no_stated_order_are_not_a_ranking(text):
     ],
 )
 def test_the_order_shown_is_scored_when_it_is_the_answer(text):
-    assert read(text).ranking == tuple(SHOWN)
+    assert if_repeated(text) == tuple(SHOWN)
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "[Reasoning]\nIt is skewed.\n\n" + "\n".join(BEST) + "\n\nThanks",
-        f"First guess: {answer(OTHER)}\nBased on the examples and the profile:\n{answer(BEST)}",
+        f"First guess: {answer(OTHER)}\nHaving seen the profile, my final answer:\n{answer(BEST)}",
+        f"AIM is the worst here. CART is safe.\n\n{answer(BEST)}\nI hope that this helps!",
+        "A look at each:\n" + each(OTHER, "{n}. {name}: suits it") + f"\nSo:\n{answer(BEST)}",
         f"{answer(OTHER)}\n\n" + each(BEST, "{n}. {name}"),
-        f"{answer(OTHER)}\nMy ranking for fidelity:\n" + each(BEST, "{n}. {name}: suits it"),
+        f"{answer(OTHER)}\nMy ranking:\n" + each(BEST, "{n}. {name}: suits it"),
         f"```json\n{answer(BEST, reason='No <think> was needed')}\n```",
         f"```json\n{answer(BEST, reason='No </think> was needed')}\n```",
         each(BEST, "{n}. {name}: suits it") + f"\n\nHere is the JSON for you:\n{answer(BEST)}",
@@ -268,10 +318,60 @@ def test_words_around_an_answer_do_not_hide_it(text):
         "Explanation of the ranking:\n" + each(OTHER, "{n}. {name}: has some strengths"),
         f"For example: {answer(OTHER)}",
         "On reflection, swap the first two.",
+        "On reflection, move SMOTE to the top.",
+        f"Under a strict privacy need it would be {answer(OTHER)}",
+        f"Bei strengem Datenschutz hingegen:\n{answer(OTHER)}",
+        f"Based on the examples and the profile:\n{answer(OTHER)}",
     ],
 )
 def test_a_second_order_that_is_not_clearly_the_answer_is_a_fault(second):
-    assert read(f"{answer(BEST)}\n\n{second}").ranking is None
+    assert if_repeated(f"{answer(BEST)}\n\n{second}") is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{answer(BEST)}\nNach reiflicher \u00dcberlegung geh\u00f6rt SMOTE nach vorn.",
+        "En uygun olmayandan ba\u015flayarak:\n" + each(BEST, "{n}. {name}"),
+        "[Reasoning]\nIt is skewed.\n\n" + "\n".join(BEST) + "\n\nThanks",
+    ],
+)
+def test_words_in_any_language_leave_a_list_to_be_confirmed(text):
+    assert (read(text).ranking, read(text).unconfirmed) == (None, tuple(BEST))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        answer([{"name": name, "rang": n} for name, n in places(BEST)]),
+        answer([{"name": name, "tier": "ABCDEFGHIJ"[n - 1]} for name, n in places(BEST)]),
+        "\n".join(f'<item score="{11 - n}">{name}</item>' for name, n in places(BEST)),
+        f"I cannot rank {', '.join(SHOWN)} without more information.",
+        f"For example: {answer(SHOWN)}",
+    ],
+)
+def test_the_order_shown_is_never_scored_when_something_else_is_meant(text):
+    assert if_repeated(text) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("replies", "scored"),
+    [
+        ([STYLES["french"](BEST)] * 2, BEST),
+        ([STYLES["french"](BEST), STYLES["suitability"](BEST)], BEST),
+        ([STYLES["french"](BEST), STYLES["french"](OTHER)], None),
+        ([STYLES["french"](BEST[::-1]), answer(BEST)], BEST),
+    ],
+)
+def test_a_model_that_twice_gives_the_same_single_order_has_answered(
+    tiny_suite, provider, replies, scored
+):
+    provider.queue(*replies)
+    [run] = api.run(agent="zero-shot", suite="tiny", case="t0/privacy", model=provider.settings())
+    [result] = run.results
+    assert (result.ranking, result.read_as) == (scored and tuple(scored), scored and "repaired")
+    assert api.verify(run).verified
 
 
 def test_two_rankings_in_one_object_are_a_fault():
@@ -308,10 +408,30 @@ def test_scores_are_never_read_as_places_or_overruled_by_their_rows(write, order
         "{} (worst to best)",
         "{{worst_to_best: [{}]}}",
         "{}\n\nThat is in ascending order.",
+        "Starting with the least suitable:\n{}",
+        "Beginnend mit dem am wenigsten geeigneten:\n{}",
+        "Vom schlechtesten zum besten:\n{}",
+        "Du pire au meilleur :\n{}",
     ],
 )
 def test_an_order_that_is_not_best_first_is_a_fault(template):
-    assert read(template.format(", ".join(BEST[::-1]))).ranking is None
+    for written in (", ".join(BEST[::-1]), each(BEST[::-1], "{n}. {name}"), answer(BEST[::-1])):
+        assert if_repeated(template.format(written)) is None
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"order": "worst to best"},
+        {"order": "worst_first"},
+        {"direction": "ascending"},
+        {"reason": "Listed from least to most suitable."},
+    ],
+)
+def test_a_key_that_turns_the_ranking_round_is_a_fault(beside):
+    text = answer(BEST[::-1], **beside)
+    assert if_repeated(text) is if_repeated(f"```json\n{text}\n```") is None
+    assert read(answer(BEST, order="best to worst")).strict
 
 
 def test_spellings_are_read_as_meant_but_near_misses_are_not():
@@ -338,8 +458,9 @@ def test_a_value_that_is_not_names_is_a_fault(value):
     assert "list of names" in read_names(value, SHOWN).fault
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "unit", ["[", '{"a":', '"', " ", "1. CART\n", "CART, ", "<think>", "(", "|"]
+    "unit", ["[", '{"a":', '"', " ", "1. CART\n", "CART, ", "<think>", "(", "|", '\\"']
 )
 def test_huge_and_deeply_nested_replies_are_read(unit):
     text = f"x{unit * 10_000}</think>\n\nFinal answer:\n{answer(BEST)}"

@@ -26,9 +26,6 @@ DEEPEST_NESTING = 50
 MOST_YAML_VALUES = 200_000
 """Counted with every alias written out, since a few lines of them can stand for billions."""
 
-LONGEST_PROSE = 200_000
-"""The characters outside reasoning that are searched for a ranking."""
-
 TOO_DEEP = f"lists and mappings are nested more than {DEEPEST_NESTING} deep. Flatten them."
 
 

@@ -9,7 +9,9 @@ _DECORATION = " \t\r\n*_`\"'\u201c\u201d\u2018\u2019.,;:\\$"
 _NUMBERING = re.compile(r"#?\d{1,4}[.):]\s*")
 _ABBREVIATION = re.compile(r"[^(:,]{3,60}\(([^()]{1,60})\)")
 # What may follow a name without making it another name, as "-GAN" or "2.0" would.
-_REMARK = re.compile(r"[*_`\"'\]]*+(?:\s*+(?:$|[(:,;\u2013\u2014]|\.(?!\w))|\s++(?:[-=#]|//))")
+_REMARK = re.compile(
+    r"[*_`\"'\]]*+(?:\s*+(?:$|[(:,;\u2013\u2014\uff08\uff1a]|\.(?!\w))|\s++(?:[-=#]|//))"
+)
 _SENTENCE = re.compile(r"[*_`\"'\]]*+\s")
 _LONGEST_ITEM = 300
 
@@ -27,6 +29,9 @@ class NameMatcher:
         self._folded = _unambiguous(self._exact, str.casefold)
         self._squashed = _unambiguous(self._exact, squash)
         self._longest = 2 * max(map(len, self._exact), default=0) + 8
+        spellings = map(_spellings, sorted(self._exact, key=len, reverse=True))
+        self.pattern = rf"(?<![A-Za-z0-9])(?i:{'|'.join(spellings)})s?(?!-?[A-Za-z0-9])"
+        """A regular expression for a candidate's name within other text."""
 
     def whole(self, text: str) -> str | None:
         """Return the candidate that `text` is, in any case, spacing or Markdown."""
@@ -60,17 +65,9 @@ class NameMatcher:
         spelt_out = _ABBREVIATION.match(text)
         return self.whole(spelt_out[1]) if spelt_out else None
 
-    def only_mention(self, text: str) -> str | None:
-        """Return the candidate that a short phrase names, if it names exactly one."""
-        words = text[-_LONGEST_ITEM:].split()
-        mentions, start = [], 0
-        while start < len(words):
-            for size in (3, 2, 1):
-                if name := self.whole(" ".join(words[start : start + size])):
-                    mentions.append(name)
-                    break
-            start += size
-        return mentions[0] if len(mentions) == 1 else None
+
+def _spellings(name: str) -> str:
+    return "[ _-]?".join(map(re.escape, re.sub("[ _-]", "", name) or name))
 
 
 def _unambiguous(names: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:

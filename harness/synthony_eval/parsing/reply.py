@@ -1,7 +1,9 @@
 """The parser of a model's reply. It makes nothing up: a reply that leaves doubt has a fault.
 
-A reply that is the JSON we asked for is read directly. In any other, `json_lists` and `text_lists`
-find every list of names, `final_answer` picks the one that is the answer, and it is checked here.
+A list counts at once if it stands alone or is labelled as the ranking, and no candidate is named
+after it. If its meaning rests on any other words, in whatever language, it is `unconfirmed`: the
+model is asked again, and has answered if it gives the same order twice. The few phrases that are
+known here to turn a list round or to undo it only withhold that second chance.
 """
 
 import re
@@ -9,27 +11,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from synthony_eval.files.resources import LONGEST_PROSE
-from synthony_eval.parsing.final_answer import AmbiguousAnswerError, choose_answer
-from synthony_eval.parsing.json_lists import json_blocks
-from synthony_eval.parsing.lists import BLANK, Listing
-from synthony_eval.parsing.names import NameMatcher
-from synthony_eval.parsing.text_lists import lists_in_prose
+from synthony_eval.parsing.entries import STRING, read_words, unquote
+from synthony_eval.parsing.lists import Listing, as_plain_text, find_lists
+from synthony_eval.parsing.names import NameMatcher, squash
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 """Raised whenever some reply is read differently. A run logs it, so that `verify` can tell."""
+LONGEST_PROSE = 200_000
+"""The characters outside reasoning that are searched for a ranking."""
 
 CUT_OFF = "The reply was cut off at the token limit before it gave a whole ranking."
 TOO_LONG = "The reply is too long to read."
 _NO_RANKING = "The reply holds no list that is clearly its ranking."
 _SEVERAL = "The reply holds more than one order. Give only the final ranking."
+_NOT_BEST_FIRST = "The ranking must be one order of names, best first, with no ties or scores."
 
 _name_matcher = lru_cache(maxsize=32)(NameMatcher)
-
 
 _REASONING_TAG = re.compile(
     r"[<\[](?P<closes>/)?(?:think[>\]]|(?:thinking|thought|reasoning|scratchpad)>)"
@@ -38,25 +39,36 @@ _REASONING_TAG = re.compile(
     r'|(?P<value>"\s*+:\s*+"(?:[^"\\\n]|\\.)*+")',
     re.IGNORECASE,
 )
+_REASON = re.compile(rf"\b(?:reason|reasoning|rationale|explanation)\W?\s*:\s*({STRING})")
+_LONGEST_HEADING = 240
+_FENCE = re.compile(r"```\w*")
 
+_LABEL = re.compile(
+    r"(^\W*|\b(my|the|final) )(ranking|answer)( is)?\W*$|best (first|to worst)", re.IGNORECASE
+)
+_FINAL = re.compile(
+    r"\b(final|corrected|revised|actually)\b|(^\W*|\bmy )(ranking|answer)( is)?\W*$", re.IGNORECASE
+)
+_SUPPOSED = re.compile(r"\b(if|would be|under|example|e\.g|alternativ\w+)\b", re.IGNORECASE)
 
-_MARKUP = re.compile(r"</?(?:ranking|answer|ol|ul|li|br|p|item|name)\b[^<>]{0,40}>", re.IGNORECASE)
-_LATEX = re.compile(r"\\(?:text\w{0,2}|mathrm)\{([^{}]{0,200})\}")
-_PLACEHOLDER = re.compile(r"\.\.\.|\u2026|^<|\bnames?\d*\b", re.IGNORECASE)
-
-
-# Words around a list that say it runs backwards, or is no order at all.
-_GOOD, _BAD = r"(best|strongest|most|highest|top)", r"(worst|weakest|least|lowest|poorest|bottom)"
+_GOOD, _BAD = "best|strongest|most|highest|top", "worst|weakest|least|lowest|poorest|bottom"
 _BACKWARDS = re.compile(
-    rf"\b({_BAD}(\W+\w+)?\W+(first|(to\W+(the )?)?{_GOOD})|{_GOOD}( \w+)?\W+last|ascending"
-    r"|increasing order|reversed?|lower is better)\b",
+    rf"\b(({_BAD})([ -]\w+)?[ -](first|to[ -](the )?({_GOOD}))|({_GOOD})( \w+)?[ -]last"
+    r"|(ascending|increasing|reversed?) order"
+    r"|(order|direction|sort\w*)\W+(asc|revers|worst)\w*|(ascending|reversed?)\W+true)\b",
     re.IGNORECASE,
 )
-_NO_ORDER = re.compile(
-    r"\b(all (\w+ ){0,3}(equal|tied)|(particular|any|random) order|unordered|unranked|swap)",
+# A heading that names the bad end before the good one starts there.
+_END_OF_THE_SCALE = re.compile(
+    rf"\b(?:{_GOOD}|meilleur|mejor|melhor|miglior|plus|m[aá]s\b)|最[好佳]"
+    rf"|(?P<bad>\b(?:{_BAD}|ascending|revers|schlecht|wenigst|ungeeignet|aufsteigend|pire|moins"
+    r"|peor|menos|pior|peggior)|最[差不])",
     re.IGNORECASE,
 )
-_NEXT_SENTENCE = re.compile(r"[\s.`]*+([^\n.:\0]{0,160}+)(?!:)")
+_UNDONE = re.compile(
+    r"\b(all (\w+ ){0,3}(equal|tied)|(particular|any|random) order|unordered|unranked|swap|move\b)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -86,8 +98,18 @@ class ReplyText(Protocol):
 
 
 class _RequestedJson(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     ranking: list[str]
     reason: object = None
+
+
+class _Surroundings(NamedTuple):
+    """The text before a list, within its outermost brackets, and after it."""
+
+    before: str
+    beside: str
+    after: str
 
 
 def read_ranking(reply: ReplyText, candidates: Sequence[str]) -> ParsedRanking:
@@ -98,6 +120,8 @@ def read_ranking(reply: ReplyText, candidates: Sequence[str]) -> ParsedRanking:
         answer = _RequestedJson.model_validate_json(reply.text)
     except ValidationError:
         return _read_text(reply.text, candidates, cut_off=reply.cut_off)
+    if _says_backwards(str(answer.model_dump(exclude={"ranking"}))):
+        return ParsedRanking(None, fault=_NOT_BEST_FIRST)
     reason = answer.reason if isinstance(answer.reason, str) else None
     return replace(read_names(answer.ranking, candidates), reason=reason)
 
@@ -110,33 +134,14 @@ def read_names(names: object, candidates: Sequence[str]) -> ParsedRanking:
         return ParsedRanking(None, fault="The ranking must be a list of names, best first.")
     if len(str(names)) > LONGEST_PROSE:
         return ParsedRanking(None, fault=TOO_LONG)
+    if sorted(names) == sorted(candidates):
+        return ParsedRanking(tuple(names), strict=True)
     known = _name_matcher(frozenset(candidates))
-    ranking = tuple(known.item(name) or name for name in names)
-    if fault := _fault_in_names(ranking, candidates):
-        return ParsedRanking(None, fault=fault)
-    return ParsedRanking(ranking, strict=ranking == tuple(names))
-
-
-def _read_text(text: str, candidates: Sequence[str], *, cut_off: bool) -> ParsedRanking:
-    visible = without_reasoning(text)
-    if visible is None:
-        return ParsedRanking(None, fault=CUT_OFF)
-    if len(visible) > LONGEST_PROSE:
-        return ParsedRanking(None, fault=TOO_LONG)
-    visible = _without_markup(visible)
-    listings, reason = _find_listings(visible, _name_matcher(frozenset(candidates)))
-    try:
-        answer = choose_answer(listings, candidates)
-    except AmbiguousAnswerError:
-        return ParsedRanking(None, fault=CUT_OFF if cut_off else _SEVERAL)
-    if answer is None:
-        return ParsedRanking(None, fault=CUT_OFF if cut_off else _NO_RANKING)
-    fault = _fault_in_names(answer.items, candidates) or _fault_in_order(answer, visible)
-    # What was cut off may have held the real answer, unless it was the rest of the same object.
-    if cut_off and (fault or answer.form != "keyed" or answer.end != len(visible)):
-        return ParsedRanking(None, fault=CUT_OFF)
-    ranking = None if fault else tuple(answer.items[row] for row in answer.order)
-    return ParsedRanking(ranking, reason=reason, fault=fault)
+    # "CART GAN" is another name here, though a list in prose may go on "CART is good".
+    items = [replace(read_words(name, known), name=known.item(name) or name) for name in names]
+    listing = Listing(0, 0, items, "keyed")
+    fault = _fault_in(listing, candidates)
+    return ParsedRanking(None if fault else listing.order, fault=fault)
 
 
 def without_reasoning(text: str) -> str | None:
@@ -156,80 +161,137 @@ def without_reasoning(text: str) -> str | None:
     return None if thinking else "\n".join([*kept, text[position:]])
 
 
-def _without_markup(text: str) -> str:
-    text = _LATEX.sub(r"\1", _MARKUP.sub("\n", text))
-    if '"ranking"' not in text:  # It may be JSON that was encoded twice.
-        text = text.replace('\\"', '"').replace("\\n", "\n")
-    return text.rstrip()
+def _read_text(text: str, candidates: Sequence[str], *, cut_off: bool) -> ParsedRanking:
+    visible = without_reasoning(text)
+    if visible is None:
+        return ParsedRanking(None, fault=CUT_OFF)
+    if len(visible) > LONGEST_PROSE:
+        return ParsedRanking(None, fault=TOO_LONG)
+    names = _name_matcher(frozenset(candidates))
+    text = as_plain_text(visible, names)
+    listings = find_lists(text, names, fewest=len(candidates) // 2 + 1)
+    answer = _choose(listings, text, candidates) if listings else None
+    if answer is None:
+        no_answer = _SEVERAL if listings else _NO_RANKING
+        return ParsedRanking(None, fault=CUT_OFF if cut_off else no_answer)
+    fault = _fault_in(answer, candidates)
+    # What was cut off may have held the real answer, unless it was the rest of the same object.
+    if cut_off and (fault or answer.form != "keyed" or answer.end != len(text)):
+        fault = CUT_OFF
+    if fault:
+        return ParsedRanking(None, fault=fault)
+
+    since = max((other.end for other in listings if other.end <= answer.start), default=0)
+    until = max(other.end for other in listings if other.order == answer.order)
+    around = _Surroundings(text[since : answer.start], answer.beside(text), text[until:])
+    # A remark on the whole list, such as "(worst first)", may stand beside its last name.
+    if _is_contradicted(answer, around) or _says_backwards(text[answer.start : answer.end][-30:]):
+        return ParsedRanking(None, fault=_NOT_BEST_FIRST)
+    return _read_in_context(answer, around, candidates)
 
 
-def _find_listings(text: str, names: NameMatcher) -> tuple[list[Listing], str | None]:
-    """Return the lists in the order of the text, and the last reason given."""
-    listings: list[Listing] = []
-    prose: list[str] = []
-    position, reason = 0, None
-    for block in json_blocks(text, names):
-        listings += block.listings
-        reason = block.reason
-        # Blanked, so that names in a "reason" are not read again as prose.
-        prose += [text[position : block.start], BLANK * (block.end - block.start)]
-        position = block.end
-    listings += lists_in_prose("".join([*prose, text[position:]]), names)
-
-    kept: list[Listing] = []
-    for listing in sorted(listings, key=lambda listing: (listing.start, -len(listing.items))):
-        has_a_name = any(map(names.whole, listing.items))
-        if listing.form == "keyed":
-            # A template such as {"ranking": ["<name>", ...]} is no attempt.
-            if has_a_name or not any(map(_PLACEHOLDER.search, listing.items)):
-                kept.append(listing)
-        elif has_a_name and not (kept and _is_within(listing, kept[-1])):
-            kept.append(listing)
-    return kept, reason
+def _read_in_context(
+    answer: Listing, around: _Surroundings, candidates: Sequence[str]
+) -> ParsedRanking:
+    """Return a valid list as the ranking, as an order to confirm, or as no order at all."""
+    if answer.has_words and not answer.has_places and _is_echo(answer.order, candidates):
+        # It describes each candidate in turn, maybe with a place that we cannot read.
+        return ParsedRanking(None, fault=_NO_RANKING)
+    reason = unquote(given[1]) if (given := _REASON.search(around.beside)) else None
+    is_as_shown = answer.order == tuple(candidates)
+    is_followed = re.search(_name_matcher(frozenset(candidates)).pattern, around.after)
+    if not is_followed and _speaks_for_itself(answer, around, is_as_shown=is_as_shown):
+        return ParsedRanking(answer.order, reason=reason)
+    # A model also repeats the order shown when it only mentions the candidates, as in a refusal.
+    is_mention = is_as_shown and (is_followed or answer.form != "lines")
+    unconfirmed = None if is_mention else answer.order
+    return ParsedRanking(None, reason=reason, fault=_NO_RANKING, unconfirmed=unconfirmed)
 
 
-def _is_within(inner: Listing, outer: Listing) -> bool:
-    """Return whether a list is part of what another list says about its items."""
-    return inner.start < outer.end and len(inner.items) < len(outer.items)
+def _choose(listings: Sequence[Listing], text: str, candidates: Sequence[str]) -> Listing | None:
+    """Return the list that is the answer, valid or not, or `None` if another order contests it."""
+    answer, is_contested = listings[0], False
+    for later in listings[1:]:
+        heading = _heading(text[max(answer.end, later.start - _LONGEST_HEADING) : later.start])
+        is_final = bool(_FINAL.search(heading))
+        named = set(later.order)
+        in_answer = tuple(name for name in answer.order[: 2 * len(candidates)] if name in named)
+        is_remark = later.order == in_answer or _is_echo(later.order, candidates)
+        if is_remark and later.form != "keyed" and not is_final:
+            continue
+        is_analysis = answer.form != "keyed" and answer.has_words and later.form == "keyed"
+        takes_over = is_final or not heading or is_analysis or _is_echo(answer.order, candidates)
+        if takes_over and later.start != answer.start and not _SUPPOSED.search(heading):
+            answer, is_contested = later, False
+        elif later.order == answer.order:
+            answer = later
+        else:
+            is_contested = True
+    return None if is_contested else answer
 
 
-def _fault_in_names(items: Sequence[str], candidates: Sequence[str]) -> str | None:
-    counts, known = Counter(items), set(candidates)
+def _is_echo(order: Sequence[str], candidates: Sequence[str]) -> bool:
+    """Return whether names are in the order shown, or in that of the alphabet."""
+    alphabets = sorted(candidates), sorted(candidates, key=str.casefold)
+    return len(order) == len(candidates) and list(order) in (list(candidates), *alphabets)
+
+
+def _heading(before: str) -> str:
+    """Return the last sentence before a list, past any opening fence."""
+    lines = [
+        line for line in _FENCE.sub("", before[-_LONGEST_HEADING:]).splitlines() if squash(line)
+    ]
+    return re.split(r"(?<=[.!?]) (?=[A-Z])", lines[-1].strip())[-1] if lines else ""
+
+
+def _speaks_for_itself(answer: Listing, around: _Surroundings, *, is_as_shown: bool) -> bool:
+    """Return whether a list is plainly the ranking, whatever the other words mean."""
+    heading = _heading(around.before)
+    if _SUPPOSED.search(heading) and (is_as_shown or answer.form != "keyed"):
+        return False
+    if answer.form == "keyed":
+        return True
+    if answer.form == "sentence" and squash(re.split(r"[.\n]", around.after)[0]):
+        return False
+    is_alone = not squash(_FENCE.sub("", " ".join(around)))
+    is_ordered = not answer.has_words or (answer.has_places and not is_as_shown)
+    return bool(_LABEL.search(heading)) or (is_alone and is_ordered)
+
+
+def _is_contradicted(answer: Listing, around: _Surroundings) -> bool:
+    """Return whether the words around a list say that it runs backwards, or is not the order."""
+    heading = _heading(around.before)
+    if _UNDONE.search(around.after) or (answer.form != "keyed" and _UNDONE.search(heading)):
+        return True
+    if answer.has_places and answer.ordered[0] is answer.items[-1]:
+        return False  # It counts down to the best.
+    end = None if heading.endswith(".") else _END_OF_THE_SCALE.search(heading)
+    return bool(end and end["bad"]) or any(map(_says_backwards, around))
+
+
+def _says_backwards(text: str) -> bool:
+    return bool(_BACKWARDS.search(text.replace("_", " ")))
+
+
+def _fault_in(listing: Listing, candidates: Sequence[str]) -> str | None:
+    """Return why a list is not one order of all the candidates, if it is not."""
+    counts, known = Counter(item.name for item in listing.items), set(candidates)
     faults = {
         "repeats": [name for name, count in counts.items() if count > 1 and name in known],
         "has unknown names:": [repr(name[:40]) for name in counts if name not in known][:10],
         "leaves out": [name for name in candidates if name not in counts],
     }
-    complaints = [f"{fault} {', '.join(names)}" for fault, names in faults.items() if names]
-    return f"The ranking {'; it '.join(complaints)}." if complaints else None
+    if complaints := [f"{fault} {', '.join(names)}" for fault, names in faults.items() if names]:
+        return f"The ranking {'; it '.join(complaints)}."
 
-
-def _fault_in_order(listing: Listing, text: str) -> str | None:
-    count = len(listing.items)
-    places = listing.places or range(count)
-    if sorted(places) not in ([*range(count)], [*range(1, count + 1)]):
-        return f"The ranking must give each place from 1 to {count} once, with no ties."
-    remarks = _remarks(listing, text)
-    is_backwards = _BACKWARDS.search(listing.heading) or _BACKWARDS.search(remarks)
-    counts_up = places[0] < places[-1]
-    if (is_backwards and counts_up) or _NO_ORDER.search(remarks) or not _scores_agree(listing):
-        return "The ranking must be one order of names, best first, with no ties or scores."
-    return None
-
-
-def _remarks(listing: Listing, text: str) -> str:
-    """Return the words around a list, joined so that no phrase can span two of the pieces."""
-    after = _NEXT_SENTENCE.match(text, listing.end)
-    # A remark in brackets at the end of a row of names lies within the list's own text.
-    before = [] if listing.form == "keyed" else [listing.heading, text[: listing.end][-40:]]
-    return " and then ".join([*before, after[1] if after else ""])
-
-
-def _scores_agree(listing: Listing) -> bool:
-    """Return whether the scores beside the names, if there are any, fall along the list."""
-    if not listing.scores:
-        return True
-    scores = [listing.scores[row] for row in listing.order]
+    places = [item.place for item in listing.ordered]
+    start = 0 if places[0] == 0 else 1
+    if set(places) != {1} and any(place not in (None, n) for n, place in enumerate(places, start)):
+        return f"The ranking must give each place from 1 to {len(places)} once, with no ties."
+    scores = [item.score for item in listing.ordered if item.score is not None]
+    if len(scores) < max(len(places), 2):
+        return None
     # On their own, the numbers from ten down to one may as well be places.
-    may_be_places = not listing.places and scores == [*range(len(scores), 0, -1)]
-    return scores == sorted(scores, reverse=True) and scores[0] > scores[-1] and not may_be_places
+    may_be_places = not listing.has_places and scores == [*range(len(scores), 0, -1)]
+    falls = scores == sorted(scores, reverse=True) and scores[0] > scores[-1]
+    return None if falls and not may_be_places else _NOT_BEST_FIRST
