@@ -245,9 +245,9 @@ def test_someones_own_code_is_never_run_and_its_rankings_are_held_by_their_check
     assert "checksum: t0/privacy." in problems(path)
 
 
-@pytest.mark.slow
-def test_an_earlier_version_of_an_agent_is_not_run_again_and_excuses_no_edit(make):
-    path = make("learned")
+def test_an_earlier_version_of_an_agent_is_not_run_again_and_excuses_no_edit(make, monkeypatch):
+    monkeypatch.setattr("synthony_eval.agents.baselines.Random.version", 2, raising=False)
+    path = make("random")
     edit(path, lambda lines: lines[0]["agent"].update(version=99))
     assert "version 99" in problems(path)
     edit(path, lambda lines: lines[0]["agent"].update(version=1))
