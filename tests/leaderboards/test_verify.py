@@ -118,6 +118,10 @@ def a_case_removed_everywhere(lines):
     lines[:] = [line for line in lines[:-1] if line.get("case") != case]
 
 
+def no_repeats(lines):
+    lines[:] = [lines[0] | {"repeats": 0}]
+
+
 def a_second_answer(lines):
     lines.insert(-1, first(lines, "case"))
 
@@ -144,8 +148,9 @@ def as_first_released(lines):
         (an_oracle_without_a_score, "The oracle's scores are not one for each candidate"),
         (the_baseline, "The metrics of best-fixed"),
         (the_track, "The track is given as zero-knowledge, but what the agent reads makes it reg"),
-        (a_removed_case, "the first that is missing is: t0/privacy."),
+        (a_removed_case, "The first missing case: t0/privacy."),
         (a_case_removed_everywhere, "A case of the suite is missing from the header: t2/privacy."),
+        (no_repeats, "The header lists no case"),
         (a_second_answer, "answered again"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

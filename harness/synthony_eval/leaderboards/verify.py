@@ -178,11 +178,13 @@ def _verify(path: Path, suites: _Suites) -> RunVerdict:
 def _check_complete(audit: Audit) -> None:
     header = audit.header
     finished, cases = len(audit.results), len(header.case_ids) * header.repeats
-    if finished < cases:
+    if cases < 1:
+        audit.problems.add("The header lists no case")
+    elif finished < cases:
         slots = ((case, repeat) for repeat in range(header.repeats) for case in header.case_ids)
         audit.problems.add(
             f"The run is unfinished, or a case was removed. It has {finished:,} of "
-            f"{count(cases, 'case')}, and the first that is missing is",
+            f"{count(cases, 'case')}. The first missing case",
             next(slot for slot in slots if slot not in audit.results),
         )
 
