@@ -252,6 +252,9 @@ class DateStyle:
         text = text.iloc[:: len(text) // _STYLE_SAMPLE + 1].astype(object)
         first, written_as, zone = text.iloc[0], pattern, None
         if "%z" in pattern:
+            # The first row's offset may be its alone, and so tell where that person lives.
+            offsets = text.str.extract(_OFFSET.pattern)[0].fillna("")
+            first = text[offsets == offsets.mode()[0]].iloc[0]
             zone = pd.to_datetime(first, format=without_flags(pattern), errors="coerce").tzinfo
             if offset := _OFFSET.search(first):
                 written_as = pattern.replace("%z", offset[0])

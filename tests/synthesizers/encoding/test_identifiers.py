@@ -108,6 +108,14 @@ def test_a_private_method_takes_the_shape_from_a_declared_pattern_and_not_from_t
     assert new.equals(stand_ins(list(new), **settings))
 
 
+def test_a_private_method_shows_nothing_of_undeclared_identifiers_but_a_range():
+    settings = {"rows": 400, "method": "DPCART"}
+    clinic, other = ([f"{n:03}@{host}" for n in range(60)] for host in ("hiv.org", "a.example"))
+    for first, second in ((clinic, other), (list(range(101, 1000, 2)), [101, 500, 999])):
+        with pytest.warns(UserWarning, match="outside its privacy guarantee"):
+            assert stand_ins(first, **settings).equals(stand_ins(second, **settings))
+
+
 def test_the_shape_of_identifiers_changes_no_draw_of_another_column():
     def second_sample(shape):
         frame = pd.DataFrame({"id": [shape.format(n) for n in range(60)], "x": np.arange(60) % 7})

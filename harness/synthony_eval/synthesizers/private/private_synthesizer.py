@@ -27,6 +27,7 @@ from synthony_eval.synthesizers.encoding.domains import (
 )
 from synthony_eval.synthesizers.encoding.encoder import Encoder, codec_for
 from synthony_eval.synthesizers.encoding.features import Indices
+from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain
 from synthony_eval.synthesizers.private.accounting import PrivacyLedger, rho_for
 from synthony_eval.synthesizers.private.bins import Binning, bin_table
 from synthony_eval.tables.table import Table
@@ -116,6 +117,10 @@ class PrivateSynthesizer(Synthesizer):
                 stacklevel=5,
             )
         read = {name: read_domain(table.frame[name], table.kinds[name]) for name in undeclared}
+        for name, domain in read.items():
+            if isinstance(domain, IdentifierDomain):
+                # Stand-ins that copied the real ones' shape, or avoided them, would reveal them.
+                read[name] = IdentifierDomain(taken=domain.taken)
         return {**read, **self.domain}
 
 
