@@ -28,9 +28,38 @@ def found_in(frame):
     return [str(rule) for rule in find_rules(load_table(frame))]
 
 
-@pytest.mark.parametrize("method", ["CART", "PT", "BayesianNetwork", "Independent"])
-def test_a_rule_that_every_real_row_obeys_is_kept_and_little_else_changes(method):
+@pytest.mark.parametrize("method", ["CART", "SMOTE", "BayesianNetwork", "Independent"])
+def test_synthetic_stays_are_as_long_as_real_ones(method):
     real = stays()
+    release = synthesize(real, method, seed=0)[0]
+    days = (release.end - release.start).dt.days
+    assert release.dtypes.equals(real.dtypes)
+    assert (days.min(), days.max()) == (0, 14)
+    assert days.mean() == pytest.approx(7, abs=1)
+    assert days.isna().mean() == pytest.approx(0.1, abs=0.06)
+    assert release.end.max() <= real.end.max()
+
+
+def test_what_depends_on_the_length_of_a_stay_still_does():
+    real = stays().dropna()
+    real["cost"] = (real.end - real.start).dt.days * 350 + np.arange(len(real)) % 90
+    real["due"] = (real.end + pd.Timedelta(days=30)).dt.strftime("%Y%m%d").astype(int)
+    with pytest.warns(UserWarning, match="read as dates"):
+        release = synthesize(real[["due", "cost", "end", "start"]], seed=0)[0]
+    assert release.cost.corr((release.end - release.start).dt.days) > 0.95
+    assert ((pd.to_datetime(release.due, format="%Y%m%d") - release.end).dt.days == 30).all()
+
+
+def test_an_end_that_does_not_follow_its_start_closely_keeps_its_own_values():
+    real = stays().fillna(pd.Timestamp("2199-12-31"))
+    assert synthesize(real, seed=0)[0].end.isin(real.end).all()
+
+
+@pytest.mark.parametrize("method", ["CART", "PT", "BayesianNetwork", "Independent"])
+def test_a_rule_between_numbers_is_kept_and_little_else_changes(method):
+    real = stays()
+    for name in ("start", "end"):
+        real[name] = (real[name] - pd.Timestamp("2021-01-01")).dt.days
     kept = synthesize(real, method, seed=0)[0]
     plain = synthesize(real, method, seed=0, skip_rules="all")[0]
     broken = plain.start > plain.end
@@ -44,7 +73,7 @@ def test_a_rule_that_every_real_row_obeys_is_kept_and_little_else_changes(method
     assert (kept.start == kept.end)[broken].mean() < 0.05
 
 
-def test_a_repair_leaves_the_dates_as_they_are_spread():
+def test_keeping_a_rule_leaves_the_dates_as_they_are_spread():
     real = stays()
     release = synthesize(real, seed=0, rows=4000)[0]
     for name in ("start", "end"):
@@ -53,7 +82,9 @@ def test_a_repair_leaves_the_dates_as_they_are_spread():
 
 
 def test_a_release_of_one_row_is_repaired_and_repeats():
-    releases = synthesize(stays(), "Independent", rows=1, m=20, seed=0)
+    real = stays()
+    real.loc[:9, "start"] = pd.NaT
+    releases = synthesize(real, "Independent", rows=1, m=20, seed=0)
     rows = pd.concat(list(releases))
     assert len(rows) == 20
     assert not (rows.start > rows.end).any()
@@ -96,6 +127,14 @@ def test_numbers_have_a_rule_only_if_chance_and_their_ranges_do_not_explain_it()
     assert found_in(pd.DataFrame(rng.normal(size=(12, 200)))) == []
     release = synthesize(frame, "SMOTE", seed=0)[0]
     assert (release.paid <= release.billed).all()
+
+
+def test_numbers_that_grow_together_in_different_units_have_no_rule():
+    rng = np.random.default_rng(0)
+    minutes = rng.uniform(20, 200, 5000)
+    flights = pd.DataFrame({"minutes": minutes, "miles": minutes * rng.uniform(7, 9, 5000)})
+    assert flights.miles.min() < flights.minutes.max()
+    assert found_in(flights) == []
 
 
 def test_one_row_out_of_order_means_that_there_is_no_rule():

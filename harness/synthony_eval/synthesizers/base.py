@@ -7,7 +7,7 @@ implements it for methods that work on a matrix of numbers and know nothing of p
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self, get_type_hints
 
@@ -18,7 +18,7 @@ from pydantic import PydanticUserError
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import validate
 from synthony_eval.synthesizers.encoding.domains import read_domains
-from synthony_eval.synthesizers.encoding.encoder import Encoder
+from synthony_eval.synthesizers.encoding.encoder import Encoder, Span
 from synthony_eval.synthesizers.encoding.features import (
     Feature,
     Matrix,
@@ -158,6 +158,8 @@ class EncodedSynthesizer(Synthesizer):
         """Return rows like those that `_learn` got. Numbers are clipped and rounded afterwards."""
 
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
+        self._spans = [Span(table.frame, start, end) for end, start in table.spans.items()]
+        table = _with_lengths(table, self._spans)
         self._encoder = Encoder(table.frame, read_domains(table))
         matrix, features = self._encoder.encode(table.frame), self._encoder.features
         self._target = self._encoder.position(table.target)
@@ -176,7 +178,10 @@ class EncodedSynthesizer(Synthesizer):
             drawn = self._draw(rows, rng)
             self._check_drawn(drawn)
             matrix = remove_flags(self._pooling.restore(drawn, rng), self._pooling.features)
-        return self._encoder.decode(matrix, rng)
+        frame = self._encoder.decode(matrix, rng)
+        for span in self._spans:
+            frame[span.end] = span.ends(frame)
+        return frame
 
     def _check_drawn(self, drawn: Matrix) -> None:
         """Raise if the model has diverged, so that its NaNs are not taken for missing values."""
@@ -190,3 +195,11 @@ class EncodedSynthesizer(Synthesizer):
                     f"{self.name} drew {values[~valid][0]} for column {feature.name!r}, which "
                     "cannot take it. Its training may have diverged: try another seed."
                 )
+
+
+def _with_lengths(table: Table, spans: Sequence[Span]) -> Table:
+    """Return the table with each span's length in place of its end."""
+    frame, kinds = table.frame.copy(deep=False), dict(table.kinds)
+    for span in spans:
+        frame[span.end], kinds[span.end] = span.lengths(table.frame), "numeric"
+    return replace(table, frame=frame, kinds=kinds)

@@ -26,7 +26,7 @@ from synthony_eval.files.resources import write_atomically
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import create_synthesizer
 from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
-from synthony_eval.synthesizers.rules import Rule, choose_rules, keep_rules, list_rules
+from synthony_eval.synthesizers.rules import Rule, choose_rules, find_spans, keep_rules, list_rules
 from synthony_eval.tables.kinds import possible_identifiers
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.table import Table
@@ -173,7 +173,7 @@ def synthesize(
         synthesizer.fit(real, seed=seed)
         _warn_of_leaks(synthesizer.name, seed, rows)
     else:
-        synthesizer.fit(real, seed=entropy)
+        synthesizer.fit(replace(real, spans=find_spans(kept, real)), seed=entropy)
         seed = entropy
     return Releases(real, synthesizer, rows or len(real.frame), seed, kept, entropy, range(m))
 

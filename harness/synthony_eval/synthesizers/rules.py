@@ -1,11 +1,11 @@
 """Rules of order between two columns, such as `start <= end`: finding, declaring and keeping them.
 
-No synthesizer knows of rules. A release is repaired after it is drawn, with values that the
-synthesizer drew and no look at the real rows. So the repair works for any method, costs a private
-one no budget, and leaves every row that obeys the rules as it was.
+Two dates that lie close together are modelled as a start and a length, which keeps their rule
+and the time between them. Any other rule is kept by a repair after a release is drawn, with values
+that the synthesizer drew and no look at the real rows. So the repair works for any method, costs a
+private one no budget, and leaves every row that obeys the rules as it was.
 """
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +28,10 @@ _MIN_ROWS = 10
 """The fewest rows that must have both values, for a rule to be inferred from them."""
 _CHANCE = 0.01
 """How often a table of unrelated numbers may be found to have a rule."""
+_MIN_AT_STAKE = 0.04
+"""Numbers that would be out of order more rarely, even if unrelated, merely differ in size."""
+_MAX_SPAN_SPREAD = 0.5
+"""The most that a span's length may vary, as a share of how much its end varies."""
 _ROWS_AT_ONCE = 512
 _MAX_SWEEPS = 10
 _RULES_LISTED = 5
@@ -65,10 +69,18 @@ class Rule:
     def columns(self) -> frozenset[str]:
         return frozenset((self.lower, self.upper))
 
-    def broken(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
-        """Return which rows break the rule. They must be written as the real rows are."""
+    def read(self, frame: pd.DataFrame) -> tuple[Vector, Vector]:
+        """Return the two columns as numbers. They must be written as the real rows are."""
         lower, upper = (self.scales[name].read(frame[name]) for name in (self.lower, self.upper))
-        return _out_of_order(lower, upper, self.strict)
+        return lower, upper
+
+    def is_broken(self, lower: Vector, upper: Vector) -> NDArray[np.bool_]:
+        """Return which of these pairs of values break the rule."""
+        return lower >= upper if self.strict else lower > upper
+
+    def broken(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
+        """Return which rows break the rule."""
+        return self.is_broken(*self.read(frame))
 
 
 def find_rules(table: Table) -> list[Rule]:
@@ -76,7 +88,7 @@ def find_rules(table: Table) -> list[Rule]:
 
     A rule compares two dates, two times of day or two numbers whose ranges overlap, and is strict
     if the two are never equal. Numbers may be in unrelated units, so a rule between them counts
-    only if chance does not explain it. Columns that are always equal have no order.
+    only if neither chance nor their sizes explain it. Columns that are always equal have no order.
     """
     scales = _scales(table)
     rules = []
@@ -88,7 +100,7 @@ def find_rules(table: Table) -> list[Rule]:
             lower, upper = both[~np.isnan(both).any(axis=1)].T
             if len(lower) < _MIN_ROWS or (lower == upper).all():
                 continue
-            if measure != "numbers" or _chance(lower, upper) * len(names) ** 2 < _CHANCE:
+            if measure != "numbers" or _is_no_accident(lower, upper, len(names) ** 2):
                 rules.append(Rule(names[first], names[second], bool((lower < upper).all()), scales))
     return rules
 
@@ -130,6 +142,25 @@ def choose_rules(
             return (*stated, *inferred)
 
 
+def find_spans(rules: Sequence[Rule], table: Table) -> dict[str, str]:
+    """Return for each date that closely follows another the one that it follows most closely.
+
+    A date that both ends a span and starts one comes before the end of that one.
+    """
+    spreads = {}
+    for rule in rules:
+        if table.kinds[rule.upper] != "date" or table.frame[rule.upper].dtype == "category":
+            continue
+        start, end = rule.read(table.frame)
+        start, end = start[~np.isnan(end)], end[~np.isnan(end)]
+        # An end without a start has no length, so its spread is NaN and it is left as a date.
+        if len(end) and (spread := np.std(end - start)) < _MAX_SPAN_SPREAD * np.std(end - end[0]):
+            spreads[rule] = spread
+    closest_last = sorted(spreads, key=spreads.__getitem__, reverse=True)
+    starts = {rule.upper: rule.lower for rule in closest_last}
+    return {end: starts[end] for end in _column_order(rules) if end in starts}
+
+
 def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.DataFrame:
     """Return the first `rows` of `drawn`, repaired so that they obey the rules.
 
@@ -148,7 +179,7 @@ def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.Data
     def breaches(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Indices, Vector, Vector]]:
         for rule in rules:
             lower, upper = columns[rule.lower].values, columns[rule.upper].values
-            if len(at := np.flatnonzero(_out_of_order(lower, upper, rule.strict))):
+            if len(at := np.flatnonzero(rule.is_broken(lower, upper))):
                 yield rule, at, lower[at], upper[at]
 
     for _ in range(_MAX_SWEEPS):
@@ -260,10 +291,10 @@ def _ordered_pairs(values: Matrix) -> Iterator[tuple[int, int]]:
         yield from ((first, int(second)) for second in others)
 
 
-def _chance(lower: Vector, upper: Vector) -> float:
-    """Return the chance that as many rows would all be in order, if the columns were unrelated."""
+def _is_no_accident(lower: Vector, upper: Vector, pairs: int) -> bool:
+    """Return whether the rows would hardly all be in order, if the columns were unrelated."""
     in_order = np.searchsorted(np.sort(lower), upper, side="right").mean() / len(lower)
-    return math.pow(in_order, len(lower))
+    return bool(in_order <= 1 - _MIN_AT_STAKE and in_order ** len(lower) * pairs < _CHANCE)
 
 
 def _column_order(rules: Iterable[Rule]) -> list[str]:
@@ -272,7 +303,3 @@ def _column_order(rules: Iterable[Rule]) -> list[str]:
     for rule in rules:
         sorter.add(rule.upper, rule.lower)
     return list(sorter.static_order())
-
-
-def _out_of_order(lower: Vector, upper: Vector, strict: bool) -> NDArray[np.bool_]:
-    return lower >= upper if strict else lower > upper

@@ -66,6 +66,8 @@ class Table:
     """The options that it was loaded with, which also serve for files that are compared with it."""
     form: TableForm = field(default_factory=TableForm, repr=False)
     """How its file was written, so that releases can be written in the same way."""
+    spans: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """For each date column that is best modelled as time since another, that other column."""
 
     def columns(self, *kinds: Kind) -> list[str]:
         """Return the names of the columns of these kinds, in the table's order."""

@@ -6,7 +6,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from synthony_eval.synthesizers.encoding.domains import (
     LevelDomain,
     NumberDomain,
     as_floats,
+    read_domain,
 )
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, Vector
 from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain, new_identifiers
@@ -127,8 +128,11 @@ class DateCodec:
 
     def encode(self, column: pd.Series) -> Vector:
         _check_missing(column, self.feature.missing)
-        steps = (self.style.read(column).to_numpy() - self._first) / self._step
-        return snap(steps, self.feature)
+        return snap(self.steps(self.style.read(column)), self.feature)
+
+    def steps(self, times: pd.DatetimeIndex) -> Vector:
+        """Return how many steps each time is after the domain's first."""
+        return np.asarray((times.to_numpy() - self._first) / self._step)
 
     def decode(self, values: Vector) -> pd.Series:
         steps = snap(values, self.feature)
@@ -146,6 +150,29 @@ class DateCodec:
 
 
 Codec = LevelCodec | NumberCodec | DateCodec
+
+
+class Span:
+    """Two date columns, of which a model sees the end as its distance from the start.
+
+    A model that saw two dates that range over years would miss that they are days apart.
+    """
+
+    def __init__(self, frame: pd.DataFrame, start: str, end: str) -> None:
+        self.end, self._start, self._style = end, start, DateStyle.of(frame[start])
+        codec = codec_for(frame[end], cast(DateDomain, read_domain(frame[end], "date")))
+        self._codec = cast(DateCodec, codec)
+
+    def lengths(self, frame: pd.DataFrame) -> Vector:
+        """Return how many of the end's steps lie between each start and its end."""
+        return self._codec.encode(frame[self.end]) - self._origins(frame)
+
+    def ends(self, frame: pd.DataFrame) -> pd.Series:
+        """Return the ends, given rows that have lengths in their place."""
+        return self._codec.decode(self._origins(frame) + as_floats(frame[self.end]))
+
+    def _origins(self, frame: pd.DataFrame) -> Vector:
+        return np.floor(self._codec.steps(self._style.read(frame[self._start])))
 
 
 def codec_for(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain) -> Codec:
