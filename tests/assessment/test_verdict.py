@@ -139,6 +139,17 @@ def test_a_fifth_of_a_small_table_is_enough():
     assert copies(survey(60), fifth_copied(survey(60), survey(60, seed=1))).beyond_chance == 12
 
 
+def test_a_fifth_is_found_where_chance_matches_a_third_of_the_rows():
+    def draw(seed):
+        codes = np.random.default_rng(seed).integers(9, size=(2500, 4))
+        return pd.DataFrame(codes, columns=list("abcd")).map("level {}".format)
+
+    finding = copies(draw(0), fifth_copied(draw(0), draw(1)))
+    assert finding.by_chance == pytest.approx(800, abs=60)
+    assert (finding.copies, finding.beyond_chance) == (True, pytest.approx(340, abs=70))
+    assert not any(copies(draw(0), draw(seed)).copies for seed in (1, 2, 3))
+
+
 def test_a_single_copied_row_counts_where_none_could_match_by_chance():
     real, new = (pd.DataFrame(np.random.default_rng(n).random((200, 8))) for n in (0, 1))
     assert copies(real, pd.concat([new, real[:1]])).beyond_chance == 1
@@ -270,7 +281,10 @@ def test_a_rule_of_order_that_a_release_breaks_is_reported():
 
     stays(0).to_csv("real.csv", index=False, date_format="%d/%m/%Y")
     release = stays(1)
-    assert findings("real.csv", release).broken_rules == []
+    honest = findings("real.csv", release)
+    assert (honest.broken_rules, honest.relationships.changed) == ([], 0)
+    longer = findings("real.csv", release.assign(end=release.end + (release.end - release.start)))
+    assert "Poorly kept: the relationship in 1 pair of columns (start with end)" in longer.verdict
     release.loc[:49, "end"] = release.start[:50] - pd.Timedelta(days=1)
     release.loc[50:59, "end"] = pd.NaT
     release.to_csv("release.csv", index=False, date_format="%d/%m/%Y")

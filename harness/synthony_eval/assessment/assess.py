@@ -209,7 +209,7 @@ class _Assessor:
         self._real_identifiers: Counter[str] = Counter()
         self._rng = np.random.default_rng(plan.seed)
         self._sample = real.sample(_MAX_MODELLED_ROWS, self._rng, None)
-        self._relationships = Relationships(self._sample)
+        self._relationships = Relationships(self._sample, self._order_rules)
         self._classification = None
         has_classes = typed.target is not None and typed.kinds[typed.target] == "categorical"
         if held_out and has_classes and "classification" not in plan.skip:
@@ -302,7 +302,7 @@ class _Assessor:
             self._real_identifiers[name] += int(np.sum(owners >= 0))
         for rule in self._order_rules:
             lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
-            self._broken[str(rule)] += int(np.sum(lower >= upper if rule.strict else lower > upper))
+            self._broken[str(rule)] += int(np.sum(rule.is_broken(lower, upper)))
 
     def _propensities(self) -> Iterator[tuple[str, PropensityFinding]]:
         for model, averages in (("logit", self._logit), ("tree", self._tree)):

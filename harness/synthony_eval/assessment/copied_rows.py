@@ -37,6 +37,9 @@ _SIGNIFICANCE = 1e-4
 # Any fitted model favours its training rows somewhat, and a large table makes that significant. So
 # a release must also match them this many times as readily as chance.
 _MARGIN = 2
+# Where chance matches half the rows, nothing can match twice as readily. So it is also enough that
+# this share of the release matches beyond chance.
+_NOTABLE_EXCESS = 0.1
 # The shares of the unique real rows, least likely first, that are tested on their own. Copies
 # stand out among these even where the commoner rows match by chance.
 _RAREST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
@@ -80,6 +83,9 @@ def find_copies(release: CodedRows) -> CopyFinding:
             *_unique_row_evidence(real, hits, release.size),
             *_identifier_evidence(real, release_rows, release),
         ]
+        is_notable = overall.excess >= _NOTABLE_EXCESS * release.size
+        if is_notable and _pairs_straddle(real, hits, release_codes[:, release_rows < 0]):
+            evidence.append(overall)
     # The plain count is the easiest to read, so another is shown only if it finds clearly more.
     shown = max(evidence, key=lambda matches: matches.excess, default=overall)
     if shown.basis == "rare_rows" and overall.excess >= 0.9 * shown.excess:
@@ -102,10 +108,11 @@ class _DistinctRows:
         """Index the real rows, whose `codes` have a row for each column of the table."""
         self._rng = np.random.default_rng(0)
         self._weights = self._rng.integers(2**64, size=len(codes), dtype=np.uint64) | np.uint64(1)
-        self.of_real_row, hashes = pd.factorize(self._hash(codes))
+        self.of_real_row, hashes = pd.factorize(self.hash(codes))
         """For each real row, its position among the distinct ones."""
         self._index = pd.Index(hashes)
         self.counts = np.bincount(self.of_real_row)
+        self.repeated_share = float(self.counts[self.counts > 1].sum() / self.counts.sum())
         distinct = codes[:, np.unique(self.of_real_row, return_index=True)[1]]
         self._independent = np.ones(len(self.counts))
         self.commonness = np.zeros(len(self.counts))
@@ -122,12 +129,16 @@ class _DistinctRows:
 
     def find(self, codes: Codes) -> Codes:
         """Return the position of each row among the distinct real ones, or -1."""
-        return np.asarray(self._index.get_indexer(pd.Index(self._hash(codes))), dtype=np.int64)
+        return np.asarray(self._index.get_indexer(pd.Index(self.hash(codes))), dtype=np.int64)
+
+    def hash(self, codes: Codes) -> Hashes:
+        """Return a number for each row, which is equal where the rows are."""
+        hashes: Hashes = self._weights @ codes.view(np.uint64)
+        return hashes
 
     def chance_of_match(self) -> float:
         """Return the probability that a row that is no copy equals a real one."""
-        repeated = self.counts[self.counts > 1].sum() / self.counts.sum()
-        return max(float(repeated), self._chance_if_rebuilt(self.counts > 0))
+        return max(self.repeated_share, self._chance_if_rebuilt(self.counts > 0))
 
     def chance_of_unique_match(self, is_rare: Flags) -> tuple[float, float]:
         """Return the same for those of the rare rows that occur once, and the trials behind it."""
@@ -159,10 +170,6 @@ class _DistinctRows:
             is_new = (blends != first).any(axis=0) & (blends != second).any(axis=0)
             landed.append(self.find(blends[:, is_new]))
         return np.concatenate(landed), fewest
-
-    def _hash(self, codes: Codes) -> Hashes:
-        hashes: Hashes = self._weights @ codes.view(np.uint64)
-        return hashes
 
 
 def _count_by_row(rows: Codes, distinct: int) -> Codes:
@@ -201,6 +208,21 @@ def _unique_row_evidence(real: _DistinctRows, hits: Codes, size: int) -> Iterato
         unseen = 0 if real.is_detailed else 1
         if observed > tolerated and _exceeds(observed, expected, size / trials, unseen):
             yield _Matches("rare_rows", observed, expected)
+
+
+def _pairs_straddle(real: _DistinctRows, hits: Codes, unmatched: Codes) -> bool:
+    """Return whether a row that the two tables hold twice in all is mostly once in each.
+
+    If the release is drawn without a look at the real rows, from whatever distribution, such a
+    pair is at least as likely to lie within one table. That fails for a real table that lists
+    each possible row once, which shows in far fewer repeats than chance matches.
+    """
+    if 2 * real.repeated_share < real.chance_of_match():
+        return False
+    across = np.sum((real.counts == 1) & (hits == 1))
+    repeats = np.unique(real.hash(unmatched), return_counts=True)[1]
+    within = np.sum((real.counts == 2) & (hits == 0)) + np.sum(repeats == 2)
+    return bool(across and betainc(across, within + 1, 0.5) < _SIGNIFICANCE)
 
 
 def _identifier_evidence(

@@ -2,7 +2,11 @@
 
 Each column is cut into a few bins. A pair's dependence is its joint shares less the products of
 its columns' own shares, so a column whose own distribution is off does not spoil all of its pairs.
+Bins are too coarse to show that two dates are days apart, so for a pair that has a rule of order
+the distribution of its difference is compared too.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import chdtrc
@@ -10,6 +14,7 @@ from scipy.special import chdtrc
 from synthony_eval.assessment.coded_rows import CodedColumn, CodedRows
 from synthony_eval.assessment.findings import RelationshipsFinding
 from synthony_eval.scores.columns import Codes, Flags, Floats, level_codes, present
+from synthony_eval.synthesizers.rules import Rule
 
 # Five for values, and one for gaps.
 _BINS = 6
@@ -22,8 +27,8 @@ _WORST_PAIRS = 10
 class Relationships:
     """Running totals of how far each pair's dependence is from the real one, over the releases."""
 
-    def __init__(self, real: CodedRows) -> None:
-        self._real = real
+    def __init__(self, real: CodedRows, rules: Sequence[Rule]) -> None:
+        self._real, self._rules = real, rules
         self._pairs = np.triu_indices(len(real.columns), k=1)
         shares, self._dependence = self._measure(real)
         inverse = np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)
@@ -31,17 +36,26 @@ class Relationships:
         freedom = (shares > 0).reshape(-1, _BINS).sum(axis=1) - 1
         self._freedom = np.outer(freedom, freedom)[self._pairs].clip(min=1)
         self._totals, self._releases = np.zeros((2, len(self._freedom))), 0
+        self._difference_totals = np.zeros((2, len(rules)))
 
     def add(self, release: CodedRows) -> None:
         difference = self._measure(release)[1] - self._dependence
         self._totals += self._size(difference, 1 / self._real.size + 1 / release.size)
+        for place, rule in enumerate(self._rules):
+            self._difference_totals[:, place] += _compare_differences(rule, self._real, release)
         self._releases += 1
 
     def finding(self) -> RelationshipsFinding:
-        related = self._is_notable(*self._size(self._dependence, 1 / self._real.size))
+        related = _is_notable(*self._size(self._dependence, 1 / self._real.size), self._freedom)
         distances, chi_squares = self._totals / self._releases
-        changed = self._is_notable(distances, chi_squares)
+        changed = _is_notable(distances, chi_squares, self._freedom)
         names, (first, second) = list(self._real.columns), self._pairs
+        for rule, totals in zip(self._rules, self._difference_totals.T, strict=True):
+            moved, chi_square = totals / self._releases
+            if _is_notable(moved, chi_square, _BINS - 1):
+                ends = [names.index(name) for name in rule.columns]
+                pair = (first == min(ends)) & (second == max(ends))
+                changed[pair], distances[pair] = True, distances[pair].clip(min=moved)
         worst = np.flatnonzero(changed)[np.argsort(-distances[changed], kind="stable")]
         return RelationshipsFinding(
             related=int(related.sum()),
@@ -68,9 +82,22 @@ class Relationships:
         )
         return moved, squares / noise
 
-    def _is_notable(self, moved: Floats, chi_squares: Floats) -> Flags:
-        is_significant = chdtrc(self._freedom, chi_squares) < _SIGNIFICANCE
-        return np.asarray((moved > _NOTABLE_SHARE) & is_significant)
+
+def _is_notable(moved: Floats, chi_squares: Floats, freedom: Codes | int) -> Flags:
+    return np.asarray((moved > _NOTABLE_SHARE) & (chdtrc(freedom, chi_squares) < _SIGNIFICANCE))
+
+
+def _compare_differences(rule: Rule, real: CodedRows, release: CodedRows) -> tuple[float, float]:
+    """Return the share of rows whose difference would have to change, and its chi-square."""
+    both = [
+        CodedColumn((rows.columns[rule.upper].numbers - rows.columns[rule.lower].numbers).round(9))
+        for rows in (real, release)
+    ]
+    counts = np.array([np.bincount(_bins(column, both[0]), minlength=_BINS) for column in both])
+    shares = counts / [[real.size], [release.size]]
+    gaps = shares[0] - shares[1]
+    chi_square = real.size * release.size * np.sum(gaps**2 / counts.sum(axis=0).clip(min=1))
+    return float(np.abs(gaps).sum() / 2), float(chi_square)
 
 
 def _bins(column: CodedColumn, real: CodedColumn) -> Codes:
