@@ -106,6 +106,7 @@ def test_the_script_that_reads_the_table_reads_its_release(cli):
     shapes = [r"F-00\d{3}", r"\d{3},\d0", r"\d\d\.\d\d\.\d{4}", "01067|80331|NULL"]
     for name, shape in zip(real, shapes, strict=True):
         assert release[name].str.fullmatch(shape).all(), name
+    assert cli("assess", "real.csv", "releases", "--skip", "pmse").err.count("Windows-1252") == 1
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import infer_dtype, is_bool_dtype, is_float_dtype, is_numeric_dtype
+from pandas.api.types import (
+    infer_dtype,
+    is_bool_dtype,
+    is_float_dtype,
+    is_integer_dtype,
+    is_numeric_dtype,
+)
 
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.tables.dates import are_compact_dates, convert_distant_dates, is_date
@@ -157,10 +163,12 @@ def _infer_kind(column: pd.Series, table: str, is_target: bool) -> Kind:
 
 
 def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
-    _check_finite(present, place)
     numbers = present.to_numpy(dtype=np.float64)
-    if (numbers != np.floor(numbers)).any():
-        return "numeric"
+    if not is_integer_dtype(present):
+        _check_finite(present, place)
+        # The first rows nearly always show a fraction, if there is one.
+        if any((part != np.floor(part)).any() for part in np.split(numbers, [100])):
+            return "numeric"
     if is_target:
         return "categorical" if present.nunique() <= _MAX_CODED_CLASSES else "numeric"
     long_share = np.mean(np.abs(numbers[:_SAMPLE_ROWS]) >= LONG_NUMBER)

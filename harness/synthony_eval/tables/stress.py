@@ -82,7 +82,7 @@ def skewness(values: Floats) -> float:
     pandas and scipy differ from this in the last digit, which would change stored profiles and
     cells, and importing `scipy.stats` takes longer than profiling most tables.
     """
-    values = values[~np.isnan(values)]
+    values = values[~gaps] if (gaps := np.isnan(values)).any() else values
     n = len(values)
     if n < 3 or values.min() == values.max():
         return 0.0
@@ -111,7 +111,7 @@ def _unit_scale(values: Floats) -> Floats:
 
 
 def _magnitude(values: Floats) -> float:
-    return float(np.nanmax(np.abs(values), initial=0)) or 1.0
+    return float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))) or 1.0
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -157,7 +157,8 @@ def _summarise(column: pd.Series, kind: Kind, counts: NDArray[np.int64] | None) 
     if kind != "numeric" or not summary.distinct:
         return summary
     values = _numbers(column)
-    scaled, magnitude = _unit_scale(values), _magnitude(values)
+    magnitude = _magnitude(values)
+    scaled = values / magnitude
     figures = {
         "mean": float(scaled.mean() * magnitude),
         "sd": float(scaled.std(ddof=1) * magnitude) if len(values) > 1 else 0.0,

@@ -212,6 +212,13 @@ def test_measurements_with_stray_trailing_zeros_stay_numbers_and_are_pointed_out
     assert read(saved(x=["+5", "-3", "2", "2.0"], y=1)).frame.x.tolist() == [5, -3, 2, 2]
 
 
+def test_signed_amounts_and_conversion_rates_are_no_codes():
+    rows = (f"{(n - 30) * 1_000_003:+},0.{n}\n" for n in range(60))
+    with pytest.warns(UserWarning, match="were read as one number"):
+        table = read("change,conversion\n" + "".join(rows))
+    assert table.kinds == {"change": "numeric", "conversion": "numeric"}
+
+
 def test_long_integers_in_a_dataframe_are_not_quantities():
     cards = pd.DataFrame({"card": 4_111_111_111_111_111 + np.arange(60) * 977})
     assert load_table(cards).kinds == {"card": "identifier"}

@@ -271,9 +271,11 @@ def _note_units(spellings: Spellings, notes: Notes) -> None:
     amounts = map(_WITH_UNIT.fullmatch, spellings.texts[:_AMOUNTS_SEEN].to_pylist())
     unit, *others = {"".join(amount.groups("")).strip() if amount else "" for amount in amounts}
     if unit and not others:
+        example = spellings.texts[0].as_py()
         text = (
             f"it was read as text, since its numbers come with {unit!r}. If they are quantities, "
-            f"remove that. Otherwise give {kind_flag(spellings.name, 'categorical')}."
+            f"give --format with an example, such as {quoted(f'{spellings.name}={example}')}. "
+            f"Otherwise give {kind_flag(spellings.name, 'categorical')}."
         )
         notes.add_for_column(spellings.name, "units", text)
 

@@ -55,7 +55,12 @@ def remember_changes(original: pd.DataFrame, table: Table) -> TableForm:
 def _example_rows(values: pd.Series, missing: Mask) -> Positions:
     """Return rows from all over the column, and its extremes, which show its sign and grouping."""
     rows = _spread(~missing)
-    return np.append(rows, [values.argmin(), values.argmax()]) if holds_numbers(values) else rows
+    if not holds_numbers(values):
+        return rows
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    return np.append(
+        rows, [(numbers == end.reduce(numbers)).argmax() for end in (np.fmin, np.fmax)]
+    )
 
 
 def _spread(chosen: Mask) -> Positions:
@@ -64,8 +69,14 @@ def _spread(chosen: Mask) -> Positions:
 
 
 def _texts(cells: Cells, rows: Positions) -> list[str]:
-    # `take` would first copy the whole column into one piece.
-    return [cells[row].as_py().strip() for row in rows.tolist()]
+    # Of a column in several chunks, `take` would first make one copy of them all.
+    texts = [""] * len(rows)
+    for chunk in cells.chunks:
+        places = np.flatnonzero((rows >= 0) & (rows < len(chunk)))
+        for place, text in zip(places.tolist(), chunk.take(rows[places]).to_pylist(), strict=True):
+            texts[place] = text.strip()
+        rows = rows - len(chunk)
+    return texts
 
 
 def _examples(texts: list[str], values: pd.Series) -> ColumnExamples:

@@ -139,7 +139,8 @@ def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> tuple[bytes, s
         )
         notes.add(
             f"it is not UTF-8, and was read as Windows-1252, in which line {line} has "
-            f"{quoted(_ACCENTED_WORD.findall(sample)[0])}. If that is wrong, give --encoding."
+            f"{quoted(_ACCENTED_WORD.findall(sample)[0])}. If that is wrong, give --encoding.",
+            topic="encoding",
         )
     return text.removeprefix("\ufeff").encode(errors="replace"), encoding
 

@@ -48,7 +48,7 @@ _SAMPLE = 100
 _EXACT = 2**53
 _CODE_SAMPLE = 5000
 _SHORTEST_CODE = 4
-_NAMED_AS_CODE = re.compile(r"(?i)code|icd|diag|(^|[\W_])dx|version|section")
+_NAMED_AS_CODE = re.compile(r"(?i)code|icd|diag(?!on)|(^|[\W_])(dx|version|section)")
 
 
 def looks_numeric(cell: str) -> bool:
@@ -118,7 +118,9 @@ def holds_codes(spellings: Spellings, notes: Notes) -> bool:
     """Return whether the texts are codes, which reading them as numbers would change or merge."""
     if not any(map(looks_numeric, spellings.sample())):
         return False
-    codes = spellings.matching(r"0\d+|\+\d{7,}")
+    # Beside negative numbers, a plus is a sign rather than the start of a telephone number.
+    is_signed = spellings.matching(r"-[\d.,]+").any()
+    codes = spellings.matching(r"0\d+" if is_signed else r"0\d+|\+\d{7,}")
     if spellings.matching(r"-?\d+").all():
         # Gaps turn whole numbers into floats, which hold fewer digits.
         has_gaps = spellings.codes.min() < 0

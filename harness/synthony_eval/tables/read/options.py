@@ -115,12 +115,16 @@ class Notes:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._file_notes: list[str] = []
+        self._file_notes: dict[str, str] = {}
         self._column_notes: dict[str, tuple[str, list[Hashable]]] = {}
 
-    def add(self, text: str) -> None:
+    def add(self, text: str, topic: str = "") -> None:
         """Add a note about the whole file."""
-        self._file_notes.append(f"{self.source}: {text}")
+        self._file_notes[topic or text] = f"{self.source}: {text}"
+
+    def drop(self, topic: str) -> None:
+        """Withdraw the note about the whole file that has this topic, if there is one."""
+        self._file_notes.pop(topic, None)
 
     def add_for_column(self, column: Hashable, topic: str, text: str) -> None:
         """Add a note about a column. Columns with the same `topic` share the first one's note."""
@@ -128,7 +132,7 @@ class Notes:
 
     def warn(self) -> None:
         """Issue each note as a `ReadingWarning`."""
-        messages = list(self._file_notes)
+        messages = list(self._file_notes.values())
         for text, (first, *others) in self._column_notes.values():
             likewise = f" Likewise {listed(map(repr, others))}." if others else ""
             messages.append(f"{self.source}, column {first!r}: {text}{likewise}")

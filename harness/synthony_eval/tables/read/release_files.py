@@ -125,6 +125,9 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
         if kind != "identifier"
     }
     opened = open_file(path, options, notes, expected)
+    if real.form.encoding == "cp1252":
+        # It was said of the real table, and need not be said again of each release.
+        notes.drop("encoding")
     if isinstance(opened, TextGrid):
         parser = ColumnParser(options, notes, opened.place, opened.columns)
         cells = dict(zip(opened.names, opened.columns, strict=True))
