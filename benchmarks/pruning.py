@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from synthony_eval.study.study_jobs import FinishedJob
 from synthony_eval.study.study_plan import plan_study
-from synthony_eval.study.study_store import FinishedJob
 from synthony_eval.study.study_summary import summarise
 from synthony_eval.synthesizers.encoding.features import Donors
 from synthony_eval.synthesizers.sequential.cart import CART, _Tree

@@ -12,8 +12,7 @@ from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.regression import Regression
 from synthony_eval.study.release_pool import ReleasePool, subsets
 from synthony_eval.study.study_definition import Questions
-from synthony_eval.study.study_jobs import Analyses
-from synthony_eval.study.study_store import read_records
+from synthony_eval.study.study_jobs import Analyses, read_records
 from tests.assessment.combined import combine
 from tests.browser import chromium
 from tests.conftest import ROOT

@@ -21,9 +21,9 @@ from synthony_eval.assessment.coded_rows import (
     open_held_out,
     open_releases,
 )
-from synthony_eval.assessment.combined_estimates import CombinedEstimates, Means, Share, some_names
+from synthony_eval.assessment.combined_estimates import CombinedEstimates, Means, Share
 from synthony_eval.assessment.copied_rows import find_copies
-from synthony_eval.assessment.distributions import Histogram, Marginals
+from synthony_eval.assessment.distributions import Histogram, Marginals, Relationships
 from synthony_eval.assessment.expressions import level_place
 from synthony_eval.assessment.findings import (
     AssessmentFindings,
@@ -36,7 +36,6 @@ from synthony_eval.assessment.findings import (
 from synthony_eval.assessment.overlap import OverlapRule, Variance
 from synthony_eval.assessment.propensity import Propensity, logit_pmse, tree_pmse
 from synthony_eval.assessment.regression import Regression
-from synthony_eval.assessment.relationships import Relationships
 from synthony_eval.assessment.verdict import describe_copies, write_verdict
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.render.console import show_log
@@ -47,6 +46,7 @@ from synthony_eval.synthesizers.releases import Releases
 from synthony_eval.synthesizers.rules import find_rules
 from synthony_eval.tables.load import Source, load_table
 from synthony_eval.tables.profiles import Kind
+from synthony_eval.tables.read.options import listed
 from synthony_eval.tables.table import Table
 
 logger = logging.getLogger(__name__)
@@ -333,15 +333,15 @@ class _Assessor:
                 yield f"Every real row obeys {rule}, and {count(rows, 'synthetic row')} broke it."
         for column in divergence.columns:
             if column.new_levels:
-                new = some_names(list(map(repr, column.new_levels)))
+                new = listed(map(repr, column.new_levels))
                 yield f"{column.name} has levels that the real table lacks: {new}."
             if column.absent_levels:
-                absent = some_names(list(map(repr, column.absent_levels)))
+                absent = listed(map(repr, column.absent_levels))
                 yield f"{column.name} has real levels that no release holds: {absent}."
         for name, share in self.marginals.beyond_range().items():
             yield f"{name} is outside its real range in {share:.0%} of the synthetic rows."
         if names := self._real.table.columns("identifier"):
-            yield f"Identifiers are not compared: {some_names(names)}."
+            yield f"Identifiers are not compared: {listed(names)}."
         if self._unconverged:
             yield f"The logit pMSE's fit did not converge for {self._unconverged} of the releases."
         if self._details.means().get("held_out_copy_rate") == 1:

@@ -7,7 +7,6 @@ from statistics import fmean
 
 from rich.text import Text
 
-from synthony_eval.assessment.combined_estimates import some_names
 from synthony_eval.assessment.findings import (
     AssessmentFindings,
     EstimateComparison,
@@ -18,6 +17,7 @@ from synthony_eval.assessment.findings import (
 from synthony_eval.assessment.verdict import has_near_copies, worst_columns
 from synthony_eval.render.text import ListEntry, count, paragraph, table
 from synthony_eval.scores.definitions import SCORE_DEFINITIONS
+from synthony_eval.tables.read.options import listed
 
 _VARIANCES = {
     ("raab", False): "v (k/n + 1/m)",
@@ -127,7 +127,7 @@ def worst_means(findings: AssessmentFindings) -> list[Quantity]:
 
 
 def name_releases(findings: AssessmentFindings) -> str:
-    return some_names([release.release for release in findings.copied_rows])
+    return listed([release.release for release in findings.copied_rows])
 
 
 def describe_sizes(findings: AssessmentFindings) -> str:

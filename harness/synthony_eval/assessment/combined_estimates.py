@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from synthony_eval.assessment.overlap import (
 from synthony_eval.assessment.regression import Regression
 from synthony_eval.errors import InputError
 from synthony_eval.scores.columns import present
+from synthony_eval.tables.read.options import listed
 
 
 class Means:
@@ -80,7 +81,6 @@ class Share:
         return Estimates(finite([share]), finite([variance]), rows.size, len(known))
 
 
-_NAMES_SHOWN = 5
 # A release has gaps of its own, so it uses a few rows more or fewer than the real table.
 _USUAL_LOSS = 0.02
 
@@ -161,7 +161,7 @@ class CombinedEstimates:
         ):
             if count := self._problems[kind]:
                 names = [self._analysis.names[place] for place in sorted(self._affected[kind])]
-                message = f"In {self._subset(count)} {cause} {some_names(names)}. {effect}"
+                message = f"In {self._subset(count)} {cause} {listed(names)}. {effect}"
                 yield FitProblem(kind=kind, releases=count, coefficients=names, message=message)
         if count := self._problems["not_converged"]:
             message = f"In {self._subset(count)} the fit did not converge, and is not used."
@@ -187,19 +187,13 @@ def _real_problems(model: Regression) -> Iterator[FitProblem]:
     if names := [model.names[place] for place in real.separated]:
         message = (
             "In the real table the outcome is separated, so there is no finite estimate of "
-            f"{some_names(names)}. {effect} "
+            f"{listed(names)}. {effect} "
             "Merge rare levels, or choose a commoner reference level."
         )
         yield FitProblem(kind="separation", releases=0, coefficients=names, message=message)
     if names := [n for n, value in zip(model.names, real.values, strict=True) if value is None]:
-        message = f"In the real table other terms already determine {some_names(names)}. {effect}"
+        message = f"In the real table other terms already determine {listed(names)}. {effect}"
         yield FitProblem(kind="not_estimable", releases=0, coefficients=names, message=message)
-
-
-def some_names(names: Sequence[str]) -> str:
-    """Return the first few names, and how many more there are."""
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _interval(estimate: float, error: float) -> QuantityInterval | None:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from scipy.special import chdtrc
 
-from synthony_eval.assessment.combined_estimates import some_names
 from synthony_eval.assessment.findings import (
     AssessmentFindings,
     ColumnDivergence,
@@ -17,6 +16,7 @@ from synthony_eval.assessment.findings import (
     CopyFinding,
 )
 from synthony_eval.render.text import count, one_line
+from synthony_eval.tables.read.options import listed
 
 _MATCHES: dict[CopyBasis, str] = {
     "rows": "equal a real row",
@@ -78,7 +78,7 @@ def describe_copies(releases: Sequence[CopyFinding]) -> str | None:
     excess = f", which is {worst.beyond_chance:,} beyond chance" if worst.beyond_chance else ""
     text = f"{worst.release} copies real rows: {matches}{excess}."
     if others:
-        names = some_names([release.release for release in others])
+        names = listed([release.release for release in others])
         text += f" So {'does' if len(others) == 1 else 'do'} {names}."
     return text
 
@@ -129,7 +129,7 @@ def _describe_no_copies(findings: AssessmentFindings) -> str:
 
 def _rules(findings: AssessmentFindings) -> Iterator[_Aspect]:
     if broken := findings.broken_rules:
-        rules = some_names([f"{rule.rule} (broken in {_share(rule.share)})" for rule in broken])
+        rules = listed([f"{rule.rule} (broken in {_share(rule.share)})" for rule in broken])
         noun = "rule" if len(broken) == 1 else "rules"
         yield _Aspect(False, f"the {noun} {rules}, which every real row obeys")
 
@@ -140,11 +140,11 @@ def _columns(findings: AssessmentFindings) -> Iterator[_Aspect]:
     if len(poor) == 1:
         yield _Aspect(False, f"the distribution of {poor[0]}")
     elif poor:
-        yield _Aspect(False, f"the distributions of {some_names(poor)} (worst first)")
+        yield _Aspect(False, f"the distributions of {listed(poor)} (worst first)")
     if not poor:
         yield _Aspect(True, "the distribution of every column")
     elif kept := [column.name for column in reversed(columns[len(poor) :])]:
-        yield _Aspect(True, f"the distribution{'s' * (len(kept) > 1)} of {some_names(kept)}")
+        yield _Aspect(True, f"the distribution{'s' * (len(kept) > 1)} of {listed(kept)}")
 
 
 def _is_column_kept(column: ColumnDivergence, findings: AssessmentFindings) -> bool:

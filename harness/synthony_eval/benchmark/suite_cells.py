@@ -13,8 +13,8 @@ from synthony_eval.oracle.cells import profiles_path
 from synthony_eval.oracle.measure import Measurements, Methods, measure
 from synthony_eval.synthesizers.methods import CONTROLS
 from synthony_eval.tables.catalogue import read_catalogue
-from synthony_eval.tables.derive import derive
 from synthony_eval.tables.load import Source, load_table
+from synthony_eval.tables.table import derive
 
 
 def measure_suite(

@@ -57,7 +57,7 @@ def synthesize(
 ) -> None:
     """Fit a synthesizer to a table, and write each release as the table is written."""
     from synthony_eval.synthesizers.releases import check_folder
-    from synthony_eval.synthesizers.rules import list_rules
+    from synthony_eval.tables.read.options import listed
 
     synthesizer = api.create_synthesizer(method, **read_settings(order, predictors, settings))
     check_folder(out)
@@ -96,6 +96,6 @@ def synthesize(
         if releases.rules:
             inferred = not all(rule.declared for rule in releases.rules)
             advice = " To drop a rule that the real rows only happen to obey, use --skip-rule."
-            report(f"Every row keeps {list_rules(releases.rules)}.{advice * inferred}")
+            report(f"Every row keeps {listed(releases.rules)}.{advice * inferred}")
         if synthesizer.settings.get("proper"):
             report("The synthesis was proper: assess these releases with --proper.")

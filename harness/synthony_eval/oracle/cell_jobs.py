@@ -17,8 +17,7 @@ from synthony_eval.oracle.cells import TRIAL_ROWS, Cell, Size, Trial, Versions
 from synthony_eval.oracle.holdout import SPLIT_VERSION
 from synthony_eval.scores.definitions import SCORES_VERSION
 from synthony_eval.synthesizers.base import ADDED_LATER, Synthesizer
-from synthony_eval.tables.derive import subsample
-from synthony_eval.tables.table import Table
+from synthony_eval.tables.table import Table, subsample
 from synthony_eval.workers.job import Begin, JobOutcome, Limits
 
 # Far from the oracle's seeds, which count from 0: a trial shares no split or draw with a cell.

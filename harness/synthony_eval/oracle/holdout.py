@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from synthony_eval.oracle.cells import MAX_ROWS
-from synthony_eval.tables.derive import DERIVED, subsample, take_rows
-from synthony_eval.tables.table import Table
+from synthony_eval.tables.table import DERIVED, Table, subsample, take_rows
 
 HELD_OUT_SHARE = 0.3
 _CUT_SEED = 0

@@ -10,9 +10,8 @@ from scipy.special import stdtrit
 from synthony_eval.assessment.formulas import INTERCEPT
 from synthony_eval.assessment.overlap import Estimates, OverlapRule, overlaps, release_sums
 from synthony_eval.scores.columns import Flags, Floats, mean_of_present, present
-from synthony_eval.study.study_jobs import Analyses, side_by_side
+from synthony_eval.study.study_jobs import Analyses, AnalysisResult, side_by_side
 from synthony_eval.study.study_results import Figure, FitCounts
-from synthony_eval.study.study_store import AnalysisResult
 
 _SUBSETS = 100
 _RESAMPLES = 200

@@ -8,10 +8,10 @@ from pydantic import TypeAdapter
 from rich.console import Group
 
 from synthony_eval.render.console import show_log
+from synthony_eval.study.study_jobs import FinishedJob, read_records
 from synthony_eval.study.study_page import render_page
 from synthony_eval.study.study_plan import Names, plan_study
 from synthony_eval.study.study_results import StudySummary
-from synthony_eval.study.study_store import FinishedJob, read_records
 from synthony_eval.study.study_summary import summarise
 from synthony_eval.study.study_terminal import show_study
 from synthony_eval.workers.job import choose_limits

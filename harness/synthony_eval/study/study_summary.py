@@ -16,7 +16,7 @@ from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.scores.columns import Floats, mean_of_present
 from synthony_eval.study.release_pool import MeanOverlaps, ReleasePool, margin_of_mean, to_figure
 from synthony_eval.study.study_definition import PublishedFigures
-from synthony_eval.study.study_jobs import BINS, HELD_OUT, SEEN
+from synthony_eval.study.study_jobs import BINS, HELD_OUT, SEEN, FinishedJob, StudyRecord
 from synthony_eval.study.study_plan import StudyPlan, TablePlan, is_selective
 from synthony_eval.study.study_results import (
     CONVENTIONS,
@@ -34,7 +34,6 @@ from synthony_eval.study.study_results import (
     VariantFigures,
     VariantResult,
 )
-from synthony_eval.study.study_store import FinishedJob, StudyRecord
 from synthony_eval.synthesizers.methods import VARIANTS, Variant
 
 _SAMPLE = "S"

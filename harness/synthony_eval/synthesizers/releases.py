@@ -26,11 +26,12 @@ from synthony_eval.files.resources import write_atomically
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import create_synthesizer
 from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
-from synthony_eval.synthesizers.rules import Rule, choose_rules, find_spans, keep_rules, list_rules
+from synthony_eval.synthesizers.rules import Rule, choose_rules, find_spans, keep_rules
+from synthony_eval.tables.file_form import file_content
 from synthony_eval.tables.kinds import possible_identifiers
 from synthony_eval.tables.load import Source, load_table
+from synthony_eval.tables.read.options import listed
 from synthony_eval.tables.table import Table
-from synthony_eval.tables.write import file_content
 
 _RELEASE_NAMES = ("release-*.csv", "release-[0-9][0-9][0-9]*.*")
 _MIN_DRAWN = 1000
@@ -228,7 +229,7 @@ def _rules_to_keep(
     if not inferred or not isinstance(synthesizer, PrivateSynthesizer):
         return rules
     warnings.warn(
-        f"Every real row obeys {list_rules(inferred)}, but {synthesizer.name} may not learn a rule "
+        f"Every real row obeys {listed(inferred)}, but {synthesizer.name} may not learn a rule "
         "from the rows. Declare any that is public knowledge with --rule.",
         stacklevel=3,
     )

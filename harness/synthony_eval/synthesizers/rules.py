@@ -34,7 +34,6 @@ _MAX_SPAN_SPREAD = 0.5
 """The most that a span's length may vary, as a share of how much its end varies."""
 _ROWS_AT_ONCE = 512
 _MAX_SWEEPS = 10
-_RULES_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -200,14 +199,6 @@ def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.Data
     for name, column in columns.items():
         release[name] = drawn[name].iloc[column.sources].set_axis(release.index)
     return release
-
-
-def list_rules(rules: Sequence[Rule]) -> str:
-    """Return the first few rules as text, with the number of any others."""
-    others = len(rules) - _RULES_LISTED
-    return ", ".join(map(str, rules[:_RULES_LISTED])) + (
-        f" and {others:,} more" if others > 0 else ""
-    )
 
 
 class _DrawnColumn:

@@ -1,14 +1,16 @@
-"""Convert columns of dates or of times of day to times and back, however they are held.
+"""Dates and times of day: recognise a column of them, and convert it to times and back.
 
 A column may have a date type, or hold text, periods or integers such as 20210518. A time of day
-is read as that time on 1 January 1900.
+is read as that time on 1 January 1900. The format of text is `strftime`'s, and is guessed here.
 """
 
 import re
+import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
 from itertools import product
 from typing import Any, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -17,17 +19,31 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_datetime64_any_dtype
+from pandas.tseries.api import guess_datetime_format
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.date_formats import (
-    COMPACT,
-    format_text,
-    guess_formats,
-    is_time_of_day,
-    with_utc_for_zone,
-    without_flags,
-    zone_names,
+
+# Guessing is slow, and a whole date has at least two runs of digits.
+_MAY_BE_DATE = re.compile(r"(?=.*\d\D+\d).{4,60}")
+# Spreadsheets and SAS write these, and pandas does not guess them.
+_UNGUESSED_DAYS = {
+    r"\d\d?/\d\d?/\d\d": ("%m/%d/%y", "%d/%m/%y"),
+    r"\d\d\.\d\d\.\d\d": ("%d.%m.%y",),
+    r"\d\d?([- /]?)[A-Za-z]{3}\1\d\d": (r"%d\1%b\1%y",),
+    r"\d\d?([- /]?)[A-Za-z]{3}\1\d{4}": (r"%d\1%b\1%Y",),
+}
+_WITH_CLOCK = re.compile(
+    r"(?P<day>.*?)(?P<join>^|, |[ T:])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?"
+    r"(?:(?P<space> ?)(?P<half>[AaPp][Mm]))?(?P<zone> UTC)?(?P<offset>Z|[+-]\d\d:?\d\d)?"
 )
+_ZONE_NAME = re.compile(
+    r"(\d:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? )([A-Z]{2,4}T|UTC|MSK|MES?Z|[A-Z][a-z]+/[\w/-]+)\b"
+)
+# The flags of GNU date, and a count of digits: %-d is 6, %^b MAR, %#p pm and %3f 250.
+_FLAGGED_FIELD = re.compile(r"%([-^#1-9])([A-Za-z])")
+COMPACT = "%Y%m%d"
+"""The format of dates such as 20210518, which may be held as numbers."""
+_COMPACT_TEXT = re.compile(r"[1-9]\d{7}(\.0)?")
 
 EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")
@@ -48,7 +64,8 @@ _FIELD_FLAGS = dict.fromkeys("mdHI", "-") | dict.fromkeys("bBaA", "^#") | {"p": 
 _COMPACT_RANGE = (18_000_101, 21_991_231)
 _FEW_VALUES = 24
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "integer-na")
-_NO_DAY = date(1900, 1, 1)
+DAY_OF_TIMES = date(1900, 1, 1)
+"""The day on which a time of day is read."""
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 Times = NDArray[np.datetime64]
@@ -101,7 +118,7 @@ def text_format(column: pd.Series) -> str | None:
     if holds_dates(column):
         return None
     distinct = column.dropna().drop_duplicates()
-    for candidate in guess_formats(distinct.head(_FORMAT_SAMPLE)):
+    for candidate in _guess_formats(distinct.head(_FORMAT_SAMPLE)):
         if reads_all(distinct, candidate):
             return candidate
     return None
@@ -109,7 +126,7 @@ def text_format(column: pd.Series) -> str | None:
 
 def format_that_gives(text: pd.Series, times: Times) -> str | None:
     """Return the format that reads these texts as these times, or None if there is none."""
-    formats = guess_formats(text.head(_FORMAT_SAMPLE))
+    formats = _guess_formats(text.head(_FORMAT_SAMPLE))
     return next((pattern for pattern in formats if (to_times(text, pattern) == times).all()), None)
 
 
@@ -121,7 +138,7 @@ def reads_all(text: pd.Series, pattern: str) -> bool:
 
 def date_like(text: pd.Series) -> NDArray[np.bool_]:
     """Return which values are dates in the format that reads the most of them."""
-    formats = guess_formats(text.head(_FORMAT_SAMPLE))
+    formats = _guess_formats(text.head(_FORMAT_SAMPLE))
     fits = [~np.isnat(to_times(text, pattern)) for pattern in formats]
     return max(fits, key=np.count_nonzero, default=np.zeros(len(text), dtype=bool))
 
@@ -152,8 +169,8 @@ def to_times(column: pd.Series, pattern: str | None) -> Times:
     else:
         values = column.astype(object)
         if pattern and "%Z" in pattern:
-            values = values.map(with_utc_for_zone)
-    pattern = pattern and without_flags(pattern)
+            values = values.map(_with_utc_for_zone)
+    pattern = pattern and _without_flags(pattern)
     read = pd.to_datetime(values, format=pattern, errors="coerce", utc=True)
     times = np.array(read.dt.tz_localize(None), dtype="datetime64[us]")
     lost = np.flatnonzero(np.isnat(times))
@@ -177,7 +194,7 @@ def from_serials(numbers: NDArray[Any]) -> Times | None:
 def serial_numbers(times: Times, like: NDArray[Any]) -> NDArray[np.float64] | None:
     """Return times as numbers of the sort that `like` holds, or None if those are no dates."""
     if _is_compact(like):
-        return format_text(pd.DatetimeIndex(times), COMPACT).to_numpy(np.float64)
+        return _format_text(pd.DatetimeIndex(times), COMPACT).to_numpy(np.float64)
     clock = _serial_clock(like)
     return None if clock is None else np.asarray((times - clock[0]) / clock[1]).round(10)
 
@@ -255,7 +272,7 @@ class DateStyle:
             # The first row's offset may be its alone, and so tell where that person lives.
             offsets = text.str.extract(_OFFSET.pattern)[0].fillna("")
             first = text[offsets == offsets.mode()[0]].iloc[0]
-            zone = pd.to_datetime(first, format=without_flags(pattern), errors="coerce").tzinfo
+            zone = pd.to_datetime(first, format=_without_flags(pattern), errors="coerce").tzinfo
             if offset := _OFFSET.search(first):
                 written_as = pattern.replace("%z", offset[0])
         elif "%Z" in pattern:
@@ -285,7 +302,7 @@ class DateStyle:
             summer = pd.notna(times)
             times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
         if self.written_as is not None:
-            text = format_text(times, self.written_as)
+            text = _format_text(times, self.written_as)
             values = pd.to_numeric(text) if self.held_as == "number" else text
         elif self.held_as == "period":
             values = pd.Series(_nearest_periods(times, self.frequency))
@@ -347,7 +364,7 @@ def _as_datetime(value: object) -> object:
     if isinstance(value, pd.Period):
         return value.start_time
     if isinstance(value, time):
-        return datetime.combine(_NO_DAY, value, tzinfo=None)
+        return datetime.combine(DAY_OF_TIMES, value, tzinfo=None)
     return value if isinstance(value, date) and pd.notna(value) else None
 
 
@@ -363,3 +380,106 @@ def _serial_clock(numbers: NDArray[Any]) -> tuple[np.datetime64, Any, Any] | Non
     if 1e8 <= max(-low, high) < 1e14:
         return EPOCH, millisecond if max(-low, high) >= 1e10 else _SECOND, millisecond
     return None
+
+
+def _guess_formats(values: pd.Series) -> list[str]:
+    """Return the formats that may read these values. Month-first ones precede day-first ones."""
+    if len(values) and all(_COMPACT_TEXT.fullmatch(str(value)) for value in values):
+        return [COMPACT]
+    texts = [text for text in values if isinstance(text, str) and _MAY_BE_DATE.fullmatch(text)]
+    # pandas knows the names of months only in title case, and of zones only UTC.
+    texts = [re.sub("[A-Za-z]{3,}", _title_case, _with_utc_for_zone(text)) for text in texts]
+    joined = (pattern for text in texts for pattern in _joined(text))
+    return list(dict.fromkeys([*_pandas_guesses(texts), *joined]))
+
+
+def _format_text(times: pd.DatetimeIndex, pattern: str) -> pd.Series:
+    """Return times as text in a `strftime` format, whose fields may have flags such as %-d."""
+
+    def apply_flag(field: re.Match[str]) -> str:
+        flag, text = field.groups()
+        if flag.isdigit():
+            return text[: int(flag)].ljust(int(flag), "0")
+        return {"-": text.lstrip("0") or "0", "^": text.upper(), "#": text.lower()}[flag]
+
+    # Not every system's strftime knows the flags, so flagged fields are marked and changed after.
+    marked = _FLAGGED_FIELD.sub("\x01\\1%\\2\x02", pattern)
+    text = pd.Series(times.strftime(marked), dtype=object)
+    if marked == pattern:
+        return text
+    return text.map(lambda cell: re.sub("\x01(.)(.*?)\x02", apply_flag, cell), na_action="ignore")
+
+
+def is_time_of_day(pattern: str) -> bool:
+    """Return whether a format has no part of a date."""
+    return not re.search(r"%\W?[YyGmbBdjUWVxc]|ISO8601", pattern)
+
+
+def is_date_format(pattern: str) -> bool:
+    """Return whether a format that a user stated is for dates, rather than a number's example."""
+    return bool(re.search(r"%[-^#1-9]?[A-Za-z]", pattern))
+
+
+def check_date_format(pattern: str) -> None:
+    """Raise a `ValueError` unless dates can be read in this format."""
+    try:
+        pd.to_datetime(["0"], format=_without_flags(pattern), errors="coerce")
+    except (ValueError, re.error) as error:
+        raise ValueError(f"{pattern!r} is not a date format: {error}") from None
+
+
+def _without_flags(pattern: str) -> str:
+    """Return the format as `strptime` takes it, with %-d as %d."""
+    return _FLAGGED_FIELD.sub(r"%\2", pattern)
+
+
+def zone_names(text: pd.Series) -> list[str]:
+    """Return the name of each text's zone, such as EST, or "" where it has none."""
+    return [match[2] if (match := _ZONE_NAME.search(cell)) else "" for cell in text]
+
+
+def _with_utc_for_zone(value: Any) -> Any:
+    """Return a text with UTC in place of its zone's name, and any other value unchanged."""
+    return _ZONE_NAME.sub(r"\1UTC", value) if isinstance(value, str) else value
+
+
+def _title_case(word: re.Match[str]) -> str:
+    return word[0] if word[0] in ("UTC", "GMT") else word[0].title()
+
+
+@lru_cache(maxsize=160)
+def _pandas_guess(text: str, day_first: bool) -> str | None:
+    """Return pandas' format for a whole date. It is slow, and a column is asked several times."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        guess = guess_datetime_format(text, day_first)
+    return guess if guess and _is_whole_date(guess) else None
+
+
+def _pandas_guesses(texts: list[str]) -> list[str]:
+    guesses = (_pandas_guess(text, day_first) for day_first in (False, True) for text in texts)
+    return list(filter(None, guesses))
+
+
+def _joined(text: str) -> list[str]:
+    """Return formats that are put together from one for the day and one for the time."""
+    parts = _WITH_CLOCK.fullmatch(text)
+    day = parts["day"] if parts else text
+    days = [
+        shape.expand(pattern)
+        for regex, patterns in _UNGUESSED_DAYS.items()
+        if (shape := re.fullmatch(regex, day))
+        for pattern in patterns
+    ]
+    if parts is None:
+        return days
+    fields = {"seconds": ":%S", "fraction": ".%f", "half": f"{parts['space']}%p"}
+    fields |= {"zone": " %Z", "offset": "%z"}
+    clock = "%I:%M" if parts["half"] else "%H:%M"
+    clock += "".join(field for name, field in fields.items() if parts[name])
+    days = (days or _pandas_guesses([day])) if day else [""]
+    return [pattern + parts["join"] + clock for pattern in days]
+
+
+def _is_whole_date(pattern: str) -> bool:
+    # A year or a month alone is more often a label, and nobody writes year, day, month.
+    return "%Y" in pattern and "%d" in pattern and not re.match("%Y.%d", pattern)

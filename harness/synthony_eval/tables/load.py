@@ -13,7 +13,8 @@ from pandas.api.types import is_integer_dtype
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.tables.catalogue import CatalogueEntry, fetch, read_catalogue
-from synthony_eval.tables.date_formats import is_date_format
+from synthony_eval.tables.dates import is_date_format
+from synthony_eval.tables.file_form import remember_changes, remember_columns
 from synthony_eval.tables.kinds import (
     as_table,
     check_shape,
@@ -23,9 +24,7 @@ from synthony_eval.tables.kinds import (
 )
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.read.column_parser import ColumnParser
-from synthony_eval.tables.read.examples import remember_changes, remember_columns
 from synthony_eval.tables.read.formats import open_file
-from synthony_eval.tables.read.frames import adjust_frame, without_missing
 from synthony_eval.tables.read.options import (
     MAX_COLUMNS,
     MAX_SIZE,
@@ -36,7 +35,7 @@ from synthony_eval.tables.read.options import (
     kind_flag,
 )
 from synthony_eval.tables.read.text_grid import TextGrid
-from synthony_eval.tables.read.typed_files import read_arff
+from synthony_eval.tables.read.typed_columns import adjust_frame, read_arff, without_missing
 from synthony_eval.tables.table import Table
 
 Source = str | Path | pd.DataFrame | Table

@@ -1,11 +1,15 @@
-"""The stress profile: what makes a table hard to synthesize.
+"""Compute a table's profile: what makes it hard to synthesize.
 
 The dimensions, thresholds and meta-features are those of SYNTHONY (Son et al. 2026). Cardinality
 counts categorical columns only, as their paper does; their code also counts continuous ones.
+
+The traits are our own, and say what the columns do not show one at a time. They come from a seeded
+sample of the rows and columns, so their cost does not grow with the table.
 """
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +17,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from synthony_eval.tables.load import Source, load_table
-from synthony_eval.tables.profiles import ColumnSummary, Kind, MetaFeatures, Profile, Stress
+from synthony_eval.tables.profiles import ColumnSummary, Kind, MetaFeatures, Profile, Stress, Traits
 from synthony_eval.tables.table import Table
-from synthony_eval.tables.traits import traits
 
 SKEW_LIMIT = 2.0
 CARDINALITY_LIMIT = 500
@@ -31,7 +34,13 @@ _BLOCK_ROWS = 8192
 # A variance this small beside its sum of squares is the rounding error of a constant.
 _ROUNDING = 1e-11
 
+_TRAIT_ROWS = 5000
+_TRAIT_COLUMNS = 40
+_QUERY_ROWS = 200
+_LEVELS = 10
+
 Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
 
 
 def profile(
@@ -72,7 +81,7 @@ def profile(
         weak_correlation=correlated_share > 0.5 and float(np.mean(correlated**2)) < _WEAK_R_SQUARED,
         meta_features=_meta_features(len(frame), summaries, correlated_share),
         column_summaries=tuple(summaries),
-        traits=traits(typed),
+        traits=_traits(typed),
     )
 
 
@@ -225,3 +234,79 @@ def _meta_features(
         max_missing_share=max(s.missing_share for s in summaries),
         correlated_share=correlated_share,
     )
+
+
+def _traits(table: Table) -> Traits | None:
+    """Return the table's traits, or None if it has fewer than two rows or no column to compare."""
+    random = np.random.RandomState(0)
+    others = [name for name in table.columns("numeric", "categorical") if name != table.target]
+    target = table.target if table.target in table.columns("numeric", "categorical") else None
+    names = [] if target is None else [target]
+    names += [others[i] for i in np.sort(random.permutation(len(others))[:_TRAIT_COLUMNS])]
+    if not names or len(table.frame) < 2:
+        return None
+    rows = table.frame.iloc[random.permutation(len(table.frame))[:_TRAIT_ROWS]]
+    numeric = [table.kinds[name] == "numeric" for name in names]
+    codes = [_codes(rows[name], ordered) for name, ordered in zip(names, numeric, strict=True)]
+    coarse = [_coarsen(*column) for column in zip(codes, numeric, strict=True)]
+    associations = np.zeros((len(names), len(names)))
+    for i, j in combinations(range(len(names)), 2):
+        associations[i, j] = associations[j, i] = _association(coarse[i], coarse[j])
+    point_masses = [
+        _top_share(column) for column, ordered in zip(codes, numeric, strict=True) if ordered
+    ]
+    return Traits(
+        repeated_share=pd.DataFrame(np.column_stack(codes)).duplicated().mean(),
+        sparsity=_sparsity(codes, numeric),
+        mean_association=associations.sum() / max(associations.size - len(names), 1),
+        best_association=associations.max(axis=1).mean(),
+        point_mass_share=np.mean(point_masses or [0.0]),
+        target_numeric=None if target is None else numeric[0],
+        target_association=None if target is None else associations[0].max(),
+        target_top_share=None if target is None else _top_share(codes[0]),
+    )
+
+
+def _codes(column: pd.Series, numeric: bool) -> Codes:
+    """Return each number's rank or each level's number, from 1, with 0 for a missing value."""
+    if numeric:
+        return np.asarray(column.rank(method="min").fillna(0), dtype=np.intp)
+    return pd.factorize(column)[0] + 1
+
+
+def _coarsen(codes: Codes, numeric: bool) -> Codes:
+    """Group numbers into deciles, and pool all but the commonest levels."""
+    if numeric:
+        return np.ceil(codes * _LEVELS / len(codes)).astype(np.intp)
+    places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return np.minimum(places[codes], _LEVELS)
+
+
+def _association(first: Codes, second: Codes) -> float:
+    """Return Cramér's V, less what chance alone would give."""
+    size = _LEVELS + 1
+    joint = np.bincount(first * size + second, minlength=size * size).reshape(size, size)
+    joint = joint[joint.any(axis=1)][:, joint.any(axis=0)]
+    if min(joint.shape) < 2:
+        return 0.0
+    phi_squared = (joint**2 / np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum() - 1
+    chance = (joint.shape[0] - 1) * (joint.shape[1] - 1) / (len(first) - 1)
+    return float(np.sqrt(max(phi_squared - chance, 0) / (min(joint.shape) - 1)))
+
+
+def _sparsity(codes: list[Codes], numeric: list[bool]) -> float:
+    """Return the mean distance to the nearest other row, over the mean distance to any row."""
+    rows = len(codes[0])
+    queries = min(rows, _QUERY_ROWS)
+    distances = np.zeros((queries, rows), dtype=np.float32)
+    for column, ordered in zip(codes, numeric, strict=True):
+        values = (column / rows).astype(np.float32)
+        gaps = np.abs(values[:queries, None] - values)
+        distances += gaps if ordered else gaps > 0
+    typical = float(distances.mean())
+    np.fill_diagonal(distances, np.inf)
+    return float(distances.min(axis=1).mean()) / typical if typical else 0.0
+
+
+def _top_share(codes: Codes) -> float:
+    return float(np.bincount(codes).max() / len(codes))

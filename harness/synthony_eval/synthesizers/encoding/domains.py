@@ -4,7 +4,7 @@ A domain says nothing of how often a value occurs, or of the order of the rows.
 """
 
 import re
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +15,10 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
 from synthony_eval.synthesizers.encoding.features import Vector
 from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain, read_identifiers
-from synthony_eval.tables.dates import DateStyle
+from synthony_eval.tables.dates import DAY_OF_TIMES, DateStyle
 from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
 
-DAY_OF_TIMES = date(1900, 1, 1)
-"""The day on which `DateStyle` reads a time of day."""
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d)?")
 _MAX_DECIMALS = 15
 _STEPS = ("1D", "1h", "1min", "1s", "1ms", "1us")

@@ -14,7 +14,6 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesizers.encoding.domains import (
-    DAY_OF_TIMES,
     DateDomain,
     Domain,
     LevelDomain,
@@ -24,7 +23,7 @@ from synthony_eval.synthesizers.encoding.domains import (
 )
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, Vector
 from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain, new_identifiers
-from synthony_eval.tables.dates import DateStyle
+from synthony_eval.tables.dates import DAY_OF_TIMES, DateStyle
 
 
 class Encoder:

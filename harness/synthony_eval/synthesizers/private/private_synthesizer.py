@@ -30,9 +30,8 @@ from synthony_eval.synthesizers.encoding.features import Indices
 from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain
 from synthony_eval.synthesizers.private.accounting import PrivacyLedger, rho_for
 from synthony_eval.synthesizers.private.bins import Binning, bin_table
+from synthony_eval.tables.read.options import listed
 from synthony_eval.tables.table import Table
-
-_NAMES_SHOWN = 5
 
 
 class UndeclaredDomainWarning(UserWarning):
@@ -107,12 +106,10 @@ class PrivateSynthesizer(Synthesizer):
         _check_names(self.domain, table)
         undeclared = [name for name in table.frame.columns if name not in self.domain]
         if undeclared:
-            names = ", ".join(map(repr, undeclared[:_NAMES_SHOWN]))
-            more = len(undeclared) - _NAMES_SHOWN
             warnings.warn(
-                f"{self.name} reads the bounds and levels of {names}"
-                f"{f' and {more} more' if more > 0 else ''} from the rows, which is outside its "
-                "privacy guarantee. Declare them from public knowledge in its `domain` setting.",
+                f"{self.name} reads the bounds and levels of {listed(map(repr, undeclared))} from "
+                "the rows, which is outside its privacy guarantee. Declare them from public "
+                "knowledge in its `domain` setting.",
                 UndeclaredDomainWarning,
                 stacklevel=5,
             )

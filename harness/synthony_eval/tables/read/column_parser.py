@@ -17,8 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from synthony_eval.tables.date_formats import is_date_format
-from synthony_eval.tables.dates import are_compact_dates
+from synthony_eval.tables.dates import are_compact_dates, is_date_format
 from synthony_eval.tables.kinds import label_kind
 from synthony_eval.tables.number_style import NumberStyle
 from synthony_eval.tables.profiles import Kind

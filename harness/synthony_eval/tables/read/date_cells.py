@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from synthony_eval.tables.date_formats import is_time_of_day, zone_names
 from synthony_eval.tables.dates import (
     DISTANT_YEAR,
     Times,
@@ -16,10 +15,12 @@ from synthony_eval.tables.dates import (
     from_serials,
     is_distant,
     is_named_as_date,
+    is_time_of_day,
     is_timetable,
     reads_all,
     text_format,
     to_times,
+    zone_names,
 )
 from synthony_eval.tables.read.options import DateOrder, Notes, ReadOptions, kind_flag, listed
 from synthony_eval.tables.read.spellings import Spellings

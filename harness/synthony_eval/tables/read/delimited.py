@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.read.header import (
+from synthony_eval.tables.read.layout import (
     HEAD_ROWS,
     HeaderRows,
     find_expected_header,
     find_header,
     usual_width,
+    without_margins,
 )
-from synthony_eval.tables.read.margins import without_margins
 from synthony_eval.tables.read.number_cells import looks_numeric
 from synthony_eval.tables.read.options import Notes, ReadOptions
 from synthony_eval.tables.read.spellings import is_gap

@@ -13,7 +13,7 @@ from synthony_eval.tables.read.delimited import read_delimited
 from synthony_eval.tables.read.json_records import read_records
 from synthony_eval.tables.read.options import Notes, ReadOptions, quoted
 from synthony_eval.tables.read.text_grid import ExpectedColumns, TextGrid
-from synthony_eval.tables.read.typed_files import (
+from synthony_eval.tables.read.typed_columns import (
     TypedRows,
     read_arff,
     read_parquet,

@@ -18,7 +18,6 @@ MAX_COLUMNS = 10_000
 
 _NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MEGABYTE = 1_000_000
-_NAMES_SHOWN = 4
 
 
 class ReadOptions(Document):
@@ -143,7 +142,7 @@ class Notes:
 def _check_format(pattern: str, decimal: DecimalMark | None) -> None:
     """Raise a `ValueError` unless the pattern is a date format or an example of a number."""
     # These need pandas, which `--help` and the runner do without.
-    from synthony_eval.tables.date_formats import check_date_format, is_date_format
+    from synthony_eval.tables.dates import check_date_format, is_date_format
     from synthony_eval.tables.number_style import NumberStyle
 
     if is_date_format(pattern):
@@ -152,11 +151,11 @@ def _check_format(pattern: str, decimal: DecimalMark | None) -> None:
         NumberStyle.stated(pattern, decimal)
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], shown: int = 5) -> str:
     """Return the first few items for a message, and how many more there are."""
     texts = list(map(str, items))
-    more = len(texts) - _NAMES_SHOWN
-    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(texts) - shown
+    return ", ".join(texts[:shown]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def quoted(cell: str) -> str:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
 from synthony_eval.tables.dates import holds_dates, reads_all, text_format, to_times
+from synthony_eval.tables.file_form import date_format, number_style
 from synthony_eval.tables.kinds import holds_numbers, normalize_frame
 from synthony_eval.tables.read.column_parser import (
     ColumnParser,
@@ -21,14 +22,12 @@ from synthony_eval.tables.read.column_parser import (
     without_missing_numbers,
 )
 from synthony_eval.tables.read.formats import SUFFIXES, open_file, suffix_of
-from synthony_eval.tables.read.frames import as_text_cells, without_missing
 from synthony_eval.tables.read.number_cells import read_plain_numbers
 from synthony_eval.tables.read.options import Notes, ReadOptions
 from synthony_eval.tables.read.spellings import Spellings, missing_texts
 from synthony_eval.tables.read.text_grid import Cells, TextGrid
-from synthony_eval.tables.read.typed_files import counting_order
+from synthony_eval.tables.read.typed_columns import as_text_cells, counting_order, without_missing
 from synthony_eval.tables.table import Table
-from synthony_eval.tables.write import date_format, number_style
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?")
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from synthony_eval import load_table
 from synthony_eval.tables.dates import DateStyle, to_seconds
+from synthony_eval.tables.file_form import file_content
 from synthony_eval.tables.number_style import NumberStyle
 from synthony_eval.tables.read.release_files import read_like
-from synthony_eval.tables.write import file_content
 from tests.tables.saved import CLEAN, EXPECTED, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::synthony_eval.ReadingWarning")

@@ -1,14 +1,16 @@
-"""Write rows, such as a release, in the form that a table came in.
+"""Remember the form that a table came in, and write other rows, such as a release, in that form.
 
-No spelling has a rule of its own. The reader keeps examples of each column's cells, and the writer
-takes the style that turns their values back into their text. No real row, title or footnote is
-copied from the table's file.
+No spelling has a rule of its own. Reading keeps examples of each column's cells, which costs almost
+nothing, and writing takes the style that turns their values back into their text. No real row,
+title or footnote is copied from the table's file.
 """
 
 import json
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
@@ -17,11 +19,12 @@ import pandas as pd
 from pandas.api.types import is_float_dtype
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.date_formats import is_date_format
 from synthony_eval.tables.dates import (
     DateStyle,
     Times,
     format_that_gives,
+    holds_dates,
+    is_date_format,
     reads_all,
     serial_numbers,
     text_format,
@@ -29,9 +32,77 @@ from synthony_eval.tables.dates import (
 )
 from synthony_eval.tables.kinds import holds_numbers
 from synthony_eval.tables.number_style import NumberStyle
-from synthony_eval.tables.table import Table, TableForm
+from synthony_eval.tables.read.column_parser import ParsedColumn
+from synthony_eval.tables.read.text_grid import Cells, Mask, Positions, TextGrid
+from synthony_eval.tables.read.typed_columns import as_text_cells
+from synthony_eval.tables.table import ColumnExamples, Table, TableForm
+
+_EXAMPLES = 100
 
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
+
+
+def remember_columns(grid: TextGrid, parsed: Mapping[str, ParsedColumn]) -> TableForm:
+    """Return the grid's form, with each column's spelling of missing and examples of its cells."""
+    form = grid.form
+    gaps: dict[Hashable, str] = {}
+    examples: dict[Hashable, ColumnExamples] = {}
+    for name, cells in zip(grid.names, grid.columns, strict=True):
+        column = parsed[name]
+        missing = column.values.isna().to_numpy() if column.missing is None else column.missing
+        if missing.any():
+            gaps[name] = Counter(_texts(cells, _spread(missing))).most_common(1)[0][0]
+        # The numbers of a sheet or of JSON are typed, so their text is the reader's own.
+        is_typed = grid.unit == "row" or (form.key_paths and name not in form.quoted)
+        is_figure = column.kind == "date" or (holds_numbers(column.values) and not is_typed)
+        if is_figure and not missing.all():
+            rows = _example_rows(column.values, missing)
+            examples[name] = _examples(_texts(cells, rows), column.values.iloc[rows])
+    return replace(form, gaps=gaps, examples=examples)
+
+
+def remember_changes(original: pd.DataFrame, table: Table) -> TableForm:
+    """Return the table's form, with examples of the typed columns that were read as text."""
+    examples: dict[Hashable, ColumnExamples] = {}
+    for name in table.columns("numeric", "date"):
+        before, after = original[name], table.frame[name]
+        is_kept = holds_dates(before) or (holds_numbers(before) and holds_numbers(after))
+        if not is_kept and not (missing := after.isna().to_numpy()).all():
+            rows = _example_rows(after, missing)
+            texts = _texts(as_text_cells(before.iloc[rows]), np.arange(len(rows)))
+            examples[name] = _examples(texts, after.iloc[rows])
+    return replace(table.form, examples={**examples, **table.form.examples})
+
+
+def _example_rows(values: pd.Series, missing: Mask) -> Positions:
+    """Return rows from all over the column, and its extremes, which show its sign and grouping."""
+    rows = _spread(~missing)
+    if not holds_numbers(values):
+        return rows
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    return np.append(
+        rows, [(numbers == end.reduce(numbers)).argmax() for end in (np.fmin, np.fmax)]
+    )
+
+
+def _spread(chosen: Mask) -> Positions:
+    rows = np.flatnonzero(chosen)
+    return rows[:: len(rows) // _EXAMPLES + 1]
+
+
+def _texts(cells: Cells, rows: Positions) -> list[str]:
+    # Of a column in several chunks, `take` would first make one copy of them all.
+    texts = [""] * len(rows)
+    for chunk in cells.chunks:
+        places = np.flatnonzero((rows >= 0) & (rows < len(chunk)))
+        for place, text in zip(places.tolist(), chunk.take(rows[places]).to_pylist(), strict=True):
+            texts[place] = text.strip()
+        rows = rows - len(chunk)
+    return texts
+
+
+def _examples(texts: list[str], values: pd.Series) -> ColumnExamples:
+    return ColumnExamples(pd.Series(texts, dtype=object), values.reset_index(drop=True))
 
 
 def file_content(frame: pd.DataFrame, table: Table, suffix: str = ".csv") -> bytes:
