@@ -6,12 +6,13 @@ from importlib.util import find_spec
 from typing import Literal
 from unicodedata import normalize
 
-Extra = Literal["cluster", "local", "mcp", "synth"]
+Extra = Literal["cluster", "local", "mcp", "optimize", "synth"]
 
 _MODULES_OF_EXTRA: dict[Extra, tuple[str, ...]] = {
     "cluster": ("dask", "distributed"),
     "local": ("torch", "transformers"),
     "mcp": ("mcp",),
+    "optimize": ("gepa",),
     "synth": ("torch", "zuko"),
 }
 _MOST_CHOICES_SHOWN = 100

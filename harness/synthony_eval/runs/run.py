@@ -85,7 +85,7 @@ async def _execute(logs: Sequence[RunLog], progress: bool) -> None:
 
 def _clients(logs: Sequence[RunLog]) -> list[Client | None]:
     """Return each run's client. The runs of one model share it, and so share its limits."""
-    on_event = partial(_report, RetryNotes())
+    on_event = partial(report_event, RetryNotes())
     cache = ReplyCache()
     shared: dict[tuple[str, bool, Budget], Client] = {}
 
@@ -122,7 +122,8 @@ def _begin(log: RunLog, files: ExitStack) -> None:
         files.enter_context(log).append(log.plan.header)
 
 
-def _report(retries: RetryNotes, event: ClientEvent) -> None:
+def report_event(retries: RetryNotes, event: ClientEvent) -> None:
+    """Log a client's event under the current case, and show it if it is a retry or a warning."""
     record_event(event)
     if event.kind == "retry":
         retries.add(event.message)
