@@ -10,6 +10,7 @@ from statistics import fmean, median
 from printing import table
 
 from synthony_eval.agents.learned import Forecaster
+from synthony_eval.agents.pilot import Posterior
 from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.recommendation.recommendation import (
     candidate_forecasts,
@@ -36,7 +37,9 @@ for fold in benchmark.suite.folds_of("all"):
         seconds = expected_seconds(prior, longer=1, wider=1)
         ratios += [seconds[method] / truth[method].cpu_seconds for method in seconds]
         for intent in intents:
-            for tried, forecast in enumerate((prior, prior.given(trials[name, intent.name]))):
+            for tried, forecast in enumerate(
+                (prior, Posterior(prior, trials[name, intent.name]).forecast)
+            ):
                 for candidate in candidate_forecasts([prior.candidates], forecast, intent, seconds):
                     value = intent.value(truth[candidate.name].scores)
                     errors[intent.name, tried].append(abs(candidate.score.mean - value))

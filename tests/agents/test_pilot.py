@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -21,21 +22,34 @@ class Peeker:
 """
 
 
-@pytest.mark.slow
-def test_trials_find_the_luck_that_no_profile_shows(tiny_suite):
+@pytest.fixture
+def many_tables(tiny_suite):
+    """Two folds of twelve tables, which no profile tells apart."""
     tables = [f"t{n}" for n in range(24)]
     tiny_suite.definition.update(tables=tables, test=[], folds=2)
     tiny_suite.profiles = {table: made_up_profile() for table in tables}
     tiny_suite.cells = [cell for table in tables for cell in made_up_cells(table)]
     tiny_suite.trials = [trial for table in tables for trial in made_up_trials(table)]
+
+
+@pytest.mark.slow
+def test_trials_find_the_luck_that_no_profile_shows(tiny_suite, many_tables):
     learned, pilot = api.run(agent=["learned", "pilot"], suite=tiny_suite.write().name)
     assert pilot.summary.metrics["regret"] < learned.summary.metrics["regret"] / 3
-    for result in pilot.results:
-        small, large = (
-            {t.synthesizer for t in result.trials if t.size == s} for s in ("small", "large")
+    assert pilot.summary.metrics["pair_regret"] < learned.summary.metrics["pair_regret"] / 2
+
+
+def test_trials_go_to_the_candidates_whose_order_is_in_doubt(tiny_suite, many_tables):
+    settled = [name for name in tiny_suite.definition["candidates"] if name not in ("ARF", "NFlow")]
+    for cell in tiny_suite.cells + tiny_suite.trials:
+        name, luck = (
+            cell["synthesizer"],
+            random.Random(cell["table"] + cell["synthesizer"]).random(),
         )
-        assert large <= small
-        assert len(large) <= 3
+        cell["scores"]["utility"] = settled.index(name) / 20 if name in settled else 0.8 + luck / 10
+    [run] = api.run(agent="pilot", suite=tiny_suite.write().name, intent="utility")
+    tried_first = {result.trials[0].synthesizer for result in run.results}
+    assert tried_first <= {"ARF", "NFlow"}
 
 
 def test_it_keeps_to_its_budget(tiny_suite):
@@ -48,12 +62,13 @@ def test_it_keeps_to_its_budget(tiny_suite):
 def test_a_candidate_whose_trial_failed_goes_last(tiny_suite):
     [run] = api.run(agent="pilot", suite="tiny")
     first = run.results[0]
+    tried = first.trials[0].synthesizer
     failure = {"phase": "fit", "cause": "error", "message": "Out of luck."}
     for trial in tiny_suite.trials:
-        if (trial["table"], trial["synthesizer"]) == (first.table, first.ranking[0]):
+        if (trial["table"], trial["synthesizer"]) == (first.table, tried):
             trial.update(status="failed", scores={}, failure=failure)
     [again] = api.run(agent="pilot", suite=tiny_suite.write().name)
-    assert again.results[0].ranking[-1] == first.ranking[0]
+    assert again.results[0].ranking[-1] == tried != first.ranking[-1]
 
 
 def test_anyones_agent_may_run_trials_and_the_board_says_what_they_cost(tiny_suite, cli):

@@ -1,16 +1,16 @@
 """The agent `learned`, and the forecast of each candidate's scores and times that it ranks by."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log, log1p, sqrt
 from statistics import fmean
-from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
+from typing import ClassVar, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from synthony_eval.agents.gaussian_process import Floats, ProcessAverage
+from synthony_eval.agents.gaussian_process import Floats, ProcessAverage, SizeKernels, SubsetKernels
 from synthony_eval.agents.protocol import Answer
-from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase, TrialResult
+from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.oracle.cells import TRIAL_ROWS, Size
 from synthony_eval.scores.definitions import SCORES, Score
@@ -23,10 +23,11 @@ Quantity = Score | Literal["fit", "sample", "total"]
 Key = tuple[Stage, Quantity]
 
 _TINY = 1e-9
+# The candidates' leads depend on the same features, but are far from independent evidence of that.
+_INDEPENDENT_LEADS = 1.5
 _LEAST_GAP = 0.002
 _LEAST_SECONDS = 0.001
 _MOST_PRIVACY = 1.2
-_STRUCTURED_SHARE = 0.5
 _FAR_DEVIATIONS = 0.5
 # At the steepest, the scatter is all sampling noise, and falls with the root of the rows.
 _SLOPES = -0.5, 0.0
@@ -35,6 +36,7 @@ _SLOPES = -0.5, 0.0
 class Learned:
     """Ranks by the scores that it predicts from the table's profile."""
 
+    version: ClassVar[int] = 2
     ranks_by_forecast: ClassVar[bool] = True
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
@@ -106,31 +108,6 @@ class Forecast:
         leaders = (f"{name} {expected[name]:.3f} ({chances[name]:.0%})" for name in ranking[:3])
         return f"Expected score (chance of being best): {', '.join(leaders)}."
 
-    def given(self, trials: Sequence[TrialResult]) -> Self:
-        """Return the forecast updated by trials, as in an ensemble Kalman filter.
-
-        Each scenario is moved by how far it was from the trials' results.
-        """
-        stages: list[Stage] = ["cell", *TRIAL_ROWS]
-        encoded = dict(self.encoded)
-        for score in self.scores:
-            if (stages[-1], score) not in self.encoded:
-                continue
-            if not (seen := [trial for trial in trials if score in trial.scores]):
-                continue
-            joint = np.stack([self.encoded[stage, score] for stage in stages], axis=1)
-            places = [
-                stages.index(trial.size) * len(self.candidates)
-                + self.candidates.index(trial.synthesizer)
-                for trial in seen
-            ]
-            results = _encode(score, np.array([trial.scores[score] for trial in seen]))
-            surprise = results - joint.reshape(len(joint), -1)[:, places]
-            links = _covariances(joint - joint.mean(axis=0))[:, places]
-            gains = np.linalg.pinv(links[:, :, places], 1e-6) @ links[:, :, : len(self.candidates)]
-            encoded["cell", score] = joint[:, 0] + np.einsum("st,stc->sc", surprise, gains)
-        return replace(self, encoded=encoded)
-
 
 class Forecaster:
     """Predicts each candidate's scores and times, and its trials if the training has them."""
@@ -147,27 +124,30 @@ class Forecaster:
         self._centre = points.mean(axis=0)
         self._spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
         self._points = self._standardise(points)
-        self._processes = ProcessAverage(self._points)
-
-        self._rows = self._names.index("rows")
+        self._for_scores, self._for_times = (
+            ProcessAverage(self._points, self._families, kernels(len(self._names)))
+            for kernels in (SizeKernels, SubsetKernels)
+        )
         measured = [dict(self._measured(example)) for example in tables]
         self._models = {
-            key: _OutcomeModel(
-                self._processes,
-                _encode(key[1], np.array([row[key] for row in measured])),
-                points[:, self._rows],
+            (stage, quantity): _OutcomeModel(
+                self._for_scores if quantity in SCORES else self._for_times,
+                encode(quantity, np.array([row[stage, quantity] for row in measured])),
+                log_rows=points[:, 0],
+                pooled_as=_INDEPENDENT_LEADS if quantity in SCORES else None,
             )
-            for key in measured[0]
-            if all(key in row for row in measured)
+            for stage, quantity in measured[0]
+            if all((stage, quantity) in row for row in measured)
         }
 
     def forecast(self, profile: Profile) -> Forecast:
         """Return the forecast for a table."""
         # Nothing is known beyond the training tables, so no trend is carried past them.
         point = self._point(profile).clip(*self._range)
-        covariances = self._processes.covariances(self._standardise(point))
+        for_scores = self._for_scores.covariances(self._standardise(point))
+        for_times = self._for_times.covariances(self._standardise(point))
         scenarios = {
-            key: model.scenarios(covariances, point[self._rows])
+            key: model.scenarios(for_scores if key[1] in SCORES else for_times, log_rows=point[0])
             for key, model in self._models.items()
         }
         return Forecast(self._candidates, scenarios)
@@ -224,7 +204,9 @@ class _OutcomeModel:
     tables, which would drown out the rest, so that trend is divided out.
     """
 
-    def __init__(self, processes: ProcessAverage, values: Floats, log_rows: Floats) -> None:
+    def __init__(
+        self, processes: ProcessAverage, values: Floats, log_rows: Floats, pooled_as: float | None
+    ) -> None:
         """`values` has a row for each training table, and a column for each candidate."""
         median = np.median(values, axis=1, keepdims=True)
         leads = values - median
@@ -234,18 +216,24 @@ class _OutcomeModel:
         self._slope = np.clip(sizes @ scatter / (sizes @ sizes + _TINY), *_SLOPES)
         scales = np.exp(self._slope * sizes)[:, None]
         self._usual_leads = np.average(leads, axis=0, weights=1 / scales[:, 0])
-        self._fit = processes.fit(np.hstack([median, (leads - self._usual_leads) / scales]))
+        self._median = processes.fit(median)
+        self._leads = processes.fit((leads - self._usual_leads) / scales, pooled_as)
 
     def scenarios(self, covariances: Floats, log_rows: float) -> Floats:
         """Return the prediction plus each training table's error in turn."""
-        drawn = self._fit.predict(covariances) + self._fit.errors
+        median, leads = (
+            fit.predict(covariances) + fit.errors for fit in (self._median, self._leads)
+        )
         scale = np.exp(self._slope * (log_rows - self._usual_rows))
-        scenarios: Floats = drawn[:, :1] + self._usual_leads + scale * drawn[:, 1:]
+        scenarios: Floats = median + self._usual_leads + scale * leads
         return scenarios
 
 
 def _features(profile: Profile) -> dict[str, float]:
-    """Return the features that a profile gives, each on a scale where tables spread evenly."""
+    """Return the features that a profile gives, each on a scale where tables spread evenly.
+
+    The rows come first, since the models single them out.
+    """
     columns = [column for column in profile.column_summaries if column.kind != "identifier"]
     numeric = [column for column in columns if column.kind != "categorical"]
     categorical = [column for column in columns if column.kind == "categorical"]
@@ -281,7 +269,7 @@ def _mean(values: Iterable[float]) -> float:
     return fmean(list(values) or [0.0])
 
 
-def _encode(quantity: Quantity, values: Floats) -> Floats:
+def encode(quantity: Quantity, values: Floats) -> Floats:
     """Map values to a scale on which errors are about as large on one table as on another."""
     if quantity in ("shapes", "pairs"):
         gaps: Floats = (1 - values).clip(min=0)
@@ -297,25 +285,3 @@ def _decode(quantity: Quantity, values: Floats) -> Floats:
     if quantity in ("shapes", "pairs"):
         values = 1 + _LEAST_GAP - np.exp(values)
     return values.clip(0, 1)
-
-
-def _covariances(errors: Floats) -> Floats:
-    """Return each scenario's covariance matrix over stages and candidates, up to a factor.
-
-    Each comes from the other scenarios alone, or trials would seem to tell more than they do. A few
-    dozen cannot pin down hundreds of entries. So half is a simpler structure: a shift that all
-    candidates share, and errors that go together only within one candidate.
-    """
-
-    def products(values: Floats) -> Floats:
-        flat = values.reshape(len(values), -1)
-        return flat[:, :, None] * flat[:, None, :]
-
-    _, stages, candidates = errors.shape
-    shift = np.broadcast_to(np.median(errors, axis=2, keepdims=True), errors.shape)
-    within = products(errors - shift) * np.tile(np.eye(candidates), (stages, stages))
-    terms = _STRUCTURED_SHARE * (products(shift) + within) + (1 - _STRUCTURED_SHARE) * products(
-        errors
-    )
-    others: Floats = terms.sum(axis=0) - terms
-    return others

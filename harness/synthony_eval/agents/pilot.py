@@ -1,31 +1,42 @@
 """The agent `pilot`, which runs quick trials on the table, and the budget that limits them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, replace
 
+import numpy as np
 from pydantic import PositiveFloat
 
-from synthony_eval.agents.learned import Forecast, Learned
+from synthony_eval.agents.gaussian_process import Floats
+from synthony_eval.agents.learned import Forecast, Key, Learned, Stage, encode
 from synthony_eval.agents.protocol import Answer
 from synthony_eval.benchmark.cases import Case, TrialResult
+from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.oracle.cells import TRIAL_ROWS, Size
+from synthony_eval.scores.definitions import Score
 
 DEFAULT_BUDGET = 0.15
 
-_FINALISTS = 2
-_LEAST_CHANCE = 0.05
+_STAGES: tuple[Stage, ...] = ("cell", *TRIAL_ROWS)
+_LEAST_PRICE = 0.01
+_LEAST_WORTH = 1e-4  # In pair regret, of which a forecast typically leaves some hundredths.
+_LEAST_GAPS = 1e-3
+_NUDGE = 0.01
+_NOISE_FLOOR = 1e-6
+_TINY = 1e-12
+# A logistic distribution of this scale is close to a standard normal one, and needs no scipy.
+_LOGISTIC_SCALE = 1 / 1.7
 
 
 @dataclass
 class Pilot(Learned):
-    """Successive halving (Karnin et al. 2013), starting from the forecast of `learned`.
+    """Starts from the forecast of `learned`, and spends a budget on the trials that tell most.
 
-    The better half of the candidates get a small trial, and the better half of those a large one.
-    One trial is noisy and undertrained, so it never ranks by itself: it updates the forecast, by as
-    much as such trials were worth on the training tables.
+    Each next trial is the one that is expected to remove the most pair regret for its time: a
+    knowledge-gradient rule, applied to the whole ranking. One trial is noisy and undertrained, so
+    it never ranks by itself. It updates the forecast, by as much as such trials were worth on the
+    training tables.
     """
 
     trial_runner: TrialRunner
@@ -35,18 +46,76 @@ class Pilot(Learned):
     async def rank(self, case: Case) -> Answer:
         prior = self.forecaster.forecast(case.profile)
         budget = TrialBudget(self.trial_runner, prior, case.candidates, self.budget)
+        posterior = Posterior(prior)
+        while chosen := _next_trial(posterior, budget, case):
+            posterior.observe(await budget.run(*chosen))
 
-        alive = _hopeful(case.candidates, prior, case)[: _places(case, halvings=1)]
-        # The large trials tell the most, so the small ones must leave enough for the finalists'.
-        final = sum(budget.prices[name]["large"] for name in alive[:_FINALISTS])
-        await _try(alive, "small", budget, reserve=final if final <= budget.left else 0.0)
-        alive = [name for name in alive if name not in failed_candidates(budget.trials)]
-        alive = _hopeful(alive, prior.given(budget.trials), case)[: _places(case, halvings=2)]
-        await _try(alive, "large", budget)
-
-        forecast, failed = prior.given(budget.trials), failed_candidates(budget.trials)
+        forecast, failed = posterior.forecast, failed_candidates(budget.trials)
         ranking = tuple(sorted(forecast.ranking(case), key=lambda name: name in failed))
         return Answer(ranking, forecast.explain(ranking, case.intent))
+
+
+class Posterior:
+    """A forecast that trials update, score by score, as in an ensemble Kalman filter.
+
+    Each score's scenarios and covariances have a column for each stage and candidate.
+    """
+
+    def __init__(self, prior: Forecast, trials: Sequence[TrialResult] = ()) -> None:
+        self._prior = prior
+        self._scenarios: dict[Score, Floats] = {}
+        self._covariances: dict[Score, Floats] = {}
+        for score in prior.scores:
+            if all((stage, score) in prior.encoded for stage in _STAGES):
+                joint = np.stack([prior.encoded[stage, score] for stage in _STAGES], axis=1)
+                self._scenarios[score] = joint.reshape(len(joint), -1)
+                self._covariances[score] = _covariance(joint - joint.mean(axis=0))
+        for trial in trials:
+            self.observe(trial)
+
+    @property
+    def forecast(self) -> Forecast:
+        """The forecast, given the trials so far."""
+        encoded = dict(self._prior.encoded)
+        for score, scenarios in self._scenarios.items():
+            encoded["cell", score] = scenarios[:, : len(self._prior.candidates)]
+        return replace(self._prior, encoded=encoded)
+
+    def observe(self, trial: TrialResult) -> None:
+        """Move each scenario by how far it was from a trial's result."""
+        column = self._column(trial.synthesizer, trial.size)
+        for score in self._scenarios.keys() & trial.scores.keys():
+            scenarios, covariance = self._scenarios[score], self._covariances[score]
+            gain = covariance[column] / covariance[column, column]
+            surprise = encode(score, np.array(trial.scores[score])) - scenarios[:, column]
+            self._scenarios[score] = scenarios + np.outer(surprise, gain)
+            self._covariances[score] = covariance - np.outer(gain, covariance[column])
+
+    def worth(self, trials: Sequence[tuple[str, Size]], case: Case) -> Floats:
+        """Return the pair regret that each trial is expected to remove.
+
+        A pair gains if the trial reverses it, so what counts is how far the trial may move the gap
+        between the two, against the gap that is expected now.
+        """
+        forecast, intent = self.forecast, case.intent
+        cells = [self._column(name, "cell") for name in case.candidates]
+        columns = [self._column(*trial) for trial in trials]
+        values = forecast.values(intent).mean(axis=0)[cells]
+        variances = np.zeros((len(cells), len(cells), len(columns)))
+        for score, covariance in self._covariances.items():
+            if score in intent.weights | intent.floors:
+                moves = covariance[np.ix_(cells, columns)] / np.sqrt(covariance[columns, columns])
+                moves *= _slopes(forecast, intent, score)[cells, None]
+                variances += (moves[:, None] - moves) ** 2
+        scales = _LOGISTIC_SCALE * np.sqrt(variances) + _TINY
+        gaps = np.abs(values[:, None] - values)[..., None]
+        savings = (scales * np.log1p(np.exp(-gaps / scales))).sum(axis=(0, 1))
+        worth: Floats = savings / max(gaps.sum(), _LEAST_GAPS)
+        return worth
+
+    def _column(self, name: str, stage: Stage) -> int:
+        candidates = self._prior.candidates
+        return _STAGES.index(stage) * len(candidates) + candidates.index(name)
 
 
 class TrialBudget:
@@ -105,23 +174,47 @@ def failed_candidates(trials: Sequence[TrialResult]) -> set[str]:
     return {trial.synthesizer for trial in trials if trial.error and worked}
 
 
-def _places(case: Case, halvings: int) -> int:
-    return max(ceil(len(case.candidates) / (1 << halvings)), _FINALISTS)
+def _next_trial(posterior: Posterior, budget: TrialBudget, case: Case) -> tuple[str, Size] | None:
+    """Return the trial that is worth most for its price, if one that is useful fits the budget."""
+    taken = {(trial.synthesizer, trial.size) for trial in budget.trials}
+    unusable = {trial.synthesizer for trial in budget.trials if not trial.scores}
+    prices = {
+        (name, size): max(price, _LEAST_PRICE)
+        for name in case.candidates
+        for size, price in budget.prices[name].items()
+        if (name, size) not in taken and name not in unusable and price <= budget.left
+    }
+    if not prices:
+        return None
+    worth = dict(zip(prices, posterior.worth(list(prices), case), strict=True))
+    useful = [trial for trial in prices if worth[trial] > _LEAST_WORTH]
+    return max(useful, key=lambda trial: worth[trial] / prices[trial], default=None)
 
 
-def _hopeful(names: Sequence[str], forecast: Forecast, case: Case) -> list[str]:
-    """Return the names, best first, without those that have almost no chance of being the best."""
-    chances = forecast.chances(case.intent, case.candidates)
-    ordered = [name for name in forecast.ranking(case) if name in names]
-    hopeful = [name for name in ordered[_FINALISTS:] if chances[name] >= _LEAST_CHANCE]
-    return [*ordered[:_FINALISTS], *hopeful]
+def _slopes(forecast: Forecast, intent: Intent, score: Score) -> Floats:
+    """Return how fast each candidate's expected value rises with one of its encoded scores."""
+    key: Key = "cell", score
+    nudged = replace(forecast, encoded={**forecast.encoded, key: forecast.encoded[key] + _NUDGE})
+    slopes: Floats = (nudged.values(intent) - forecast.values(intent)).mean(axis=0) / _NUDGE
+    return slopes
 
 
-async def _try(names: Sequence[str], size: Size, budget: TrialBudget, reserve: float = 0.0) -> None:
-    prices = {name: budget.prices[name][size] for name in names}
-    # A trial says little with no other to compare it with.
-    if sum(sorted(prices.values())[:2]) > budget.left - reserve:
-        return
-    for name, price in prices.items():
-        if price <= budget.left - reserve:
-            await budget.run(name, size)
+def _covariance(errors: Floats) -> Floats:
+    """Return the covariance of errors whose axes are scenario, stage and candidate.
+
+    A few dozen tables cannot pin down hundreds of entries. So an error is taken to be a shift that
+    all candidates share, plus a rest that goes together only within one candidate. How a
+    candidate's stages correlate is half its own figure, and half the mean of all candidates'.
+    """
+    scenarios, _, candidates = errors.shape
+    shift = np.median(errors, axis=2)
+    rest = errors - shift[:, :, None]
+    within = np.einsum("sac,sbc->cab", rest, rest) / scenarios
+    spreads = np.sqrt(within.diagonal(axis1=1, axis2=2)) + _TINY
+    scales = spreads[:, :, None] * spreads[:, None]
+    within = (within + scales * (within / scales).mean(axis=0)) / 2
+    covariance = np.kron(shift.T @ shift / scenarios, np.ones((candidates, candidates)))
+    covariance += np.einsum("cab,cd->acbd", within, np.eye(candidates)).reshape(covariance.shape)
+    # No trial is ever certain, however few the training tables are.
+    floored: Floats = covariance + np.diag(_NOISE_FLOOR * covariance.diagonal() + _TINY)
+    return floored

@@ -320,7 +320,7 @@ def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
 def _from_object(agent: Agent | Callable[..., object]) -> AgentSpec:
     file = AgentFile(strategy=PYTHON_OBJECT)
     if inspect.isclass(agent):
-        return assemble(agent.__name__, file, agent)
+        return assemble(agent.__name__, file, cast(Strategy, agent))
     if callable(agent) and not hasattr(agent, "rank"):
         name = getattr(agent, "__name__", type(agent).__name__)
         return assemble(name, file, function_strategy(agent))

@@ -13,7 +13,7 @@ import cloudpickle
 from pydantic import PositiveFloat
 
 from synthony_eval.agents.learned import Forecaster, ForecastingAgent
-from synthony_eval.agents.pilot import failed_candidates
+from synthony_eval.agents.pilot import Posterior, failed_candidates
 from synthony_eval.agents.protocol import Agent, Answer, ask
 from synthony_eval.agents.spec import AgentLike, AgentSpec, NoModel, load_agent
 from synthony_eval.benchmark.benchmark import load_benchmark
@@ -133,7 +133,8 @@ def recommend(
         raise SynthonyError(f"{spec.name} gave no ranking. {answer.error}")
 
     results = tuple(trials.results.values())
-    forecast, by_name = prior.given(results), {example.table: example for example in training}
+    forecast = Posterior(prior, results).forecast
+    by_name = {example.table: example for example in training}
     similar = [by_name[name] for name in forecaster.nearest(seen)]
     groups = [[name] for name in answer.ranking]
     if by_forecast:
