@@ -298,11 +298,11 @@ def _sparsity(codes: list[Codes], numeric: list[bool]) -> float:
     """Return the mean distance to the nearest other row, over the mean distance to any row."""
     rows = len(codes[0])
     queries = min(rows, _QUERY_ROWS)
-    distances = np.zeros((queries, rows), dtype=np.float32)
+    distances, gaps = np.zeros((2, queries, rows), dtype=np.float32)
     for column, ordered in zip(codes, numeric, strict=True):
         values = (column / rows).astype(np.float32)
-        gaps = np.abs(values[:queries, None] - values)
-        distances += gaps if ordered else gaps > 0
+        np.subtract(values[:queries, None], values, out=gaps)
+        distances += np.abs(gaps, out=gaps) if ordered else gaps != 0
     typical = float(distances.mean())
     np.fill_diagonal(distances, np.inf)
     return float(distances.min(axis=1).mean()) / typical if typical else 0.0

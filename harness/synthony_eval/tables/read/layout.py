@@ -204,13 +204,13 @@ def _is_row_of_words(row: TextRow, below: Sequence[TextRow]) -> bool:
 
 def _may_be_units(row: TextRow, below: Sequence[TextRow]) -> bool:
     """Return whether a row has words above figures. One will do if it is $ or among dashes."""
+    if any(map(_is_figure, row.cells)):
+        return False
     if _is_row_of_words(row, below):
         return True
     units = [place for place in row.filled if row.cells[place].strip(_DASHES)]
-    figures = _figure_columns(below, len(row.cells))
-    if any(map(_is_figure, row.cells)) or not (above := set(units) & set(figures)):
-        return False
-    if any(is_gap(row.cells[place]) for place in above):
+    above = set(units) & set(_figure_columns(below, len(row.cells)))
+    if not above or any(is_gap(row.cells[place]) for place in above):
         return False
     has_sign = any(_UNIT_SIGN.search(row.cells[place]) for place in above)
     return has_sign or len(units) == 1 < len(row.filled)
