@@ -1,12 +1,12 @@
 import pytest
 
-from synthony_eval import create_synthesizer
+from synthony_eval import create_synthesizer, load_table
 from tests.synthesizers.awkward import related
 
 
 def test_identity_returns_every_real_row_before_it_repeats_one():
     real = related(100).assign(big=range(2**60, 2**60 + 100))
-    method = create_synthesizer("Identity").fit(real)
+    method = create_synthesizer("Identity").fit(load_table(real, kinds={"big": "numeric"}))
     assert method.sample(100).sort_values("big", ignore_index=True).equals(real)
     assert set(method.sample(250).value_counts()) == {2, 3}
 

@@ -177,6 +177,24 @@ def test_a_private_method_keeps_only_a_declared_rule(method):
     assert not (declared[0].start > declared[0].end).any()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["AIM", "DPCART"])
+def test_a_declared_rule_keeps_private_stays_short(method):
+    years = {"first": "2021-01-01", "last": "2022-12-31"}
+    domain = {
+        "start": years,
+        "end": years | {"missing": True},
+        "ward": {"levels": ["east", "west"]},
+    }
+    releases = synthesize(
+        stays(3000), method, rows=500, seed=0, rules="start <= end", domain=domain
+    )
+    days = (releases[0].end - releases[0].start).dt.days
+    assert days.min() >= 0
+    assert days.median() == pytest.approx(7, abs=3)
+    assert days.isna().mean() == pytest.approx(0.1, abs=0.06)
+
+
 def test_a_rule_that_the_domain_rules_out_is_explained():
     domain = {
         "start": {"first": "2023-01-01", "last": "2023-12-31"},

@@ -123,7 +123,7 @@ def _describe_no_copies(findings: AssessmentFindings) -> str:
             f"{findings.scores['privacy']:.2f}), as copies that were slightly altered do. {text}"
         )
     if "privacy" not in findings.scores:
-        text += " Slightly altered rows were not looked for: the privacy score (--holdout) does so."
+        text += " Altered copies were not looked for: that takes the privacy score (--holdout)."
     return text
 
 

@@ -17,8 +17,8 @@ from pydantic import PydanticUserError
 
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import validate
-from synthony_eval.synthesizers.encoding.domains import read_domains
-from synthony_eval.synthesizers.encoding.encoder import Encoder, Span
+from synthony_eval.synthesizers.encoding.domains import read_domain, read_domains
+from synthony_eval.synthesizers.encoding.encoder import Encoder, Spans
 from synthony_eval.synthesizers.encoding.features import (
     Feature,
     Matrix,
@@ -27,6 +27,7 @@ from synthony_eval.synthesizers.encoding.features import (
     remove_flags,
 )
 from synthony_eval.tables.kinds import as_table
+from synthony_eval.tables.profiles import Kind
 from synthony_eval.tables.table import Table
 
 ADDED_LATER = {"added_later": True}
@@ -158,8 +159,10 @@ class EncodedSynthesizer(Synthesizer):
         """Return rows like those that `_learn` got. Numbers are clipped and rounded afterwards."""
 
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
-        self._spans = [Span(table.frame, start, end) for end, start in table.spans.items()]
-        table = _with_lengths(table, self._spans)
+        ends = {end: read_domain(table.frame[end], "date") for end in table.spans}
+        self._spans = Spans(table.frame, table.spans, ends)
+        kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(ends, "numeric")}
+        table = replace(table, frame=self._spans.with_lengths(table.frame), kinds=kinds)
         self._encoder = Encoder(table.frame, read_domains(table))
         matrix, features = self._encoder.encode(table.frame), self._encoder.features
         self._target = self._encoder.position(table.target)
@@ -178,10 +181,7 @@ class EncodedSynthesizer(Synthesizer):
             drawn = self._draw(rows, rng)
             self._check_drawn(drawn)
             matrix = remove_flags(self._pooling.restore(drawn, rng), self._pooling.features)
-        frame = self._encoder.decode(matrix, rng)
-        for span in self._spans:
-            frame[span.end] = span.ends(frame)
-        return frame
+        return self._spans.with_ends(self._encoder.decode(matrix, rng))
 
     def _check_drawn(self, drawn: Matrix) -> None:
         """Raise if the model has diverged, so that its NaNs are not taken for missing values."""
@@ -195,11 +195,3 @@ class EncodedSynthesizer(Synthesizer):
                     f"{self.name} drew {values[~valid][0]} for column {feature.name!r}, which "
                     "cannot take it. Its training may have diverged: try another seed."
                 )
-
-
-def _with_lengths(table: Table, spans: Sequence[Span]) -> Table:
-    """Return the table with each span's length in place of its end."""
-    frame, kinds = table.frame.copy(deep=False), dict(table.kinds)
-    for span in spans:
-        frame[span.end], kinds[span.end] = span.lengths(table.frame), "numeric"
-    return replace(table, frame=frame, kinds=kinds)

@@ -26,7 +26,7 @@ from synthony_eval.files.resources import write_atomically
 from synthony_eval.synthesizers.base import Synthesizer
 from synthony_eval.synthesizers.methods import create_synthesizer
 from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
-from synthony_eval.synthesizers.rules import Rule, choose_rules, find_spans, keep_rules
+from synthony_eval.synthesizers.rules import Rule, choose_rules, keep_rules, with_spans
 from synthony_eval.tables.file_form import file_content
 from synthony_eval.tables.kinds import possible_identifiers
 from synthony_eval.tables.load import Source, load_table
@@ -171,10 +171,10 @@ def synthesize(
     entropy = secrets.randbits(32) if seed is None else seed
     if isinstance(synthesizer, PrivateSynthesizer):
         # Given None it draws a secret of its own, of which the releases' seeds tell nothing.
-        synthesizer.fit(real, seed=seed)
+        synthesizer.fit(with_spans(real, kept, read_rows=False), seed=seed)
         _warn_of_leaks(synthesizer.name, seed, rows)
     else:
-        synthesizer.fit(replace(real, spans=find_spans(kept, real)), seed=entropy)
+        synthesizer.fit(with_spans(real, kept, read_rows=True), seed=entropy)
         seed = entropy
     return Releases(real, synthesizer, rows or len(real.frame), seed, kept, entropy, range(m))
 

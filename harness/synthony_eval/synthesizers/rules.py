@@ -141,23 +141,20 @@ def choose_rules(
             return (*stated, *inferred)
 
 
-def find_spans(rules: Sequence[Rule], table: Table) -> dict[str, str]:
-    """Return for each date that closely follows another the one that it follows most closely.
+def with_spans(table: Table, rules: Sequence[Rule], *, read_rows: bool) -> Table:
+    """Return the table with its `spans`: each date that closely follows another, and that other.
 
-    A date that both ends a span and starts one comes before the end of that one.
+    Of several starts the latest is taken, and spans are listed in the order of their ends. Without
+    `read_rows`, every rule between dates counts, however far apart they are.
     """
-    spreads = {}
-    for rule in rules:
-        if table.kinds[rule.upper] != "date" or table.frame[rule.upper].dtype == "category":
-            continue
-        start, end = rule.read(table.frame)
-        start, end = start[~np.isnan(end)], end[~np.isnan(end)]
-        # An end without a start has no length, so its spread is NaN and it is left as a date.
-        if len(end) and (spread := np.std(end - start)) < _MAX_SPAN_SPREAD * np.std(end - end[0]):
-            spreads[rule] = spread
-    closest_last = sorted(spreads, key=spreads.__getitem__, reverse=True)
-    starts = {rule.upper: rule.lower for rule in closest_last}
-    return {end: starts[end] for end in _column_order(rules) if end in starts}
+    order = _column_order(rules)
+    spans = {
+        rule.upper: rule.lower
+        for rule in sorted(rules, key=lambda r: (order.index(r.upper), order.index(r.lower)))
+        if table.kinds[rule.upper] == "date" and table.frame[rule.upper].dtype != "category"
+        if not read_rows or _follows_closely(*rule.read(table.frame))
+    }
+    return replace(table, spans=spans)
 
 
 def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.DataFrame:
@@ -286,6 +283,12 @@ def _is_no_accident(lower: Vector, upper: Vector, pairs: int) -> bool:
     """Return whether the rows would hardly all be in order, if the columns were unrelated."""
     in_order = np.searchsorted(np.sort(lower), upper, side="right").mean() / len(lower)
     return bool(in_order <= 1 - _MIN_AT_STAKE and in_order ** len(lower) * pairs < _CHANCE)
+
+
+def _follows_closely(start: Vector, end: Vector) -> bool:
+    """Return whether every end has a start, and the lengths vary far less than the ends do."""
+    start, end = start[~np.isnan(end)], end[~np.isnan(end)]
+    return bool(len(end) and np.std(end - start) < _MAX_SPAN_SPREAD * np.std(end - end[0]))
 
 
 def _column_order(rules: Iterable[Rule]) -> list[str]:

@@ -6,7 +6,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from synthony_eval.synthesizers.encoding.domains import (
     LevelDomain,
     NumberDomain,
     as_floats,
-    read_domain,
 )
 from synthony_eval.synthesizers.encoding.features import Feature, Matrix, Vector
 from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain, new_identifiers
@@ -127,11 +126,12 @@ class DateCodec:
 
     def encode(self, column: pd.Series) -> Vector:
         _check_missing(column, self.feature.missing)
-        return snap(self.steps(self.style.read(column)), self.feature)
+        steps = (self.style.read(column).to_numpy() - self._first) / self._step
+        return snap(steps, self.feature)
 
-    def steps(self, times: pd.DatetimeIndex) -> Vector:
-        """Return how many steps each time is after the domain's first."""
-        return np.asarray((times.to_numpy() - self._first) / self._step)
+    def whole_steps(self, times: pd.DatetimeIndex) -> Vector:
+        """Return how many whole steps each time is after the domain's first, however far."""
+        return np.asarray(np.floor((times.to_numpy() - self._first) / self._step))
 
     def decode(self, values: Vector) -> pd.Series:
         steps = snap(values, self.feature)
@@ -151,27 +151,36 @@ class DateCodec:
 Codec = LevelCodec | NumberCodec | DateCodec
 
 
-class Span:
-    """Two date columns, of which a model sees the end as its distance from the start.
+class Spans:
+    """Pairs of date columns, of which a model sees the end as its distance from the start.
 
     A model that saw two dates that range over years would miss that they are days apart.
     """
 
-    def __init__(self, frame: pd.DataFrame, start: str, end: str) -> None:
-        self.end, self._start, self._style = end, start, DateStyle.of(frame[start])
-        codec = codec_for(frame[end], cast(DateDomain, read_domain(frame[end], "date")))
-        self._codec = cast(DateCodec, codec)
+    def __init__(
+        self, frame: pd.DataFrame, starts: Mapping[str, str], domains: Mapping[str, Domain]
+    ) -> None:
+        """Take each end's start, as `Table.spans` gives it, and the domain of each end."""
+        self._spans = [
+            (end, codec, start, DateStyle.of(frame[start]))
+            for end, start in starts.items()
+            if isinstance(domain := domains[end], DateDomain)
+            and isinstance(codec := codec_for(frame[end], domain), DateCodec)
+        ]
 
-    def lengths(self, frame: pd.DataFrame) -> Vector:
-        """Return how many of the end's steps lie between each start and its end."""
-        return self._codec.encode(frame[self.end]) - self._origins(frame)
+    def with_lengths(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows with each end as the number of its steps since the start."""
+        changed = frame.copy(deep=False)
+        for end, codec, start, style in self._spans:
+            changed[end] = codec.encode(frame[end]) - codec.whole_steps(style.read(frame[start]))
+        return changed
 
-    def ends(self, frame: pd.DataFrame) -> pd.Series:
-        """Return the ends, given rows that have lengths in their place."""
-        return self._codec.decode(self._origins(frame) + as_floats(frame[self.end]))
-
-    def _origins(self, frame: pd.DataFrame) -> Vector:
-        return np.floor(self._codec.steps(self._style.read(frame[self._start])))
+    def with_ends(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Turn the lengths in these rows back into dates, and return the rows."""
+        for end, codec, start, style in self._spans:
+            origins = codec.whole_steps(style.read(frame[start]))
+            frame[end] = codec.decode(origins + as_floats(frame[end]))
+        return frame
 
 
 def codec_for(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain) -> Codec:

@@ -4,6 +4,7 @@ It states the guarantee, makes the rows fit their declared domains, opens the bu
 columns. A method supplies the model of the bins.
 """
 
+import math
 import secrets
 import warnings
 from abc import abstractmethod
@@ -25,7 +26,7 @@ from synthony_eval.synthesizers.encoding.domains import (
     as_floats,
     read_domain,
 )
-from synthony_eval.synthesizers.encoding.encoder import Encoder, codec_for
+from synthony_eval.synthesizers.encoding.encoder import Encoder, Spans, codec_for
 from synthony_eval.synthesizers.encoding.features import Indices
 from synthony_eval.synthesizers.encoding.identifiers import IdentifierDomain
 from synthony_eval.synthesizers.private.accounting import PrivacyLedger, rho_for
@@ -81,6 +82,15 @@ class PrivateSynthesizer(Synthesizer):
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
         domains = self._domains(table)
         frame = _conform(table.frame, self.domain, rng)
+        lengths = {
+            end: length
+            for end, start in table.spans.items()
+            if (length := _length_domain(domains[start], domains[end]))
+        }
+        starts = {end: table.spans[end] for end in lengths}
+        self._spans = Spans(frame, starts, {end: _allowing_gaps(domains[end]) for end in starts})
+        frame = self._spans.with_lengths(frame)
+        domains |= lengths
         self._encoder = Encoder(frame, {name: _allowing_gaps(d) for name, d in domains.items()})
         self.ledger = PrivacyLedger(rho_for(self.epsilon, self.delta))
         if not self._encoder.features:
@@ -99,7 +109,7 @@ class PrivateSynthesizer(Synthesizer):
             codes = self._draw(rows, rng)
             for place, bins in enumerate(self._binning.columns):
                 matrix[:, place] = bins.draw_values(codes[:, place], rng)
-        return self._encoder.decode(matrix, rng)
+        return self._spans.with_ends(self._encoder.decode(matrix, rng))
 
     def _domains(self, table: Table) -> dict[str, Domain]:
         """Return the declared domains, and with a warning those read from the other columns."""
@@ -143,6 +153,20 @@ def _conform(
         ):
             frame[name] = as_floats(frame[name].astype(object))
     return frame
+
+
+def _length_domain(start: Domain, end: Domain) -> NumberDomain | None:
+    """Return the domain of the steps from one date to another, or None to model both as dates.
+
+    Without a look at the rows, only ranges of a like size suggest that the two lie close together.
+    """
+    if not (isinstance(start, DateDomain) and isinstance(end, DateDomain)):
+        return None
+    shorter, longer = sorted(domain.last - domain.first for domain in (start, end))
+    longest = math.ceil((end.last - start.first) / end.step)
+    if longer > 2 * shorter or longest < 1 or (start.missing and not end.missing):
+        return None
+    return NumberDomain(low=0, high=longest, decimals=0, missing=end.missing)
 
 
 def _allowing_gaps(domain: Domain) -> Domain:
