@@ -106,3 +106,68 @@ def test_runs_on_other_ground_are_refused(cli, change, why, track):
     outcome = cli("compare", a, write_run("b", track="oracle-informed", **change))
     assert (outcome.code, outcome.out) == (2, "")
     assert why in outcome.err
+
+
+def two_on_top(solution, shown):
+    return "AIM", "DPCART", *(name for name in solution.ranking if name not in ("AIM", "DPCART"))
+
+
+def test_the_synthesizers_that_moved_are_named_and_flips_show_the_first_picks(cli):
+    def three_on_top(solution, shown):
+        return *solution.ranking[-3:], *solution.ranking[:-3]
+
+    a = write_run("a")
+    reasons = api.compare(a, write_run("b", two_on_top)).as_dict()["reasons"]
+    assert {reason.split()[2] for reason in reasons[:-1]} == {"AIM", "DPCART"}
+    assert all("places higher on average, which adds" in reason for reason in reasons[:-1])
+    flip = api.compare(a, b := write_run("b", three_on_top)).as_dict()["flipped"][0]
+    order = list(made_up.truth("t0", "fidelity")[0].ranking)
+    assert flip["first_picks"] == {"a": order[:3], "b": order[-3:], "oracle": order[:3]}
+    assert "the other 11" in cli("compare", a, b, "--markdown", "diff.md").out
+    assert f"| {', '.join(order[-3:])} | {', '.join(order[:3])} |" in Path("diff.md").read_text()
+
+
+def test_invalid_answers_are_marked_and_the_parts_add_up_to_the_change(cli):
+    def flaky(solution, shown):
+        return None if shown[0] < "D" else two_on_top(solution, shown)
+
+    a, b = write_run("a", made_up.noisy(0.05)), write_run("b", flaky, repeats=2)
+    compared = api.compare(a, b).as_dict()
+    parts = sum(pair["change"] for pair in compared["pairs"]) + compared["invalid"]["change"]
+    assert parts == pytest.approx(compared["metrics"]["pair_regret"]["difference"])
+    assert compared["invalid"]["b"] == api.read_run(b).summary.failed > 0
+    assert {flip["invalid"]["b"] for flip in compared["flipped"]} >= {1, 2}
+    printed = cli("compare", a, write_run("b", made_up.invalid)).out
+    assert "- Invalid answers went from 0 of 21 to 21 of 21, which adds" in printed
+    assert "B       invalid: The reply holds no ranking." in printed
+    assert "B ranks" not in printed
+
+
+def test_a_change_on_one_intent_is_put_down_to_it(cli):
+    privacy = [made_up.truth(f"t{n}", "privacy")[0] for n in range(7)]
+    a = write_run("a")
+    b = write_run("b", lambda s, shown: s.ranking[::-1] if s in privacy else s.ranking)
+    by_intent = api.compare(a, b).as_dict()["by_intent"]
+    assert {name: group["better"] for name, group in by_intent.items() if group["b"]} == {
+        "privacy": "a"
+    }
+    assert (by_intent["utility"]["better"], by_intent["privacy"]["interval"][0] > 0) == (None, True)
+    assert "By intent" not in cli("compare", a, b).out
+    printed = cli("compare", a, b, "--by", "intent").out
+    assert "By intent" in printed
+    assert "privacy changed most: from 0.000 to 1.000" in printed
+
+
+def test_fail_if_worse_fails_only_beyond_noise_or_on_an_unfinished_run(cli):
+    good, bad = write_run("good"), write_run("bad", made_up.backwards)
+    few = write_run("good", tables=3), write_run("bad", made_up.backwards, tables=3)
+    pairs = [(good, bad), (bad, good), (good, good), few, (good, write_run("good", finished=20))]
+    assert [cli("compare", *p, "--fail-if-worse", "--json").code for p in pairs] == [1, 0, 0, 0, 1]
+    assert cli("compare", good, bad).code == 0
+
+
+def test_the_hint_never_sends_prompt_work_to_test_tables(cli):
+    a, b = (write_run("agent", tables=4, split="train", prompt=text) for text in "ab")
+    printed = " ".join(cli("compare", a, b).out.split())
+    assert "For more, use --suite standard --split train." in printed
+    assert "--split all" not in printed

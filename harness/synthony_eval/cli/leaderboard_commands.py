@@ -1,4 +1,4 @@
-"""The commands that read run files: `leaderboard`, `compare` and `show`."""
+"""The commands that read run files: `leaderboard`, `compare`, `diagnose` and `show`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -61,16 +61,37 @@ def compare(
     a: Annotated[Path, typer.Argument(help="The run to beat: a file, or a name such as latest~1.")],
     b: Annotated[Path, typer.Argument(help="The other run.")],
     markdown: Annotated[Path | None, _file("Markdown")] = None,
+    by: Annotated[
+        Literal["intent", "stress"] | None, typer.Option(help="Break the change down.")
+    ] = None,
+    fail_if_worse: Annotated[
+        bool, typer.Option("--fail-if-worse", help="Exit 1 if B is worse beyond noise.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Test B against A on the same cases, and show what changed between them."""
-    comparison = api.compare(a, b)
+    """Test B against A on the same cases, and say what changed between them and why."""
+    comparison = api.compare(a, b, by=by)
     if markdown:
         write_report(markdown, comparison.to_markdown())
     if json:
         print_json(comparison.as_dict())
     else:
         out.print(comparison, soft_wrap=True)
+    if fail_if_worse:
+        exit_on([f"Failed: {failure}." for failure in comparison.failures()])
+
+
+@app.command()
+def diagnose(
+    run: Annotated[Path, typer.Argument(help="A run: a file, or a name such as latest.")],
+    json: Json = False,
+) -> None:
+    """Say where a run loses: on which synthesizers, intents, kinds of table and cases."""
+    diagnosis = api.diagnose(run)
+    if json:
+        print_json(diagnosis.as_dict())
+    else:
+        out.print(diagnosis, soft_wrap=True)
 
 
 @app.command()

@@ -1,14 +1,15 @@
 """The public `compare` function: two runs, paired on the cases that both finished.
 
-It reports how each metric differs, which cases flipped, and what changed in the settings. The
-verdict rests on pair regret alone. Top-3 and Spearman have tests of their own, adjusted together.
+It reports how each metric differs and why, which cases flipped, and what changed in the settings.
+The verdict rests on pair regret alone. Top-3 and Spearman have their own tests, adjusted together.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import unified_diff
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, get_args
 
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
@@ -21,7 +22,7 @@ from synthony_eval.benchmark.metrics import (
     SECONDARY,
     pair_regret,
 )
-from synthony_eval.benchmark.scorer import Metrics, mean_metrics
+from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.statistics import (
     ALPHA,
     FEWEST_FAMILIES,
@@ -30,10 +31,13 @@ from synthony_eval.benchmark.statistics import (
     difference_interval,
     p_values,
 )
-from synthony_eval.errors import InputError
+from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import RunConditions
+from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats
+from synthony_eval.leaderboards.changes import SIDES, Change, PairedCase, Side, group_changes
 from synthony_eval.leaderboards.run_labels import distinct_labels, settings_of
+from synthony_eval.leaderboards.run_metrics import By
 from synthony_eval.leaderboards.usage import usage_of
 from synthony_eval.render.text import (
     ListEntry,
@@ -51,33 +55,27 @@ from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run
 
-Side = Literal["a", "b"]
-
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_PAIRS_SHOWN = 5
+_FLIPS_ON_A_TERMINAL = 10
 _Table = Sequence[Sequence[str]]
 
 
-def compare(a: RunSource, b: RunSource) -> "Comparison":
+def compare(a: RunSource, b: RunSource, *, by: By | None = None) -> "Comparison":
     """Test run B against run A on the cases that both finished.
 
     Args:
         a: The run to beat: a run file, the name of a run in `runs/`, or a `Run`.
         b: The other run.
+        by: Adds a breakdown by `"intent"` or `"stress"` to the terminal and Markdown.
 
     Raises:
         InputError: The runs differ in their oracle, their intents' weights or the tables that
             they learned from, or have no finished case in common.
     """
-    return Comparison(open_run(a), open_run(b))
-
-
-@dataclass(frozen=True)
-class PairedCase:
-    """One case, with each run's mean over its repeats."""
-
-    result: CaseResult
-    a: Metrics
-    b: Metrics
+    if by not in (None, *get_args(By)):
+        raise unknown_name("breakdown", str(by), get_args(By))
+    return Comparison(open_run(a), open_run(b), by)
 
 
 @dataclass(frozen=True)
@@ -97,8 +95,8 @@ class Difference:
 class Comparison:
     """Two runs compared, to print with rich or to export. Every difference is B minus A."""
 
-    def __init__(self, a: Run, b: Run) -> None:
-        self._runs = a, b
+    def __init__(self, a: Run, b: Run, by: By | None = None) -> None:
+        self._runs, self._by = (a, b), by
         self._labels = distinct_labels([a, b])
         self._pairs = _pair_up(a, b)
         self._tables = len({pair.result.table for pair in self._pairs})
@@ -106,7 +104,7 @@ class Comparison:
         self._differences = _differences(self._pairs)
         if not (primary := self._differences[pair_regret.name]):
             raise InputError(f"{a.path} or {b.path} lacks the oracle's scores. Undo the edit.")
-        self._primary = primary
+        self._primary, self._change = primary, Change(self._pairs)
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -117,29 +115,61 @@ class Comparison:
             "families": self._families,
             "cases": len(self._pairs),
             "enough_tables": self._families >= FEWEST_FAMILIES,
-            "warnings": list(self._warnings()),
+            "warnings": self._warnings,
             "better": self._primary.better,
             "metrics": {name: self._metric_dict(name) for name in METRICS},
+            "reasons": self._reasons(),
+            **self._change.as_dict(),
+            **{
+                f"by_{by}": {
+                    name: group.as_dict() for name, group in group_changes(self._pairs, by).items()
+                }
+                for by in get_args(By)
+            },
             "flipped": [
                 {
                     "case": pair.result.case,
-                    "better": side,
+                    "better": pair.flipped_to,
                     "a": pair.a.model_dump(),
                     "b": pair.b.model_dump(),
+                    "first_picks": {
+                        "a": pair.first_picks("a"),
+                        "b": pair.first_picks("b"),
+                        "oracle": pair.first_picks("oracle"),
+                    },
+                    "invalid": {side: pair.invalid(side) for side in SIDES},
                 }
-                for pair, side in _flips(self._pairs)
+                for pair in self._pairs
+                if pair.flipped_to
             ],
             "settings": {key: {"a": a, "b": b} for key, a, b in self._settings()},
             "prompt_diff": self._prompt_diff(),
         }
 
+    def failures(self) -> list[str]:
+        """Return why `--fail-if-worse` fails: B is worse beyond noise, or a run is unfinished."""
+        failures = [
+            f"{side} is incomplete"
+            for side, run in zip("AB", self._runs, strict=True)
+            if not run.summary.complete
+        ]
+        return [*failures, "B is worse beyond noise"] if self._primary.better == "a" else failures
+
     def to_markdown(self) -> str:
         """Return the comparison as Markdown, such as for a pull request."""
-        blocks = [markdown_text(line) for line in (*self._opening(), *self._warnings())]
+        blocks = [markdown_text(line) for line in (*self._opening(), *self._warnings)]
         blocks.append(f"**{markdown_text(self._finding())}**")
+        if reasons := self._reasons():
+            blocks.append("\n".join(f"- {markdown_text(reason)}" for reason in reasons))
+        flips = [
+            (_flip_heading(pair), *_first_picks(pair).values()) for pair in _flips(self._pairs)
+        ]
         settings = [(key, a or "-", b or "-") for key, a, b in self._settings()]
-        more = [[("Setting", "A", "B"), *settings]] if settings else []
-        for rows in (*self._tables_shown(), *more):
+        more = (
+            [("Flipped case", "A's first picks", "B's", "The oracle's"), *flips],
+            [("Setting", "A", "B"), *settings],
+        )
+        for rows in (*self._tables_shown(), *(rows for rows in more if rows[1:])):
             heads, *body = ([markdown_text(cell.strip()) for cell in row] for row in rows)
             blocks.append(markdown_table(heads, body))
         if diff := self._prompt_diff():
@@ -149,9 +179,10 @@ class Comparison:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         width = options.max_width
         yield from (paragraph(line, width) for line in self._opening())
-        yield from (paragraph(line, width, "yellow") for line in self._warnings())
+        yield from (paragraph(line, width, "yellow") for line in self._warnings)
         yield Text()
         yield paragraph(self._finding(), width, "bold")
+        yield from (paragraph(reason, width, lead="- ") for reason in self._reasons())
         for (title, *heads), *body in self._tables_shown():
             yield Text()
             entries = [
@@ -159,6 +190,7 @@ class Comparison:
                 *(ListEntry(row[0], row[1:]) for row in body),
             ]
             yield from table(entries, width)
+        yield from self._flip_lines(width)
         if changed := {key: f"{a or 'none'} -> {b or 'none'}" for key, a, b in self._settings()}:
             yield Text()
             yield Text("Settings, from A to B", "bold")
@@ -166,6 +198,17 @@ class Comparison:
         if diff := self._prompt_diff():
             yield Text()
             yield from (verbatim(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.split("\n"))
+
+    def _flip_lines(self, width: int) -> Iterator[Text]:
+        if not (flips := _flips(self._pairs)):
+            return
+        yield Text()
+        yield paragraph("Cases whose Top-3 flipped, with the first picks", width, "bold")
+        for pair in flips[:_FLIPS_ON_A_TERMINAL]:
+            yield paragraph(_flip_heading(pair), width)
+            yield from listing({f"  {k}": picks for k, picks in _first_picks(pair).items()}, width)
+        if rest := flips[_FLIPS_ON_A_TERMINAL:]:
+            yield paragraph(f"--markdown and --json also hold the other {len(rest)}.", width)
 
     def _metric_dict(self, name: str) -> dict[str, Any] | None:
         if not (change := self._differences[name]):
@@ -185,10 +228,13 @@ class Comparison:
         tables = wording.extent(self._tables, self._families)
         return [f"A: {self._labels[0]}", f"B: {self._labels[1]}", f"Paired: {cases} on {tables}."]
 
-    def _warnings(self) -> Iterator[str]:
+    @cached_property
+    def _warnings(self) -> list[str]:
+        return list(self._find_warnings())
+
+    def _find_warnings(self) -> Iterator[str]:
         for side, run in zip("AB", self._runs, strict=True):
-            if not (summary := run.summary).complete:
-                yield f"{side} is incomplete: {summary.finished} of {summary.cases} are finished."
+            yield from caveats(run, side)
             if len(self._pairs) < (cases := len(run.header.case_ids)):
                 yield f"Only {len(self._pairs)} of {side}'s {cases} cases are compared."
         a, b = (run.header for run in self._runs)
@@ -199,13 +245,37 @@ class Comparison:
 
     def _finding(self) -> str:
         if warning := wording.too_few(self._tables, self._families):
-            return warning
+            return f"{warning} {self._how_to_get_more()}"
         change = self._primary
         a, b = pair_regret.format(change.a), pair_regret.format(change.b)
         figures = f"pair regret {a} for A and {b} for B, p {p_value(change.p_value)}"
         if change.better:
             return f"{change.better.upper()} is better beyond noise ({figures})."
-        return f"The data do not separate A and B ({figures}). That does not show them equal."
+        return (
+            f"The data do not separate A and B ({figures}). That does not show them equal. "
+            f"{self._how_to_get_more()}"
+        ).rstrip()
+
+    def _how_to_get_more(self) -> str:
+        """Return a way to more evidence that leads no one from training tables to test tables."""
+        header = self._runs[1].header
+        if self._families < FEWEST_FAMILIES and header.oracle.suite.name != "standard":
+            has_prompt = any(run.header.prompt for run in self._runs)
+            is_tuning = has_prompt or header.split == "train"
+            return f"For more, use {TRAIN_SPLIT if is_tuning else '--suite standard'}."
+        if header.is_subset:
+            return "More cases of the same split, as with a larger --sample, would tell more."
+        return ""
+
+    def _reasons(self) -> list[str]:
+        """Return the causes of the change, and the intent on which it is largest."""
+        reasons = self._change.reasons()
+        intents = group_changes(self._pairs, "intent")
+        name, group = max(intents.items(), key=lambda item: abs(item[1].estimate.value))
+        if len(intents) > 1 and group.a != group.b:
+            a, b = pair_regret.format(group.a), pair_regret.format(group.b)
+            reasons.append(f"Of the intents, {name} changed most: from {a} to {b}.")
+        return reasons
 
     def _tables_shown(self) -> list[_Table]:
         metrics = [
@@ -221,21 +291,31 @@ class Comparison:
             for name, change in self._differences.items()
             if change
         ]
-        flipped = [
-            (
-                pair.result.case,
-                side.upper(),
-                _change("top3_accuracy", pair),
-                _change("pair_regret", pair),
-            )
-            for pair, side in _flips(self._pairs)
+        pairs = [
+            (f"{above} above {below}", pair_regret.format(cost, sign="+"))
+            for (above, below), cost in self._change.losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
         tables: list[_Table] = [
             [("Metric", "     A", "     B", "B - A", "95% interval", "p", "Better"), *metrics],
-            [("Flipped case", "Better", "Top-3", "Pair regret"), *flipped],
+            list(self._groups()),
+            [("Wrong pair", "Pair regret, B - A"), *pairs],
             [("Whole run", "A", "B"), *self._usage()],
         ]
         return [rows for rows in tables if len(rows) > 1]
+
+    def _groups(self) -> Iterator[Sequence[str]]:
+        if not self._by:
+            return
+        yield f"By {self._by}", "A", "B", "95% interval of B - A", "Better", "Moved most"
+        for name, group in group_changes(self._pairs, self._by).items():
+            moved = (f"{item.synthesizer} {item.places:+.1f}" for item in group.moved)
+            yield (
+                name,
+                *map(pair_regret.format, (group.a, group.b)),
+                wording.interval(pair_regret.name, group.estimate),
+                (group.better or "").upper(),
+                next(moved, ""),
+            )
 
     def _usage(self) -> Iterator[tuple[str, str, str]]:
         a, b = map(usage_of, self._runs)
@@ -277,7 +357,7 @@ def _pair_up(a: Run, b: Run) -> list[PairedCase]:
         )
     first, second = _finished(a), _finished(b)
     pairs = [
-        PairedCase(results[0], _mean(results), _mean(second[case]))
+        PairedCase({"a": results, "b": second[case]})
         for case, results in first.items()
         if case in second
     ]
@@ -301,10 +381,6 @@ def _finished(run: Run) -> dict[str, list[CaseResult]]:
         if result.metrics:
             cases[result.case].append(result)
     return cases
-
-
-def _mean(results: Sequence[CaseResult]) -> Metrics:
-    return mean_metrics([result.metrics for result in results if result.metrics])
 
 
 def _differences(pairs: Sequence[PairedCase]) -> dict[str, Difference | None]:
@@ -348,14 +424,25 @@ def _with_verdict(name: str, change: Difference, adjusted_p_value: float) -> Dif
     )
 
 
-def _change(name: str, pair: PairedCase) -> str:
-    return " -> ".join(METRICS[name].format(getattr(side, name)) for side in (pair.a, pair.b))
+def _flips(pairs: Sequence[PairedCase]) -> list[PairedCase]:
+    """Return the cases whose Top-3 changed, the largest change in pair regret first."""
+    return sorted((pair for pair in pairs if pair.flipped_to), key=lambda pair: -abs(pair.change))
 
 
-def _flips(pairs: Sequence[PairedCase]) -> list[tuple[PairedCase, Side]]:
-    """Return the cases whose Top-3 changed, each with the run that did better on it."""
-    return [
-        (pair, "b" if pair.b.value("top3_accuracy") > pair.a.value("top3_accuracy") else "a")
-        for pair in pairs
-        if pair.a.top3_accuracy != pair.b.top3_accuracy
-    ]
+def _flip_heading(pair: PairedCase) -> str:
+    top3, regret = (
+        " -> ".join(METRICS[name].format(side.value(name)) for side in (pair.a, pair.b))
+        for name in ("top3_accuracy", pair_regret.name)
+    )
+    return f"{pair.result.case}: Top-3 {top3}, pair regret {regret}"
+
+
+def _first_picks(pair: PairedCase) -> dict[str, str]:
+    def of_run(side: Side) -> str:
+        repeats, invalid = pair.repeats[side], pair.invalid(side)
+        if not (picks := pair.first_picks(side)):
+            return f"invalid: {repeats[0].error}"
+        return ", ".join(picks) + (f" ({invalid} of {len(repeats)} invalid)" if invalid else "")
+
+    oracle = ", ".join(pair.first_picks("oracle") or ())
+    return {"A": of_run("a"), "B": of_run("b"), "Oracle": oracle}

@@ -1,0 +1,109 @@
+"""Takes pair regret apart: by wrong pair, by synthesizer, and into invalid answers.
+
+Pair regret is a sum over pairs, so the costs of the pairs and of the invalid answers add up to it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self, TypeVar
+
+from synthony_eval.benchmark.metrics import pair_costs
+from synthony_eval.runs.records import CaseResult
+
+Pair = tuple[str, str]
+"""Two synthesizers: the one that was ranked above, and the one that was ranked below."""
+
+_MOST_NAMED = 3
+_FEWEST_PLACES = 0.5
+_ROUNDING = 1e-12
+_Key = TypeVar("_Key")
+
+
+@dataclass(frozen=True)
+class Misplacement:
+    """How far one synthesizer stands from its place in a reference order, and what that costs."""
+
+    synthesizer: str
+    places: float
+    """The mean number of places that it stands higher. It is negative if it stands lower."""
+    cost: float
+    """The pair regret of the wrong pairs that it is in."""
+
+    @property
+    def distance(self) -> str:
+        return f"{abs(self.places):.1f} places"
+
+
+@dataclass(frozen=True)
+class Losses:
+    """What the valid rankings of some cases get wrong, or the change in that between two runs."""
+
+    pairs: Mapping[Pair, float]
+    """What each wrong pair adds to the mean pair regret."""
+    places: Mapping[str, float]
+    """How many places higher than in the oracle's order each synthesizer stands, on average."""
+
+    @classmethod
+    def of(cls, cases: Iterable[Sequence[CaseResult]], total: int) -> Self:
+        """Average over cases, each given as one or more valid answers that share its weight.
+
+        `total` is the number of cases that the mean pair regret is taken over. It also counts
+        those that have no valid answer.
+        """
+        pairs: dict[Pair, float] = defaultdict(float)
+        places: dict[str, float] = defaultdict(float)
+        cases = list(cases)
+        for results in cases:
+            oracle = results[0].oracle
+            costs = pair_costs(oracle)
+            for ranking in (result.ranking or () for result in results):
+                for pair in filter(costs.__contains__, combinations(ranking, 2)):
+                    pairs[pair] += costs[pair] / len(results) / total
+                for place, name in enumerate(ranking):
+                    places[name] += (oracle.ranking.index(name) - place) / len(results) / len(cases)
+        return cls(dict(pairs), dict(places))
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(_less(self.pairs, other.pairs), _less(self.places, other.places))
+
+    @property
+    def costliest_pairs(self) -> list[tuple[Pair, float]]:
+        """The pairs that cost anything, the largest cost first, whatever its sign."""
+        costly = [(pair, cost) for pair, cost in self.pairs.items() if abs(cost) > _ROUNDING]
+        return sorted(costly, key=lambda item: (-abs(item[1]), item[0]))
+
+    @property
+    def misplacements(self) -> list[Misplacement]:
+        """Every synthesizer, the one whose wrong pairs cost most first, whatever the sign."""
+        misplaced = [
+            Misplacement(name, places, sum(c for pair, c in self.pairs.items() if name in pair))
+            for name, places in self.places.items()
+        ]
+        return sorted(misplaced, key=lambda item: (-abs(item.cost), item.synthesizer))
+
+    @property
+    def culprits(self) -> list[Misplacement]:
+        """The few synthesizers that lean one way and cost over half as much as the costliest.
+
+        One that moves far pushes every other a place the other way, and those are left out.
+        """
+        misplaced = self.misplacements
+        least = max(abs(misplaced[0].cost) / 2, _ROUNDING) if misplaced else 0.0
+        leaning = [item for item in misplaced if abs(item.places) >= _FEWEST_PLACES]
+        return [item for item in leaning if abs(item.cost) > least][:_MOST_NAMED]
+
+
+def is_valid(result: CaseResult) -> bool:
+    """Return whether a result holds a ranking of exactly its case's candidates."""
+    return result.status == "ranked" and set(result.ranking or ()) == set(result.oracle.ranking)
+
+
+def is_echo(result: CaseResult) -> bool:
+    """Return whether a result only repeats the order that was shown."""
+    return result.ranking == result.shown
+
+
+def _less(ours: Mapping[_Key, float], theirs: Mapping[_Key, float]) -> dict[_Key, float]:
+    return {key: ours.get(key, 0.0) - theirs.get(key, 0.0) for key in {**ours, **theirs}}
