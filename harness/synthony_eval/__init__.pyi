@@ -12,6 +12,7 @@ from .errors import InputError as InputError
 from .errors import ProviderError as ProviderError
 from .errors import SynthonyError as SynthonyError
 from .leaderboards.comparison import compare as compare
+from .leaderboards.diagnosis import diagnose as diagnose
 from .leaderboards.inspect_log import export_inspect as export_inspect
 from .leaderboards.leaderboard import leaderboard as leaderboard
 from .leaderboards.replay import show as show
@@ -43,5 +44,6 @@ from .tables.load import load_table as load_table
 from .tables.read.options import ReadingWarning as ReadingWarning
 from .tables.stress import profile as profile
 from .tables.table import Table as Table
+from .tuning.optimize import optimize as optimize
 from .workspace import available as available
 from .workspace import init as init

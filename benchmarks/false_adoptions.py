@@ -1,0 +1,68 @@
+"""How often `optimize` adopts a prompt for a model that ignores prompts. The target is 5% at most.
+
+The model answers with noise, drawn anew for each prompt, so a search always finds guidance that
+seems to help. Only the test on held-out families stands between that and adoption.
+
+    python benchmarks/false_adoptions.py [SUITE] [SEEDS]
+"""
+
+import asyncio
+import json
+import random
+import sys
+
+from printing import table
+
+from synthony_eval.agents.spec import load_agent
+from synthony_eval.benchmark.benchmark import load_benchmark
+from synthony_eval.llm.chat import Reply
+from synthony_eval.tuning.allowance import Allowance, MeteredModel
+from synthony_eval.tuning.evaluation import Evaluator
+from synthony_eval.tuning.tuner import Tuner, TuningCases
+
+MAX_CALLS = 150
+TARGET = 0.05
+
+
+class Noise:
+    """Gives a random order for a case, and meaningless words when it is asked for guidance."""
+
+    def __init__(self, seed):
+        self._random = random.Random(seed)
+
+    async def complete(self, request):
+        names = request.candidates
+        text = f"Consider {self._random.random()}."
+        if names:
+            text = json.dumps({"ranking": self._random.sample(names, len(names))})
+        message = {"role": "assistant", "content": text}
+        return Reply(message=message, text=text, usage=None, cost=0.0, seconds=0.0)
+
+
+def main(suite="standard", seeds=100):
+    benchmark, spec = load_benchmark(suite), load_agent("zero-shot")
+    intents = benchmark.intents()
+    cases = TuningCases.of(benchmark.eval_cases(benchmark.suite.split("train"), intents))
+    results = []
+    for seed in range(int(seeds)):
+        allowance = Allowance(MAX_CALLS, None)
+        model = MeteredModel(Noise(seed), allowance)
+        evaluator = Evaluator(spec, benchmark, intents, model, seed)
+        results.append(asyncio.run(Tuner(cases, evaluator, model, allowance).run()))
+    assert not any(result.stopped for result in results)
+
+    tested = [result for result in results if result.change]
+    adopted = sum(result.adopted for result in results)
+    figures = {
+        "Searches": len(results),
+        "Most calls": max(result.calls for result in results),
+        "Won on the search's cases": len(tested),
+        "Also ahead on held-out cases": sum(result.after < result.before for result in tested),
+        "Adopted": adopted,
+    }
+    table(list(figures), [list(map(str, figures.values()))])
+    return adopted <= TARGET * len(results)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(*sys.argv[1:]) else 1)
