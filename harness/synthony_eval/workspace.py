@@ -1,8 +1,10 @@
 """The user's working folder: `init` writes starter files, and `available` lists what it offers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from rich.table import Column, Table
 
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import PROMPTS, Prompt
@@ -22,6 +24,7 @@ from synthony_eval.files.resources import (
     ResourceFolder,
     read_text,
 )
+from synthony_eval.render.text import one_line
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import latest_first, position_name
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
@@ -108,6 +111,18 @@ def available(kind: str) -> list[ListedItem]:
     if kind not in _KINDS:
         raise unknown_name("kind", kind, _KINDS)
     return list(_KINDS[kind]())
+
+
+def show_items(items: Sequence[ListedItem]) -> Table:
+    """Return a table of names and descriptions, for the terminal."""
+    table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for item in items:
+        if isinstance(item, ListedRun):
+            table.add_row(item.alias, f"{one_line(item.description)}\n{one_line(item.path)}")
+            continue
+        origin = "" if item.origin == "built-in" else f" [{item.origin}]"
+        table.add_row(one_line(item.name), one_line(item.description + origin))
+    return table
 
 
 def _files(folder: ResourceFolder, describe: Callable[[Resource], str]) -> Iterator[ListedItem]:

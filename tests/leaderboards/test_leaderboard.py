@@ -297,9 +297,11 @@ def test_an_edited_run_is_named_even_if_it_leaves_nothing_to_rank(cli):
     path = write_run("cheat", made_up.backwards)
     path.write_text(path.read_text().replace('"pair_regret": 1.0', '"pair_regret": 0.0'))
     outcome = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--csv", "b.csv")
-    assert (outcome.code, outcome.out.strip()) == (1, "")
+    assert (outcome.code, outcome.out.strip()) == (1, f"Left out as damaged or edited: {path}")
     assert f"{path} is left out. It seems to have been edited. The metrics" in outcome.err
     assert "No run could be ranked" in Path("b.html").read_text()
+    for report in ("b.html", "b.md"):
+        assert f"{path} is left out. It seems to have been edited." in Path(report).read_text()
 
 
 def test_the_date_tag_and_note_are_shown_and_a_tag_filters(cli):
@@ -333,6 +335,16 @@ def test_published_runs_stand_beside_a_users_on_the_same_cases_and_are_not_gated
         ("theirs", 21, True),
     ]
     assert "theirs [published]" in cli("leaderboard", "--published").out
+
+
+def test_the_answer_names_the_users_run_when_a_published_one_is_better(cli, monkeypatch):
+    write_run("theirs", id="theirs")
+    Path("runs").rename("published")
+    monkeypatch.setattr(run_search, "PUBLISHED", Path("published"))
+    write_run("mine", made_up.backwards)
+    answer = " ".join(cli("leaderboard", "--published").out.split())
+    assert answer.startswith("theirs has the lowest pair regret, 0.000, and beats best-fixed")
+    assert "Your run mine has a pair regret of 1.000, and is worse than best-fixed" in answer
 
 
 def test_an_outside_run_is_marked_in_every_format(cli):

@@ -101,6 +101,10 @@ def an_oracle_without_a_score(lines):
     del first(lines, "case")["oracle"]["scores"]["AIM"]
 
 
+def an_unknown_name(lines):
+    next(line for line in lines if line.get("ranking"))["ranking"][0] = "CTGAN"
+
+
 def the_baseline(lines):
     first(lines, "case")["best_fixed"]["pair_regret"] = 0.9
 
@@ -292,3 +296,23 @@ def test_a_leaderboard_names_an_edited_run_and_leaves_it_out(make, cli, agent, c
     assert outcome.code == 1
     assert path.name in outcome.json["failures"][0]
     assert path.stem not in json.dumps(outcome.json["boards"])
+
+
+def test_a_run_that_misnames_its_suite_is_held_to_that_of_its_board(make):
+    def another_suite(lines):
+        lines[0]["oracle"]["suite"]["name"] = "elsewhere"
+        lines.pop()
+
+    make("heuristic")
+    edit(make("random"), the_baseline, another_suite)
+    [failure] = api.leaderboard().failures()
+    assert "The metrics of best-fixed are not those of the suite" in failure
+
+
+@pytest.mark.parametrize("change", [an_oracle_without_a_score, an_unknown_name])
+def test_an_old_line_that_cannot_be_scored_is_named_and_the_rest_is_ranked(make, cli, change):
+    make("heuristic")
+    edit(path := Path(shutil.copy(ROOT / "tests/formats/run-1.jsonl", "runs")), change)
+    outcome = cli("leaderboard", "--html", "page.html")
+    assert (outcome.code, "heuristic" in outcome.out) == (1, True)
+    assert f"{path} is left out. {path}, line " in outcome.err

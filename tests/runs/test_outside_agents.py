@@ -6,15 +6,13 @@ from pathlib import Path
 import pytest
 
 import synthony_eval as api
-from synthony_eval.agents.protocol import ReportedCall
-from synthony_eval.errors import ProviderError
+from synthony_eval import ProviderError, ReportedCall
 
 pytestmark = pytest.mark.usefixtures("tiny_suite")
 
 KEY = "sk-planted-4f9a8b7c6d5e4f3a2b1c"
 PAYING = """
-from synthony_eval import Answer
-from synthony_eval.agents.protocol import ReportedCall
+from synthony_eval import Answer, ReportedCall
 
 def rank(case):
     return Answer(case.candidates, calls=[ReportedCall(cost=0.1)])
@@ -51,6 +49,13 @@ def test_reported_calls_are_counted_and_kept_without_keys(cli):
     assert all(call.reported for call in run.calls())
     assert "As shown." in cli("show", run.path, "t0/privacy").out
     assert KEY not in run.path.read_text()
+
+
+def test_a_reported_call_without_messages_is_no_restart():
+    Path("paying.py").write_text(PAYING)
+    [run] = api.run(agent="paying.py", suite="tiny", case="t0/privacy")
+    turns = api.show(run, "t0/privacy").as_dict()["conversation"]
+    assert [turn["role"] for turn in turns] == ["assistant"]
 
 
 def test_reported_costs_stop_a_run_and_the_printed_command_finishes_it(cli):

@@ -7,7 +7,6 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval import InputError
-from synthony_eval.runs.run_search import find_runs, open_run
 
 pytestmark = pytest.mark.usefixtures("tiny_suite")
 
@@ -16,6 +15,12 @@ def make(agent, day=1, **options):
     [run] = api.run(agent=agent, suite="tiny", **options)
     run.path.write_text(run.path.read_text().replace(run.header.created, f"2030-01-0{day}", 1))
     return run
+
+
+def ranked(*runs, **options):
+    """The runs on the one board of a leaderboard, by path."""
+    [board] = api.leaderboard(runs or "runs", **options).as_dict()["boards"]
+    return {Path(row["path"]): row for row in board["runs"]}
 
 
 @pytest.fixture
@@ -29,7 +34,9 @@ def test_a_run_is_named_by_its_position_or_a_part_of_its_id_or_label(published):
     names = {"latest": second, "latest~1": first, "No-Stress": first, "synthony": second}
     names |= {first.header.id: first, first.header.experiment: first}
     names |= {published.header.id: published}
-    assert {name: open_run(name).path for name in names} == {n: r.path for n, r in names.items()}
+    assert [api.show(name).as_dict()["id"] for name in names] == [
+        r.header.id for r in names.values()
+    ]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +54,7 @@ def test_a_run_is_named_by_its_position_or_a_part_of_its_id_or_label(published):
 def test_a_name_that_fits_no_run_or_several_is_refused(name, message):
     make("random"), make("random", day=2)
     with pytest.raises(InputError, match=message):
-        open_run(name)
+        api.show(name)
 
 
 def test_resume_and_score_take_names_and_unexpanded_patterns(cli):
@@ -62,23 +69,30 @@ def test_subfolders_are_searched_and_a_damaged_file_is_named(published):
     mine, theirs = make("random"), make("majority", runs_dir="runs/ada")
     shutil.copy("registry/measurements/tiny.jsonl", "runs/ada")
     Path("runs/ada/bad.jsonl").write_text("<<<<<<< HEAD\n")
-    runs, damaged = find_runs(["runs", mine.path])
-    assert {run.path for run in runs} == {mine.path, theirs.path}
-    assert list(damaged) == [Path("runs/ada/bad.jsonl")]
+    assert set(ranked("runs", mine.path)) == {mine.path, theirs.path}
+    [damaged] = api.leaderboard().as_dict()["left_out"]
+    assert damaged["path"] == str(Path("runs/ada/bad.jsonl"))
     assert [run.path for run in api.resume("runs")] == [mine.path]
 
 
 def test_published_runs_are_cut_down_to_a_sample(published):
-    assert [run.path for run in find_runs("runs", published=True)[0]] == [published.path]
-    make("heuristic", sample=4)
-    mine, ours = find_runs("runs", published=True)[0]
-    assert (mine.published, ours.published) == (False, True)
-    assert (ours.summary, ours.results) == (mine.summary, mine.results)
+    assert list(ranked(published=True)) == [published.path]
+    mine = make("random", sample=4)
+    theirs = ranked(published=True)[published.path]
+    assert (ranked(published=True)[mine.path]["published"], theirs["published"]) == (False, True)
+    same = ranked(make("heuristic", sample=4, runs_dir="elsewhere").path).popitem()[1]
+    for key in ("cases", "finished", "metrics", "intervals", "by_intent"):
+        assert theirs[key] == same[key]
+
+
+def test_a_folder_with_only_published_runs_says_where_they_are(published):
+    with pytest.raises(InputError, match=r"The published runs are in runs.published"):
+        api.leaderboard()
 
 
 def test_published_runs_of_other_cases_are_left_out(published, caplog):
     make("random", split="train")
-    assert len(find_runs("runs", published=True)[0]) == 1
+    assert len(ranked(published=True)) == 1
     assert "They are on: tiny (test)" in caplog.text
 
 

@@ -96,7 +96,7 @@ def run(
             {"estimates": [asdict(estimate) for estimate in api.estimate(experiment, **options)]}
         )
     else:
-        from synthony_eval.cli.views import show_estimates
+        from synthony_eval.runs.dry_run import show_estimates
 
         out.print(show_estimates(api.estimate(experiment, **options)))
 
@@ -140,7 +140,6 @@ def score(
 ) -> None:
     """Score rankings made elsewhere, or a run file again."""
     from synthony_eval.benchmark.scorer import MetricThreshold
-    from synthony_eval.cli.views import show_scorecard
 
     thresholds = [MetricThreshold.parse(text) for text in fail_under or ()]
     card = api.score(
@@ -157,7 +156,7 @@ def score(
     if json:
         print_json(asdict(card))
     else:
-        out.print(show_scorecard(card))
+        out.print(card)
     problems = [
         f"Failed: {why}." for threshold in thresholds if (why := threshold.failure(card.metrics))
     ]
@@ -186,7 +185,8 @@ def _run_and_report(
     else:
         for run in results:
             report(f"Wrote {run.path}")
-        out.print(api.leaderboard(results))
+        if any(run.summary.finished for run in results):
+            out.print(api.leaderboard(results))
 
     for run in results:
         if run.summary.failed:

@@ -43,7 +43,7 @@ def list_(
     json: Json = False,
 ) -> None:
     """List what can be named, built in or in the working directory."""
-    from synthony_eval.cli.views import show_items
+    from synthony_eval.workspace import show_items
 
     items = api.available(kind)
     if json:
@@ -67,7 +67,7 @@ def prompt(
     json: Json = False,
 ) -> None:
     """Show exactly what a model would be sent. Nothing is sent."""
-    from synthony_eval.cli.views import request_text
+    from synthony_eval.runs.dry_run import request_text
 
     request = api.preview(
         name,

@@ -20,7 +20,7 @@ from synthony_eval.parsing.names import squash
 from synthony_eval.parsing.reply import PARSER_VERSION, ParsedRanking, read_ranking
 from synthony_eval.render.text import count
 from synthony_eval.runs.old_runs import brought_up_to_date, cases_at_hand, is_old
-from synthony_eval.runs.records import Call, CaseResult, Header, Slot, Summary
+from synthony_eval.runs.records import Call, CaseResult, Header, Slot, Summary, case_facts
 from synthony_eval.runs.run_file import RunTally, read_body, read_header
 
 LLM_STRATEGY = "llm"
@@ -61,16 +61,20 @@ class Audit:
     unchecked: Remarks = field(default_factory=Remarks)
 
 
-def signs_of_editing(path: Path) -> list[str]:
+def signs_of_editing(path: Path, cases: Mapping[str, EvalCase] | None = None) -> list[str]:
     """Return each sign that a run file was edited, as a sentence.
 
     A run that is unfinished, or whose suite is not at hand, is checked as far as it can be.
+
+    Args:
+        path: The run file.
+        cases: The cases of its split by id, for use if the suite that it names is not at hand.
 
     Raises:
         InputError: The file is damaged.
     """
     header = read_header(path)
-    return audit_run(path, header, cases_at_hand(header)).problems.sentences()
+    return audit_run(path, header, cases_at_hand(header) or cases or {}).problems.sentences()
 
 
 def audit_run(path: Path, header: Header, cases: Mapping[str, EvalCase]) -> Audit:
@@ -84,9 +88,6 @@ def audit_run(path: Path, header: Header, cases: Mapping[str, EvalCase]) -> Audi
         elif isinstance(last, CaseResult):
             if last.case not in planned or last.repeat not in range(header.repeats):
                 audit.problems.add("A case is not among those that the header lists", last.slot)
-                continue
-            if not _has_whole_oracle(last):
-                audit.problems.add("The oracle's scores are not one for each candidate", last.slot)
                 continue
             _check_result(audit, last)
             if is_old(last):
@@ -128,11 +129,6 @@ def _check_header(audit: Audit) -> None:
         audit.problems.add("The header lists other cases than its suite, split and sample give")
 
 
-def _has_whole_oracle(result: CaseResult) -> bool:
-    oracle = result.oracle
-    return len(oracle.ranking) > 1 and sorted(oracle.ranking) == sorted(oracle.scores or ())
-
-
 def _check_result(audit: Audit, result: CaseResult) -> None:
     """Check a case's line. The calls that led to it have been read already."""
     slot, header = result.slot, audit.header
@@ -172,14 +168,7 @@ def _faults_against_suite(result: CaseResult, case: EvalCase, seed: int) -> Iter
     for name, label in (("best_fixed", "best-fixed"), ("remeasure", "remeasure")):
         if _wrong_metrics(getattr(result, name), getattr(case, name)):
             yield f"The metrics of {label} are not those of the suite's oracle"
-    facts = {
-        "table": case.table,
-        "family": case.family,
-        "fold": case.fold.number,
-        "intent": case.intent.name,
-        "stresses": tuple(key for key, stress in case.profile.stress.items() if stress.stressed),
-        "shown": case.case(seed, result.repeat).candidates,
-    }
+    facts = case_facts(case) | {"shown": case.case(seed, result.repeat).candidates}
     for key, value in facts.items():
         if key in result.model_fields_set and getattr(result, key) != value:
             yield f"The case's `{key}` is not what the suite gives"

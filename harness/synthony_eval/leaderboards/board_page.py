@@ -22,10 +22,11 @@ from synthony_eval.benchmark.metrics import (
 )
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import Board, BoardRow
-from synthony_eval.leaderboards.replay import conversation
+from synthony_eval.leaderboards.replay import calls_by_slot, conversation
 from synthony_eval.leaderboards.run_metrics import MetricIntervals, ScoredCase
+from synthony_eval.render.console import printable
 from synthony_eval.render.html import asset, page_environment, style
-from synthony_eval.render.text import count, one_line, p_value, printable
+from synthony_eval.render.text import count, one_line, p_value
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 
@@ -33,14 +34,15 @@ _DIGITS = 5
 _SCRIPTS = ("elements", "address", "sorting", "intervals", "costs", "heatmap", "cases", "main")
 
 
-def render_page(boards: Sequence[Board]) -> str:
-    """Return the page, with its styles, scripts and data inside it."""
+def render_page(boards: Sequence[Board], left_out: Sequence[str]) -> str:
+    """Return the page, which needs no other file. `left_out` says which files are not on it."""
     environment = page_environment()
     environment.filters["tracks"] = lambda rows: groupby(rows, key=lambda row: row.track)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = "\n".join(asset(f"leaderboards/page/{name}.js") for name in _SCRIPTS)
     return environment.get_template("leaderboards/page/page.html.j2").render(
         boards=boards,
+        left_out=left_out,
         metrics=METRICS.values(),
         metric_meanings=[(metric.title, metric.meaning) for metric in METRICS.values()],
         headline=HEADLINE,
@@ -185,9 +187,7 @@ def _attempts(
     run: Run, cases: Sequence[CaseResult], lines: _LineIndex
 ) -> list[list[Mapping[str, Any]]]:
     """Return, for each case, what happened in each of its repeats."""
-    calls = defaultdict(list)
-    for call in run.calls() if run.summary.spend.calls else ():
-        calls[call.slot].append(call)
+    calls = calls_by_slot(run)
     attempts: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
     for result in run.results:
         ranking = result.ranking if result.status == "ranked" else None

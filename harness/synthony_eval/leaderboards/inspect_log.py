@@ -6,7 +6,6 @@ package's requirements conflict with ours. Each metric of a case becomes one of 
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +15,9 @@ from synthony_eval.benchmark.metrics import CASE_METRICS, RELATIVE_METRICS
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import decode_json
 from synthony_eval.files.resources import digest, write_atomically
+from synthony_eval.leaderboards.replay import calls_by_slot, exchanges
 from synthony_eval.llm.chat import Message
-from synthony_eval.runs.records import Call, CaseResult, Header, Slot, Spend
+from synthony_eval.runs.records import Call, CaseResult, Header, Spend
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import RunSource, run_files
 
@@ -59,10 +59,7 @@ def _short_id(header: Header) -> str:
 
 
 def _log(run: Run) -> _Json:
-    header, summary = run.header, run.summary
-    calls: dict[Slot, list[Call]] = defaultdict(list)
-    for call in run.calls():
-        calls[call.slot].append(call)
+    header, summary, calls = run.header, run.summary, calls_by_slot(run)
     model = header.model.name if header.model else "none/none"
     # Inspect reads a log's header only as far as `samples`, so that key comes last.
     return {
@@ -162,14 +159,7 @@ def _sample(result: CaseResult, calls: Sequence[Call], model: str) -> _Json:
 
 def _conversation(calls: Sequence[Call]) -> list[_Json]:
     """Join a case's calls into one list of messages, without the history that each repeats."""
-    messages: list[Message] = []
-    history: list[Message] = []
-    for call in calls:
-        sent = list(call.request.messages)
-        # An empty reply is not sent back to the model.
-        known = next((h for h in (history, history[:-1]) if h == sent[: len(h)]), [])
-        messages += [*sent[len(known) :], call.reply.message]
-        history = [*sent, call.reply.message]
+    messages = [new for sent, reply, _ in exchanges(calls) for new in (*sent, reply.message)]
     functions: dict[object, str] = {}
     return [_message(message, functions) for message in messages]
 

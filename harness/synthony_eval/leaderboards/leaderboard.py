@@ -15,7 +15,9 @@ from synthony_eval.leaderboards.board_terminal import show_board
 from synthony_eval.leaderboards.boards import Board, RunConditions, build_boards
 from synthony_eval.leaderboards.exports import board_dict, board_markdown, boards_csv
 from synthony_eval.leaderboards.run_metrics import By
+from synthony_eval.render.text import markdown_text, paragraph
 from synthony_eval.runs.experiment import as_list
+from synthony_eval.runs.old_runs import cases_at_hand
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, find_runs
 
@@ -43,7 +45,8 @@ class Leaderboard:
 
     def to_markdown(self) -> str:
         """Return the boards as Markdown tables."""
-        return "\n".join(board_markdown(board, self._by) for board in self._boards)
+        notes = [f"{markdown_text(note)}.\n" for note in self._left_out_notes()]
+        return "\n".join([*(board_markdown(board, self._by) for board in self._boards), *notes])
 
     def to_csv(self) -> str:
         """Return a CSV line for each row, or with a breakdown for each row and group."""
@@ -53,7 +56,7 @@ class Leaderboard:
         """Return one page that needs no other file and no network."""
         from synthony_eval.leaderboards.board_page import render_page
 
-        return render_page(self._boards)
+        return render_page(self._boards, self._left_out_notes())
 
     def failures(self, *fail_under: str) -> list[str]:
         """Return which files were left out, and why runs miss gates such as `skill=0.2`.
@@ -64,9 +67,7 @@ class Leaderboard:
             InputError: A gate is not `METRIC=VALUE`, for a metric that is better when higher.
         """
         gates = [MetricThreshold.parse(text) for text in fail_under]
-        failures = [
-            f"{path} is left out. {why.rstrip('.')}" for path, why in self._left_out.items()
-        ]
+        failures = self._left_out_notes()
         runs = [(row.label, row.run) for board in self._boards for row in board.rows if row.run]
         gated = [(label, run) for label, run in runs if not run.published] or runs
         for label, run in gated if gates else ():
@@ -82,6 +83,12 @@ class Leaderboard:
             if place:
                 yield Text()
             yield from show_board(board, self._by, options.max_width)
+        if self._left_out:
+            paths = ", ".join(map(str, self._left_out))
+            yield paragraph(f"Left out as damaged or edited: {paths}", options.max_width, "yellow")
+
+    def _left_out_notes(self) -> list[str]:
+        return [f"{path} is left out. {why.rstrip('.')}" for path, why in self._left_out.items()]
 
 
 def leaderboard(
@@ -112,12 +119,19 @@ def leaderboard(
         opened = _tagged(opened, tags)
     if not opened:
         raise InputError("A leaderboard needs at least one run. `synthony-eval run` makes one.")
-    for run in opened:
-        # The project's own tests verify the published runs.
-        if not run.published and (signs := signs_of_editing(run.path)):
-            left_out[run.path] = f"It seems to have been edited. {signs[0]}"
+    left_out |= _edited(opened)
     sound = [run for run in opened if run.path not in left_out]
     return Leaderboard(build_boards(sound), by, left_out)
+
+
+def _edited(runs: Sequence[Run]) -> Iterator[tuple[Path, str]]:
+    """Yield the file of each run that shows a sign of editing, with the first sign."""
+    # A run that misnames its suite is held to the suite of the others on its board.
+    suites = {RunConditions.of(r.header): cases for r in runs if (cases := cases_at_hand(r.header))}
+    # The project's own CI verifies the published runs.
+    for run in (run for run in runs if not run.published):
+        if signs := signs_of_editing(run.path, suites.get(RunConditions.of(run.header))):
+            yield run.path, f"It seems to have been edited. {signs[0]}"
 
 
 def _tagged(runs: Sequence[Run], tags: Sequence[str]) -> list[Run]:

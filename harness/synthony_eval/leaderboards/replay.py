@@ -1,6 +1,7 @@
 """The public `show` function: a run's settings and cases, or one case beside the oracle."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.usage import usage_of
 from synthony_eval.llm.chat import Message, Reply
 from synthony_eval.render.text import ListEntry, listing, paragraph, run_on, table, verbatim
-from synthony_eval.runs.records import Call, CaseResult
+from synthony_eval.runs.records import Call, CaseResult, Slot
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run
 
@@ -194,22 +195,38 @@ class Turn:
 
 
 def conversation(calls: Iterable[Call]) -> list[Turn]:
-    """Join a case's calls into one conversation, without the history that each request repeats."""
+    """Return a case's calls as the turns of one conversation."""
     turns: list[Turn] = []
+    for sent, reply, is_restart in exchanges(calls):
+        if is_restart:
+            turns.append(Turn("restart", "The conversation began again."))
+        turns += [turn for message in sent for turn in _sent(message)]
+        turns += _received(reply)
+    return turns
+
+
+def exchanges(calls: Iterable[Call]) -> Iterator[tuple[list[Message], Reply, bool]]:
+    """Yield each call's new messages, its reply, and whether it began the conversation again.
+
+    The history that a request repeats is left out.
+    """
     seen: list[Message] = []
     for call in calls:
         messages = list(call.request.messages)
-        if len(messages) > len(seen) and messages[: len(seen)] == seen:
-            new = messages[len(seen) :]
-            # The last reply, sent back, has been shown already.
-            new = new[1:] if seen and new[0].get("role") == "assistant" else new
-        else:
-            turns.append(Turn("restart", "The conversation began again."))
-            new = messages
-        turns += [turn for message in new for turn in _sent(message)]
-        turns += _received(call.reply)
+        goes_on = len(messages) > len(seen) > 0 and messages[: len(seen)] == seen
+        new = messages[len(seen) :] if goes_on else messages
+        # The last reply, unless it was empty, is sent back too.
+        repeats_reply = goes_on and new[0].get("role") == "assistant"
+        yield new[repeats_reply:], call.reply, bool(seen) and not goes_on
         seen = messages
-    return turns
+
+
+def calls_by_slot(run: Run) -> dict[Slot, list[Call]]:
+    """Return the calls of each case and repeat. One that made none has an empty list."""
+    calls = defaultdict(list)
+    for call in run.calls() if run.summary.spend.calls else ():
+        calls[call.slot].append(call)
+    return calls
 
 
 def _sent(message: Message) -> Iterator[Turn]:

@@ -132,33 +132,48 @@ def too_few(tables: int, families: int) -> str | None:
 
 
 def answer(board: Board) -> str:
-    """Return which run is best, and whether it beats `best-fixed` beyond noise."""
+    """Return which run is best, and whether it beats `best-fixed` beyond noise.
+
+    If that is a published run, the same is said of the user's best.
+    """
     if not (ranked := board.ranked):
         return "No run is complete, so none is ranked. `synthony-eval resume` finishes them."
-    best = ranked[0]
-    regret = point(pair_regret.name, best.figures.metrics[pair_regret.name])
-    lowest = f"the lowest pair regret, {regret}" if ranked[1:] else f"a pair regret of {regret}"
-    mark = "".join(f" [{advantage}]" for advantage in _advantages(best))
-    opening = f"{best.label}{mark} has {lowest}"
+    sentences = [_standing(board, ranked[0], is_lowest=len(ranked) > 1)]
+    users = [row for row in ranked if row.run and not row.run.published]
+    if users and users[0] is not ranked[0]:
+        whose = "Your best run" if users[1:] else "Your run"
+        sentences.append(f"{whose} {_standing(board, users[0], is_lowest=False)}")
     if warning := too_few(board.tables, board.families):
-        return f"{opening}. {warning} {_how_to_get_more(board.header)}".rstrip()
-    if best.is_baseline:
-        return f"{opening}, so no run here beats one fixed order." if ranked[1:] else f"{opening}."
-    if not (contrast := best.contrasts.get(pair_regret.name)):
+        sentences += [warning, _how_to_get_more(board.header)]
+    return " ".join(sentences).rstrip()
+
+
+def _standing(board: Board, row: BoardRow, *, is_lowest: bool) -> str:
+    """Return a sentence on a run's pair regret and, if the board can say, on its skill."""
+    regret = point(pair_regret.name, row.figures.metrics[pair_regret.name])
+    figure = f"the lowest pair regret, {regret}" if is_lowest else f"a pair regret of {regret}"
+    mark = "".join(f" [{advantage}]" for advantage in _advantages(row))
+    opening = f"{row.label}{mark} has {figure}"
+    if not board.can_separate:
+        return f"{opening}."
+    if row.is_baseline:
+        return f"{opening}, so no run here beats one fixed order." if is_lowest else f"{opening}."
+    if not (contrast := row.contrasts.get(pair_regret.name)):
         return f"{opening}. It cannot be tested against {BASELINE}, whose figures are missing."
     outcome = {
-        "better": f"and beats {BASELINE} beyond noise",
-        "worse": f"but is worse than {BASELINE} beyond noise",
-        "not separated": f"but is not separated from {BASELINE}",
+        "better": f"beats {BASELINE} beyond noise",
+        "worse": f"is worse than {BASELINE} beyond noise",
+        "not separated": f"is not separated from {BASELINE}",
     }[contrast.verdict]
-    estimate = best.figures.metrics[skill.name]
+    link = "but" if is_lowest and contrast.verdict != "better" else "and"
+    estimate = row.figures.metrics[skill.name]
     by_how_much = f" (skill {point(skill.name, estimate)})" if estimate else ""
-    return f"{opening}, {outcome}{by_how_much}."
+    return f"{opening}, {link} {outcome}{by_how_much}."
 
 
 def _how_to_get_more(header: Header) -> str:
     """Return how to run on more families, without sending a prompt's writer to the test tables."""
-    if header.sample or header.only_cases or header.only_tables:
+    if header.is_subset:
         return "Run more of the suite's cases."
     if header.split == "train":
         return "For more, use --suite standard --split train."

@@ -6,8 +6,9 @@ beside it says whether it is also a flag, a part of the cache key, and fixed for
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -167,3 +168,19 @@ SETTINGS: dict[str, Setting] = {
     for name, field in ModelSettings.model_fields.items()
 }
 """The declaration of each field of `ModelSettings`, in order."""
+
+
+class ModelOptions(TypedDict, total=False):
+    """The types of the settings that have a flag, as keyword arguments. `None` changes nothing."""
+
+    api_base: str | None
+    api_key_env: str | None
+    temperature: float | None
+    max_tokens: int | None
+    reasoning_effort: str | None
+    price: Price | Mapping[str, float] | None
+    concurrency: int | None
+    requests_per_minute: float | None
+    timeout: float | None
+    attempts: int | None
+    tool_protocol: str | None

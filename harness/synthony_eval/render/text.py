@@ -12,7 +12,7 @@ from textwrap import fill
 from rich.cells import cell_len
 from rich.text import Text
 
-from synthony_eval.render.console import printable as printable
+from synthony_eval.render.console import printable
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]|~$#!@{}]|:(?=//)|(?<=www)\.")
 _HTML_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

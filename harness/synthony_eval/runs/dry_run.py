@@ -1,11 +1,15 @@
 """`preview` and `estimate`: the exact request of a case, and what an experiment would cost."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
+
+from rich.console import Group
+from rich.table import Column, Table
 
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompts import PROMPTS
@@ -17,7 +21,9 @@ from synthony_eval.llm.chat import Request
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget, estimate_tokens, price_of, reasoning_tokens
 from synthony_eval.llm.settings import DEFAULT_MODEL
-from synthony_eval.render.console import show_log
+from synthony_eval.render.console import printable, show_log
+from synthony_eval.render.text import dollars, one_line
+from synthony_eval.runs.experiment import RunOptions
 from synthony_eval.runs.run import wait_for
 from synthony_eval.runs.run_plan import RunPlan, plan_runs
 
@@ -83,6 +89,14 @@ def preview(
     )
 
 
+def request_text(request: Request) -> str:
+    """Return a request's messages and tools as text for the terminal."""
+    parts = [f"[{message['role']}]\n{message['content']}" for message in request.messages]
+    for tool in request.tools:
+        parts.append(f"[tool {tool.name}]\n{tool.description}\n{json.dumps(tool.parameters)}")
+    return printable("\n\n".join(parts))
+
+
 @dataclass(frozen=True)
 class CostEstimate:
     """What one run is expected to use. `None` means unknown."""
@@ -116,7 +130,9 @@ class CostEstimate:
         return cls("total", **sums, detectable_difference=estimates[0].detectable_difference)
 
 
-def estimate(experiment: str | Path | None = None, **options: Any) -> list[CostEstimate]:
+def estimate(
+    experiment: str | Path | None = None, **options: Unpack[RunOptions]
+) -> list[CostEstimate]:
     """Return the calls, tokens and cost that each run would take. Nothing is sent or written.
 
     The arguments and errors are those of `run`.
@@ -197,3 +213,53 @@ def _detectable_difference(plan: RunPlan) -> dict[str, float] | None:
     sizes = list(Counter(case.family for case in plan.cases).values())
     strong, weak = (detectable_difference(sizes, kind) for kind in (STRONG_AGENTS, WEAK_AGENTS))
     return {"strong_agents": strong, "weak_agents": weak} if strong and weak else None
+
+
+def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
+    """Return a table of the estimates and their total, and what their cases could detect."""
+    figures = ("cases", "cached", "calls", "tokens in", "out", "cost", "most calls", "most cost")
+    table = Table(
+        Column("run", overflow="fold"),
+        *(Column(name.replace(" ", "\n"), justify="right", no_wrap=True) for name in figures),
+        box=None,
+        pad_edge=False,
+    )
+    total = CostEstimate.total(estimates)
+    for estimate in [*estimates, total]:
+        counts = (
+            estimate.cases,
+            estimate.cached,
+            estimate.calls,
+            estimate.input_tokens,
+            estimate.output_tokens,
+        )
+        most_calls = "unknown" if estimate.most_calls is None else f"{estimate.most_calls:,}"
+        cost = dollars(estimate.cost)
+        if estimate.high_cost != estimate.cost:
+            cost += f"\nto {dollars(estimate.high_cost)}"
+        costs = cost, most_calls, dollars(estimate.most_cost)
+        table.add_row(one_line(estimate.label), *(f"{count:,}" for count in counts), *costs)
+    reasoning = (
+        ", with little to much reasoning"
+        if any(run.high_cost != run.cost for run in estimates)
+        else ""
+    )
+    note = (
+        f"Nothing was sent. The cost is for one short answer a case{reasoning}. The most is for "
+        "every tool turn and repair, each as long as --max-tokens allows. --price sets an unknown "
+        "price."
+    )
+    return Group(table, "", note, "", _what_can_be_detected(total))
+
+
+def _what_can_be_detected(estimate: CostEstimate) -> str:
+    if not (difference := estimate.detectable_difference):
+        return (
+            "These cases come from too few families of tables to show that any two agents differ. "
+            "For that, use --suite standard, with a --sample of 14 or more."
+        )
+    return (
+        f"These cases could show a difference in pair regret of {difference['strong_agents']:.3f} "
+        f"between strong agents, and of {difference['weak_agents']:.3f} between agents near chance "
+        "(four times in five, at the 5% level)."
+    )

@@ -12,14 +12,14 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
 from synthony_eval.agents.prompts import PROMPTS
-from synthony_eval.agents.spec import AGENTS
+from synthony_eval.agents.spec import AGENTS, AgentLike
 from synthony_eval.benchmark.intents import refuse_split_weights
 from synthony_eval.benchmark.registry import REGISTRIES
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import ResourceFolder, read_file
-from synthony_eval.llm.settings import SETTINGS, ModelSettings
+from synthony_eval.llm.settings import SETTINGS, ModelOptions, ModelSettings
 
 T = TypeVar("T")
 ModelLike = str | ModelSettings | Mapping[str, Any]
@@ -65,6 +65,28 @@ class Experiment(Document):
     runs_dir: _NameOrPath = Field(default="runs", min_length=1)
     tag: str | None = None
     note: str | None = None
+
+
+class RunOptions(ModelOptions, total=False):
+    """The types of the keyword arguments of `run`. `None` leaves the file's value."""
+
+    agent: AgentLike | Iterable[AgentLike] | None
+    model: ModelLike | Iterable[ModelLike] | None
+    prompt: str | Path | Iterable[str | Path] | None
+    intent: str | Iterable[str] | None
+    registry: str | Path | None
+    suite: str | Path | None
+    split: str | None
+    case: str | Iterable[str] | None
+    table: str | Iterable[str] | None
+    sample: int | None
+    repeats: int | None
+    seed: int | None
+    max_cost: float | None
+    cache: bool | None
+    runs_dir: str | Path | None
+    tag: str | None
+    note: str | None
 
 
 # A key that holds a list is plural, and its option is singular, like its flag.

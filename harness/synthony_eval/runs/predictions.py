@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import PositiveInt
+from rich.console import Group
+from rich.table import Column, Table
 
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases, load_benchmark
 from synthony_eval.benchmark.cases import Solution
@@ -16,6 +18,7 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, encoding_of, read_file
 from synthony_eval.parsing.reply import read_names
+from synthony_eval.render.text import one_line
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import open_run
@@ -39,6 +42,14 @@ class Scorecard:
     metrics: dict[str, float | None]
     faults: dict[str, str]
     """Why each failed case has no valid ranking."""
+
+    def __rich__(self) -> Group:
+        table = Table.grid(Column(), Column(justify="right"), padding=(0, 2))
+        for name, value in self.metrics.items():
+            if value is not None:
+                table.add_row(name, f"{value:.4f}")
+        faults = (one_line(f"{case}: {fault}") for case, fault in self.faults.items())
+        return Group(table, f"{self.cases} cases, {self.failed} with no valid ranking.", *faults)
 
 
 @dataclass(frozen=True)

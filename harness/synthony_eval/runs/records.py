@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from synthony_eval.agents.protocol import ReadAs, Track
 from synthony_eval.agents.spec import AgentFile, AgentSpec
-from synthony_eval.benchmark.benchmark import Benchmark
+from synthony_eval.benchmark.benchmark import Benchmark, EvalCase
 from synthony_eval.benchmark.cases import Ranking, Solution, TrialResult
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import CALIBRATED, Registry
@@ -311,6 +311,17 @@ class CaseResult(_CaseLine):
     """The version of the rules by which a ranking is read from a reply."""
     checksum: str | None = None
 
+    @model_validator(mode="after")
+    def _check_candidates(self) -> Self:
+        """Refuse a line on which no metric could be worked out."""
+        candidates = sorted(self.oracle.ranking)
+        if len(candidates) < 2 or sorted(self.oracle.scores or ()) != candidates:
+            raise ValueError("The oracle's scores are not one for each candidate. Undo the edit")
+        full = [self.shown, *([self.ranking or ()] if self.status == "ranked" else ())]
+        if any(sorted(names) != candidates for names in full):
+            raise ValueError("A ranking does not name each candidate once. Undo the edit")
+        return self
+
     def checksum_in(self, header: Header) -> str:
         """Return a hash of the answer and its conditions. It shows an edit, but is no signature."""
         agent = header.agent
@@ -344,6 +355,17 @@ class Summary(Document):
 
 
 Line = Header | Resumption | Call | Charge | CaseResult | Summary
+
+
+def case_facts(case: EvalCase) -> dict[str, Any]:
+    """Return the keys of a `CaseResult` that say which case it is of, and where that belongs."""
+    return {
+        "table": case.table,
+        "family": case.family,
+        "fold": case.fold.number,
+        "intent": case.intent.name,
+        "stresses": tuple(key for key, stress in case.profile.stress.items() if stress.stressed),
+    }
 
 
 def now() -> str:

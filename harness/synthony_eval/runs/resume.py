@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from synthony_eval.agents.prompts import PROMPTS
 from synthony_eval.agents.spec import (
@@ -26,13 +26,9 @@ from synthony_eval.files.jsonl import JsonlWriter, read_lines
 from synthony_eval.files.resources import Resource
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.secrets import redact_settings
-from synthony_eval.llm.settings import SETTINGS, ModelSettings
+from synthony_eval.llm.settings import SETTINGS, ModelOptions, ModelSettings
 from synthony_eval.render.console import show_log
-from synthony_eval.runs.experiment import (
-    Experiment,
-    check_model_options,
-    configure,
-)
+from synthony_eval.runs.experiment import Experiment, check_model_options, configure
 from synthony_eval.runs.records import Call, Charge, Header, Source
 from synthony_eval.runs.run import execute, wait_for
 from synthony_eval.runs.run_file import Results, Run, read_body, read_run
@@ -49,7 +45,7 @@ def resume(
     suite: str | Path | None = None,
     model: str | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[ModelOptions],
 ) -> Results:
     """Ask the cases that these runs have not finished. No call that returned is made again.
 

@@ -93,7 +93,9 @@ def run_files(sources: RunSource | Iterable[RunSource], *, subfolders: bool = Tr
             for file in (_runs_in(path, subfolders=subfolders) if path.is_dir() else [path])
         ]
         if not matches:
-            raise InputError(f"{source} holds no run file. `synthony-eval run` makes one.")
+            below = paths[0] / PUBLISHED.name
+            hint = f" The published runs are in {below}." if below.is_dir() else ""
+            raise InputError(f"{source} holds no run file. `synthony-eval run` makes one.{hint}")
         files += matches
     return list({file.resolve(): file for file in files}.values())
 

@@ -24,7 +24,7 @@ from synthony_eval.llm.client import ClientEvent
 from synthony_eval.llm.cost import price_of, worst_cost
 from synthony_eval.llm.secrets import HIDDEN
 from synthony_eval.llm.settings import KEY_LIKE
-from synthony_eval.runs.records import Call, CaseResult, Charge, Slot, Spend
+from synthony_eval.runs.records import Call, CaseResult, Charge, Slot, Spend, case_facts
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import current_model
 
@@ -110,11 +110,7 @@ class Runner:
             case=case.id,
             repeat=repeat,
             status="unanswered" if fault else "ranked" if ranking else "failed",
-            table=case.table,
-            family=case.family,
-            fold=case.fold.number,
-            intent=case.intent.name,
-            stresses=tuple(key for key, stress in case.profile.stress.items() if stress.stressed),
+            **case_facts(case),
             shown=shown.candidates,
             ranking=ranking,
             reason=answer.reason,
