@@ -67,15 +67,15 @@ def test_a_setting_chooses_the_tool_protocol(provider, connect, ask, question):
         ask(connect(tool_protocol="native"), tools=TOOLS)
 
 
-@pytest.mark.parametrize("protocol", ["auto", "json"])
-def test_a_tool_call_written_as_text_is_a_call(protocol, provider, connect, ask):
-    provider.queue(f"{WRITTEN_CALL}\nA hypothetical ranking: {ranking()}")
+@pytest.mark.parametrize(("protocol", "kept"), [("auto", ""), ("json", f"\n{WRITTEN_CALL}")])
+def test_a_tool_call_written_as_text_is_a_call_shown_once(protocol, kept, provider, connect, ask):
+    provider.queue(f"Let me look.\n{WRITTEN_CALL}\nA hypothetical ranking: {ranking()}")
     client = connect(tool_protocol=protocol, cache=ReplyCache())
     for reply in (ask(client, tools=TOOLS), ask(client, tools=TOOLS)):
         assert [(call.name, call.arguments) for call in reply.tool_calls] == [
             ("look", '{"column": "age"}')
         ]
-        assert reply.message["content"] == WRITTEN_CALL
+        assert reply.message["content"] == f"Let me look.{kept}"
 
 
 def test_text_is_no_call_if_it_names_no_tool_or_none_may_be_called(provider, connect, ask):

@@ -52,7 +52,10 @@ class FaultReader:
                 return timed_out(self._route.settings.timeout)
             if isinstance(cause, aiohttp.ClientConnectorError):
                 advice = "Check api_base, the network, and that the server is running"
-                return Fault("unreachable", self._tidy(str(cause)), advice=advice)
+                # aiohttp's own text holds the address in memory of an SSL context.
+                reason = cause.os_error.strerror or cause.os_error
+                message = self._tidy(f"Cannot connect to {cause.host}:{cause.port}: {reason}")
+                return Fault("unreachable", message, advice=advice)
             if isinstance(cause, aiohttp.ClientError | httpx.ReadError | httpx.RemoteProtocolError):
                 message = self._tidy(f"The connection failed: {cause}")
                 return Fault("transient", message, may_be_billed=True)

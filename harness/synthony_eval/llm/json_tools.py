@@ -14,6 +14,7 @@ _INSTRUCTIONS = (
 )
 _ANSWER_NOW = "The tools can no longer be called. Give your final answer now."
 _CALL = re.compile(r'\{\s*"(?:tool|name|arguments)"\s*:')
+_OPENING = re.compile(r"(?:<tool_call>|```\w*)\s*$")
 _CLOSING = re.compile(r"\s*(?:</tool_call>|```)")
 _MOST_CALLS = 64
 
@@ -21,6 +22,7 @@ _MOST_CALLS = 64
 class _WrittenCall(NamedTuple):
     name: str
     arguments: str
+    start: int
     end: int
 
 
@@ -77,7 +79,10 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
         {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
         for call in calls
     ]
-    message = reply.message | {"content": text[: written[-1].end].strip(), "tool_calls": listed}
+    # A server's template writes out the listed calls, and a model that sees each twice imitates it.
+    is_native = reply.tool_protocol == "native"
+    said = _OPENING.sub("", text[: written[0].start]) if is_native else text[: written[-1].end]
+    message = reply.message | {"content": said.strip(), "tool_calls": listed}
     return reply.model_copy(update={"message": message, "tool_calls": calls})
 
 
@@ -97,7 +102,8 @@ def _calls_in(text: str) -> list[_WrittenCall]:
             given = call.get("arguments", {})
             arguments = given if isinstance(given, str) else json.dumps(given)
             closing = _CLOSING.match(text, position)
-            calls.append(_WrittenCall(name, arguments, closing.end() if closing else position))
+            end = closing.end() if closing else position
+            calls.append(_WrittenCall(name, arguments, start.start(), end))
     return calls
 
 
