@@ -127,7 +127,7 @@ class LiteLLMBackend:
             "timeout": _NO_TIMEOUT,
             "drop_params": False,
             "no-log": True,
-            "logger_fn": _skip_pricing,
+            "logger_fn": _skip_logging,
         }
         if route.provider == "ollama_chat":
             # Otherwise LiteLLM asks the default port about the model, whatever api_base is.
@@ -251,9 +251,9 @@ def _import_litellm() -> Any:
     return litellm
 
 
-def _skip_pricing(details: dict[str, Any]) -> None:
-    """Mark a call as a cache hit, so that LiteLLM spends no CPU on pricing it."""
-    details["cache_hit"] = True
+def _skip_logging(details: dict[str, Any]) -> None:
+    """Mark a call as cached and logged, so that LiteLLM spends no CPU on pricing or logging it."""
+    details["cache_hit"] = details["has_logged_async_success"] = True
 
 
 def _finish_reason(choice: Any) -> str | None:

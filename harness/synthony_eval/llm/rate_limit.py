@@ -97,7 +97,10 @@ class ServerQueue:
         self._answers += 1
         now = asyncio.get_running_loop().time()
         for clock, (seconds, answers_before) in self._waiting.items():
-            if self._answers - answers_before < self._most_at_once and not clock.expired():
+            may_have_queued = self._answers - answers_before < self._most_at_once
+            # A fast server would otherwise have every clock set again at each of its answers.
+            is_worth_it = now + seconds - (clock.when() or 0) > seconds / 100
+            if may_have_queued and is_worth_it and not clock.expired():
                 clock.reschedule(now + seconds)
 
 
