@@ -1,6 +1,6 @@
 from rich.console import Console
 
-from synthony_eval.cli.table_commands import show_cells
+from synthony_eval.cli.measure_commands import show_cells
 from synthony_eval.oracle.cells import Trial
 from tests.tiny_suite import made_up_trials
 

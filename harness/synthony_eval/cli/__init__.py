@@ -11,16 +11,11 @@ from typing import Annotated
 import typer
 
 from synthony_eval.cli import (
-    assess_command,
-    exchange_commands,
     leaderboard_commands,
-    optimize_command,
-    recommend_command,
+    measure_commands,
+    prompt_commands,
     run_commands,
-    study_command,
-    synthesize_command,
     table_commands,
-    workspace_commands,
 )
 from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError, StorageError, SynthonyError
@@ -32,14 +27,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for commands in (
     run_commands,
     leaderboard_commands,
-    exchange_commands,
-    workspace_commands,
-    optimize_command,
+    prompt_commands,
     table_commands,
-    recommend_command,
-    synthesize_command,
-    assess_command,
-    study_command,
+    measure_commands,
 ):
     app.add_typer(commands.app)
 

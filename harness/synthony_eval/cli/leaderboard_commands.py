@@ -1,4 +1,4 @@
-"""The commands that read run files: `leaderboard`, `compare`, `diagnose` and `show`."""
+"""The commands that read run files, to rank, compare, explain, verify or export them."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,9 +6,23 @@ from typing import Annotated, Literal
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli.output import Json, check_page, exit_on, out, print_json, write_report
+from synthony_eval.cli.output import (
+    Json,
+    check_page,
+    exit_on,
+    out,
+    print_json,
+    print_result,
+    report,
+    write_report,
+)
 
 app = typer.Typer()
+
+Runs = Annotated[
+    list[Path] | None,
+    typer.Argument(help="Run files, folders of them, or names of runs.", show_default="runs"),
+]
 
 
 def _file(kind: str) -> typer.models.OptionInfo:
@@ -19,10 +33,7 @@ def _file(kind: str) -> typer.models.OptionInfo:
 
 @app.command()
 def leaderboard(
-    runs: Annotated[
-        list[Path] | None,
-        typer.Argument(help="Run files, folders of them, or names of runs.", show_default="runs"),
-    ] = None,
+    runs: Runs = None,
     html: Annotated[Path | None, _file("a page that works offline")] = None,
     markdown: Annotated[Path | None, _file("Markdown")] = None,
     csv: Annotated[Path | None, _file("CSV")] = None,
@@ -73,10 +84,7 @@ def compare(
     comparison = api.compare(a, b, by=by)
     if markdown:
         write_report(markdown, comparison.to_markdown())
-    if json:
-        print_json(comparison.as_dict())
-    else:
-        out.print(comparison, soft_wrap=True)
+    print_result(comparison, json)
     if fail_if_worse:
         exit_on([f"Failed: {failure}." for failure in comparison.failures()])
 
@@ -88,10 +96,7 @@ def diagnose(
 ) -> None:
     """Say where a run loses: on which synthesizers, intents, kinds of table and cases."""
     diagnosis = api.diagnose(run)
-    if json:
-        print_json(diagnosis.as_dict())
-    else:
-        out.print(diagnosis, soft_wrap=True)
+    print_result(diagnosis, json)
 
 
 @app.command()
@@ -104,10 +109,35 @@ def show(
     json: Json = False,
 ) -> None:
     """List a run's settings and cases, or replay one case beside the oracle."""
-    from synthony_eval.leaderboards import replay
+    print_result(api.show(run, case, repeat), json)
 
-    shown = replay.show(run, case, repeat)
+
+@app.command()
+def verify(
+    runs: Runs = None,
+    suite: Annotated[
+        str | None, typer.Option(help="The suite's file, if it is not where the run names it.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Check run files against their suites and their own logs, with no model and no key."""
+    verification = api.verify(runs or "runs", suite=suite)
+    print_result(verification, json)
+    raise typer.Exit(0 if verification.verified else 1)
+
+
+@app.command()
+def export(
+    inspect: Annotated[
+        Path, typer.Option(metavar="DIR", help="Write logs that Inspect AI opens to this folder.")
+    ],
+    runs: Runs = None,
+    json: Json = False,
+) -> None:
+    """Write runs, with their conversations and scores, in the format of another tool."""
+    files = api.export_inspect(runs or "runs", inspect)
     if json:
-        print_json(shown.as_dict())
+        print_json({"files": list(map(str, files))})
     else:
-        out.print(shown, soft_wrap=True)
+        for file in files:
+            report(f"Wrote {file}")

@@ -4,23 +4,40 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Protocol
 
 import typer
 from rich.console import Console
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.resources import write_atomically
-from synthony_eval.render import console
+from synthony_eval.render.console import err, printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 # Replies and column names are printed here, so nothing in a string is read as markup.
 out = Console(markup=False, emoji=False, highlight=False)
-err, report = console.err, console.say
+
+
+class _Result(Protocol):
+    def as_dict(self) -> dict[str, Any]: ...
+
+
+def print_result(result: _Result, as_json: bool) -> None:
+    """Print a result on stdout, as JSON or as rich lays it out, with its long lines left whole."""
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        out.print(result, soft_wrap=True)
+
+
+def report(message: str) -> None:
+    """Print a line on stderr. This is for commands; library code logs."""
+    err.print(printable(message))
 
 
 def print_json(document: object) -> None:
+    """Print a command's one JSON document on stdout."""
     print(json.dumps(document, indent=2, allow_nan=False))
 
 

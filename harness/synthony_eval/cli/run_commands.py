@@ -1,4 +1,4 @@
-"""The commands that evaluate agents: `run`, `resume` and `score`."""
+"""The commands that evaluate agents: `run`, `resume`, `score` and `mcp`."""
 
 import sys
 from collections.abc import Callable
@@ -12,8 +12,15 @@ import typer
 import synthony_eval as api
 from synthony_eval.cli import flags
 from synthony_eval.cli.output import Json, exit_on, out, print_json, report
+from synthony_eval.errors import require_extra
 
 app = typer.Typer()
+
+RunsDir = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where run files go.", show_default="runs")
+]
+Tag = Annotated[str | None, typer.Option(help="A short label to filter by, such as your name.")]
+Note = Annotated[str | None, typer.Option(help="Why you made this run.")]
 
 
 @app.command(cls=flags.ModelCommand)
@@ -55,13 +62,9 @@ def run(
     seed: flags.Seed = None,
     max_cost: flags.MaxCost = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Always ask the model.")] = False,
-    runs_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where run files go.", show_default="runs")
-    ] = None,
-    tag: Annotated[
-        str | None, typer.Option(help="A short label to filter by, such as your name.")
-    ] = None,
-    note: Annotated[str | None, typer.Option(help="Why you made this run.")] = None,
+    runs_dir: RunsDir = None,
+    tag: Tag = None,
+    note: Note = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost. Send nothing.")
     ] = False,
@@ -163,6 +166,34 @@ def score(
     if not card.complete:
         problems.append("The run is incomplete. Only its finished cases are scored.")
     exit_on(problems)
+
+
+@app.command()
+def mcp(
+    name: Annotated[
+        str, typer.Option(metavar="LABEL", help="The agent's name on a leaderboard.")
+    ] = "mcp",
+    track: Annotated[
+        str, typer.Option(help="zero-knowledge, registry, oracle-informed or pilot.")
+    ] = "zero-knowledge",
+    suite: flags.Suite = None,
+    split: flags.Split = None,
+    intent: flags.Intents = None,
+    sample: flags.Sample = None,
+    seed: flags.Seed = None,
+    runs_dir: RunsDir = None,
+    tag: Tag = None,
+    note: Note = None,
+) -> None:
+    """Let an MCP client take the benchmark, on stdio. The same flags go on with the same run."""
+    require_extra("mcp", "The MCP server")
+    import asyncio
+
+    from synthony_eval.runs.mcp_server import create_server, serve_on_stdio
+
+    cases = {"suite": suite, "split": split, "intent": intent, "sample": sample, "seed": seed}
+    server = create_server(name, track, cases | {"runs_dir": runs_dir, "tag": tag, "note": note})
+    asyncio.run(serve_on_stdio(server))
 
 
 def _run_and_report(

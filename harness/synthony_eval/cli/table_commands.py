@@ -1,39 +1,35 @@
-"""The commands that read real tables: `profile` and `measure`."""
+"""The commands for a table of one's own: `profile`, `recommend`, `synthesize` and `assess`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli import output
-from synthony_eval.cli.output import Json, print_json
-from synthony_eval.cli.synthesizer_flags import Order, Predictors, read_settings, with_settings
-from synthony_eval.cli.table_flags import ReadingFlags, with_reading_flags
+from synthony_eval.cli import flags
+from synthony_eval.cli.output import Json, check_page, out, print_json, report, write_report
+from synthony_eval.cli.table_flags import (
+    DataDir,
+    Identifiers,
+    Order,
+    Predictors,
+    ReadingFlags,
+    Rules,
+    SkipRules,
+    Target,
+    read_settings,
+    with_reading_flags,
+)
 from synthony_eval.errors import InputError
-
-if TYPE_CHECKING:
-    from rich.console import Group
-
-    from synthony_eval.oracle.cells import Cell
+from synthony_eval.render.console import err
 
 app = typer.Typer()
 
-Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
-Identifiers = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL", help="Columns to treat as identifiers, beside those recognised."),
-]
-DataDir = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Read catalogued tables from here, and download none."),
-]
-Workers = Annotated[int | None, typer.Option(help="Default: one for each core.")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
-]
+_INTERVALS = "Intervals"
 
 
 @app.command()
@@ -55,119 +51,261 @@ def profile(
     if json:
         print_json(result.model_dump(mode="json"))
     else:
-        output.out.print(show_profile(result))
+        out.print(show_profile(result))
 
 
-@app.command()
+class _RecommendCommand(flags.ModelCommand):
+    without = ("price", "concurrency", "requests_per_minute")
+
+
+@app.command(cls=_RecommendCommand)
 @with_reading_flags
-def measure(
-    tables: Annotated[
-        list[str] | None, typer.Argument(help="Files, or names in the catalogue.")
-    ] = None,
-    suite: Annotated[str | None, typer.Option(help="Measure this suite's tables.")] = None,
-    synthesizer: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Repeatable. Default: the ten and the two controls."),
-    ] = None,
-    order: Order = None,
-    predictors: Predictors = None,
-    target: Target = None,
-    identifier: Identifiers = None,
-    seeds: Annotated[int, typer.Option(help="How many seeds, counted from 0.")] = 3,
-    trials: Annotated[
-        bool,
-        typer.Option("--trials", help="In place of cells, the quick trials that pilots look up."),
-    ] = False,
-    data_dir: DataDir = None,
-    out: Annotated[
-        Path | None,
+def recommend(
+    context: typer.Context,
+    table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
+    intent: Annotated[
+        str,
         typer.Option(
-            metavar="FILE", help="Default: measurements.jsonl or trials.jsonl, or the suite's file."
+            help="A name from `list intents`, weights such as privacy=2,utility=1, or weights and "
+            "a floor, in quotes: 'utility=1,privacy>=0.8'."
         ),
-    ] = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    device: Annotated[
-        str | None, typer.Option(help="For the synthesizers that use torch, such as cuda.")
-    ] = None,
-    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For one cell.")] = 1800,
-    memory_limit: Annotated[float, typer.Option(metavar="MB", help="For one cell.")] = 4096,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Measure failed cells again.")
+    ] = "balanced",
+    target: Target = None,
+    pilot: Annotated[
+        bool, typer.Option("--pilot", help="First try the likeliest ones on the table.")
     ] = False,
+    require_dp: Annotated[
+        bool, typer.Option("--require-dp", help="Only those with differential privacy.")
+    ] = False,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Only those expected to finish in this.")
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(help="A name or a file.", show_default="learned, or few-shot with --model"),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="A LiteLLM name, or local/NAME.")] = None,
+    share_column_names: Annotated[
+        bool, typer.Option("--share-column-names", help="Let the agent see the columns' names.")
+    ] = False,
+    suite: Annotated[str, typer.Option(help="The suite to learn from.")] = "wide",
+    identifier: Identifiers = None,
+    data_dir: DataDir = None,
     json: Json = False,
     *,
     reading: ReadingFlags,
 ) -> None:
-    """Fit, sample and score synthesizers. Cells that are up to date are not measured again."""
-    if bool(tables) == bool(suite):
-        raise InputError("Name tables or give --suite, one or the other.")
-    if suite and (reading.options or identifier):
-        raise InputError("A suite's tables are read as it says. To give flags, name the files.")
-    options: dict[str, Any] = {
-        "synthesizers": with_settings(synthesizer, read_settings(order, predictors)),
-        "seeds": seeds,
-        "trials": trials,
-        "data_dir": data_dir,
-        "workers": workers,
-        "scheduler": scheduler,
-        "device": device,
-        "time_limit": time_limit,
-        "memory_limit": memory_limit,
-        "retry_failed": retry_failed,
-    }
-    options |= {key: value for key, value in (("out", out), ("target", target)) if value}
-    loaded = [
-        reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
-        for table in tables or ()
-    ]
-    measured = api.measure_suite(suite, **options) if suite else api.measure(loaded, **options)
+    """Rank the synthesizers for a table of your own, and say why."""
+    from synthony_eval.recommendation.recommendation_terminal import show_recommendation
+    from synthony_eval.synthesizers.methods import is_built_in
+
+    with redirect_stdout(sys.stderr):  # Someone's agent may print.
+        recommendation = api.recommend(
+            reading.load(table, target=target, identifiers=identifier, data_dir=data_dir),
+            intent,
+            pilot=pilot,
+            require_dp=require_dp,
+            time_limit=time_limit,
+            agent=agent,
+            model=model,
+            share_column_names=share_column_names,
+            suite=suite,
+            **flags.model_options(context),
+        )
+    given = {"method": recommendation.ranking[0], "target": target, "identifier": identifier}
+    typed = _as_typed(given | {"data_dir": data_dir} | vars(reading))
+    words = ["synthony-eval", "synthesize", table, *typed]
+    command = shlex.join(words) if is_built_in(recommendation.ranking[0]) else None
+    if json:
+        print_json({**recommendation.as_dict(), "command": command})
+    else:
+        out.print(
+            *show_recommendation(recommendation, command, out.width), sep="\n", soft_wrap=True
+        )
+
+
+def _as_typed(values: Mapping[str, object]) -> Iterator[str]:
+    """Yield the words of the flags that have a value, as they would be typed."""
+    for name, given in values.items():
+        option = f"--{name.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [given]:
+            if value is True:
+                yield option
+            elif value is not None and value is not False:
+                yield from [f"{option}={value}"] if str(value)[:1] == "-" else [option, str(value)]
+
+
+@app.command()
+@with_reading_flags
+def synthesize(
+    table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="A synthesizer, or a code such as CC or DOT.")
+    ] = "CART",
+    m: Annotated[int, typer.Option("-m", metavar="COUNT", help="How many releases.")] = 1,
+    rows: Annotated[
+        int | None, typer.Option(help="In each release. Default: as many as the table has.")
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="Default: a new one, which stays secret for AIM and DPCART."),
+    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="It must hold no earlier releases.")
+    ] = Path("releases"),
+    file_type: Annotated[
+        Literal["csv", "same"],
+        typer.Option(help="Write .csv files, or the table's own type, such as Parquet."),
+    ] = "csv",
+    target: Target = None,
+    identifier: Identifiers = None,
+    data_dir: DataDir = None,
+    order: Order = None,
+    predictors: Predictors = None,
+    rules: Rules = None,
+    skip_rules: SkipRules = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Repeatable. A setting, such as epsilon=2. Write a list or mapping as JSON.",
+        ),
+    ] = None,
+    json: Json = False,
+    *,
+    reading: ReadingFlags,
+) -> None:
+    """Fit a synthesizer to a table, and write each release as the table is written."""
+    from synthony_eval.synthesizers.releases import check_folder
+    from synthony_eval.tables.read.options import listed
+
+    synthesizer = api.create_synthesizer(method, **read_settings(order, predictors, settings))
+    check_folder(out)
+    loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
+    releases = api.synthesize(
+        loaded,
+        synthesizer,
+        m=m,
+        rows=rows,
+        seed=seed,
+        rules=rules or (),
+        skip_rules=skip_rules or (),
+    )
+    files = releases.write(out, file_type)
     if json:
         print_json(
             {
-                "path": str(measured.path),
-                "measured": measured.measured,
-                "failed": len(measured.failed),
-                "cells": [cell.model_dump(mode="json") for cell in measured.cells],
+                "table": releases.table.name,
+                "method": synthesizer.name,
+                "rows": releases.rows,
+                "seed": releases.seed,
+                "rules": list(map(str, releases.rules)),
+                "files": list(map(str, files)),
             }
         )
     else:
-        output.out.print(show_cells(measured.cells))
-    if measured.failed:
-        raise typer.Exit(1)
+        seeded = "a secret seed" if releases.seed is None else f"--seed {releases.seed}"
+        report(
+            f"Wrote {m} {synthesizer.name} release{'s' * (m > 1)} of {releases.rows} rows "
+            f"to {out}, with {seeded}."
+        )
+        if (suffix := releases.table.form.suffix) != files[0].suffix:
+            report(f"For {suffix} files like the table's, add --file-type same.")
+        if replaced := releases.table.columns("identifier"):
+            report(f"New values stand in for the identifiers {', '.join(map(repr, replaced))}.")
+        if releases.rules:
+            inferred = not all(rule.declared for rule in releases.rules)
+            advice = " To drop a rule that the real rows only happen to obey, use --skip-rule."
+            report(f"Every row keeps {listed(releases.rules)}.{advice * inferred}")
+        if synthesizer.settings.get("proper"):
+            report("The synthesis was proper: assess these releases with --proper.")
 
 
-def show_cells(cells: Sequence["Cell"]) -> "Group":
-    """Return the means over the seeds that worked, then each failure. Trial sizes stay apart."""
-    from statistics import fmean
+@app.command()
+@with_reading_flags
+def assess(
+    real: Annotated[str, typer.Argument(help="The table that the synthesizer was fitted on.")],
+    synthetic: Annotated[
+        list[Path], typer.Argument(help="Releases of one synthesizer: files, or folders of them.")
+    ],
+    regression: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FORMULA", help="Such as 'log(income + 1) ~ age + sex'. Repeatable."),
+    ] = None,
+    share: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help="Such as 'sex == \"F\" & age > 60'. Repeatable."),
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=LEVEL", help="A reference level. Default: the first, sorted."),
+    ] = None,
+    holdout: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Real rows that the synthesizer never saw.")
+    ] = None,
+    target: Target = None,
+    identifier: Identifiers = None,
+    proper: Annotated[
+        bool,
+        typer.Option("--proper", help="The synthesis was proper.", rich_help_panel=_INTERVALS),
+    ] = False,
+    variance: Annotated[
+        Literal["raab", "mean", "between", "synthpop", "synthpop-population"],
+        typer.Option(help="The variance of the combined estimate.", rich_help_panel=_INTERVALS),
+    ] = "raab",
+    clip: Annotated[
+        bool, typer.Option(help="Keep overlaps from going below 0.", rich_help_panel=_INTERVALS)
+    ] = True,
+    interactions: Annotated[
+        bool, typer.Option("--interactions", help="Give the logit pMSE every pair of columns.")
+    ] = False,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MEASURE", help="Save time on pmse, classification or scores."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For trees, forests and a large table's sample.")] = 0,
+    data_dir: DataDir = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")
+    ] = None,
+    json: Json = False,
+    *,
+    reading: ReadingFlags,
+) -> None:
+    """Check whether synthetic releases copy real rows, and give the real table's answers."""
+    if html:
+        check_page(html)
+    skipped: Any = skip or ()
+    with err.status("Assessing"):
+        assessment = api.assess(
+            real,
+            synthetic,
+            regressions=regression or (),
+            shares=share or (),
+            references=dict(map(_read_reference, reference or ())),
+            holdout=holdout,
+            target=target,
+            identifiers=identifier or (),
+            proper=proper,
+            variance=variance,
+            clip=clip,
+            interactions=interactions,
+            skip=skipped,
+            seed=seed,
+            data_dir=data_dir,
+            **reading.options,
+        )
+    if json:
+        print_json(assessment.as_dict())
+    else:
+        out.print(assessment)
+    if html:
+        write_report(html, assessment.to_html())
 
-    from rich.console import Group
 
-    from synthony_eval.oracle.cells import Trial
-    from synthony_eval.scores.definitions import SCORES
-    from synthony_eval.tables.profile_terminal import figure_column, plain_text, text_table
-
-    by_pair = defaultdict(list)
-    for cell in cells:
-        name = f"{cell.synthesizer}, {cell.size}" if isinstance(cell, Trial) else cell.synthesizer
-        by_pair[cell.table, name].append(cell)
-    grid = text_table("table", "synthesizer", *map(figure_column, (*SCORES, "CPU s")))
-    for names, seeds in by_pair.items():
-        means = [_mean(c.scores[score] for c in seeds if score in c.scores) for score in SCORES]
-        grid.add_row(*map(plain_text, names), *means, f"{fmean(c.cpu_seconds for c in seeds):.1f}")
-    notes = [
-        f"{cell.table}, {cell.synthesizer}, seed {cell.seed} failed in {cell.failure.phase}: "
-        f"{cell.failure.message}"
-        for cell in cells
-        if cell.failure
-    ]
-    if notes:
-        notes.append("Add --retry-failed to measure the failed cells again.")
-    if any(cell.scores and "utility" not in cell.scores for cell in cells):
-        notes.append("Utility needs a column to predict: name one with --target.")
-    return Group(grid, *map(plain_text, notes))
-
-
-def _mean(values: Iterable[float]) -> str:
-    listed = list(values)
-    return f"{sum(listed) / len(listed):.3f}" if listed else "-"
+def _read_reference(text: str) -> tuple[str, str]:
+    column, equals, level = text.partition("=")
+    if not equals:
+        raise InputError(f"--reference takes a column and a level, such as sex=F, not {text!r}.")
+    return column.strip(), level.strip()

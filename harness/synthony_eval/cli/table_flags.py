@@ -1,4 +1,6 @@
-"""The flags that say how a table's file is written, for every command that reads one.
+"""The flags of the commands that read a table, and those that give a synthesizer's settings.
+
+The flags that say how a table's file is written come as a group:
 
     @app.command()
     @with_reading_flags
@@ -15,14 +17,57 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import wraps
+from json import JSONDecodeError
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 import synthony_eval as api
 from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError
+from synthony_eval.synthesizers.methods import VARIANTS, NamedOrder, canonical_name
+
+Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
+Identifiers = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="Columns to treat as identifiers, beside those recognised."),
+]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Read catalogued tables from here, and download none."),
+]
+Workers = Annotated[int | None, typer.Option(help="Default: one for each core.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+]
+Order = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL,COL", help="The order of the columns, for a code with V."),
+]
+Predictors = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL=COL,COL",
+        help="Repeatable. A column's partners, for a code with Se. Default: the related columns.",
+    ),
+]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rule",
+        metavar="'COL <= COL'",
+        help="Repeatable. A rule of order that rows must obey, such as 'start <= end'.",
+    ),
+]
+SkipRules = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--skip-rule",
+        metavar="'COL <= COL'|all",
+        help="Repeatable. A rule of order to ignore, although every real row obeys it.",
+    ),
+]
 
 
 def _flag(metavar: str | None, text: str, *names: str) -> Any:
@@ -77,9 +122,10 @@ class ReadingFlags:
         if given.pop("no_header", False):
             given["header"] = False
         if pairs := given.pop("kind", None):
-            given["kinds"] = dict(map(_read_kind, pairs))
+            kinds = _by_column("kind", "zip=categorical", pairs)
+            given["kinds"] = {column: kind.lower() for column, kind in kinds.items()}
         if pairs := given.pop("format", None):
-            given["formats"] = dict(map(_read_format, pairs))
+            given["formats"] = _by_column("format", "born=%d%m%Y", pairs)
         return given
 
     def load(
@@ -133,19 +179,78 @@ def plain_warnings() -> Iterator[None]:
         yield
 
 
-def _read_kind(text: str) -> tuple[str, str]:
-    column, equals, kind = text.rpartition("=")
-    if not equals:
-        raise InputError(
-            f"--kind takes a column and a kind, such as zip=categorical, not {text!r}."
-        )
-    return column.strip(), kind.strip().lower()
+def _by_column(flag: str, example: str, texts: Iterable[str]) -> dict[str, str]:
+    """Return the values of a repeated COL=VALUE flag. A column's name may hold `=`."""
+    values = {}
+    for text in texts:
+        column, equals, value = text.rpartition("=")
+        if not equals:
+            form = f"a column and a {flag}, such as {example}"
+            raise InputError(f"--{flag} takes {form}, not {text!r}.")
+        values[column.strip()] = value.strip()
+    return values
 
 
-def _read_format(text: str) -> tuple[str, str]:
-    column, equals, pattern = text.rpartition("=")
-    if not equals:
-        raise InputError(
-            f"--format takes a column and a format, such as born=%d%m%Y, not {text!r}."
-        )
-    return column.strip(), pattern.strip()
+def read_settings(
+    order: list[str] | None, predictors: list[str] | None, others: list[str] | None = None
+) -> dict[str, Any]:
+    """Return the settings that `--order`, `--predictors` and `--set` (`others`) give."""
+    settings = {name: _value(name, text) for name, text in _pairs("--set", others or ()).items()}
+    flags: dict[str, Any] = {
+        "order": [name for listed in order or () for name in _columns(listed)],
+        "predictors": {
+            name: _columns(listed)
+            for name, listed in _pairs("--predictors", predictors or ()).items()
+        },
+    }
+    if order and len(order) == 1 and order[0] in get_args(NamedOrder):
+        flags["order"] = order[0]
+    for name, value in flags.items():
+        if value and name in settings:
+            raise InputError(f"--{name} and --set both give {name!r}. Keep one.")
+    return settings | {name: value for name, value in flags.items() if value}
+
+
+def with_settings(names: list[str] | None, settings: dict[str, Any]) -> list[Any] | None:
+    """Return the synthesizers, with the order given to codes with V and the partners to Se."""
+    chosen: list[Any] = []
+    unused = dict(settings)
+    for name in names or ():
+        variant = VARIANTS.get(canonical_name(name))
+        taken = {key: settings[key] for key in settings if variant and key in variant.open_settings}
+        chosen.append(api.create_synthesizer(name, **taken) if taken else name)
+        unused = {key: value for key, value in unused.items() if key not in taken}
+    if key := next(iter(unused), None):
+        code = "V, such as DV" if key == "order" else "Se, such as DSe"
+        raise InputError(f"--{key} is for a code with {code}. Name one with --synthesizer.")
+    return chosen or None
+
+
+def _pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
+    """Return the names and values of a repeated NAME=VALUE flag."""
+    pairs = {}
+    for text in texts:
+        name, sign, value = text.partition("=")
+        if not name or not sign:
+            raise InputError(f"{flag} takes NAME=VALUE, not {text!r}.")
+        if name in pairs:
+            raise InputError(f"{flag} gives {name!r} twice. Keep one.")
+        pairs[name] = value
+    return pairs
+
+
+def _columns(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def _value(name: str, text: str) -> object:
+    """Return the text as JSON, or else as it is. YAML would read a level such as NO as false."""
+    from synthony_eval.files.documents import decode_json, explain_json_error
+
+    try:
+        return decode_json(text)
+    except ValueError as error:
+        if not text.lstrip().startswith(("{", "[")):
+            return text
+        cause = f"{explain_json_error(error)}." if isinstance(error, JSONDecodeError) else error
+        raise InputError(f"--set {name}: a list or mapping must be JSON: {cause}") from None

@@ -16,12 +16,18 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import digest
 from synthony_eval.llm.chat import Reply
-from synthony_eval.parsing.names import squash
+from synthony_eval.parsing.entries import squash
 from synthony_eval.parsing.reply import PARSER_VERSION, ParsedRanking, read_ranking
 from synthony_eval.render.text import count
-from synthony_eval.runs.old_runs import brought_up_to_date, cases_at_hand, is_old
 from synthony_eval.runs.records import Call, CaseResult, Header, Slot, Summary, case_facts
-from synthony_eval.runs.run_file import RunTally, read_body, read_header
+from synthony_eval.runs.run_file import (
+    RunTally,
+    brought_up_to_date,
+    cases_at_hand,
+    is_old,
+    read_body,
+    read_header,
+)
 
 LLM_STRATEGY = "llm"
 

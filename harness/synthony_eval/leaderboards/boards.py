@@ -31,14 +31,15 @@ from synthony_eval.leaderboards.run_labels import distinct_labels, without_dupli
 from synthony_eval.leaderboards.run_metrics import (
     By,
     MetricIntervals,
+    RunUsage,
     ScoredCase,
     best_fixed_on,
     breakdown,
     family_totals,
     metric_intervals,
     swapped_pair_regret,
+    usage_of,
 )
-from synthony_eval.leaderboards.usage import RunUsage, usage_of
 from synthony_eval.runs.records import CaseResult, Header
 from synthony_eval.runs.run_file import Run
 

@@ -37,8 +37,7 @@ from synthony_eval.leaderboards.boards import RunConditions
 from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats
 from synthony_eval.leaderboards.changes import SIDES, Change, PairedCase, Side, group_changes
 from synthony_eval.leaderboards.run_labels import distinct_labels, settings_of
-from synthony_eval.leaderboards.run_metrics import By
-from synthony_eval.leaderboards.usage import usage_of
+from synthony_eval.leaderboards.run_metrics import By, usage_of
 from synthony_eval.render.text import (
     ListEntry,
     count,

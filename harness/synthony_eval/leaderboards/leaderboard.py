@@ -17,8 +17,7 @@ from synthony_eval.leaderboards.exports import board_dict, board_markdown, board
 from synthony_eval.leaderboards.run_metrics import By
 from synthony_eval.render.text import markdown_text, paragraph
 from synthony_eval.runs.experiment import as_list
-from synthony_eval.runs.old_runs import cases_at_hand
-from synthony_eval.runs.run_file import Run
+from synthony_eval.runs.run_file import Run, cases_at_hand
 from synthony_eval.runs.run_search import RunSource, find_runs
 
 

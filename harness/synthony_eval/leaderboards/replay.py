@@ -13,7 +13,7 @@ from synthony_eval.benchmark.metrics import METRICS, pair_regret, spearman
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.run_labels import settings_of
-from synthony_eval.leaderboards.usage import usage_of
+from synthony_eval.leaderboards.run_metrics import usage_of
 from synthony_eval.llm.chat import Message, Reply
 from synthony_eval.render.text import ListEntry, listing, paragraph, run_on, table, verbatim
 from synthony_eval.runs.records import Call, CaseResult, Slot

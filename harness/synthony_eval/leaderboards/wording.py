@@ -13,7 +13,7 @@ from synthony_eval.benchmark.metrics import (
 )
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smallest_p
 from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow
-from synthony_eval.leaderboards.usage import RunUsage
+from synthony_eval.leaderboards.run_metrics import RunUsage
 from synthony_eval.render.text import count, dollars
 from synthony_eval.runs.records import Header
 

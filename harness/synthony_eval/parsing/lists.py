@@ -15,11 +15,12 @@ from synthony_eval.parsing.entries import (
     NUMBERING,
     STRING,
     ListItem,
+    NameMatcher,
     read_fields,
     read_words,
+    squash,
     unquote,
 )
-from synthony_eval.parsing.names import NameMatcher, squash
 
 _ELEMENT = re.compile(
     r"<(li|item|entry|synthesizer|candidate|name)\b([^<>]{0,200}?)(?:/>|>(.{0,400}?)</\1>)",

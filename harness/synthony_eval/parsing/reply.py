@@ -15,9 +15,8 @@ from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from synthony_eval.parsing.entries import STRING, read_words, unquote
+from synthony_eval.parsing.entries import STRING, NameMatcher, read_words, squash, unquote
 from synthony_eval.parsing.lists import Listing, as_plain_text, find_lists
-from synthony_eval.parsing.names import NameMatcher, squash
 
 PARSER_VERSION = 2
 """Raised whenever some reply is read differently. A run logs it, so that `verify` can tell."""

@@ -25,11 +25,6 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def say(message: str) -> None:
-    """Print a line on stderr. This is for commands; library code logs."""
-    err.print(printable(message))
-
-
 @contextmanager
 def show_log(progress: bool) -> Iterator[None]:
     """Show the package's warnings on stderr within this block, and its progress if asked to.

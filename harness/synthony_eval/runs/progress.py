@@ -1,7 +1,10 @@
-"""Shows the progress and the retries of runs while they work."""
+"""Tells the user how runs stand: their progress and retries, and the command to go on."""
 
 import asyncio
 import logging
+import math
+import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from time import monotonic
 
@@ -17,6 +20,8 @@ logger = logging.getLogger(__name__)
 _REFRESH_SECONDS = 0.25
 _QUIET_SECONDS = 15
 _RETRIES_ALWAYS_SHOWN = 5
+# The cases that are left may cost more than those so far.
+_COST_MARGIN = 1.25
 
 
 class RetryNotes:
@@ -42,7 +47,7 @@ async def show_progress(logs: Sequence[RunLog]) -> None:
     while True:
         await asyncio.sleep(_QUIET_SECONDS)
         for log in logs:
-            if len(log.tally.finished) < log.tally.cases:
+            if log.tally.left:
                 logger.info("%s: %s", log.plan.header.label, _status(log))
 
 
@@ -61,3 +66,35 @@ def _status(log: RunLog) -> str:
         return status
     spent = "cost unknown" if tally.spend.cost is None else f"${tally.spend.cost:.4f} spent"
     return f"{status}, {len(log.retrying)} retrying, {spent}"
+
+
+def resume_commands(logs: Sequence[RunLog]) -> list[str]:
+    """Return the commands that resume the incomplete runs: one, unless they need other flags."""
+    stopped = [log for log in logs if log.tally.left]
+    paths = defaultdict(list)
+    for log in stopped:
+        flags = dict(log.plan.unrecorded_paths)
+        experiment = [other for other in stopped if other.budget is log.budget]
+        if any(other.refused_cost for other in experiment):
+            flags["--max-cost"] = f"{_limit_to_finish(experiment):.2f}"
+        paths[tuple(word for flag in flags.items() for word in flag)].append(str(log.plan.path))
+    return [shlex.join(["synthony-eval", "resume", *paths[words], *words]) for words in paths]
+
+
+def _limit_to_finish(experiment: Sequence[RunLog]) -> float:
+    """Return a cost limit, in whole cents, under which these runs are likely to finish."""
+    budget = experiment[0].budget
+    limit = max(budget.limit or 0.0, budget.spent)
+    for log in experiment:
+        # A call starts only if its worst case fits, and that grows within a conversation.
+        limit += _COST_MARGIN * _cost_a_case(log) * log.tally.left
+        limit += 2 * log.refused_cost
+    return math.ceil(100 * limit) / 100
+
+
+def _cost_a_case(log: RunLog) -> float:
+    """Return the mean cost of a case with no cached reply, or a call's worst if none is known."""
+    spend, finished = log.tally.spend, len(log.tally.finished)
+    paid_calls = spend.calls - spend.cached_calls
+    cost_a_call = spend.cost / paid_calls if spend.cost and paid_calls else log.refused_cost
+    return cost_a_call * max(spend.calls / max(finished, 1), 1)

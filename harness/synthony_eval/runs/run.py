@@ -15,8 +15,7 @@ from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.cost import Budget
 from synthony_eval.render.console import show_log
 from synthony_eval.runs.experiment import RunOptions
-from synthony_eval.runs.progress import RetryNotes, show_progress
-from synthony_eval.runs.resume_command import resume_commands
+from synthony_eval.runs.progress import RetryNotes, resume_commands, show_progress
 from synthony_eval.runs.run_file import Interrupted, Results
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import plan_runs

@@ -1,18 +1,22 @@
-"""Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary."""
+"""Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary.
+
+A line from an earlier release is given the keys that were added since. No file is changed.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synthony_eval.benchmark.benchmark import EvalCase
-from synthony_eval.benchmark.scorer import Metrics, summarise
+from synthony_eval.benchmark.benchmark import EvalCase, load_benchmark
+from synthony_eval.benchmark.scorer import Metrics, fill_in, summarise
+from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import read_lines
-from synthony_eval.runs.old_runs import brought_up_to_date, cases_at_hand, is_old
 from synthony_eval.runs.records import (
     Call,
     CaseResult,
@@ -35,6 +39,8 @@ _LINE_TYPES: dict[object, type[Line]] = {
     "case": CaseResult,
     "summary": Summary,
 }
+# A leaderboard reads many runs of one suite, which is slow to load.
+_loaded_cases: dict[tuple[object, ...], dict[str, EvalCase]] = {}
 
 
 @dataclass(frozen=True)
@@ -155,7 +161,13 @@ class RunTally:
         # Few distinct values occur, and one shared object for each keeps memory nearly flat.
         self._interned: dict[Metrics, Metrics] = {}
 
+    @property
+    def left(self) -> int:
+        """How many cases are still to be finished."""
+        return self.cases - len(self.finished)
+
     def add(self, line: Line) -> None:
+        """Count a line."""
         if isinstance(line, Call):
             self.spend = self.spend.plus(line.reply)
         elif isinstance(line, Charge):
@@ -185,7 +197,7 @@ class RunTally:
 
     def summary(self, stopped: str | None = None) -> Summary:
         """Return the summary so far. `stopped` says why the run is incomplete, if it is."""
-        complete = len(self.finished) == self.cases
+        complete = not self.left
         scored = self.finished.values()
         return Summary(
             complete=complete,
@@ -284,3 +296,44 @@ def _frame_row(run: Run, result: CaseResult) -> dict[str, Any]:
         **dict(result.metrics or {}),
         **dict(result.spend),
     }
+
+
+def is_old(result: CaseResult) -> bool:
+    """Return whether a line was written before its fold or one of today's metrics was logged."""
+    stored = filter(None, (result.metrics, result.best_fixed, result.remeasure))
+    return "fold" not in result.model_fields_set or any(metrics.lacks_some for metrics in stored)
+
+
+def brought_up_to_date(result: CaseResult, header: Header, case: EvalCase | None) -> CaseResult:
+    """Return an old line with what it lacks. Nothing that it holds is replaced.
+
+    The agent's metrics follow from the line itself. Those of `best-fixed` and `remeasure`, and so
+    skill, need the `case` from the run's suite, and stay `None` without it.
+    """
+    changes: dict[str, object] = {}
+    if result.metrics:
+        changes["metrics"] = fill_in(result.metrics, result.ranking, result.oracle)
+    if result.fold is None:
+        # Before folds were logged, a test split was always a single fold.
+        changes["fold"] = case.fold.number if case else 0 if header.split == "test" else None
+    for name in ("best_fixed", "remeasure"):
+        if (stored := getattr(result, name)) and (current := case and getattr(case, name)):
+            changes[name] = stored.filled_from(current)
+    return result.model_copy(update=changes)
+
+
+def cases_at_hand(header: Header) -> Mapping[str, EvalCase]:
+    """Return a run's cases by id, or none if its suite is missing or has another hash."""
+    suite = header.oracle.suite.find(SUITES)
+    if not suite:
+        return {}
+    intents = tuple(intent.model_dump_json() for intent in header.intents)
+    key = suite.path.resolve(), suite.sha256, header.oracle.sha256, header.split, intents
+    if key not in _loaded_cases:
+        cases: list[EvalCase] = []
+        with suppress(InputError):
+            benchmark = load_benchmark(suite.path)
+            if benchmark.sha256 == header.oracle.sha256:
+                cases = benchmark.eval_cases(header.split, header.intents)
+        _loaded_cases[key] = {case.id: case for case in cases}
+    return _loaded_cases[key]

@@ -1,7 +1,8 @@
-"""The `optimize` command."""
+"""The commands for work on prompts and agents: `init`, `list`, `prompt` and `optimize`."""
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,13 +10,84 @@ import typer
 
 import synthony_eval as api
 from synthony_eval.cli import flags
-from synthony_eval.cli.output import Json, exit_on, print_json, report
-from synthony_eval.cli.output import out as stdout
+from synthony_eval.cli.output import Json, exit_on, out, print_json, print_result, report
 from synthony_eval.errors import InputError
 
 app = typer.Typer()
 
 _HOW_TO_GO_ON = "Every reply so far is cached, so the same command goes on from here."
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Nothing in it is overwritten.")] = Path(),
+    json: Json = False,
+) -> None:
+    """Make a working folder with a prompt, two agents and an experiment to edit."""
+    written = api.init(folder)
+    if json:
+        print_json({"written": [str(path) for path in written]})
+        return
+    for path in written:
+        out.print(f"Wrote {path}", soft_wrap=True)
+    if not written:
+        report("The starter files are there already.")
+    where = "Next" if folder.resolve() == Path.cwd().resolve() else f"In {folder}"
+    report(f"{where}, run: synthony-eval run experiment.yaml")
+
+
+@app.command("list")
+def list_(
+    kind: Annotated[
+        str,
+        typer.Argument(
+            help="agents, prompts, tools, intents, suites, registries, tables, synthesizers "
+            "or runs."
+        ),
+    ],
+    json: Json = False,
+) -> None:
+    """List what can be named, built in or in the working directory."""
+    from synthony_eval.workspace import show_items
+
+    items = api.available(kind)
+    if json:
+        print_json({kind: [asdict(item) for item in items]})
+    elif items:
+        out.print(show_items(items))
+    else:
+        report(f"There are no {kind} here yet.")
+
+
+@app.command()
+def prompt(
+    name: Annotated[str, typer.Argument(help="A prompt or an agent, by name or file.")],
+    case: Annotated[str | None, typer.Option(help="Such as abalone/privacy.")] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent that sends the prompt.")] = None,
+    registry: flags.Registry = None,
+    suite: flags.Suite = None,
+    split: flags.Split = None,
+    seed: flags.Seed = None,
+    repeat: Annotated[int, typer.Option(min=0, help="Counted from 0.")] = 0,
+    json: Json = False,
+) -> None:
+    """Show exactly what a model would be sent. Nothing is sent."""
+    from synthony_eval.runs.dry_run import request_text
+
+    request = api.preview(
+        name,
+        case,
+        agent=agent,
+        registry=registry,
+        suite=suite or "paper",
+        split=split,
+        seed=seed or 0,
+        repeat=repeat,
+    )
+    if json:
+        print_json(request.model_dump())
+    else:
+        print(request_text(request))
 
 
 @app.command(cls=flags.ModelCommand)
@@ -79,10 +151,7 @@ def optimize(
     except KeyboardInterrupt:
         report(f"Interrupted. {_HOW_TO_GO_ON}")
         raise typer.Exit(1) from None
-    if json:
-        print_json(result.as_dict())
-    else:
-        stdout.print(result, soft_wrap=True)
+    print_result(result, json)
     if result.path:
         report(f"Wrote {result.path}. Test it once, with `run --split test`.")
     exit_on([result.stopped, _HOW_TO_GO_ON] if result.stopped else [])

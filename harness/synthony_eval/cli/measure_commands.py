@@ -1,0 +1,212 @@
+"""The commands that fit many synthesizers, in resumable jobs: `measure` and `study`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import synthony_eval as api
+from synthony_eval.cli import output
+from synthony_eval.cli.output import Json, check_page, print_json, report, save
+from synthony_eval.cli.table_flags import (
+    DataDir,
+    Identifiers,
+    Order,
+    Predictors,
+    ReadingFlags,
+    Scheduler,
+    Target,
+    Workers,
+    plain_warnings,
+    read_settings,
+    with_reading_flags,
+    with_settings,
+)
+from synthony_eval.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Group
+
+    from synthony_eval.oracle.cells import Cell
+
+app = typer.Typer()
+
+
+@app.command()
+@with_reading_flags
+def measure(
+    tables: Annotated[
+        list[str] | None, typer.Argument(help="Files, or names in the catalogue.")
+    ] = None,
+    suite: Annotated[str | None, typer.Option(help="Measure this suite's tables.")] = None,
+    synthesizer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeatable. Default: the ten and the two controls."),
+    ] = None,
+    order: Order = None,
+    predictors: Predictors = None,
+    target: Target = None,
+    identifier: Identifiers = None,
+    seeds: Annotated[int, typer.Option(help="How many seeds, counted from 0.")] = 3,
+    trials: Annotated[
+        bool,
+        typer.Option("--trials", help="In place of cells, the quick trials that pilots look up."),
+    ] = False,
+    data_dir: DataDir = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Default: measurements.jsonl or trials.jsonl, or the suite's file."
+        ),
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Annotated[
+        str | None, typer.Option(help="For the synthesizers that use torch, such as cuda.")
+    ] = None,
+    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For one cell.")] = 1800,
+    memory_limit: Annotated[float, typer.Option(metavar="MB", help="For one cell.")] = 4096,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Measure failed cells again.")
+    ] = False,
+    json: Json = False,
+    *,
+    reading: ReadingFlags,
+) -> None:
+    """Fit, sample and score synthesizers. Cells that are up to date are not measured again."""
+    if bool(tables) == bool(suite):
+        raise InputError("Name tables or give --suite, one or the other.")
+    if suite and (reading.options or identifier):
+        raise InputError("A suite's tables are read as it says. To give flags, name the files.")
+    options: dict[str, Any] = {
+        "synthesizers": with_settings(synthesizer, read_settings(order, predictors)),
+        "seeds": seeds,
+        "trials": trials,
+        "data_dir": data_dir,
+        "workers": workers,
+        "scheduler": scheduler,
+        "device": device,
+        "time_limit": time_limit,
+        "memory_limit": memory_limit,
+        "retry_failed": retry_failed,
+    }
+    options |= {key: value for key, value in (("out", out), ("target", target)) if value}
+    loaded = [
+        reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
+        for table in tables or ()
+    ]
+    measured = api.measure_suite(suite, **options) if suite else api.measure(loaded, **options)
+    if json:
+        print_json(
+            {
+                "path": str(measured.path),
+                "measured": measured.measured,
+                "failed": len(measured.failed),
+                "cells": [cell.model_dump(mode="json") for cell in measured.cells],
+            }
+        )
+    else:
+        output.out.print(show_cells(measured.cells))
+    if measured.failed:
+        raise typer.Exit(1)
+
+
+def show_cells(cells: Sequence["Cell"]) -> "Group":
+    """Return the means over the seeds that worked, then each failure. Trial sizes stay apart."""
+    from statistics import fmean
+
+    from rich.console import Group
+
+    from synthony_eval.oracle.cells import Trial
+    from synthony_eval.scores.definitions import SCORES
+    from synthony_eval.tables.profile_terminal import figure_column, plain_text, text_table
+
+    by_pair = defaultdict(list)
+    for cell in cells:
+        name = f"{cell.synthesizer}, {cell.size}" if isinstance(cell, Trial) else cell.synthesizer
+        by_pair[cell.table, name].append(cell)
+    grid = text_table("table", "synthesizer", *map(figure_column, (*SCORES, "CPU s")))
+    for names, seeds in by_pair.items():
+        means = [_mean(c.scores[score] for c in seeds if score in c.scores) for score in SCORES]
+        grid.add_row(*map(plain_text, names), *means, f"{fmean(c.cpu_seconds for c in seeds):.1f}")
+    notes = [
+        f"{cell.table}, {cell.synthesizer}, seed {cell.seed} failed in {cell.failure.phase}: "
+        f"{cell.failure.message}"
+        for cell in cells
+        if cell.failure
+    ]
+    if notes:
+        notes.append("Add --retry-failed to measure the failed cells again.")
+    if any(cell.scores and "utility" not in cell.scores for cell in cells):
+        notes.append("Utility needs a column to predict: name one with --target.")
+    return Group(grid, *map(plain_text, notes))
+
+
+def _mean(values: Iterable[float]) -> str:
+    listed = list(values)
+    return f"{sum(listed) / len(listed):.3f}" if listed else "-"
+
+
+@app.command()
+def study(
+    definition: Annotated[
+        str, typer.Argument(help="A built-in study, or a YAML file.")
+    ] = "utility",
+    table: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only these of its tables.")
+    ] = None,
+    variant: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Only these variants, such as P DT.")
+    ] = None,
+    pool: Annotated[
+        int | None, typer.Option(help="Releases of each variant. Default: the definition's.")
+    ] = None,
+    data_dir: DataDir = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where jobs are kept.")] = Path(
+        "study.jsonl"
+    ),
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The report. Default: beside --out.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The most time for one job.")
+    ] = 1800,
+    memory_limit: Annotated[
+        float, typer.Option(metavar="MB", help="The most memory for one job.")
+    ] = 4096,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run failed jobs again.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Find out which synthesis settings keep analyses valid. Finished jobs are not run again."""
+    page = (html or out.parent / f"{out.stem}.html").expanduser()
+    check_page(page)
+    if page.resolve() == out.expanduser().resolve():
+        raise InputError(f"The report would replace {page}. Give --html a name of its own.")
+    with plain_warnings():
+        finished = api.run_study(
+            definition,
+            tables=table,
+            variants=variant,
+            pool=pool,
+            data_dir=data_dir,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            time_limit=time_limit,
+            memory_limit=memory_limit,
+            retry_failed=retry_failed,
+        )
+    save(page, finished.to_html())
+    if json:
+        print_json(finished.as_dict())
+    else:
+        output.out.print(finished)
+    report(f"Wrote {page}")
+    if finished.failed:
+        raise typer.Exit(1)
