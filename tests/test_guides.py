@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from synthony_eval.llm.settings import DEFAULT_MODEL
 from tests.conftest import ROOT
+from tests.tuning import planted
 
 
 def blocks(guide, language=""):
@@ -19,7 +19,7 @@ def blocks(guide, language=""):
     ]
 
 
-def follow(guide, cli, monkeypatch, run_flags=()):
+def follow(guide, cli, monkeypatch):
     outputs = {}
     for line in "".join(blocks(guide)).splitlines():
         program, *words = shlex.split(line)
@@ -27,7 +27,7 @@ def follow(guide, cli, monkeypatch, run_flags=()):
             monkeypatch.chdir(*words)
             continue
         args = [arg for word in words for arg in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
-        outcome = cli(*args, *(run_flags if args[0] == "run" else ()))
+        outcome = cli(*args)
         assert outcome.code == 0, f"{line}\n{outcome.err}"
         outputs[args[0]] = outcome.out
     return outputs
@@ -64,10 +64,25 @@ def test_the_python_agent_of_the_manual_runs(cli, tiny_suite):
     assert (run["track"], run["finished"], run["failed"]) == ("registry", 9, 0)
 
 
-def test_iterate_on_a_prompt(cli, monkeypatch, provider):
-    flags = ("--model", f"openai/{Path(DEFAULT_MODEL).name}", "--api-base", provider.url)
-    flags += ("--intent", "privacy")
-    outputs = follow("iterate-on-a-prompt.md", cli, monkeypatch, flags)
-    assert "Intent: privacy" in outputs["prompt"]
-    assert "Intent: privacy" in outputs["show"]
-    assert "my-prompt" in outputs["compare"]
+@pytest.mark.slow
+def test_iterate_on_a_prompt(cli, provider):
+    suite = planted.write_suite()
+    provider.script = planted.biased
+    [template] = blocks("iterate-on-a-prompt.md", "jinja")
+    Path("prompts").mkdir()
+    Path("prompts/my-prompt.j2").write_text(template)
+    smaller = {"standard": suite.name, "abalone/privacy": "t0/utility", "400": "40", "56": "8"}
+    model = ("--model", provider.model, "--api-base", provider.url, "--price", "1,1")
+
+    outputs = {}
+    for line in "".join(blocks("iterate-on-a-prompt.md")).splitlines():
+        _, command, *args = (smaller.get(word, word) for word in shlex.split(line))
+        outcome = cli(command, *args, *(model if command in ("run", "optimize") else ()))
+        assert outcome.code == 0, f"{line}\n{outcome.err}"
+        outputs[command] = outcome.out
+
+    assert f"It overrates {planted.FAVOURITE}" in outputs["diagnose"]
+    assert template.splitlines()[-1] in outputs["prompt"]
+    assert f"+{template.splitlines()[-1]}" in outputs["compare"]
+    assert "tuned-on" in Path("prompts/briefed-tuned.j2").read_text()
+    assert "my-prompt" in outputs["leaderboard"]

@@ -211,3 +211,9 @@ def test_bad_input_is_refused_before_any_call(optimize, provider, more, why):
     outcome = optimize(*more)
     assert (outcome.code, outcome.out, provider.count) == (2, "", 0)
     assert why in outcome.err
+
+
+def test_without_the_extra_it_says_how_to_install_it(optimize, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gepa", None)
+    outcome = optimize()
+    assert (outcome.code, '".[optimize]"' in outcome.err) == (2, True)

@@ -193,11 +193,12 @@ class Diagnosis:
         if len(groups := self._groups[by]) < 2:
             return None
         name = max(groups, key=lambda name: groups[name].total / len(groups[name].scored))
-        where = f"Of the intents, it does worst on {name}"
-        if by == "stress":
-            where = f"Of the kinds of table, it does worst on those with the stress {name}"
-            where = where.replace("the stress none", "no stress")
-        culprits = " and ".join(map(_leaning, groups[name].losses.culprits))
+        stress = "no stress" if name == "none" else f"the stress {name}"
+        where = {
+            "intent": f"Of the intents, it does worst on {name}",
+            "stress": f"Of the kinds of table, it does worst on those with {stress}",
+        }[by]
+        culprits = " and ".join(map(_leaning, groups[name].losses.culprits[:2]))
         why = f", where it {culprits}" if culprits else ""
         return f"{where} (pair regret {_figures(groups[name])[0]}){why}."
 
