@@ -38,6 +38,8 @@ def test_an_agent_with_no_answer_yet_is_asked_again():
     [run] = api.run(agent=rank, suite="tiny")
     assert (run.summary.finished, run.summary.failed) == (6, 0)
     assert run.summary.stopped == "My provider is down."
+    [board] = api.leaderboard(run).as_dict()["boards"]
+    assert [reference["cases"] for reference in board["references"]] == [6, 6, 6]
     Path("outage").unlink()
     assert api.resume(run, agent=rank).complete
 

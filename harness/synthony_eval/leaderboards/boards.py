@@ -237,7 +237,8 @@ def _run_rows(runs: Sequence[Run]) -> list[BoardRow]:
 def _board(header: Header, runs: Sequence[BoardRow], apart_because: Sequence[str]) -> Board:
     results = {result.case: result for row in runs if row.run for result in row.run.results}
     cases = [results[case] for case in header.case_ids if case in results]
-    references = _references(cases, len(header.case_ids))
+    scored = {case.result.case for row in runs for case in row.scored}
+    references = _references([case for case in cases if case.case in scored], len(header.case_ids))
     if any(row.is_baseline and row.complete for row in runs):
         references = [row for row in references if not row.is_baseline]
     rows = _with_contrasts(_with_pair_tests(_ranked(runs) + references))
@@ -245,7 +246,7 @@ def _board(header: Header, runs: Sequence[BoardRow], apart_because: Sequence[str
 
 
 def _references(cases: Sequence[CaseResult], total: int) -> list[BoardRow]:
-    """Return the reference rows that every one of the cases has."""
+    """Return each reference row that can be worked out on all of these cases."""
 
     def reference(
         label: str, score: Callable[[CaseResult], Metrics | None], *exact: str

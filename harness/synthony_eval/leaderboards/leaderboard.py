@@ -11,9 +11,9 @@ from rich.text import Text
 from synthony_eval.benchmark.scorer import MetricThreshold
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards.audit import signs_of_editing
+from synthony_eval.leaderboards.board_formats import board_dict, board_markdown, boards_csv
 from synthony_eval.leaderboards.board_terminal import show_board
 from synthony_eval.leaderboards.boards import Board, RunConditions, build_boards
-from synthony_eval.leaderboards.exports import board_dict, board_markdown, boards_csv
 from synthony_eval.leaderboards.run_metrics import By
 from synthony_eval.render.text import markdown_text, paragraph
 from synthony_eval.runs.experiment import as_list

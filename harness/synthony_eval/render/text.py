@@ -145,6 +145,6 @@ def _cell_widths(entries: Sequence[ListEntry]) -> list[int]:
 
 
 def _name_width(entries: Sequence[ListEntry], room: int) -> int:
-    """Return the width of the longest name that fits in the room."""
+    """Return the width of the names' column. The cells below a longer name are still indented."""
     lengths = (cell_len(one_line(entry.name)) for entry in entries if entry.cells)
-    return max((length for length in lengths if length <= room), default=0)
+    return max((n if n <= room else _SHORTEST_NAME_COLUMN for n in lengths), default=0)
