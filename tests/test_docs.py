@@ -12,7 +12,7 @@ from tests.conftest import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = ROOT / "docs" / "reference.md"
 PROGRAM = typer.main.get_command(app)
-BY_NAME = {"by_intent", "by_stress", "versus"}
+BY_NAME = {"by_intent", "by_stress", "errors", "moved", "versus"}
 OPAQUE = {"read_as", "settings"}
 
 
