@@ -2,11 +2,18 @@ from collections import Counter
 
 import pytest
 
+import synthony_eval as api
 from synthony_eval import InputError
 from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.benchmark.registry import REGISTRIES, Registry, calibrate
 from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.files.documents import read_document
+
+
+def run_on(tiny_suite, **options):
+    """Write the suite as it now is, and run an agent on it."""
+    [run] = api.run(agent="random", suite=tiny_suite.write().name, progress=False, **options)
+    return run
 
 
 @pytest.mark.parametrize(("split", "tables"), [("test", 3), ("train", 4), ("all", 7)])
@@ -25,14 +32,14 @@ def test_the_train_split_never_learns_from_a_test_table():
 def test_a_grid_with_a_gap_is_not_ranked(tiny_suite):
     tiny_suite.cells.pop()
     with pytest.raises(InputError, match="lacks 1 of its 180 cells, such as TVAE on t5"):
-        load_benchmark(tiny_suite.write().name)
+        run_on(tiny_suite)
 
 
 @pytest.mark.parametrize("part", ["method", "scores", "data"])
 def test_mixed_versions_are_not_ranked(tiny_suite, part):
     tiny_suite.cells[0]["versions"][part] = "other"
     with pytest.raises(InputError, match="mix 2 versions"):
-        load_benchmark(tiny_suite.write().name)
+        run_on(tiny_suite)
 
 
 def test_a_failed_cell_takes_the_worst_scores_of_its_table_and_seed(tiny_suite):
@@ -43,20 +50,19 @@ def test_a_failed_cell_takes_the_worst_scores_of_its_table_and_seed(tiny_suite):
 
 
 def test_the_oracles_hash_follows_the_scores_and_not_the_order_of_lines(tiny_suite):
-    before = load_benchmark("tiny").sha256
+    before = run_on(tiny_suite).header.oracle.sha256
     tiny_suite.cells.reverse()
-    assert load_benchmark(tiny_suite.write().name).sha256 == before
+    assert run_on(tiny_suite).header.oracle.sha256 == before
     tiny_suite.cells[0]["scores"]["pairs"] += 1e-6
-    assert load_benchmark(tiny_suite.write().name).sha256 != before
+    assert run_on(tiny_suite).header.oracle.sha256 != before
 
 
 def test_an_intent_needs_its_scores(tiny_suite):
     for cell in tiny_suite.cells:
         del cell["scores"]["utility"]
-    benchmark = load_benchmark(tiny_suite.write().name)
-    assert len(benchmark.eval_cases("test", benchmark.intents(["privacy"]))) == 3
+    assert len(run_on(tiny_suite, intent="privacy").results) == 3
     with pytest.raises(InputError, match="--target"):
-        benchmark.eval_cases("test", benchmark.intents())
+        run_on(tiny_suite)
 
 
 def test_each_case_and_repeat_has_its_own_fair_shuffle(tiny_suite):
@@ -94,6 +100,6 @@ def test_the_wide_suite_tests_each_table_once_in_five_equal_folds():
 
 
 def test_other_folds_make_another_oracle(tiny_suite):
-    before = load_benchmark("tiny").sha256
+    before = run_on(tiny_suite).header.oracle.sha256
     tiny_suite.definition["folds"] = 2
-    assert load_benchmark(tiny_suite.write().name).sha256 != before
+    assert run_on(tiny_suite).header.oracle.sha256 != before
