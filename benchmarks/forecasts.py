@@ -1,14 +1,16 @@
 """Print how well `recommend` foresees held-out tables, for docs/results.md.
 
-python benchmarks/forecasts.py [RUNS SUITE]    # a folder with a run of `pilot`, for its trials
+python benchmarks/forecasts.py [SUITE]
 """
 
 import sys
 from collections import defaultdict
 from statistics import fmean, median
+from tempfile import TemporaryDirectory
 
 from printing import table
 
+from synthony_eval import run
 from synthony_eval.agents.learned import Forecaster
 from synthony_eval.agents.pilot import Posterior
 from synthony_eval.benchmark.benchmark import load_benchmark
@@ -17,12 +19,12 @@ from synthony_eval.recommendation.recommendation import (
     expected_seconds,
     tied_groups,
 )
-from synthony_eval.runs.run_search import find_runs
 from synthony_eval.scores.definitions import SCORES
 
-folder, suite = sys.argv[1:] or ("runs/published/wide", "wide")
-[pilot] = (run for run in find_runs(folder)[0] if run.header.agent.name == "pilot")
-trials = {(result.table, result.intent): result.trials for result in pilot.results}
+[suite] = sys.argv[1:] or ["wide"]
+with TemporaryDirectory() as folder:
+    [pilot] = run(agent="pilot", suite=suite, split="all", runs_dir=folder, progress=False)
+    trials = {(result.table, result.intent): result.trials for result in pilot.results}
 benchmark = load_benchmark(suite)
 intents = benchmark.intents()
 errors, inside, picks = defaultdict(list), defaultdict(list), defaultdict(list)
