@@ -166,7 +166,9 @@ def is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(DEEPEST_NESTING):
         level = [part for whole in level for part in _parts(whole) if isinstance(part, dict | list)]
-    return bool(level)
+        if not level:
+            return False
+    return True
 
 
 def _parts(value: object) -> Collection[object]:

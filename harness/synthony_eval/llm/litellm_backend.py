@@ -111,7 +111,8 @@ class LiteLLMBackend:
         return None if answer.status_code == 503 else False  # A 503 says that it is still loading.
 
     async def aclose(self) -> None:
-        """Close the connections."""
+        """Close the connections, and let Python collect among all objects again."""
+        gc.unfreeze()
         await self._http.aclose()
 
     def _shared_arguments(self) -> dict[str, Any]:
@@ -239,6 +240,8 @@ def _import_litellm() -> Any:
     gc.disable()
     try:
         litellm: Any = import_module("litellm")
+        # Each later pass over them would take as long as 30 calls. `aclose` ends the freeze.
+        gc.freeze()
     finally:
         if was_collecting:
             gc.enable()

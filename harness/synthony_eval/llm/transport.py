@@ -97,11 +97,10 @@ class Transport(httpx.AsyncBaseTransport):
         headers = {name: value for name, value in request.headers.items() if NO_KEY not in value}
         if self._login:
             headers["authorization"] = self._login
-        address = str(request.url)
+        url = request.url
         if self._query:
-            address += ("&" if request.url.query else "?") + self._query
-        body = await request.aread()
-        return httpx.Request(request.method, address, headers=headers, content=body)
+            url = httpx.URL(f"{url}{'&' if url.query else '?'}{self._query}")
+        return httpx.Request(request.method, url, headers=headers, content=await request.aread())
 
 
 def public_part(api_base: str) -> str:
