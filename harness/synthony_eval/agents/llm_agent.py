@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from synthony_eval.agents.baselines import TrainingSet
 from synthony_eval.agents.learned import Forecaster
-from synthony_eval.agents.meta_learners import TrainingSet
 from synthony_eval.agents.pilot import DEFAULT_BUDGET
 from synthony_eval.agents.prompt_variables import VARIABLES, CaseContext, Knowledge
 from synthony_eval.agents.prompts import Prompt

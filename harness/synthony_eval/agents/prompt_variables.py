@@ -9,8 +9,8 @@ from functools import cached_property
 from statistics import fmean, pstdev
 from typing import Any
 
+from synthony_eval.agents.baselines import TrainingSet
 from synthony_eval.agents.learned import Forecaster
-from synthony_eval.agents.meta_learners import TrainingSet
 from synthony_eval.agents.pilot import TrialBudget
 from synthony_eval.agents.protocol import Evidence
 from synthony_eval.agents.synthony import Synthony

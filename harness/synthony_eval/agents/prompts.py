@@ -1,11 +1,13 @@
 """Prompts: sandboxed Jinja templates, whose mistakes are reported with their file and line."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from textwrap import fill
 from traceback import walk_tb
+from urllib.parse import quote, unquote
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -15,6 +17,7 @@ from synthony_eval.files.resources import LARGEST_TYPED_FILE, Resource, Resource
 from synthony_eval.llm.chat import Message
 
 _INCLUDE = re.compile(r"""\s*\{%\s*include\s+(["'])(?P<name>[^"']+)\1\s*%\}\s*""")
+_TUNED_ON = re.compile(r"\{#[-+]?\s*tuned[-_ ]on\s*:(.*?)[-+]?#\}", re.DOTALL | re.IGNORECASE)
 _HOW_TO_INCLUDE = (
     'A shared part is pasted in by a line that holds only {% include "parts/NAME.j2" %}, so that '
     "a run can record the whole text."
@@ -178,3 +181,19 @@ class Prompt:
         places = self.source.places if isinstance(self.source, _WholePrompt) else ()
         place = places[line - 1] if line <= len(places) else _place(self.source, line)
         return InputError(f"{place}: {cause}")
+
+
+def tuned_on(template: str) -> frozenset[str]:
+    """Return the families that a template's `{# tuned-on: a, b #}` comments name.
+
+    Such a prompt holds what was learned from their answers. So its runs are oracle-informed, and
+    its score on those tables is too good. The comment is part of the text, which run files keep.
+    """
+    names = re.findall(r"[^\s,]+", " ".join(_TUNED_ON.findall(template)))
+    return frozenset(map(unquote, names))
+
+
+def tuning_record(families: Iterable[str]) -> str:
+    """Return the comment that `tuned_on` reads."""
+    names = ", ".join(quote(family) for family in sorted(families))
+    return fill(f"{{# tuned-on: {names} #}}", 100, break_long_words=False, break_on_hyphens=False)

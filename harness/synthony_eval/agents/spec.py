@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 from synthony_eval.agents.prompt_variables import VARIABLES
-from synthony_eval.agents.prompts import PROMPTS, Prompt
+from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on
 from synthony_eval.agents.protocol import Agent, Evidence, Learner, Track
 from synthony_eval.agents.strategies import (
     SUPPLIED,
@@ -23,7 +23,6 @@ from synthony_eval.agents.strategies import (
     strategy_in_file,
     strategy_version,
 )
-from synthony_eval.agents.tuning_record import tuned_on
 from synthony_eval.benchmark.cases import Case, SolvedCase, TrialResult
 from synthony_eval.benchmark.registry import (
     CALIBRATED,

@@ -15,10 +15,17 @@ from typing import Any, cast, get_type_hints
 
 from pydantic import ConfigDict, Field, create_model
 
-from synthony_eval.agents.baselines import BestFixed, Heuristic, Majority, Random
+from synthony_eval.agents.baselines import (
+    BestFixed,
+    Heuristic,
+    Knn,
+    Logistic,
+    Majority,
+    Random,
+    Tree,
+)
 from synthony_eval.agents.learned import Learned
 from synthony_eval.agents.llm_agent import LanguageAgent
-from synthony_eval.agents.meta_learners import Knn, Logistic, Tree
 from synthony_eval.agents.pilot import Pilot
 from synthony_eval.agents.protocol import Agent
 from synthony_eval.agents.synthony import Synthony

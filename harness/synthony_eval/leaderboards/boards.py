@@ -15,8 +15,8 @@ from pathlib import Path
 from string import ascii_letters
 from typing import Literal, Self, get_args
 
+from synthony_eval.agents.prompts import tuned_on
 from synthony_eval.agents.protocol import Track
-from synthony_eval.agents.tuning_record import tuned_on
 from synthony_eval.benchmark.metrics import (
     CASE_METRICS,
     RELATIVE_METRICS,

@@ -34,10 +34,10 @@ from synthony_eval.benchmark.statistics import (
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import RunConditions
-from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats
-from synthony_eval.leaderboards.changes import SIDES, Change, PairedCase, Side, group_changes
+from synthony_eval.leaderboards.losses import SIDES, Change, PairedCase, Side, group_changes
 from synthony_eval.leaderboards.run_labels import distinct_labels, settings_of
 from synthony_eval.leaderboards.run_metrics import By, usage_of
+from synthony_eval.leaderboards.wording import TRAIN_SPLIT, caveats
 from synthony_eval.render.text import (
     ListEntry,
     count,

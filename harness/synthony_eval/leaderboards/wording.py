@@ -1,8 +1,9 @@
 """The sentences, terms and formatted figures that the terminal, Markdown and the page share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from synthony_eval.agents.prompts import tuned_on
 from synthony_eval.benchmark.metrics import (
     METRICS,
     Metric,
@@ -12,10 +13,12 @@ from synthony_eval.benchmark.metrics import (
     spearman,
 )
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smallest_p
+from synthony_eval.leaderboards.audit import signs_of_editing
 from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow
 from synthony_eval.leaderboards.run_metrics import RunUsage
 from synthony_eval.render.text import count, dollars
 from synthony_eval.runs.records import Header
+from synthony_eval.runs.run_file import Run
 
 TRACKS = {
     "zero-knowledge": "is given no registry and no results",
@@ -56,6 +59,9 @@ TERMS = {
     "Registry": "A written account of what each synthesizer is good at.",
     "Track": "What an agent may know. Agents are ranked within their track.",
 }
+
+TRAIN_SPLIT = "--suite standard --split train"
+"""Where to work on a prompt. No hint may send that work to a test table."""
 
 _LITTLE_REGRET = 0.05
 _MOST_DECIMALS = 5
@@ -208,20 +214,20 @@ def _names(rows: Sequence[BoardRow]) -> str:
 
 def marks(row: BoardRow) -> list[str]:
     """Return what a reader must know before believing a row's figures."""
-    caveats = _advantages(row)
+    notes = _advantages(row)
     if not row.complete:
-        caveats.append(f"incomplete: {len(row.scored)} of {row.cases}")
+        notes.append(f"incomplete: {len(row.scored)} of {row.cases}")
     if row.run and row.run.published:
-        caveats.append("published")
+        notes.append("published")
     if row.usage and row.usage.constrained:
-        caveats.append("constrained")
+        notes.append("constrained")
     if row.usage and row.usage.tool_calls == 0:
-        caveats.append("no tool calls")
+        notes.append("no tool calls")
     if row.usage and row.usage.trial_share is not None:
-        caveats.append(f"trials: {row.usage.trial_share:.0%}")
+        notes.append(f"trials: {row.usage.trial_share:.0%}")
     if row.run and row.run.summary.failed:
-        caveats.append(f"{row.run.summary.failed} invalid")
-    return caveats
+        notes.append(f"{row.run.summary.failed} invalid")
+    return notes
 
 
 def _advantages(row: BoardRow) -> list[str]:
@@ -233,7 +239,7 @@ def _advantages(row: BoardRow) -> list[str]:
 
 def name(row: BoardRow) -> str:
     """Return a row's label with its marks."""
-    return f"{row.label} [{', '.join(caveats)}]" if (caveats := marks(row)) else row.label
+    return f"{row.label} [{', '.join(notes)}]" if (notes := marks(row)) else row.label
 
 
 def legend(board: Board) -> str:
@@ -337,3 +343,14 @@ def usage(used: RunUsage) -> dict[str, str]:
         "Cost": dollars(used.cost),
         "Median call": "n/a" if seconds is None else f"{seconds:.2f} s",
     }
+
+
+def caveats(run: Run, name: str) -> Iterator[str]:
+    """Yield a sentence for each reason to doubt a run's figures. `name` begins the sentence."""
+    if not (summary := run.summary).complete:
+        yield f"{name} is incomplete: {summary.finished} of {summary.cases} are finished."
+    if signs := signs_of_editing(run.path):
+        yield f"{name} seems to have been edited. {signs[0]}"
+    tuned = tuned_on(run.header.prompt.text) if run.header.prompt else ()
+    if any(result.family in tuned for result in run.results):
+        yield f"{name} has a prompt that was tuned on these tables, so its figures are too good."

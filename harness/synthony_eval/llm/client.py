@@ -8,11 +8,10 @@ from typing import Literal, Protocol
 
 from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
 from synthony_eval.llm.cache import ReplyCache, former_model_key, model_key, reply_key
-from synthony_eval.llm.calls import CallBuilder, PreparedCall
+from synthony_eval.llm.calls import CallBuilder, ParameterFallbacks, PreparedCall, length_advice
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.embedded import EmbeddedBackend
-from synthony_eval.llm.fallbacks import ParameterFallbacks, length_advice
 from synthony_eval.llm.json_tools import with_written_calls
 from synthony_eval.llm.price_list import retirement_notice
 from synthony_eval.llm.rate_limit import RateLimiter

@@ -12,7 +12,6 @@ from pydantic import Field
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.jsonl import read_lines
 from synthony_eval.files.resources import read_file
-from synthony_eval.scores.definitions import SCORES as SCORES
 from synthony_eval.scores.definitions import Score
 from synthony_eval.tables.profiles import Profile
 from synthony_eval.workers.job import Failure, Phase

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from synthony_eval.agents.prompts import PROMPTS, Prompt
+from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on, tuning_record
 from synthony_eval.agents.spec import AGENTS, AgentLike, AgentSpec, load_agent, with_prompt
-from synthony_eval.agents.tuning_record import tuned_on, tuning_record
 from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.errors import InputError, require_extra
 from synthony_eval.files.resources import read_text, write_atomically

@@ -55,12 +55,12 @@ def run_missing_jobs(
     executor: Executor,
     *,
     retry_failed: bool,
-    heading: str | None = "Running {} jobs",
+    heading: str = "Running {} jobs",
 ) -> tuple[list[AnyRecord], int]:
     """Return a record for each job, and how many of the jobs had to run.
 
     `read_stored` is called once this process holds the lock on `path`, so that no job is run twice.
-    Progress is shown under `heading`, such as "Running {} jobs", unless that is None.
+    Progress is shown under `heading`, such as "Running {} jobs".
     """
     with JsonlWriter(path) as writer:
         stored = defaultdict(list)
@@ -69,8 +69,7 @@ def run_missing_jobs(
                 stored[record.key].append(record)
         records = {job.key: r for job in jobs for r in stored[job.key] if job.is_answered_by(r)}
         due = [job for job in jobs if job.key not in records]
-        if heading:
-            logger.info("%s into %s", heading.format(f"{len(due)} of {len(jobs)}"), path)
+        logger.info("%s into %s", heading.format(f"{len(due)} of {len(jobs)}"), path)
         with closing(executor.run(due)) as finished:
             for number, (job, outcome) in enumerate(finished, start=1):
                 record = records[job.key] = job.record(outcome)
