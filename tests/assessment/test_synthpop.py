@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from synthony_eval import load_table
 from synthony_eval.assessment.coded_rows import code_real_table
 from synthony_eval.assessment.overlap import OverlapRule
 from synthony_eval.assessment.propensity import logit_pmse, tree_pmse
 from synthony_eval.assessment.regression import Regression
-from synthony_eval.tables.kinds import as_table
 from tests.assessment.combined import combine
 
 MODELS = ("lm", "glm", "glm_wkabint")
@@ -29,7 +29,7 @@ def releases(shared, golden):
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
     types = {name: pd.CategoricalDtype(levels) for name, levels in golden["levels"].items()}
-    real = code_real_table(as_table(read("original").astype(types)))
+    real = code_real_table(load_table(read("original").astype(types)))
     return [real.like(read(f"synthetic_{number}")) for number in (1, 2, 3)]
 
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from synthony_eval import InputError
+from synthony_eval import InputError, Registry
 from synthony_eval.agents.spec import AgentFile
-from synthony_eval.benchmark.registry import Registry
 from synthony_eval.benchmark.suites import Suite
 from synthony_eval.files.documents import read_document
 from synthony_eval.files.resources import read_file

@@ -5,14 +5,14 @@ import random
 from functools import cache
 from pathlib import Path
 
+from synthony_eval import ModelSettings, Reply, Request
 from synthony_eval.agents.spec import AgentFile
 from synthony_eval.benchmark.cases import Measurement, shuffled
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.benchmark.solutions import remeasure, solve
 from synthony_eval.files.resources import digest
-from synthony_eval.llm.chat import Reply, Request, Tool, Usage
-from synthony_eval.llm.settings import ModelSettings
+from synthony_eval.llm.chat import Tool, Usage
 from synthony_eval.runs import records
 from synthony_eval.scores.definitions import SCORES
 

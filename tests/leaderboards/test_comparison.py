@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import synthony_eval as api
-from synthony_eval.llm.settings import ModelSettings
+from synthony_eval import ModelSettings
 from tests.leaderboards import made_up
 from tests.leaderboards.made_up import HOSTILE, write_run
 

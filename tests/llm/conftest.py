@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from synthony_eval.llm.chat import Request
+from synthony_eval import Request
 from synthony_eval.llm.client import Client
 from tests.provider.script import CANDIDATES
 

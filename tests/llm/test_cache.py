@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from synthony_eval import ModelSettings
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget
-from synthony_eval.llm.settings import ModelSettings, Price
+from synthony_eval.llm.settings import Price
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "reply-cache-1.json"
 

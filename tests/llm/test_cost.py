@@ -3,8 +3,9 @@ from contextlib import aclosing
 
 import pytest
 
-from synthony_eval.errors import BudgetError, InputError, ProviderError
-from synthony_eval.llm.chat import Reply, Usage
+from synthony_eval import InputError, ModelSettings, ProviderError, Reply
+from synthony_eval.errors import BudgetError
+from synthony_eval.llm.chat import Usage
 from synthony_eval.llm.cost import (
     FREE,
     Budget,
@@ -13,7 +14,7 @@ from synthony_eval.llm.cost import (
     price_of,
     reasoning_tokens,
 )
-from synthony_eval.llm.settings import ModelSettings, Price
+from synthony_eval.llm.settings import Price
 from tests.provider.script import Drop, Fail, Raw, Say
 
 # Each output token costs a cent, so a call costs at most $1 and usually $0.20.

@@ -6,12 +6,12 @@ import time
 
 import pytest
 
-from synthony_eval.errors import FatalProviderError, ProviderError
+from synthony_eval import ModelSettings, ProviderError, Reply
+from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import Reply, Tool
+from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.routes import route_of
-from synthony_eval.llm.settings import ModelSettings
 from tests.provider.script import CANDIDATES, Fail, Raw, Say, ranking
 
 TOOLS = (Tool(name="look", description="Looks at a column.", parameters={"type": "object"}),)

@@ -6,7 +6,8 @@ from base64 import b64encode
 
 import pytest
 
-from synthony_eval.errors import FatalProviderError, InputError
+from synthony_eval import InputError
+from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.settings import Price
 from tests.provider.script import Raw

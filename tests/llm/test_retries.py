@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 
-from synthony_eval.errors import FatalProviderError, ProviderError
+from synthony_eval import ProviderError, Reply
+from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import Reply
 from synthony_eval.llm.retries import http_fault
 from synthony_eval.llm.transport import Transport
 from tests.provider.script import MIXED_FAULTS, Fail, Raw, Say, ranking, together

@@ -5,12 +5,11 @@ from base64 import b64encode
 import pytest
 from pydantic import ValidationError
 
-from synthony_eval.errors import InputError, ProviderError
+from synthony_eval import InputError, ModelSettings, ProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.routes import route_of
 from synthony_eval.llm.secrets import fill_settings, redact_settings
-from synthony_eval.llm.settings import ModelSettings
 from tests.provider.script import Call, Fail, Raw, Say
 from tests.provider.server import WIRES
 

@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import synthony_eval as api
-from synthony_eval.llm.chat import Reply
+from synthony_eval import Reply
 from synthony_eval.parsing.reply import CUT_OFF, LONGEST_PROSE, TOO_LONG, read_names, read_ranking
 
 SHOWN = "AIM ARF AutoDiff BayesianNetwork CART DPCART NFlow SMOTE TabDDPM TVAE".split()  # noqa: SIM905

@@ -63,7 +63,7 @@ class Provider:
 
     def settings(self, wire="openai", **more):
         """The settings of a model that this server plays, in the given wire format."""
-        from synthony_eval.llm.settings import ModelSettings
+        from synthony_eval import ModelSettings
 
         name, path = _ROUTES[wire]
         return ModelSettings(**{"name": name, "api_base": self.origin + path, **more})

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from synthony_eval.errors import InputError
+from synthony_eval import InputError
 from synthony_eval.scores.columns import align
 from synthony_eval.scores.definitions import SCORES_VERSION
 from synthony_eval.scores.fidelity import pairs, shapes

@@ -16,14 +16,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from synthony_eval import Table
-from synthony_eval.synthesizers.methods import (
-    CANDIDATES,
-    CONTROLS,
-    STUDY_METHODS,
-    canonical_name,
-    create_synthesizer,
-)
+from synthony_eval import Table, create_synthesizer
+from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS, canonical_name
 from tests.synthesizers.quick import quick
 
 PATH = Path(__file__).with_suffix(".jsonl")

@@ -15,12 +15,12 @@ from synthony_eval import (
     SynthonyError,
     Table,
     create_synthesizer,
+    load_table,
 )
 from synthony_eval.errors import MissingExtraError
 from synthony_eval.synthesizers.base import EncodedSynthesizer
 from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, METHODS
 from synthony_eval.synthesizers.private.private_synthesizer import PrivateSynthesizer
-from synthony_eval.tables.kinds import as_table
 from tests.synthesizers.awkward import people, related
 
 
@@ -172,4 +172,4 @@ def test_a_method_is_told_where_the_target_is_among_its_features():
             raise NotImplementedError
 
     for target in ("income", "member", "children", "town"):
-        assert Looks().fit(as_table(people(), target=target)).target == target
+        assert Looks().fit(load_table(people(), target=target)).target == target

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from scipy.spatial import KDTree
 
-from synthony_eval import create_synthesizer
-from synthony_eval.tables.kinds import as_table
+from synthony_eval import create_synthesizer, load_table
 from tests.synthesizers.awkward import related
 
 
@@ -14,7 +13,7 @@ def test_the_rows_lie_on_the_same_segments_as_imbalanced_learns():
     points = np.random.default_rng(0).normal(size=(40, 3))
     points /= points.std(axis=0)
     labels = np.arange(40) % 2
-    real = as_table(pd.DataFrame(points).assign(label=labels), target="label")
+    real = load_table(pd.DataFrame(points).assign(label=labels), target="label")
     ours = create_synthesizer("SMOTE").fit(real).sample(80_000)
     reference = over_sampling.SMOTE(sampling_strategy={0: 40_000, 1: 40_000}, random_state=0)
     theirs, their_labels = reference.fit_resample(points, labels)
@@ -26,7 +25,7 @@ def test_the_rows_lie_on_the_same_segments_as_imbalanced_learns():
 
 def test_classes_keep_their_shares_however_tiny_and_no_row_is_copied():
     real = related(200).assign(label=["one", "two", "two", *["many"] * 197])
-    synthetic = create_synthesizer("SMOTE").fit(as_table(real, target="label")).sample(400)
+    synthetic = create_synthesizer("SMOTE").fit(load_table(real, target="label")).sample(400)
     assert synthetic.label.value_counts().to_dict() == {"many": 394, "two": 4, "one": 2}
     assert synthetic[synthetic.label != "many"].merge(real).empty
     assert synthetic[synthetic.label == "two"].x.between(*sorted(real.x[1:3])).all()
@@ -35,7 +34,7 @@ def test_classes_keep_their_shares_however_tiny_and_no_row_is_copied():
 @pytest.mark.parametrize("target", ["y", None])
 def test_a_numeric_target_is_interpolated_like_any_number(target):
     real = related()
-    synthetic = create_synthesizer("SMOTE").fit(as_table(real, target=target)).sample(600)
+    synthetic = create_synthesizer("SMOTE").fit(load_table(real, target=target)).sample(600)
     assert synthetic.y.isin(real.y).mean() < 0.1
     assert synthetic.x.corr(synthetic.y) == pytest.approx(real.x.corr(real.y), abs=0.01)
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from synthony_eval import create_synthesizer
 from synthony_eval.oracle.cell_jobs import method_version
-from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, NEURAL, create_synthesizer
+from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, NEURAL
 from tests.synthesizers import fingerprints
 from tests.synthesizers.fingerprints import NAMES
 from tests.synthesizers.quick import slow_unless

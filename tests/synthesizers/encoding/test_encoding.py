@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from synthony_eval import InputError, Table, create_synthesizer
+from synthony_eval import InputError, Table, create_synthesizer, load_table
 from synthony_eval.files.documents import validate
 from synthony_eval.synthesizers.encoding.domains import (
     DateDomain,
@@ -18,7 +18,6 @@ from synthony_eval.synthesizers.encoding.domains import (
 )
 from synthony_eval.synthesizers.encoding.encoder import Encoder
 from synthony_eval.synthesizers.encoding.features import Feature, Pooling, add_flags, remove_flags
-from synthony_eval.tables.kinds import as_table
 from tests.synthesizers.awkward import people
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -51,7 +50,7 @@ def decode(table, values):
 def test_a_table_of_every_dtype_comes_back_exactly():
     frame = people().drop(columns=["customer_id", "email"])
     frame["note"] = frame.note.where(frame.note.notna(), np.nan)
-    assert_round_trip(as_table(frame))
+    assert_round_trip(load_table(frame))
 
 
 @pytest.mark.slow
@@ -141,7 +140,7 @@ def test_three_hundred_thousand_identifiers_stay_out_of_the_model(name):
 
 
 def test_domains_do_not_depend_on_the_order_or_frequency_of_values():
-    table = as_table(people())
+    table = load_table(people())
     uneven = pd.concat([table.frame[::-1], *[table.frame.tail(5)] * 50], ignore_index=True)
     assert read_domains(Table(uneven, table.kinds)) == read_domains(table)
 
@@ -205,7 +204,7 @@ def test_pooled_levels_come_back_as_often_as_in_the_real_rows(rng):
 
 
 def test_flags_fill_gaps_with_real_values_and_restore_them(rng):
-    table = as_table(people())
+    table = load_table(people())
     encoder = encoder_of(table)
     matrix = encoder.encode(table.frame)
     filled, features = add_flags(matrix, encoder.features, rng)
