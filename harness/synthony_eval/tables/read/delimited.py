@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from synthony_eval.errors import InputError
-from synthony_eval.tables.read.layout import (
+from synthony_eval.tables.read.header_and_footer import (
     HEAD_ROWS,
     HeaderRows,
     find_expected_header,
