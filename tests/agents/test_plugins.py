@@ -119,15 +119,12 @@ def test_an_agent_that_gives_up_on_a_slow_provider_is_not_scored_for_it(tiny_sui
 @pytest.mark.parametrize(
     ("body", "error"),
     [
-        ("raise KeyError('oops')", "raised KeyError('oops') (bad.py, line 3)"),
         ("return 7", "must return an Answer or a list of names, not int"),
         ("return dict.fromkeys(case.candidates, 1)", "not dict"),
         ("return set(case.candidates)", "a list of names"),
         ("return Answer(case.candidates, calls=[{}])", "a list of ReportedCall"),
         ("return Answer(case.candidates[:-1])", "leaves out"),
         ("return Answer(set(case.candidates))", "a list of names"),
-        ("raise SystemExit", "raised SystemExit"),
-        ("raise OSError('at=/home/a/x, sk-0123456789abcdef')", "at=x, [hidden]"),
         ("return Answer(None)", "no ranking"),
     ],
 )
@@ -137,6 +134,28 @@ def test_an_agent_with_no_valid_ranking_fails_its_cases(tiny_suite, body, error)
     finished = run("bad.py")
     assert (finished.summary.failed, finished.summary.metrics["ndcg"]) == (9, 0)
     assert error.lower() in finished.results[0].error.lower()
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("raise KeyError('oops')", "raised KeyError('oops') (bad.py, line 3)"),
+        ("raise SystemExit", "raised SystemExit"),
+        ("raise OSError('at=/home/a/x, sk-0123456789abcdef')", "at=x, [hidden]"),
+    ],
+)
+def test_an_agent_that_crashes_on_some_cases_fails_those(tiny_suite, body, error):
+    Path("bad.py").write_text(
+        "class A:\n async def rank(self, case):\n"
+        f"  if case.intent.name == 'privacy': {body}\n  return case.candidates"
+    )
+    finished = run("bad.py")
+    failed = [result for result in finished.results if result.status == "failed"]
+    assert (finished.summary.complete, [result.metrics.ndcg for result in failed]) == (
+        True,
+        [0] * 3,
+    )
+    assert error in failed[0].error
 
 
 @pytest.mark.parametrize(
