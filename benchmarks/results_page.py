@@ -12,14 +12,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import combinations
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import yaml
-from scipy.stats import t
 
 import synthony_eval as se
 
@@ -29,17 +27,11 @@ PUBLISHED = ROOT / "runs" / "published"
 
 SCORES = ("shapes", "pairs", "utility", "privacy")
 TITLES = {
+    "pair_regret": "Pair regret",
+    "skill": "Skill",
     "top3_accuracy": "Top-3",
     "spearman": "Spearman",
-    "top1_accuracy": "Top-1",
-    "regret": "Regret",
-    "closed_gap": "Closed gap",
 }
-FORMATS = {"regret": ".3f", "closed_gap": "z.0%"}
-WITH_INTERVAL = ("top3_accuracy", "spearman", "closed_gap")
-
-SIMULATED_ORACLES = 2000
-POWER = 0.8
 
 Json = dict[str, Any]
 
@@ -56,8 +48,9 @@ def runs(suite: str) -> dict[str, se.Run]:
 
 @cache
 def board(suite: str) -> Json:
-    [only] = se.leaderboard(PUBLISHED / suite).as_dict()["boards"]
-    return only
+    """Return the board of the whole suite. Runs of a sample are on boards of their own."""
+    boards = se.leaderboard(PUBLISHED / suite).as_dict()["boards"]
+    return max(boards, key=lambda board: board["cases"])
 
 
 @cache
@@ -94,22 +87,13 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def figure(entry: Json, metric: str, intervals: Sequence[str]) -> str:
-    """Format one metric of a leaderboard's entry, with its interval if that is asked for."""
-    style = FORMATS.get(metric, "z.2f")
-    text = format(entry["metrics"][metric], style)
+def with_interval(entry: Json, metric: str) -> str:
     low, high = entry["intervals"][metric]
-    if metric not in intervals or low == high:
-        return text
-    return f"{text} [{low:{style}}, {high:{style}}]"
+    bounds = f" [{low:z.2f}, {high:z.2f}]" if low is not None and low != high else ""
+    return f"{entry['metrics'][metric]:z.2f}{bounds}"
 
 
-def leaderboard(
-    suite: str,
-    metrics: Sequence[str] = tuple(TITLES),
-    intervals: Sequence[str] = WITH_INTERVAL,
-    only: Sequence[str] = (),
-) -> str:
+def leaderboard(suite: str, only: Sequence[str] = ()) -> str:
     """Tabulate a suite's leaderboard, or `only` the agents and reference rows that are named."""
     rows, previous_track = [], None
     for entry in (*board(suite)["runs"], *board(suite)["references"]):
@@ -117,10 +101,20 @@ def leaderboard(
         if only and agent not in only:
             continue
         model = f" with {Path(entry['model']).name}" if entry.get("model") else ""
-        figures = (figure(entry, metric, intervals) for metric in metrics)
-        rows.append([track if track != previous_track else "", f"`{agent}`{model}", *figures])
+        metrics, swapped = entry["metrics"], entry.get("swapped_pair_regret")
+        rows.append(
+            [
+                track if track != previous_track else "",
+                f"`{agent}`{model}",
+                f"{metrics['pair_regret']:.3f}",
+                with_interval(entry, "skill"),
+                f"{metrics['top3_accuracy']:.2f}",
+                f"{metrics['spearman']:z.2f}",
+                "" if swapped is None else f"{swapped:.3f}",
+            ]
+        )
         previous_track = track
-    return markdown(["Track", "Agent", *(TITLES[metric] for metric in metrics)], rows)
+    return markdown(["Track", "Agent", *TITLES.values(), "Swapped"], rows)
 
 
 def synthony_against(rivals: dict[str, Sequence[str]]) -> str:
@@ -136,57 +130,31 @@ def synthony_against(rivals: dict[str, Sequence[str]]) -> str:
         for agent in agents:
             compared = se.compare(runs(suite)[agent].path, runs(suite)["synthony"].path)
             tested = compared.as_dict()["metrics"]
-            differences = (difference(tested[name]) for name in ("top3_accuracy", "spearman"))
+            differences = (difference(tested[name]) for name in TITLES if name != "skill")
             rows.append([f"`{suite}`", f"`{agent}`", *differences])
-    return markdown(["Suite", "Against", "Top-3", "Spearman"], rows)
-
-
-def noise_regret(suite: str, table: str, weights: dict[str, float]) -> float:
-    """Return the regret that seed noise gives an agent that knows each candidate's true mean.
-
-    The measured means stand in for the truth. Noise has spread them further apart than the true
-    ones are, so this errs low, and the gap that it leaves to close errs high.
-    """
-    measured = [cells(suite)[table, name] for name in definition(suite)["candidates"]]
-    count = len(measured[0])
-    # Each simulated oracle has the covariance of a mean of seeds, between candidates and scores.
-    rng = np.random.default_rng(list(table.encode()))
-    mix = rng.normal(size=(SIMULATED_ORACLES, count)) / np.sqrt(count * (count - 1))
-    values = np.zeros((SIMULATED_ORACLES, len(measured)))
-    for score, weight in weights.items():
-        seeds = np.array([[cell["scores"][score] for cell in row] for row in measured]).T
-        values += weight * (seeds.mean(axis=0) + mix @ (seeds - seeds.mean(axis=0))).clip(0, 1)
-    pick, span = values.mean(axis=0).argmax(), np.ptp(values, axis=1)
-    return float(np.mean((values.max(axis=1) - values[:, pick]) / np.where(span > 0, span, 1)))
+    return markdown(["Suite", "Against", "Pair regret", "Top-3", "Spearman"], rows)
 
 
 def by_intent(suite: str) -> str:
-    """Tabulate, for each intent, the noise in the oracle and the gap that the best agents close."""
-    intents = yaml.safe_load((ROOT / "registry" / "intents.yaml").read_text())["intents"]
-    floors = {
-        result.case: noise_regret(suite, result.table, intents[result.intent]["weights"])
-        for result in results(suite, "learned")
-    }
+    """Tabulate, for each intent, how often a constant wins and the skill of the best agents."""
 
     def row(intent: str) -> list[str]:
         learned, pilot = results(suite, "learned", intent), results(suite, "pilot", intent)
-        fixed = fmean(result.best_fixed.regret for result in learned)
-        regrets = [
-            fmean(result.metrics.regret for result in learned),
-            fmean(result.metrics.regret for result in pilot),
-            fmean(result.remeasure.regret for result in learned),
-            fmean(floors[result.case] for result in learned),
+        fixed = fmean(result.best_fixed.pair_regret for result in learned)
+        losses = [
+            fmean(result.metrics.pair_regret for result in learned),
+            fmean(result.metrics.pair_regret for result in pilot),
+            fmean(result.remeasure.pair_regret for result in learned),
         ]
         return [
             intent,
-            f"{fmean(len(result.oracle.contenders) for result in learned):.1f}",
-            f"{fmean(result.remeasure.top1_accuracy for result in learned):.2f}",
+            f"{fmean(result.best_fixed.top1_accuracy for result in learned):.0%}",
             f"{fixed:.3f}",
-            *(f"{1 - regret / fixed:z.0%}" for regret in regrets),
+            *(f"{1 - loss / fixed:z.2f}" for loss in losses),
         ]
 
-    header = ["Intent", "Contenders", "Same winner", "`best-fixed`'s regret"]
-    header += ["`learned`", "`pilot`", "`remeasure`", "Ceiling"]
+    header = ["Intent", "A constant wins", "`best-fixed`'s pair regret"]
+    header += ["`learned`", "`pilot`", "`remeasure`"]
     return markdown(header, map(row, (*definition(suite)["intents"], "all")))
 
 
@@ -205,51 +173,36 @@ def pilot_budget(suite: str) -> str:
     )
 
 
-def detectable(first: list[Any], second: list[Any], metric: str) -> float:
-    """Return the true difference that a paired test over tables finds four times in five, at 5%."""
-    by_table = defaultdict(list)
-    for a, b in zip(first, second, strict=True):
-        by_table[a.table].append(getattr(a.metrics, metric) - getattr(b.metrics, metric))
-    gaps = list(map(fmean, by_table.values()))
-    reach = t.ppf(0.975, len(gaps) - 1) + t.ppf(POWER, len(gaps) - 1)
-    return float(reach * np.std(gaps, ddof=1) / np.sqrt(len(gaps)))
+def limits_of_the_scores(suite: str) -> str:
+    """List the facts that show what the four scores cannot say."""
+    tables, candidates = definition(suite)["tables"], definition(suite)["candidates"]
 
+    def means(names: Sequence[str], figure: str) -> np.ndarray:
+        """Return tables x synthesizers of a score or a detail, as an intent counts it."""
+        seeds = [[cells(suite)[table, name] for name in names] for table in tables]
+        values = [[[(c["scores"] | c["details"])[figure] for c in s] for s in row] for row in seeds]
+        return np.mean(values, axis=2).clip(max=1)
 
-def resolution(suite: str) -> str:
-    """Tabulate the smallest difference between two agents that the suite can detect."""
-    offline = {
-        name: results(suite, name) for name, run in runs(suite).items() if not run.header.model
-    }
-    groups = {
-        "`learned` and `best-fixed`": [(offline["learned"], offline["best-fixed"])],
-        "The median pair of offline agents": list(combinations(offline.values(), 2)),
-    }
-    metrics = ("top3_accuracy", "spearman", "regret")
-    rows = (
-        [label, *(f"{median(detectable(*pair, name) for pair in pairs):.3f}" for name in metrics)]
-        for label, pairs in groups.items()
-    )
-    return markdown(["Between", *(TITLES[name] for name in metrics)], rows)
+    def smote_wins(figure: str) -> int:
+        return int(np.sum(means(candidates, figure).argmax(axis=1) == candidates.index("SMOTE")))
 
-
-def winners(suite: str) -> str:
-    """Tabulate the most frequent winner of each intent, over the tables with each stress."""
-    intents = definition(suite)["intents"]
-
-    def row(stress: str) -> list[str]:
-        wins = [
-            Counter(
-                result.oracle.ranking[0]
-                for result in results(suite, "best-fixed", intent)
-                if stress in (result.stresses or ("none",))
-            )
-            for intent in intents
-        ]
-        leaders = ("{} {}".format(*counts.most_common(1)[0]) for counts in wins)
-        return [stress, str(wins[0].total()), *leaders]
-
-    stresses = ("skew", "cardinality", "zipf", "small", "none")
-    return markdown(["Stress", "Tables", *intents], map(row, stresses))
+    variances = {score: means(candidates, score).var(axis=1).mean() for score in SCORES}
+    as_private = means(["Independent"], "privacy") >= means(candidates, "privacy")
+    profiles = {}
+    for name in definition(suite)["measurements"]:
+        path = ROOT / "registry" / "measurements" / f"{name}.profiles.json"
+        profiles |= json.loads(path.read_text())["tables"]
+    sizes = Counter((profiles[table]["rows"], profiles[table]["columns"]) for table in tables)
+    return f"""\
+- `balanced` is mostly `privacy`, which holds {variances["privacy"] / sum(variances.values()):.0%} \
+of the four scores' variance between candidates.
+- `shapes` and `pairs` compare with the training rows, and so reward copying. SMOTE wins `pairs` on
+  {smote_wins("pairs")} of the {len(tables)} tables, but on {smote_wins("pairs_held_out")} \
+against held-out rows.
+- `privacy` rewards learning nothing. Independent, which resamples each column alone, is at least as
+  private as every candidate on {as_private.all(axis=1).sum()} tables.
+- A profile does not hide a public table from a model that knows it. The numbers of rows and columns
+  alone identify {list(sizes.values()).count(1)} of the {len(tables)} tables."""
 
 
 def synthesizer_means(suite: str) -> str:
@@ -271,16 +224,14 @@ def synthesizer_means(suite: str) -> str:
 
 HEADLINE = ("heuristic", "best-fixed", "knn", "learned", "synthony", "pilot", "remeasure", "chance")
 BLOCKS: dict[str, Callable[[], str]] = {
-    "headline": lambda: leaderboard(
-        "wide", ("top3_accuracy", "spearman", "closed_gap"), only=HEADLINE
-    ),
-    "wide-leaderboard": lambda: leaderboard("wide", intervals=WITH_INTERVAL[:2]),
-    "wide-pilot-budget": lambda: pilot_budget("wide"),
-    "wide-by-intent": lambda: by_intent("wide"),
-    "wide-resolution": lambda: resolution("wide"),
-    "wide-winners": lambda: winners("wide"),
+    "headline": lambda: leaderboard("standard", only=HEADLINE),
+    "standard-leaderboard": lambda: leaderboard("standard"),
+    "standard-pilot-budget": lambda: pilot_budget("standard"),
+    "standard-by-intent": lambda: by_intent("standard"),
+    "wide-leaderboard": lambda: leaderboard("wide", only=HEADLINE),
     "wide-synthesizers": lambda: synthesizer_means("wide"),
-    "paper-leaderboard": lambda: leaderboard("paper", ("top3_accuracy", "spearman", "regret")),
+    "wide-limits": lambda: limits_of_the_scores("wide"),
+    "paper-leaderboard": lambda: leaderboard("paper", only=(*HEADLINE, "zero-shot", "vanilla")),
     "synthony-against": lambda: synthony_against(
         {"paper": ("heuristic", "zero-shot", "knn"), "wide": ("heuristic", "knn")}
     ),

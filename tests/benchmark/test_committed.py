@@ -10,30 +10,33 @@ from synthony_eval.oracle.cell_jobs import data_version, method_version, plan_tr
 from synthony_eval.oracle.cells import read_cells, read_trials
 from synthony_eval.oracle.holdout import cut
 from synthony_eval.scores.definitions import SCORES_VERSION
+from synthony_eval.tables.table import derive
 from synthony_eval.workers.job import Limits
 from tests.conftest import ROOT
 
 
 @cache
-def wide():
-    return load_benchmark("wide")
+def standard():
+    """It holds every table and file of the other two suites."""
+    return load_benchmark("standard")
 
 
 @cache
 def cells():
-    return {one.key: one for file in wide().measurement_files for one in read_cells(file.path)}
+    return {one.key: one for file in standard().measurement_files for one in read_cells(file.path)}
 
 
 @cache
 def trials():
-    return {one.key: one for file in wide().trial_files for one in read_trials(file.path)}
+    return {one.key: one for file in standard().trial_files for one in read_trials(file.path)}
 
 
+@pytest.mark.slow
 def test_every_cell_and_trial_is_there_and_none_failed():
-    assert [cell.status for cell in cells().values()] == ["ok"] * 70 * 12 * 3
-    assert [trial.status for trial in trials().values()] == ["ok"] * 70 * 10 * 2
+    assert [cell.status for cell in cells().values()] == ["ok"] * (70 * 12 + 63 * 10) * 3
+    assert [trial.status for trial in trials().values()] == ["ok"] * 133 * 10 * 2
     assert not cells().keys() & trials().keys()
-    assert all(profile.traits for profile in wide().profiles.values())
+    assert all(profile.traits for profile in standard().profiles.values())
 
 
 @pytest.mark.slow
@@ -43,6 +46,7 @@ def test_no_cell_is_out_of_date():
     assert {one.versions.scores for one in (cells() | trials()).values()} == {SCORES_VERSION}
 
 
+@pytest.mark.slow
 def test_the_controls_are_at_the_two_ends_of_privacy():
     def privacy(name):
         return [cell.scores["privacy"] for cell in cells().values() if cell.synthesizer == name]
@@ -54,7 +58,7 @@ def test_the_controls_are_at_the_two_ends_of_privacy():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suite", ["paper", "wide"])
+@pytest.mark.parametrize("suite", ["paper", "wide", "standard"])
 def test_the_published_runs_are_of_this_oracle(suite):
     runs = list(map(api.read_run, (ROOT / "runs" / "published" / suite).glob("*.jsonl")))
     assert {run.header.oracle.sha256 for run in runs} == {load_benchmark(suite).sha256}
@@ -63,10 +67,15 @@ def test_the_published_runs_are_of_this_oracle(suite):
 
 @pytest.mark.slow
 def test_the_tables_still_read_as_they_did(shared):
-    for name in wide().suite.tables:
-        table = cut(api.load_table(name, data_dir=shared / "tables"))
+    suite = standard().suite
+    sources = {name: api.load_table(name, data_dir=shared / "tables") for name in suite.tables}
+    for name in suite.all_tables:
+        table = sources[suite.family(name)]
+        if recipe := suite.derived.get(name):
+            table = derive(table, name, **recipe.model_dump(exclude={"source"}))
+        table = cut(table)
         assert data_version(table) == cells()[name, "CART", 0].versions.data
-        stored, now = wide().profiles[name], api.profile(table)
+        stored, now = standard().profiles[name], api.profile(table)
         assert dict(now.meta_features) == pytest.approx(dict(stored.meta_features))
         assert dict(now.traits) == pytest.approx(dict(stored.traits), abs=2e-4)
 
@@ -74,7 +83,7 @@ def test_the_tables_still_read_as_they_did(shared):
 @pytest.mark.slow
 def test_no_trial_is_out_of_date(shared):
     table = api.load_table("insurance", data_dir=shared / "tables")
-    methods = [api.create_synthesizer(name) for name in wide().suite.candidates]
+    methods = [api.create_synthesizer(name) for name in standard().suite.candidates]
     for job in plan_trials([table], methods, Limits(1, 1)):
         assert job.versions == trials()[job.key].versions
 

@@ -105,6 +105,7 @@ def test_a_train_split_that_holds_nothing_back_says_so(cli, tiny_suite):
     assert outcome.err.count("--suite standard") == 1
 
 
+@pytest.mark.slow
 def test_a_sample_is_even_and_a_larger_one_holds_it():
     benchmark = load_benchmark("standard")
     cases = benchmark.eval_cases("test", benchmark.intents())

@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 import synthony_eval as api
-from synthony_eval import InputError
+from synthony_eval import InputError, Registry
 from synthony_eval.benchmark.benchmark import load_benchmark
-from synthony_eval.benchmark.registry import REGISTRIES, Registry, calibrate
+from synthony_eval.benchmark.registry import REGISTRIES, calibrate
 from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.files.documents import read_document
 
