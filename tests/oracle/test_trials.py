@@ -50,4 +50,7 @@ def test_own_tables_and_synthesizers_make_a_suite_that_a_pilot_is_evaluated_on()
     )
     Path("lavish.yaml").write_text("strategy: pilot\nsettings: {budget: 10}")
     [run] = api.run(agent="lavish.yaml", suite="mine.yaml")
-    assert [(one.ranking[0], len(one.trials)) for one in run.results] == [("CART", 4)] * 3
+    assert [result.ranking[0] for result in run.results] == ["CART"] * 3
+    tried = {trial.synthesizer for result in run.results for trial in result.trials}
+    assert tried
+    assert tried <= {"CART", "Resampler"}

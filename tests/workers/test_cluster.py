@@ -138,7 +138,7 @@ def test_a_job_on_the_cluster_ends_when_its_command_is_killed(cluster, folder):
 def test_a_worker_with_other_code_is_refused(cluster, folder):
     copy = folder / "other" / "synthony_eval"
     shutil.copytree(Path(synthony_eval.__file__).parent, copy)
-    (copy / "quality" / "version.py").write_text('SCORES_VERSION = "old"\n')
+    (copy / "scores" / "older.py").write_text('SCORES_VERSION = "old"\n')
     cluster.add_worker(PYTHONPATH=str(copy.parent))
     with pytest.raises(InputError, match="has other code"):
         measure(FRAME, synthesizers="Identity", seeds=1, scheduler=cluster.address)
