@@ -33,7 +33,7 @@ def trials():
 
 @pytest.mark.slow
 def test_every_cell_and_trial_is_there_and_none_failed():
-    assert [cell.status for cell in cells().values()] == ["ok"] * (70 * 12 + 63 * 10) * 3
+    assert [cell.status for cell in cells().values()] == ["ok"] * 133 * 12 * 3
     assert [trial.status for trial in trials().values()] == ["ok"] * 133 * 10 * 2
     assert not cells().keys() & trials().keys()
     assert all(profile.traits for profile in standard().profiles.values())
@@ -53,8 +53,8 @@ def test_the_controls_are_at_the_two_ends_of_privacy():
 
     # Where real rows repeat so often that a copy looks like chance, everything scores 1.
     assert {round(score, 9) for score in privacy("Identity")} <= {0, 1}
-    assert sum(privacy("Identity")) / 210 < 0.05
-    assert sum(privacy("Independent")) / 210 == pytest.approx(1, abs=0.1)
+    assert sum(privacy("Identity")) / 399 < 0.05
+    assert sum(privacy("Independent")) / 399 == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.slow
