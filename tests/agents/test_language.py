@@ -144,3 +144,15 @@ def test_tool_calls_that_arrive_as_text_really_run(ask, provider):
     result = ask("briefed-agentic", f"{call}\n{guess}", submit())
     assert result.ranking == CANDIDATES
     assert "lead_sd" in provider.requests[-1].text
+
+
+@pytest.mark.parametrize(("agent", "turns"), [("briefed-agentic", 2), ("agentic", 1)])
+def test_a_ranking_beside_the_first_tool_calls_waits_if_the_agent_asks(ask, provider, agent, turns):
+    look_up = Call("look_up_mean_scores" if turns == 2 else "inspect_profile")
+    rankings = [CANDIDATES[::-1], CANDIDATES][:turns]
+    result = ask(agent, *(Say(calls=(look_up, *submit(names).calls)) for names in rankings))
+    assert (result.ranking, result.read_as, result.spend.calls) == (rankings[-1], "strict", turns)
+    if turns == 2:
+        scores, refusal = tool_results(provider)
+        assert "lead_sd" in json.dumps(scores)
+        assert "before you had seen" in refusal["error"]

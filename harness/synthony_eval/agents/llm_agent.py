@@ -21,6 +21,7 @@ from synthony_eval.llm.chat import Message, Model, Reply, Request
 from synthony_eval.parsing.reply import CUT_OFF, ParsedRanking, read_ranking
 
 _ANSWER_NOW = 'Reply with only {"ranking": [...]}, naming every candidate exactly once, best first.'
+_TOO_EARLY = "You ranked before you had seen your tools' results. Read them, and submit again."
 
 
 @dataclass
@@ -37,6 +38,8 @@ class LanguageAgent:
     repairs: NonNegativeInt = 1
     """How often a reply without a valid ranking is sent back, with its fault named."""
     tool_turns: PositiveInt = 8
+    results_first: bool = False
+    """A ranking submitted beside the first tool calls is sent back with their results."""
     examples: PositiveInt = 3
     """How many similar training tables the variables `examples` and `neighbours` hold."""
     fit_factors: bool = True
@@ -101,7 +104,8 @@ class LanguageAgent:
                     free_text=self.free_text,
                 )
             )
-            parsed, results = await self._take_turn(reply, context)
+            must_wait = self.results_first and tool_turns == self.tool_turns
+            parsed, results = await self._take_turn(reply, context, must_wait=must_wait)
             if parsed and parsed.ranking:
                 how: ReadAs = "repaired" if had_fault else "strict" if parsed.strict else "lenient"
                 return Answer(parsed.ranking, parsed.reason, read_as=how)
@@ -128,7 +132,7 @@ class LanguageAgent:
             messages.append(_user(f"{fault} {_ANSWER_NOW}"))
 
     async def _take_turn(
-        self, reply: Reply, context: CaseContext
+        self, reply: Reply, context: CaseContext, *, must_wait: bool
     ) -> tuple[ParsedRanking | None, list[Message]]:
         """Run a reply's tool calls, and return any ranking that it attempts and their results."""
         candidates = context.case.candidates
@@ -137,8 +141,11 @@ class LanguageAgent:
         if not reply.tool_calls:
             return read_ranking(reply, candidates), []
         parsed, results = None, []
+        looks_up = any(call.name != SUBMIT for call in reply.tool_calls)
         for call in reply.tool_calls:
-            if call.name == SUBMIT:
+            if call.name == SUBMIT and looks_up and must_wait:
+                content = as_error(_TOO_EARLY)
+            elif call.name == SUBMIT:
                 parsed = read_submission(call, candidates)
                 content = as_error(parsed.fault) if parsed.fault else "{}"
             else:
