@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from synthony_eval.llm import json_tools, price_list
-from synthony_eval.llm.chat import Message, Request
+from synthony_eval.llm.chat import Decoding, Message, Request
 from synthony_eval.llm.cost import estimate_tokens
+from synthony_eval.llm.grammar import ranking_grammar
 from synthony_eval.llm.retries import Fault
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
@@ -78,7 +79,7 @@ class PreparedCall:
     sent: dict[str, Any]
     """The same, as the run file records them."""
     max_tokens: int
-    decoding: Literal["free", "schema", "constrained"] = "free"
+    decoding: Decoding = "free"
     tool_protocol: Literal["native", "json"] | None = None
 
     @property
@@ -154,11 +155,14 @@ class CallBuilder:
             "reasoning_effort": settings.reasoning_effort,
         }
         protocol: Literal["native", "json"] | None = None
+        grammar = None
         if request.tools and "tools" in self.left_out:
             protocol, messages = "json", json_tools.as_plain_messages(request)
         elif request.tools:
             protocol = "native"
             options |= self._tool_options(request)
+        elif not request.free_text and settings.structured_output == "grammar":
+            grammar = ranking_grammar(request.candidates)
         elif not request.free_text:
             is_bounded = "schema_bounds" not in self.left_out
             options["response_format"] = _schema(request.candidates, is_bounded=is_bounded)
@@ -184,7 +188,10 @@ class CallBuilder:
             # Otherwise Ollama silently cuts a prompt that is too long.
             never_cut = {"truncate": False, "shift": False}
             options["extra_body"] = never_cut | (options.get("extra_body") or {})
-        decoding: Literal["schema", "free"] = "schema" if has_schema else "free"
+        decoding: Decoding = "schema" if has_schema else "free"
+        if grammar:
+            options["extra_body"] = (options.get("extra_body") or {}) | {"grammar": grammar}
+            sent["grammar"], decoding = True, "constrained"
         return PreparedCall(request, messages, options, sent, self.max_tokens, decoding, protocol)
 
     def _tool_options(self, request: Request) -> dict[str, Any]:

@@ -8,6 +8,9 @@ from synthony_eval.files.documents import Document
 Message = dict[str, Any]
 """A chat message in OpenAI's shape. It stays a dictionary so that unknown fields travel intact."""
 
+Decoding = Literal["free", "schema", "constrained"]
+"""What bound a reply: nothing, a JSON schema, or a rule that allows only valid rankings."""
+
 # No model has a context this small, so a shorter exchange cannot have filled one.
 _SMALLEST_CONTEXT = 500
 
@@ -74,7 +77,7 @@ class Reply(Document):
     cost: float | None
     seconds: float
     cached: bool = False
-    decoding: Literal["free", "schema", "constrained"] = "free"
+    decoding: Decoding = "free"
     tool_protocol: Literal["native", "json"] | None = None
     sent: dict[str, Any] = {}
     """The settings that were really sent, less any that were refused, and the `api_base` used."""

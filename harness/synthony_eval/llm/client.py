@@ -12,6 +12,7 @@ from synthony_eval.llm.calls import CallBuilder, ParameterFallbacks, PreparedCal
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.embedded import EmbeddedBackend
+from synthony_eval.llm.grammar import obeys
 from synthony_eval.llm.json_tools import with_written_calls
 from synthony_eval.llm.price_list import retirement_notice
 from synthony_eval.llm.rate_limit import RateLimiter
@@ -143,6 +144,9 @@ class Client:
                 self._limiter.stop(error)
                 raise
         self._has_replied = True
+        if "grammar" in reply.sent and not (reply.cut_off or obeys(reply.text, request.candidates)):
+            reply = reply.model_copy(update={"decoding": "free"})
+            self._warn_once("grammar", "The server ignored the grammar, which is for llama-server.")
         try:
             if self._cache:
                 self._cache.put(reply_key(self._model_key, request), reply)

@@ -84,7 +84,15 @@ class ModelSettings(Document):
     reasoning_effort: Annotated[
         str | None, Setting("Such as low or high.", in_cache_key=True, fixed=True)
     ] = None
-    structured_output: Annotated[bool, Setting(in_cache_key=True, fixed=True)] = True
+    structured_output: Annotated[
+        bool | Literal["grammar"],
+        Setting(
+            "true (a JSON schema), false, or grammar: llama-server allows only valid rankings.",
+            "HOW",
+            in_cache_key=True,
+            fixed=True,
+        ),
+    ] = True
     params: Annotated[dict[str, Untyped], Setting(in_cache_key=True, fixed=True)] = Field(
         default={}, repr=False
     )
@@ -178,6 +186,7 @@ class ModelOptions(TypedDict, total=False):
     temperature: float | None
     max_tokens: int | None
     reasoning_effort: str | None
+    structured_output: bool | str | None
     price: Price | Mapping[str, float] | None
     concurrency: int | None
     requests_per_minute: float | None
