@@ -1,12 +1,14 @@
 """What llama-server and Ollama do, played by the scripted server."""
 
 import json
+import re
 import threading
 import time
+from itertools import permutations, product
 
 import pytest
 
-from synthony_eval import ModelSettings, ProviderError, Reply
+from synthony_eval import InputError, ModelSettings, ProviderError, Reply, read_run
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Tool
@@ -199,3 +201,54 @@ def test_ollama_host_chooses_the_server(provider, ask, monkeypatch):
 def test_ollama_host_is_read_as_ollama_reads_it(host, api_base, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", host)
     assert route_of(ModelSettings(name="ollama/x")).settings.api_base == api_base
+
+
+def sentences_of(grammar, symbol="root"):
+    """Every text that a grammar without recursion allows."""
+    [rule] = re.findall(rf"(?m)^{symbol} ::= (.*)$", grammar)
+    for choice in rule.split(" | "):
+        parts = [
+            [json.loads(part)] if part.startswith('"') else list(sentences_of(grammar, part))
+            for part in re.findall(r'"(?:\\.|[^"])*"|\w+', choice)
+        ]
+        yield from map("".join, product(*parts))
+
+
+def test_the_grammar_allows_each_valid_ranking_and_nothing_else(provider, connect, ask, events):
+    names = ("CART", "DPCART", 'my "own"', "Bäume\\2")
+    provider.queue("\n" + json.dumps({"ranking": names[::-1]}, ensure_ascii=False))
+    client = connect(structured_output="grammar", params={"extra_body": {"top_k": 1}})
+    reply = ask(client, candidates=names)
+    body = provider.requests[0].body
+    allowed = [tuple(json.loads(text)["ranking"]) for text in sentences_of(body["grammar"])]
+    assert sorted(allowed) == sorted(permutations(names))
+    assert (body["top_k"], "response_format" in body) == (1, False)
+    assert (reply.decoding, reply.sent["grammar"], events) == ("constrained", True, [])
+
+
+def test_a_server_that_ignores_the_grammar_is_noticed(provider, connect, ask, events):
+    provider.queue(ranking(CANDIDATES[:9]))
+    assert ask(connect(structured_output="grammar")).decoding == "free"
+    assert ["ignored the grammar" in event.message for event in events] == [True]
+
+
+@pytest.mark.parametrize("asked", [{"tools": TOOLS}, {"free_text": True}])
+def test_the_grammar_leaves_tools_and_free_text_alone(asked, provider, connect, ask):
+    assert ask(connect(structured_output="grammar"), **asked).decoding == "free"
+    assert "grammar" not in provider.requests[0].body
+
+
+def test_too_many_candidates_for_a_grammar_stop_the_run(provider, connect, ask):
+    with pytest.raises(InputError, match="12 candidates, and this case has 13"):
+        ask(connect(structured_output="grammar"), candidates=tuple("ABCDEFGHIJKLM"))
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize(("how", "decoding"), [("grammar", "constrained"), ("false", "free")])
+def test_a_flag_chooses_the_structured_output(how, decoding, cli, provider, tiny_suite):
+    provider.script = json.dumps({"ranking": CANDIDATES})
+    flags = ("--suite", "tiny", "--sample", "1", "--structured-output", how, "--json")
+    flags += ("--model", provider.model, "--api-base", provider.url)
+    path = cli("run", "--agent", "briefed", *flags).json["runs"][0]["path"]
+    assert [call.reply.decoding for call in read_run(path).calls()] == [decoding]
+    assert cli("verify", path).code == 0

@@ -71,6 +71,17 @@ def test_the_schema_gives_a_ranking_of_the_right_length(serve, run):
         assert "smollm2" in reply.served_model.lower()
 
 
+def test_the_grammar_forbids_a_repeated_name_or_is_reported_as_ignored(serve, run):
+    server, repeats = serve(), json.dumps({"ranking": ["CART"] * 3})
+    outcome, logged = run(server, showing(QUESTION, repeats), structured_output="grammar")
+    [result], first = logged.results, next(logged.calls())
+    if server.settings["name"].startswith("ollama/"):
+        assert (first.reply.decoding, "ignored the grammar" in outcome.err) == ("free", True)
+    else:
+        assert (first.reply.decoding, result.read_as) == ("constrained", "strict")
+        assert result.ranking[0] == "CART"
+
+
 @pytest.mark.parametrize("protocol", ["json", "native"])
 def test_a_tool_runs_and_the_model_then_answers(protocol, serve, run):
     prompt = showing(QUESTION, CALLS[protocol], RESULTS[protocol], ANSWER)
