@@ -30,6 +30,12 @@ def test_the_hosted_experiment_has_a_cost_without_any_key(tiny_suite, cli):
     assert (len(costs), min(costs) > 0) == (6, True)
 
 
+def test_a_dry_run_folds_no_models_name(tiny_suite, cli, monkeypatch):
+    monkeypatch.setattr("synthony_eval.cli.run_commands.out.width", 80)
+    lines = cli("run", EXPERIMENT, "--suite", "tiny", "--sample", 4, "--dry-run").out.splitlines()
+    assert "briefed-scores · anthropic/claude-haiku-5-5" in lines
+
+
 def test_the_responses_api_gets_the_login_and_query_and_stores_nothing(provider, connect, ask):
     api_base = provider.url.replace("://", "://me:planted-word@") + "?team=planted-team"
     reply = ask(connect(**RESPONSES, api_base=api_base), tools=TOOLS)

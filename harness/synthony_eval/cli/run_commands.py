@@ -101,7 +101,7 @@ def run(
     else:
         from synthony_eval.runs.dry_run import show_estimates
 
-        out.print(show_estimates(api.estimate(experiment, **options)))
+        out.print(show_estimates(api.estimate(experiment, **options), out.width))
 
 
 @app.command(cls=flags.ResumeCommand)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from rich.console import Group
-from rich.table import Column, Table
 
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompts import PROMPTS
@@ -22,7 +21,7 @@ from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget, estimate_tokens, price_of, reasoning_tokens
 from synthony_eval.llm.settings import DEFAULT_MODEL
 from synthony_eval.render.console import printable, show_log
-from synthony_eval.render.text import dollars, one_line
+from synthony_eval.render.text import ListEntry, count, dollars, table
 from synthony_eval.runs.experiment import RunOptions
 from synthony_eval.runs.run import wait_for
 from synthony_eval.runs.run_plan import RunPlan, plan_runs
@@ -215,41 +214,31 @@ def _detectable_difference(plan: RunPlan) -> dict[str, float] | None:
     return {"strong_agents": strong, "weak_agents": weak} if strong and weak else None
 
 
-def show_estimates(estimates: Sequence[CostEstimate]) -> Group:
+def show_estimates(estimates: Sequence[CostEstimate], width: int) -> Group:
     """Return a table of the estimates and their total, and what their cases could detect."""
-    figures = ("cases", "cached", "calls", "tokens in", "out", "cost", "most calls", "most cost")
-    table = Table(
-        Column("run", overflow="fold"),
-        *(Column(name.replace(" ", "\n"), justify="right", no_wrap=True) for name in figures),
-        box=None,
-        pad_edge=False,
-    )
+    entries = [
+        ListEntry("", ["", "", "Tokens", "Tokens", "", "Most", "Most"], "bold"),
+        ListEntry("Run", ["Cached", "Calls", "in", "out", "Cost", "calls", "cost"], "bold"),
+    ]
     total = CostEstimate.total(estimates)
-    for estimate in [*estimates, total]:
-        counts = (
-            estimate.cases,
-            estimate.cached,
-            estimate.calls,
-            estimate.input_tokens,
-            estimate.output_tokens,
-        )
-        most_calls = "unknown" if estimate.most_calls is None else f"{estimate.most_calls:,}"
-        cost = dollars(estimate.cost)
-        if estimate.high_cost != estimate.cost:
-            cost += f"\nto {dollars(estimate.high_cost)}"
-        costs = cost, most_calls, dollars(estimate.most_cost)
-        table.add_row(one_line(estimate.label), *(f"{count:,}" for count in counts), *costs)
+    for run in [*estimates, total]:
+        counts = (f"{n:,}" for n in (run.cached, run.calls, run.input_tokens, run.output_tokens))
+        most_calls = "unknown" if run.most_calls is None else f"{run.most_calls:,}"
+        costs = dollars(run.cost), most_calls, dollars(run.most_cost)
+        entries.append(ListEntry(run.label, [*counts, *costs]))
+        if run.high_cost != run.cost:
+            entries.append(ListEntry("", ["", "", "", "", f"to {dollars(run.high_cost)}", "", ""]))
     reasoning = (
         ", with little to much reasoning"
         if any(run.high_cost != run.cost for run in estimates)
         else ""
     )
     note = (
-        f"Nothing was sent. The cost is for one short answer a case{reasoning}. The most is for "
-        "every tool turn and repair, each as long as --max-tokens allows. --price sets an unknown "
-        "price."
+        f"Nothing was sent. Each run has {count(estimates[0].cases, 'case')}. The cost is for one "
+        f"short answer a case{reasoning}. The most is for every tool turn and repair, each as long "
+        "as --max-tokens allows. --price sets an unknown price."
     )
-    return Group(table, "", note, "", _what_can_be_detected(total))
+    return Group(*table(entries, width), "", note, "", _what_can_be_detected(total))
 
 
 def _what_can_be_detected(estimate: CostEstimate) -> str:
