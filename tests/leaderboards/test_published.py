@@ -6,6 +6,8 @@ from functools import cache
 import pytest
 
 import synthony_eval as api
+from synthony_eval.agents.spec import load_agent
+from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.run_metrics import swapped_pair_regret
 from tests.conftest import ROOT
 
@@ -65,3 +67,13 @@ def test_learned_reads_the_table_and_best_fixed_does_not():
     learned, fixed = rows()["learned"], rows()["best-fixed"]
     assert learned["swapped_pair_regret"] > 1.5 * learned["metrics"]["pair_regret"]
     assert fixed["swapped_pair_regret"] == pytest.approx(fixed["metrics"]["pair_regret"])
+
+
+def test_a_released_run_has_the_settings_that_its_agent_has_today():
+    (path,) = (ROOT / "runs" / "published" / "paper").glob("*-zero-shot-*.jsonl")
+    then = api.read_run(path).header
+    now = then.model_copy(
+        update={"agent": then.agent.model_copy(update={"file": load_agent("zero-shot").file})}
+    )
+    assert now.agent.file.settings != then.agent.file.settings
+    assert settings_of(now) == settings_of(then)

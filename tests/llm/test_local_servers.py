@@ -8,7 +8,7 @@ from itertools import permutations, product
 
 import pytest
 
-from synthony_eval import InputError, ModelSettings, ProviderError, Reply, read_run
+from synthony_eval import InputError, ModelSettings, ProviderError, Reply, read_run, run, show
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Tool
@@ -230,6 +230,31 @@ def test_a_server_that_ignores_the_grammar_is_noticed(provider, connect, ask, ev
     provider.queue(ranking(CANDIDATES[:9]))
     assert ask(connect(structured_output="grammar")).decoding == "free"
     assert ["ignored the grammar" in event.message for event in events] == [True]
+
+
+def test_a_run_is_not_marked_constrained_if_one_reply_broke_the_grammar(provider, tiny_suite):
+    provider.script = json.dumps({"ranking": CANDIDATES})
+    provider.queue(Say("Let me see", cut_off=True))
+    model = provider.settings("openai", structured_output="grammar")
+    [logged] = run(agent="briefed", suite="tiny", sample=1, model=model)
+    assert [call.reply.decoding for call in logged.calls()] == ["free", "constrained"]
+    assert show(logged).as_dict()["usage"]["constrained"] is False
+
+
+def test_a_server_that_refuses_the_grammar_stops_the_model(provider, connect, ask):
+    provider.queue(Fail(400, "Unrecognized request argument supplied: grammar"))
+    with pytest.raises(FatalProviderError, match="structured_output: true"):
+        ask(connect(structured_output="grammar"))
+
+
+def test_a_users_own_grammar_draws_no_warning(connect, ask, events):
+    ask(connect(structured_output=False, params={"grammar": 'root ::= "Yes"'}))
+    assert events == []
+
+
+def test_an_unknown_structured_output_is_told_the_choices(cli):
+    outcome = cli("run", "--structured-output", "schema", "--dry-run")
+    assert (outcome.code, "false or grammar" in outcome.err) == (2, True)
 
 
 @pytest.mark.parametrize("asked", [{"tools": TOOLS}, {"free_text": True}])

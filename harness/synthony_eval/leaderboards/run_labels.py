@@ -20,7 +20,9 @@ _DELIVERY_SETTINGS = {
 def settings_of(header: Header) -> dict[str, str]:
     """Return every setting that can change a run's rankings, as text under dotted keys."""
     agent, prompt, registry, model = header.agent, header.prompt, header.registry, header.model
-    unused = () if agent.track == "pilot" else ("trial_budget",)
+    unused = [] if agent.track == "pilot" else ["trial_budget"]
+    # Runs that are older than this setting lack it, and are no different for that.
+    unused += [] if agent.file.settings.get("results_first") else ["results_first"]
     nested = {
         "agent": agent.name,
         "strategy": agent.file.strategy,

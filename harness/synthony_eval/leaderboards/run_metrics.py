@@ -185,9 +185,10 @@ def usage_of(run: Run) -> RunUsage:
     seconds: list[float] = []
     costs: list[float | None] = []
     tool_calls: list[int] = []
-    constrained, slots = False, set()
+    constrained, broke_grammar, slots = False, False, set()
     for call in run.calls() if spend.calls else ():
         constrained |= call.reply.decoding == "constrained"
+        broke_grammar |= call.reply.had_grammar and call.reply.decoding == "free"
         slots.add(call.slot)
         if offered := {tool.name for tool in call.request.tools} - {SUBMIT}:
             tool_calls.append(sum(made.name in offered for made in call.reply.tool_calls))
@@ -213,7 +214,7 @@ def usage_of(run: Run) -> RunUsage:
         echo_rate=summary.echoed / summary.finished if summary.finished else None,
         echo_spearman=fmean(echoes) if echoes else None,
         read_as={way: read_as[way] for way in get_args(ReadAs)},
-        constrained=constrained,
+        constrained=constrained and not broke_grammar,
         calls=spend.calls,
         cached_calls=spend.cached_calls,
         tool_calls=sum(tool_calls) if tool_calls else None,

@@ -34,6 +34,7 @@ _NAMES_IN_ERRORS = {
     "reasoning_effort": r"reasoning[_. ]effort|think(ing)?",
     "response_format": r"response_?(format|(json_?)?schema|mime)|output_format|json.mode"
     r"|invalid format\b|(json_)?schema|structured.output|grammar|json_tool_call|text\.format",
+    "grammar": r"grammar",
     "schema_bounds": r"m(in|ax)_?(items|length)|too (many states|complex)|repetitions",
     "prompt_caching": r"cache_?control|prompt.cach|cache_?point",
     "tool_choice": r"tool_choice",
@@ -161,9 +162,11 @@ class CallBuilder:
         elif request.tools:
             protocol = "native"
             options |= self._tool_options(request)
-        elif not request.free_text and settings.structured_output == "grammar":
+        elif request.free_text:
+            pass
+        elif request.candidates and settings.structured_output == "grammar":
             grammar = ranking_grammar(request.candidates)
-        elif not request.free_text:
+        else:
             is_bounded = "schema_bounds" not in self.left_out
             options["response_format"] = _schema(request.candidates, is_bounded=is_bounded)
         if "system" in self.left_out:
@@ -294,6 +297,8 @@ class ParameterFallbacks:
         settings = self._route.settings
         if name in settings.params:
             return f"Check {name} in the model's params"
+        if name == "grammar":
+            return "The grammar needs llama-server. Start a new run with structured_output: true"
         if name == "tools" and settings.tool_protocol == "native":
             return "Set tool_protocol to json or auto"
         if name not in ("max_tokens", "max_completion_tokens") or self._is_renamed(name, fault):

@@ -89,6 +89,11 @@ class Reply(Document):
     """The server's name for its own configuration or build, if it gives one."""
 
     @property
+    def had_grammar(self) -> bool:
+        """Whether our grammar of valid rankings was sent, and not one from the user's params."""
+        return self.sent.get("grammar") is True
+
+    @property
     def cut_off_advice(self) -> str:
         """The likely cause of a reply that was cut off, and the way out, in a sentence or two."""
         ending = self.text[-2000:].encode(errors="replace")

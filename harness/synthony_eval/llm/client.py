@@ -144,9 +144,10 @@ class Client:
                 self._limiter.stop(error)
                 raise
         self._has_replied = True
-        if "grammar" in reply.sent and not (reply.cut_off or obeys(reply.text, request.candidates)):
+        if reply.had_grammar and not obeys(reply.text, request.candidates):
             reply = reply.model_copy(update={"decoding": "free"})
-            self._warn_once("grammar", "The server ignored the grammar, which is for llama-server.")
+            if not reply.cut_off:
+                self._warn_once("grammar", "The server ignored the grammar. It needs llama-server.")
         try:
             if self._cache:
                 self._cache.put(reply_key(self._model_key, request), reply)

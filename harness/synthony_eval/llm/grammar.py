@@ -25,7 +25,7 @@ def ranking_grammar(candidates: Sequence[str]) -> str:
     if len(candidates) > _MOST_CANDIDATES:
         raise InputError(
             f"A grammar can hold {_MOST_CANDIDATES} candidates, and this case has "
-            f"{len(candidates)}. Set structured_output to true instead."
+            f"{len(candidates)}. Start a new run with structured_output: true."
         )
     return _grammar(tuple(sorted(candidates)))
 

@@ -6,7 +6,7 @@ beside it says whether it is also a flag, a part of the cache key, and fixed for
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -119,6 +119,14 @@ class ModelSettings(Document):
         if isinstance(given, dict) and KEEPS_ITS_TEMPERATURE.search(str(given.get("name"))):
             return {"temperature": None, **given}
         return given
+
+    @field_validator("structured_output", mode="wrap")
+    @classmethod
+    def _has_one_message(cls, given: object, check: Callable[[object], object]) -> object:
+        try:
+            return check(given)
+        except ValueError:
+            raise ValueError("this should be true (a JSON schema), false or grammar") from None
 
     @field_validator("api_key_env")
     @classmethod
