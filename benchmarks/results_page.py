@@ -40,17 +40,29 @@ Json = dict[str, Any]
 
 
 @cache
+def every_run(suite: str) -> list[se.Run]:
+    return [se.read_run(path) for path in sorted((PUBLISHED / suite).glob("*.jsonl"))]
+
+
+@cache
 def runs(suite: str) -> dict[str, se.Run]:
-    """Return a suite's published runs, by the agent's name."""
-    opened = map(se.read_run, sorted((PUBLISHED / suite).glob("*.jsonl")))
-    return {run.header.agent.name: run for run in opened}
+    """Return a suite's published runs on all its cases, by the agent's name."""
+    return {run.header.agent.name: run for run in every_run(suite) if not run.header.sample}
 
 
 @cache
 def board(suite: str) -> Json:
-    """Return the board of the whole suite. Runs of a sample are on boards of their own."""
-    boards = se.leaderboard(PUBLISHED / suite).as_dict()["boards"]
-    return max(boards, key=lambda board: board["cases"])
+    """Return the board of the whole suite."""
+    [whole] = se.leaderboard(runs(suite).values()).as_dict()["boards"]
+    return whole
+
+
+@cache
+def sample_board(suite: str, cases: int) -> Json:
+    """Return the board of the runs on one sample, with the whole suite's runs cut down to it."""
+    sampled = [run for run in every_run(suite) if run.header.sample == cases]
+    [cut_down] = se.leaderboard(sampled, published=True).as_dict()["boards"]
+    return cut_down
 
 
 @cache
@@ -87,10 +99,15 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def with_interval(entry: Json, metric: str) -> str:
+def with_interval(entry: Json, metric: str, form: str = "z.2f") -> str:
     low, high = entry["intervals"][metric]
-    bounds = f" [{low:z.2f}, {high:z.2f}]" if low is not None and low != high else ""
-    return f"{entry['metrics'][metric]:z.2f}{bounds}"
+    bounds = f" [{low:{form}}, {high:{form}}]" if low is not None and low != high else ""
+    return f"{entry['metrics'][metric]:{form}}{bounds}"
+
+
+def model_name(entry: Json) -> str:
+    """Return the name of a model that llama-server ran, without its route and its number format."""
+    return re.sub(r"^openai/|(-Instruct)?-Q\w+$", "", entry["model"])
 
 
 def leaderboard(suite: str, only: Sequence[str] = ()) -> str:
@@ -115,6 +132,43 @@ def leaderboard(suite: str, only: Sequence[str] = ()) -> str:
         )
         previous_track = track
     return markdown(["Track", "Agent", *TITLES.values(), "Swapped"], rows)
+
+
+def language_models(suite: str, cases: int, beside: Sequence[str]) -> str:
+    """Tabulate the models' runs on a sample, and the agents named `beside` them on those cases."""
+    sampled, rows, previous_track = sample_board(suite, cases), [], None
+    for entry in (*sampled["runs"], *sampled["references"]):
+        agent, track = entry.get("agent", entry["label"]), entry.get("track", "reference")
+        if not (model := entry.get("model")) and agent not in beside:
+            continue
+        swapped = entry.get("swapped_pair_regret")
+        rows.append(
+            [
+                track if track != previous_track else "",
+                f"`{agent}`",
+                model_name(entry) if model else "",
+                with_interval(entry, "pair_regret", ".3f"),
+                with_interval(entry, "skill"),
+                "" if swapped is None else f"{swapped:.3f}",
+                f"{entry['usage']['echo_rate']:.0%}" if model else "",
+            ]
+        )
+        previous_track = track
+    return markdown(["Track", "Agent", "Model", "Pair regret", "Skill", "Swapped", "Echo"], rows)
+
+
+def tool_use(suite: str, cases: int) -> str:
+    """Say how the one model with tools did on its sample."""
+    entries = sample_board(suite, cases)["runs"]
+    [entry] = (entry for entry in entries if entry["agent"] == "briefed-agentic")
+    [fixed] = (entry for entry in entries if entry["agent"] == "best-fixed")
+    usage, read_as = entry["usage"], entry["usage"]["read_as"]
+    return f"""\
+With tools and no grammar (`briefed-agentic`), {model_name(entry)} gave a valid ranking in \
+{sum(read_as.values())} of {cases} cases, {read_as["repaired"]} of them after a repair.
+It made {usage["tool_calls"]} tool calls in {usage["calls"]} turns. Its pair regret is \
+{with_interval(entry, "pair_regret", ".3f")}, where `best-fixed` has \
+{fixed["metrics"]["pair_regret"]:.3f}."""
 
 
 def synthony_against(rivals: dict[str, Sequence[str]]) -> str:
@@ -226,6 +280,10 @@ HEADLINE = ("heuristic", "best-fixed", "knn", "learned", "synthony", "pilot", "r
 BLOCKS: dict[str, Callable[[], str]] = {
     "headline": lambda: leaderboard("standard", only=HEADLINE),
     "standard-leaderboard": lambda: leaderboard("standard"),
+    "language-models": lambda: language_models(
+        "standard", 84, beside=("heuristic", "random", "learned", "best-fixed")
+    ),
+    "tool-use": lambda: tool_use("standard", 7),
     "standard-pilot-budget": lambda: pilot_budget("standard"),
     "standard-by-intent": lambda: by_intent("standard"),
     "wide-leaderboard": lambda: leaderboard("wide", only=HEADLINE),

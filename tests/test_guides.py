@@ -3,6 +3,7 @@
 import glob
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,9 +20,9 @@ def blocks(guide, language=""):
     ]
 
 
-def follow(guide, cli, monkeypatch):
+def follow(guide, cli, monkeypatch, language=""):
     outputs = {}
-    for line in "".join(blocks(guide)).splitlines():
+    for line in "".join(blocks(guide, language)).splitlines():
         program, *words = shlex.split(line)
         if program == "cd":
             monkeypatch.chdir(*words)
@@ -55,6 +56,23 @@ def test_compare_providers(cli, monkeypatch, provider, tiny_suite):
     assert provider.count == 3 * 2 * 4
     assert "claude-haiku-5-5" in outputs["compare"]
     assert Path("providers.html").exists()
+
+
+@pytest.mark.slow
+def test_the_real_comparison_reads_as_the_guide_says(cli, monkeypatch):
+    published = Path("runs/published/standard")
+    published.mkdir(parents=True)
+    for path in (ROOT / published).glob("*smollm*"):
+        shutil.copy(path, published)
+
+    outputs = follow("compare-providers.md", cli, monkeypatch, "sh")
+
+    said = {command: " ".join(text.split()) for command, text in outputs.items()}
+    assert re.search(r"lowest pair regret, \S+ but is worse than best-fixed", said["leaderboard"])
+    assert "B is better beyond noise" in said["compare"]
+    assert "repeat the order shown went from 80 of 84" in said["compare"]
+    assert "It overrates DPCART" in said["diagnose"]
+    assert "Nothing shows that it reads the table" in said["diagnose"]
 
 
 def test_the_python_agent_of_the_manual_runs(cli, tiny_suite):
