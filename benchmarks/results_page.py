@@ -110,51 +110,70 @@ def model_name(entry: Json) -> str:
     return re.sub(r"^openai/|(-Instruct)?-Q\w+$", "", entry["model"])
 
 
+def agent_name(entry: Json) -> str:
+    return entry.get("agent", entry["label"])
+
+
+def swapped(entry: Json) -> str:
+    figure = entry.get("swapped_pair_regret")
+    return "" if figure is None else f"{figure:.3f}"
+
+
+def by_track(
+    ranked: Json,
+    is_shown: Callable[[Json], bool],
+    titles: Sequence[str],
+    row: Callable[[Json], list[str]],
+) -> str:
+    """Tabulate some of a board's runs and reference rows, and name each track on its first row."""
+    rows, previous_track = [], None
+    for entry in filter(is_shown, (*ranked["runs"], *ranked["references"])):
+        track = entry.get("track", "reference")
+        rows.append([track if track != previous_track else "", *row(entry)])
+        previous_track = track
+    return markdown(["Track", *titles], rows)
+
+
 def leaderboard(suite: str, only: Sequence[str] = ()) -> str:
     """Tabulate a suite's leaderboard, or `only` the agents and reference rows that are named."""
-    rows, previous_track = [], None
-    for entry in (*board(suite)["runs"], *board(suite)["references"]):
-        agent, track = entry.get("agent", entry["label"]), entry.get("track", "reference")
-        if only and agent not in only:
-            continue
+
+    def is_shown(entry: Json) -> bool:
+        return not only or agent_name(entry) in only
+
+    def row(entry: Json) -> list[str]:
         model = f" with {Path(entry['model']).name}" if entry.get("model") else ""
-        metrics, swapped = entry["metrics"], entry.get("swapped_pair_regret")
-        rows.append(
-            [
-                track if track != previous_track else "",
-                f"`{agent}`{model}",
-                f"{metrics['pair_regret']:.3f}",
-                with_interval(entry, "skill"),
-                f"{metrics['top3_accuracy']:.2f}",
-                f"{metrics['spearman']:z.2f}",
-                "" if swapped is None else f"{swapped:.3f}",
-            ]
-        )
-        previous_track = track
-    return markdown(["Track", "Agent", *TITLES.values(), "Swapped"], rows)
+        metrics = entry["metrics"]
+        return [
+            f"`{agent_name(entry)}`{model}",
+            f"{metrics['pair_regret']:.3f}",
+            with_interval(entry, "skill"),
+            f"{metrics['top3_accuracy']:.2f}",
+            f"{metrics['spearman']:z.2f}",
+            swapped(entry),
+        ]
+
+    return by_track(board(suite), is_shown, ["Agent", *TITLES.values(), "Swapped"], row)
 
 
 def language_models(suite: str, cases: int, beside: Sequence[str]) -> str:
     """Tabulate the models' runs on a sample, and the agents named `beside` them on those cases."""
-    sampled, rows, previous_track = sample_board(suite, cases), [], None
-    for entry in (*sampled["runs"], *sampled["references"]):
-        agent, track = entry.get("agent", entry["label"]), entry.get("track", "reference")
-        if not (model := entry.get("model")) and agent not in beside:
-            continue
-        swapped = entry.get("swapped_pair_regret")
-        rows.append(
-            [
-                track if track != previous_track else "",
-                f"`{agent}`",
-                model_name(entry) if model else "",
-                with_interval(entry, "pair_regret", ".3f"),
-                with_interval(entry, "skill"),
-                "" if swapped is None else f"{swapped:.3f}",
-                f"{entry['usage']['echo_rate']:.0%}" if model else "",
-            ]
-        )
-        previous_track = track
-    return markdown(["Track", "Agent", "Model", "Pair regret", "Skill", "Swapped", "Echo"], rows)
+
+    def is_shown(entry: Json) -> bool:
+        return bool(entry.get("model")) or agent_name(entry) in beside
+
+    def row(entry: Json) -> list[str]:
+        model = entry.get("model")
+        return [
+            f"`{agent_name(entry)}`",
+            model_name(entry) if model else "",
+            with_interval(entry, "pair_regret", ".3f"),
+            with_interval(entry, "skill"),
+            swapped(entry),
+            f"{entry['usage']['echo_rate']:.0%}" if model else "",
+        ]
+
+    titles = ["Agent", "Model", "Pair regret", "Skill", "Swapped", "Echo"]
+    return by_track(sample_board(suite, cases), is_shown, titles, row)
 
 
 def tool_use(suite: str, cases: int) -> str:

@@ -157,16 +157,15 @@ class CallBuilder:
         }
         protocol: Literal["native", "json"] | None = None
         grammar = None
+        takes_grammar = settings.structured_output == "grammar" and bool(request.candidates)
         if request.tools and "tools" in self.left_out:
             protocol, messages = "json", json_tools.as_plain_messages(request)
         elif request.tools:
             protocol = "native"
             options |= self._tool_options(request)
-        elif request.free_text:
-            pass
-        elif request.candidates and settings.structured_output == "grammar":
+        elif not request.free_text and takes_grammar:
             grammar = ranking_grammar(request.candidates)
-        else:
+        elif not request.free_text:
             is_bounded = "schema_bounds" not in self.left_out
             options["response_format"] = _schema(request.candidates, is_bounded=is_bounded)
         if "system" in self.left_out:
