@@ -17,15 +17,15 @@ from pathlib import Path
 import numpy as np
 
 from synthony_eval.errors import SynthonyError
-from synthony_eval.oracle.holdout import cut, split
-from synthony_eval.scores.columns import align
-from synthony_eval.scores.fidelity import pairs, shapes
-from synthony_eval.scores.utility import utility
-from synthony_eval.synthesizers.base import Synthesizer
-from synthony_eval.synthesizers.methods import CONTROLS, create_synthesizer
-from synthony_eval.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
-from synthony_eval.tables.load import load_table
-from synthony_eval.tables.table import Table
+from synthony_eval.synthesis.oracle.holdout import cut, split
+from synthony_eval.synthesis.scores.columns import align
+from synthony_eval.synthesis.scores.fidelity import pairs, shapes
+from synthony_eval.synthesis.scores.utility import utility
+from synthony_eval.synthesis.synthesizers.base import Synthesizer
+from synthony_eval.synthesis.synthesizers.methods import CONTROLS, create_synthesizer
+from synthony_eval.synthesis.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
+from synthony_eval.synthesis.tables.load import load_table
+from synthony_eval.synthesis.tables.table import Table
 
 HEADERS = ("epsilon", "shapes", "pairs", "utility", "worst", "CPU s")
 

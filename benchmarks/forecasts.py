@@ -19,7 +19,7 @@ from synthony_eval.recommendation.recommendation import (
     expected_seconds,
     tied_groups,
 )
-from synthony_eval.scores.definitions import SCORES
+from synthony_eval.synthesis.scores.definitions import SCORES
 
 [suite] = sys.argv[1:] or ["wide"]
 with TemporaryDirectory() as folder:

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from synthony_eval.benchmark.intents import named_intents
 from synthony_eval.cli import main
-from synthony_eval.tables.catalogue import read_catalogue
+from synthony_eval.synthesis.tables.catalogue import read_catalogue
 
 
 def call(*args: str) -> dict:

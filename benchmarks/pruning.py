@@ -14,14 +14,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from synthony_eval.study.study_jobs import FinishedJob
-from synthony_eval.study.study_plan import plan_study
-from synthony_eval.study.study_summary import summarise
-from synthony_eval.synthesizers.encoding.features import Donors
-from synthony_eval.synthesizers.sequential.cart import CART, _Tree
-from synthony_eval.synthesizers.sequential.sequential_synthesizer import ColumnTask, bootstrap
-from synthony_eval.workers.job import choose_limits
-from synthony_eval.workers.loop import choose_executor, run_missing_jobs
+from synthony_eval.synthesis.study.study_jobs import FinishedJob
+from synthony_eval.synthesis.study.study_plan import plan_study
+from synthony_eval.synthesis.study.study_summary import summarise
+from synthony_eval.synthesis.synthesizers.encoding.features import Donors
+from synthony_eval.synthesis.synthesizers.sequential.cart import CART, _Tree
+from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
+    ColumnTask,
+    bootstrap,
+)
+from synthony_eval.synthesis.workers.job import choose_limits
+from synthony_eval.synthesis.workers.loop import choose_executor, run_missing_jobs
 
 
 class PrunedTree(_Tree):

@@ -12,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from synthony_eval.errors import SynthonyError
-from synthony_eval.oracle.cells import Cell
-from synthony_eval.oracle.measure import measure
-from synthony_eval.scores.definitions import SCORES
-from synthony_eval.synthesizers.methods import CANDIDATES
-from synthony_eval.workers.job import Phase
+from synthony_eval.synthesis.oracle.cells import Cell
+from synthony_eval.synthesis.oracle.measure import measure
+from synthony_eval.synthesis.scores.definitions import SCORES
+from synthony_eval.synthesis.synthesizers.methods import CANDIDATES
+from synthony_eval.synthesis.workers.job import Phase
 
 TARGET_TABLE = "adult"
 TARGET_CPU_SECONDS = 180

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from synthony_eval.synthesizers.methods import CANDIDATES
+from synthony_eval.synthesis.synthesizers.methods import CANDIDATES
 
 TABLES = ("t0", "t1", "t2", "t3", "t4", "t5")
 SCORES = ("shapes", "pairs", "utility", "privacy")

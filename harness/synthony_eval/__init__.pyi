@@ -1,19 +1,17 @@
 from .agents.protocol import Agent as Agent
 from .agents.protocol import Answer as Answer
 from .agents.protocol import ReportedCall as ReportedCall
-from .assessment.assess import assess as assess
 from .benchmark.cases import Case as Case
 from .benchmark.cases import SolvedCase as SolvedCase
 from .benchmark.cases import TrialResult as TrialResult
 from .benchmark.registry import Registry as Registry
 from .benchmark.stored_results import TrialRunner as TrialRunner
-from .benchmark.suite_cells import measure_suite as measure_suite
 from .errors import InputError as InputError
 from .errors import ProviderError as ProviderError
 from .errors import SynthonyError as SynthonyError
+from .integrations.inspect_log import export_inspect as export_inspect
 from .leaderboards.comparison import compare as compare
 from .leaderboards.diagnosis import diagnose as diagnose
-from .leaderboards.inspect_log import export_inspect as export_inspect
 from .leaderboards.leaderboard import leaderboard as leaderboard
 from .leaderboards.replay import show as show
 from .leaderboards.verify import verify as verify
@@ -21,7 +19,6 @@ from .llm.chat import Model as Model
 from .llm.chat import Reply as Reply
 from .llm.chat import Request as Request
 from .llm.settings import ModelSettings as ModelSettings
-from .oracle.measure import measure as measure
 from .recommendation.recommend import recommend as recommend
 from .recommendation.recommendation import Recommendation as Recommendation
 from .runs.dry_run import estimate as estimate
@@ -33,17 +30,20 @@ from .runs.run_file import Interrupted as Interrupted
 from .runs.run_file import Results as Results
 from .runs.run_file import Run as Run
 from .runs.run_file import read_run as read_run
-from .study.run_study import run_study as run_study
-from .synthesizers.base import Synthesizer as Synthesizer
-from .synthesizers.methods import create_synthesizer as create_synthesizer
-from .synthesizers.private.private_synthesizer import (
+from .suite_cells import measure_suite as measure_suite
+from .synthesis.assessment.assess import assess as assess
+from .synthesis.oracle.measure import measure as measure
+from .synthesis.study.run_study import run_study as run_study
+from .synthesis.synthesizers.base import Synthesizer as Synthesizer
+from .synthesis.synthesizers.methods import create_synthesizer as create_synthesizer
+from .synthesis.synthesizers.private.private_synthesizer import (
     UndeclaredDomainWarning as UndeclaredDomainWarning,
 )
-from .synthesizers.releases import synthesize as synthesize
-from .tables.load import load_table as load_table
-from .tables.read.options import ReadingWarning as ReadingWarning
-from .tables.stress import profile as profile
-from .tables.table import Table as Table
+from .synthesis.synthesizers.releases import synthesize as synthesize
+from .synthesis.tables.load import load_table as load_table
+from .synthesis.tables.read.options import ReadingWarning as ReadingWarning
+from .synthesis.tables.stress import profile as profile
+from .synthesis.tables.table import Table as Table
 from .tuning.optimize import optimize as optimize
 from .workspace import available as available
 from .workspace import init as init

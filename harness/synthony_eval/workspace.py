@@ -24,11 +24,11 @@ from synthony_eval.files.resources import (
     ResourceFolder,
     read_text,
 )
-from synthony_eval.render.text import one_line
+from synthony_eval.reports.text import one_line
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import latest_first, position_name
-from synthony_eval.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
-from synthony_eval.tables.catalogue import read_catalogue
+from synthony_eval.synthesis.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
+from synthony_eval.synthesis.tables.catalogue import read_catalogue
 
 _STARTER_AGENT = """\
 format: 1

@@ -8,8 +8,8 @@ from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.registry import REGISTRIES
 from synthony_eval.files.documents import read_document
-from synthony_eval.synthesizers.methods import CANDIDATES
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.synthesizers.methods import CANDIDATES
+from synthony_eval.synthesis.tables.profiles import Profile
 from tests.tiny_suite import made_up_profile
 
 

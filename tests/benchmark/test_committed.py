@@ -6,12 +6,12 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval.benchmark.benchmark import load_benchmark
-from synthony_eval.oracle.cell_jobs import data_version, method_version, plan_trials
-from synthony_eval.oracle.cells import read_cells, read_trials
-from synthony_eval.oracle.holdout import cut
-from synthony_eval.scores.definitions import SCORES_VERSION
-from synthony_eval.tables.table import derive
-from synthony_eval.workers.job import Limits
+from synthony_eval.synthesis.oracle.cell_jobs import data_version, method_version, plan_trials
+from synthony_eval.synthesis.oracle.cells import read_cells, read_trials
+from synthony_eval.synthesis.oracle.holdout import cut
+from synthony_eval.synthesis.scores.definitions import SCORES_VERSION
+from synthony_eval.synthesis.tables.table import derive
+from synthony_eval.synthesis.workers.job import Limits
 from tests.conftest import ROOT
 
 

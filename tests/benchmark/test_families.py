@@ -12,7 +12,7 @@ import yaml
 import synthony_eval as api
 from synthony_eval.benchmark.benchmark import choose_cases, load_benchmark
 from synthony_eval.benchmark.suites import find_suite
-from synthony_eval.tables.table import derive
+from synthony_eval.synthesis.tables.table import derive
 
 SUITE = {"intents": ["privacy"], "candidates": ["CART", "SMOTE"], "measurements": ["own.jsonl"]}
 

@@ -1,7 +1,7 @@
 from rich.console import Console
 
 from synthony_eval.cli.measure_commands import show_cells
-from synthony_eval.oracle.cells import Trial
+from synthony_eval.synthesis.oracle.cells import Trial
 from tests.tiny_suite import made_up_trials
 
 

@@ -14,7 +14,7 @@ from synthony_eval.benchmark.solutions import remeasure, solve
 from synthony_eval.files.resources import digest
 from synthony_eval.llm.chat import Tool, Usage
 from synthony_eval.runs import records
-from synthony_eval.scores.definitions import SCORES
+from synthony_eval.synthesis.scores.definitions import SCORES
 
 CANDIDATES = ("CART", "ARF", "SMOTE", "TabDDPM", "AutoDiff")
 CANDIDATES += ("BayesianNetwork", "TVAE", "NFlow", "AIM", "DPCART")

@@ -8,12 +8,12 @@ from collections import Counter
 import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError
+from synthony_eval.agents.parsing.reply import read_ranking
 from synthony_eval.errors import FatalProviderError, MissingExtraError
 from synthony_eval.llm import embedded
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
-from synthony_eval.parsing.reply import read_ranking
 from tests.provider.script import CANDIDATES
 
 torch = pytest.importorskip("torch", reason="needs the [local] extra")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError
+from synthony_eval.agents.parsing.reply import TOO_LONG, read_ranking
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
@@ -12,7 +13,6 @@ from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.litellm_backend import LONGEST_REPLY
 from synthony_eval.llm.settings import Price
 from synthony_eval.llm.transport import LARGEST_ANSWER
-from synthony_eval.parsing.reply import TOO_LONG, read_ranking
 from tests.provider.script import CANDIDATES, Call, Fail, Raw, Say, ranking, together
 from tests.provider.server import WIRES
 

@@ -8,7 +8,7 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval import InputError, SynthonyError
-from synthony_eval.synthesizers import methods
+from synthony_eval.synthesis.synthesizers import methods
 from tests.provider.script import Call, Say, echo
 
 PRIVATE = {"AIM", "DPCART"}

@@ -19,8 +19,8 @@ from synthony_eval.agents.protocol import Answer
 from synthony_eval.benchmark.cases import Case, SolvedCase, shuffled
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.solutions import best_fixed
-from synthony_eval.scores.definitions import Score
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.scores.definitions import Score
+from synthony_eval.synthesis.tables.profiles import Profile
 
 _FOLLOWERS = {"TVAE": ("NFlow",), "ARF": ("BayesianNetwork", "CART", "SMOTE")}
 _REUSE_REAL_VALUES = ("CART", "SMOTE")

@@ -12,9 +12,9 @@ from synthony_eval.agents.gaussian_process import Floats, ProcessAverage, SizeKe
 from synthony_eval.agents.protocol import Answer
 from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase
 from synthony_eval.benchmark.intents import Intent
-from synthony_eval.oracle.cells import TRIAL_ROWS, Size
-from synthony_eval.scores.definitions import SCORES, Score
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS, Size
+from synthony_eval.synthesis.scores.definitions import SCORES, Score
+from synthony_eval.synthesis.tables.profiles import Profile
 
 Stage = Literal["cell"] | Size
 """A full measurement, or a trial of one size."""

@@ -8,6 +8,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from synthony_eval.agents.baselines import TrainingSet
 from synthony_eval.agents.learned import Forecaster
+from synthony_eval.agents.parsing.reply import CUT_OFF, ParsedRanking, read_ranking
 from synthony_eval.agents.pilot import DEFAULT_BUDGET
 from synthony_eval.agents.prompt_variables import VARIABLES, CaseContext, Knowledge
 from synthony_eval.agents.prompts import Prompt
@@ -18,7 +19,6 @@ from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.benchmark.registry import Registry, descriptions
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.llm.chat import Message, Model, Reply, Request
-from synthony_eval.parsing.reply import CUT_OFF, ParsedRanking, read_ranking
 
 _ANSWER_NOW = 'Reply with only {"ranking": [...]}, naming every candidate exactly once, best first.'
 _TOO_EARLY = "You ranked before you had seen your tools' results. Read them, and submit again."

@@ -13,8 +13,8 @@ from synthony_eval.benchmark.cases import Case, TrialResult
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.oracle.cells import TRIAL_ROWS, Size
-from synthony_eval.scores.definitions import Score
+from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS, Size
+from synthony_eval.synthesis.scores.definitions import Score
 
 DEFAULT_BUDGET = 0.15
 

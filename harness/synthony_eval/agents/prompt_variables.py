@@ -17,9 +17,9 @@ from synthony_eval.agents.synthony import Synthony
 from synthony_eval.benchmark.cases import Case, SolvedCase, shuffled
 from synthony_eval.benchmark.registry import Registry
 from synthony_eval.benchmark.stored_results import TrialRunner
-from synthony_eval.oracle.cells import TRIAL_ROWS
-from synthony_eval.scores.definitions import SCORE_DEFINITIONS
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS
+from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS
+from synthony_eval.synthesis.tables.profiles import Profile
 
 
 @dataclass

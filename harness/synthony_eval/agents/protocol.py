@@ -9,10 +9,10 @@ from typing import Annotated, Literal, Protocol, cast, get_args, runtime_checkab
 
 from pydantic import Field, JsonValue, NonNegativeInt
 
+from synthony_eval.agents.parsing.reply import read_names
 from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.errors import SynthonyError
 from synthony_eval.files.documents import Document
-from synthony_eval.parsing.reply import read_names
 
 Track = Literal["zero-knowledge", "registry", "oracle-informed", "pilot"]
 """What an agent was allowed to know, from least to most."""

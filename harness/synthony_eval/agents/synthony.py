@@ -24,7 +24,7 @@ from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import NO_LEVELS, Levels, Registry, RegistryEntry
 from synthony_eval.errors import unknown_name
 from synthony_eval.files.documents import Document
-from synthony_eval.tables.profiles import Dimension, Profile
+from synthony_eval.synthesis.tables.profiles import Dimension, Profile
 
 _CAPABILITIES = tuple(Levels.model_fields)
 _UNSCALED = (1.0,) * len(_CAPABILITIES)

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
+from synthony_eval.agents.parsing.reply import ParsedRanking, read_names
 from synthony_eval.agents.prompt_variables import CaseContext
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, validate
 from synthony_eval.llm.chat import Tool, ToolCall
-from synthony_eval.oracle.cells import Size
-from synthony_eval.parsing.reply import ParsedRanking, read_names
+from synthony_eval.synthesis.oracle.cells import Size
 
 SUBMIT = "submit_ranking"
 

@@ -16,8 +16,13 @@ from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Fold, Split, Su
 from synthony_eval.errors import InputError, UnknownNameError, unknown_name
 from synthony_eval.files.documents import names_from
 from synthony_eval.files.resources import Resource, digest
-from synthony_eval.oracle.cells import profiles_path, read_cells, read_profiles, read_trials
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.oracle.cells import (
+    profiles_path,
+    read_cells,
+    read_profiles,
+    read_trials,
+)
+from synthony_eval.synthesis.tables.profiles import Profile
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Self
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import digest
-from synthony_eval.oracle.cells import Capability, Size, Trial, Versions
-from synthony_eval.scores.definitions import Score
-from synthony_eval.tables.profiles import Profile
-from synthony_eval.workers.job import Phase
+from synthony_eval.synthesis.oracle.cells import Capability, Size, Trial, Versions
+from synthony_eval.synthesis.scores.definitions import Score
+from synthony_eval.synthesis.tables.profiles import Profile
+from synthony_eval.synthesis.workers.job import Phase
 
 Ranking = tuple[str, ...]
 """Every candidate once, best first."""

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, read_file
-from synthony_eval.scores.definitions import SCORE_DEFINITIONS, SCORES, Score
+from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS, SCORES, Score
 
 _OPERATOR = re.compile("([<>]?=|[<>≤≥])")
 

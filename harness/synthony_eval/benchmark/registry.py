@@ -9,9 +9,9 @@ from pydantic import Field
 from synthony_eval.benchmark.cases import SolvedCase
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import YAML, ResourceFolder
-from synthony_eval.oracle.cells import Capability
-from synthony_eval.scores.definitions import SCORES, Score
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.oracle.cells import Capability
+from synthony_eval.synthesis.scores.definitions import SCORES, Score
+from synthony_eval.synthesis.tables.profiles import Profile
 
 REGISTRIES = ResourceFolder("registry", "registry/capabilities", YAML)
 PUBLISHED, CALIBRATED = "published", "calibrated"

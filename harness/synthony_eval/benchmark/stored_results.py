@@ -12,9 +12,9 @@ from typing import Literal, Protocol
 from synthony_eval.benchmark.cases import Measurement, TableTrials, TrialResult
 from synthony_eval.benchmark.suites import Suite
 from synthony_eval.errors import InputError, nearest
-from synthony_eval.oracle.cells import TRIAL_ROWS, Capability, Cell, Size, Trial, Versions
-from synthony_eval.scores.definitions import SCORES, Score
-from synthony_eval.tables.profiles import Profile
+from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS, Capability, Cell, Size, Trial, Versions
+from synthony_eval.synthesis.scores.definitions import SCORES, Score
+from synthony_eval.synthesis.tables.profiles import Profile
 
 Grid = Mapping[str, Mapping[str, Measurement]]
 """Measurements by table, then by candidate."""

@@ -19,7 +19,7 @@ from synthony_eval.benchmark.intents import refuse_split_weights
 from synthony_eval.errors import InputError, nearest, unknown_name
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder
-from synthony_eval.oracle.cells import MAX_ROWS
+from synthony_eval.synthesis.oracle.cells import MAX_ROWS
 
 SUITES = ResourceFolder("suite", "registry/suites", YAML)
 MEASUREMENTS = ResourceFolder("measurements file", "registry/measurements", (".jsonl",))

@@ -19,7 +19,7 @@ from synthony_eval.cli import (
 )
 from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError, StorageError, SynthonyError
-from synthony_eval.render.console import show_log
+from synthony_eval.reports.console import show_log
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -29,7 +29,7 @@ from synthony_eval.errors import InputError
 if TYPE_CHECKING:
     from rich.console import Group
 
-    from synthony_eval.oracle.cells import Cell
+    from synthony_eval.synthesis.oracle.cells import Cell
 
 app = typer.Typer()
 
@@ -119,9 +119,13 @@ def show_cells(cells: Sequence["Cell"]) -> "Group":
 
     from rich.console import Group
 
-    from synthony_eval.oracle.cells import Trial
-    from synthony_eval.scores.definitions import SCORES
-    from synthony_eval.tables.profile_terminal import figure_column, plain_text, text_table
+    from synthony_eval.synthesis.oracle.cells import Trial
+    from synthony_eval.synthesis.scores.definitions import SCORES
+    from synthony_eval.synthesis.tables.profile_terminal import (
+        figure_column,
+        plain_text,
+        text_table,
+    )
 
     by_pair = defaultdict(list)
     for cell in cells:

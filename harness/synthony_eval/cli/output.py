@@ -11,7 +11,7 @@ from rich.console import Console
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.resources import write_atomically
-from synthony_eval.render.console import err, printable
+from synthony_eval.reports.console import err, printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 

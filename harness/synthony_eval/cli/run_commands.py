@@ -189,7 +189,7 @@ def mcp(
     require_extra("mcp", "The MCP server")
     import asyncio
 
-    from synthony_eval.runs.mcp_server import create_server, serve_on_stdio
+    from synthony_eval.integrations.mcp_server import create_server, serve_on_stdio
 
     cases = {"suite": suite, "split": split, "intent": intent, "sample": sample, "seed": seed}
     server = create_server(name, track, cases | {"runs_dir": runs_dir, "tag": tag, "note": note})

@@ -25,7 +25,7 @@ from synthony_eval.cli.table_flags import (
     with_reading_flags,
 )
 from synthony_eval.errors import InputError
-from synthony_eval.render.console import err
+from synthony_eval.reports.console import err
 
 app = typer.Typer()
 
@@ -44,7 +44,7 @@ def profile(
     reading: ReadingFlags,
 ) -> None:
     """Show what makes a table hard to synthesize."""
-    from synthony_eval.tables.profile_terminal import show_profile
+    from synthony_eval.synthesis.tables.profile_terminal import show_profile
 
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
     result = api.profile(loaded)
@@ -97,7 +97,7 @@ def recommend(
 ) -> None:
     """Rank the synthesizers for a table of your own, and say why."""
     from synthony_eval.recommendation.recommendation_terminal import show_recommendation
-    from synthony_eval.synthesizers.methods import is_built_in
+    from synthony_eval.synthesis.synthesizers.methods import is_built_in
 
     with redirect_stdout(sys.stderr):  # Someone's agent may print.
         recommendation = api.recommend(
@@ -177,8 +177,8 @@ def synthesize(
     reading: ReadingFlags,
 ) -> None:
     """Fit a synthesizer to a table, and write each release as the table is written."""
-    from synthony_eval.synthesizers.releases import check_folder
-    from synthony_eval.tables.read.options import listed
+    from synthony_eval.synthesis.synthesizers.releases import check_folder
+    from synthony_eval.synthesis.tables.read.options import listed
 
     synthesizer = api.create_synthesizer(method, **read_settings(order, predictors, settings))
     check_folder(out)

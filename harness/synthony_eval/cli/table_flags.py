@@ -26,7 +26,7 @@ import typer
 import synthony_eval as api
 from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError
-from synthony_eval.synthesizers.methods import VARIANTS, NamedOrder, canonical_name
+from synthony_eval.synthesis.synthesizers.methods import VARIANTS, NamedOrder, canonical_name
 
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
 Identifiers = Annotated[
@@ -169,7 +169,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     """Show each warning as one line on stderr, without Python's file and line."""
-    from synthony_eval.tables.read.options import ReadingWarning
+    from synthony_eval.synthesis.tables.read.options import ReadingWarning
 
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         report(f"{'Note' if category is ReadingWarning else 'Warning'}: {message}")

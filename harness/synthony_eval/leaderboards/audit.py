@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from math import isclose
 from pathlib import Path
 
+from synthony_eval.agents.parsing.entries import squash
+from synthony_eval.agents.parsing.reply import PARSER_VERSION, ParsedRanking, read_ranking
 from synthony_eval.agents.tools import SUBMIT, read_submission
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases
 from synthony_eval.benchmark.scorer import Metrics, score_ranking
@@ -16,9 +18,7 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import digest
 from synthony_eval.llm.chat import Reply
-from synthony_eval.parsing.entries import squash
-from synthony_eval.parsing.reply import PARSER_VERSION, ParsedRanking, read_ranking
-from synthony_eval.render.text import count
+from synthony_eval.reports.text import count
 from synthony_eval.runs.records import Call, CaseResult, Header, Slot, Summary, case_facts
 from synthony_eval.runs.run_file import (
     RunTally,

@@ -10,7 +10,7 @@ from synthony_eval.benchmark.metrics import HEADLINE, METRICS, pair_regret
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Contrast
 from synthony_eval.leaderboards.run_metrics import By, MetricIntervals
-from synthony_eval.render.text import markdown_table, markdown_text, spreadsheet_text
+from synthony_eval.reports.text import markdown_table, markdown_text, spreadsheet_text
 
 
 def board_dict(board: Board) -> dict[str, Any]:

@@ -24,9 +24,9 @@ from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.replay import calls_by_slot, conversation
 from synthony_eval.leaderboards.run_metrics import MetricIntervals, ScoredCase
-from synthony_eval.render.console import printable
-from synthony_eval.render.html import asset, page_environment, style
-from synthony_eval.render.text import count, one_line, p_value
+from synthony_eval.reports.console import printable
+from synthony_eval.reports.html import asset, page_environment, style
+from synthony_eval.reports.text import count, one_line, p_value
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 

@@ -9,7 +9,7 @@ from synthony_eval.benchmark.metrics import HEADLINE, METRICS, pair_regret, skil
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.run_metrics import By, MetricIntervals
-from synthony_eval.render.text import ListEntry, fits, listing, paragraph, run_on, table
+from synthony_eval.reports.text import ListEntry, fits, listing, paragraph, run_on, table
 
 _Cells = Mapping[BoardRow, Mapping[str, str | Text]]
 """Each row's cells, by the title of the column."""

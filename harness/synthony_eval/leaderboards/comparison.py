@@ -38,7 +38,7 @@ from synthony_eval.leaderboards.losses import SIDES, Change, PairedCase, Side, g
 from synthony_eval.leaderboards.run_labels import distinct_labels, settings_of
 from synthony_eval.leaderboards.run_metrics import By, usage_of
 from synthony_eval.leaderboards.wording import TRAIN_SPLIT, caveats
-from synthony_eval.render.text import (
+from synthony_eval.reports.text import (
     ListEntry,
     count,
     listing,

@@ -19,7 +19,7 @@ from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.losses import Losses, Misplacement, is_echo, is_valid
 from synthony_eval.leaderboards.run_metrics import By, ScoredCase, grouped, swapped_regrets
 from synthony_eval.leaderboards.wording import TRAIN_SPLIT, caveats
-from synthony_eval.render.text import ListEntry, count, listing, p_value, paragraph, table
+from synthony_eval.reports.text import ListEntry, count, listing, p_value, paragraph, table
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run
 

@@ -15,7 +15,7 @@ from synthony_eval.leaderboards.board_formats import board_dict, board_markdown,
 from synthony_eval.leaderboards.board_terminal import show_board
 from synthony_eval.leaderboards.boards import Board, RunConditions, build_boards
 from synthony_eval.leaderboards.run_metrics import By
-from synthony_eval.render.text import markdown_text, paragraph
+from synthony_eval.reports.text import markdown_text, paragraph
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, cases_at_hand
 from synthony_eval.runs.run_search import RunSource, find_runs

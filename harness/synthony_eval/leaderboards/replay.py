@@ -15,7 +15,7 @@ from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.run_metrics import usage_of
 from synthony_eval.llm.chat import Message, Reply
-from synthony_eval.render.text import ListEntry, listing, paragraph, run_on, table, verbatim
+from synthony_eval.reports.text import ListEntry, listing, paragraph, run_on, table, verbatim
 from synthony_eval.runs.records import Call, CaseResult, Slot
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run

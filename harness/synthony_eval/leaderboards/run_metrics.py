@@ -26,7 +26,7 @@ from synthony_eval.benchmark.statistics import (
 )
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
-from synthony_eval.tables.profiles import Dimension
+from synthony_eval.synthesis.tables.profiles import Dimension
 
 By = Literal["intent", "stress"]
 

@@ -13,6 +13,7 @@ from typing import Any, get_args
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
+from synthony_eval.agents.parsing.reply import PARSER_VERSION
 from synthony_eval.agents.prompts import PROMPTS
 from synthony_eval.agents.protocol import Track, ask
 from synthony_eval.agents.strategies import is_built_in
@@ -23,9 +24,8 @@ from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import read_document
 from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run, read_reply
 from synthony_eval.llm.chat import Reply, Request
-from synthony_eval.parsing.reply import PARSER_VERSION
-from synthony_eval.render.console import show_log
-from synthony_eval.render.text import count, paragraph, verbatim
+from synthony_eval.reports.console import show_log
+from synthony_eval.reports.text import count, paragraph, verbatim
 from synthony_eval.runs.records import Call, CaseResult, Header, package_versions
 from synthony_eval.runs.resume import recorded_agent
 from synthony_eval.runs.run import wait_for

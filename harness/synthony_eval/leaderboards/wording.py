@@ -16,7 +16,7 @@ from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smalle
 from synthony_eval.leaderboards.audit import signs_of_editing
 from synthony_eval.leaderboards.boards import BASELINE, REFERENCE, Board, BoardRow
 from synthony_eval.leaderboards.run_metrics import RunUsage
-from synthony_eval.render.text import count, dollars
+from synthony_eval.reports.text import count, dollars
 from synthony_eval.runs.records import Header
 from synthony_eval.runs.run_file import Run
 

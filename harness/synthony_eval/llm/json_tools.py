@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from synthony_eval.llm.chat import Message, Reply, Request, ToolCall
-from synthony_eval.parsing.reply import without_reasoning
+from synthony_eval.llm.reasoning import without_reasoning
 
 _INSTRUCTIONS = (
     "You can use the tools below. To call one, reply with only this JSON, and wait for the "

@@ -24,10 +24,6 @@ from synthony_eval.files.documents import validate
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.settings import ModelSettings
-from synthony_eval.oracle.cell_jobs import plan_trials
-from synthony_eval.oracle.cells import Size
-from synthony_eval.oracle.holdout import HELD_OUT_SHARE, cut
-from synthony_eval.oracle.measure import check_measurable
 from synthony_eval.recommendation.recommendation import (
     Recommendation,
     SimilarTable,
@@ -39,16 +35,20 @@ from synthony_eval.recommendation.recommendation import (
     warnings_for,
     without_dp,
 )
-from synthony_eval.render.console import show_log
+from synthony_eval.reports.console import show_log
 from synthony_eval.runs.experiment import ModelLike, check_model_options, configure
 from synthony_eval.runs.run import wait_for
-from synthony_eval.scores.definitions import Score
-from synthony_eval.synthesizers.methods import create_synthesizer, is_installed
-from synthony_eval.tables.load import Source, load_table
-from synthony_eval.tables.stress import profile
-from synthony_eval.tables.table import Table
-from synthony_eval.workers.job import Limits
-from synthony_eval.workers.pool import Worker
+from synthony_eval.synthesis.oracle.cell_jobs import plan_trials
+from synthony_eval.synthesis.oracle.cells import Size
+from synthony_eval.synthesis.oracle.holdout import HELD_OUT_SHARE, cut
+from synthony_eval.synthesis.oracle.measure import check_measurable
+from synthony_eval.synthesis.scores.definitions import Score
+from synthony_eval.synthesis.synthesizers.methods import create_synthesizer, is_installed
+from synthony_eval.synthesis.tables.load import Source, load_table
+from synthony_eval.synthesis.tables.stress import profile
+from synthony_eval.synthesis.tables.table import Table
+from synthony_eval.synthesis.workers.job import Limits
+from synthony_eval.synthesis.workers.pool import Worker
 
 logger = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from synthony_eval.benchmark.cases import SolvedCase, TrialResult
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.errors import InputError, MissingExtraError
 from synthony_eval.files.documents import Document
-from synthony_eval.scores.definitions import Score
-from synthony_eval.synthesizers.methods import NEURAL, PRIVATE, is_built_in, is_installed
-from synthony_eval.tables.profiles import Profile
-from synthony_eval.tables.table import Table
+from synthony_eval.synthesis.scores.definitions import Score
+from synthony_eval.synthesis.synthesizers.methods import NEURAL, PRIVATE, is_built_in, is_installed
+from synthony_eval.synthesis.tables.profiles import Profile
+from synthony_eval.synthesis.tables.table import Table
 
 COVERAGE = 0.8
 """The share of tables whose true score a forecast range should hold."""

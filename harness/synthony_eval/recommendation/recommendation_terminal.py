@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from synthony_eval.recommendation.recommendation import COVERAGE, CandidateForecast, Recommendation
-from synthony_eval.render.text import ListEntry, listing, paragraph, table, verbatim
-from synthony_eval.tables.profile_terminal import causes
-from synthony_eval.tables.profiles import Dimension, Stress
+from synthony_eval.reports.text import ListEntry, listing, paragraph, table, verbatim
+from synthony_eval.synthesis.tables.profile_terminal import causes
+from synthony_eval.synthesis.tables.profiles import Dimension, Stress
 
 _CAUSES_SHOWN = 3
 _LIKELY_SHOWN = 3

@@ -20,8 +20,8 @@ from synthony_eval.llm.chat import Request
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget, estimate_tokens, price_of, reasoning_tokens
 from synthony_eval.llm.settings import DEFAULT_MODEL
-from synthony_eval.render.console import printable, show_log
-from synthony_eval.render.text import ListEntry, count, dollars, table
+from synthony_eval.reports.console import printable, show_log
+from synthony_eval.reports.text import ListEntry, count, dollars, table
 from synthony_eval.runs.experiment import RunOptions
 from synthony_eval.runs.run import wait_for
 from synthony_eval.runs.run_plan import RunPlan, plan_runs

@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 from rich.console import Group
 from rich.table import Column, Table
 
+from synthony_eval.agents.parsing.reply import read_names
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases, load_benchmark
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
@@ -17,8 +18,7 @@ from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, encoding_of, read_file
-from synthony_eval.parsing.reply import read_names
-from synthony_eval.render.text import one_line
+from synthony_eval.reports.text import one_line
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import open_run

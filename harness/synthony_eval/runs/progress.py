@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from synthony_eval.render.console import err
+from synthony_eval.reports.console import err
 from synthony_eval.runs.run_log import RunLog
 
 logger = logging.getLogger(__name__)

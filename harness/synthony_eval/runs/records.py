@@ -27,7 +27,7 @@ from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import CANARY, Origin, Resource, ResourceFolder, digest
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.settings import ModelSettings
-from synthony_eval.tables.profiles import Dimension
+from synthony_eval.synthesis.tables.profiles import Dimension
 
 Slot = tuple[str, int]
 """A case's id and the number of its repeat."""

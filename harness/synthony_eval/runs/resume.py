@@ -27,7 +27,7 @@ from synthony_eval.files.resources import Resource
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import SETTINGS, ModelOptions, ModelSettings
-from synthony_eval.render.console import show_log
+from synthony_eval.reports.console import show_log
 from synthony_eval.runs.experiment import Experiment, check_model_options, configure
 from synthony_eval.runs.records import Call, Charge, Header, Source
 from synthony_eval.runs.run import execute, wait_for

@@ -13,7 +13,7 @@ from synthony_eval.agents.spec import NoModel
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.cost import Budget
-from synthony_eval.render.console import show_log
+from synthony_eval.reports.console import show_log
 from synthony_eval.runs.experiment import RunOptions
 from synthony_eval.runs.progress import RetryNotes, resume_commands, show_progress
 from synthony_eval.runs.run_file import Interrupted, Results

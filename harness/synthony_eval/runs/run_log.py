@@ -4,12 +4,12 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Self
 
+from synthony_eval.agents.parsing.reply import PARSER_VERSION
 from synthony_eval.errors import StorageError
 from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.secrets import redact_settings
-from synthony_eval.parsing.reply import PARSER_VERSION
 from synthony_eval.runs.records import (
     Call,
     CaseResult,

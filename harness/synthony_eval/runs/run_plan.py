@@ -32,7 +32,6 @@ from synthony_eval.files.resources import read_file
 from synthony_eval.llm.chat import Model, Reply, Request
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import DEFAULT_MODEL, ModelSettings
-from synthony_eval.oracle.cells import Size
 from synthony_eval.runs.experiment import Experiment, configure, read_experiment
 from synthony_eval.runs.records import (
     AgentRecord,
@@ -44,6 +43,7 @@ from synthony_eval.runs.records import (
     now,
     package_versions,
 )
+from synthony_eval.synthesis.oracle.cells import Size
 
 logger = logging.getLogger(__name__)
 

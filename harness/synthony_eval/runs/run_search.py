@@ -16,7 +16,7 @@ from pathlib import Path
 from synthony_eval.errors import InputError
 from synthony_eval.files.jsonl import read_lines
 from synthony_eval.files.resources import BUILT_IN
-from synthony_eval.render.text import count
+from synthony_eval.reports.text import count
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.records import Header
 from synthony_eval.runs.run_file import Run, read_header, read_run

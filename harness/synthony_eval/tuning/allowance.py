@@ -14,7 +14,7 @@ from synthony_eval.errors import BudgetError
 from synthony_eval.llm.chat import Model, Reply, Request
 from synthony_eval.llm.cost import FREE, Budget, cost_of, worst_cost
 from synthony_eval.llm.settings import Price
-from synthony_eval.render.text import dollars
+from synthony_eval.reports.text import dollars
 from synthony_eval.runs.records import Spend
 
 logger = logging.getLogger(__name__)

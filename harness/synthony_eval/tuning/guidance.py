@@ -10,7 +10,7 @@ from dataclasses import replace
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import Prompt
 from synthony_eval.llm.chat import Reply
-from synthony_eval.render.console import printable
+from synthony_eval.reports.console import printable
 
 HEADING = "# Guidance"
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from synthony_eval.benchmark.metrics import pair_regret
 from synthony_eval.benchmark.statistics import ALPHA, Interval
-from synthony_eval.render.text import count, dollars, p_value, paragraph, verbatim
+from synthony_eval.reports.text import count, dollars, p_value, paragraph, verbatim
 from synthony_eval.runs.records import Spend
 
 

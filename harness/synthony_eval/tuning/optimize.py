@@ -17,7 +17,7 @@ from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import FREE, price_of
 from synthony_eval.llm.routes import route_of
 from synthony_eval.llm.settings import DEFAULT_MODEL, ModelSettings
-from synthony_eval.render.console import show_log
+from synthony_eval.reports.console import show_log
 from synthony_eval.runs.experiment import (
     ModelLike,
     check_model_options,

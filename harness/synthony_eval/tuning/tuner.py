@@ -22,7 +22,7 @@ from synthony_eval.benchmark.statistics import (
 )
 from synthony_eval.errors import BudgetError, InputError, ProviderError
 from synthony_eval.llm.chat import Model
-from synthony_eval.render.text import count
+from synthony_eval.reports.text import count
 from synthony_eval.tuning.allowance import Allowance
 from synthony_eval.tuning.evaluation import Evaluator, Rollout
 from synthony_eval.tuning.optimization import Optimization

@@ -1,0 +1,1 @@
+"""Other tools' ways into the benchmark: the MCP server, and Inspect AI."""

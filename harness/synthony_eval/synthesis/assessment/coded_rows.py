@@ -1,0 +1,215 @@
+"""The real table and its releases as arrays that are coded alike, which every analysis reads."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.scores.columns import Codes, Floats, level_codes, present
+from synthony_eval.synthesis.tables.dates import DateStyle, text_format, to_seconds
+from synthony_eval.synthesis.tables.read.release_files import level_name, read_like, table_files
+from synthony_eval.synthesis.tables.table import Table
+
+Release = str | PathLike[str] | pd.DataFrame | Table
+
+SECONDS_A_DAY = 86_400
+_SECONDS_AN_HOUR = 3_600
+# Numbers are clipped to a size at which the square of a product of two is still finite.
+_LARGEST = 1e70
+
+_MAX_LEVELS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class CodedColumn:
+    """A column as numbers, or as positions in `levels`. Missing is NaN.
+
+    A date is in days since 1970, and a time of day in hours since midnight.
+    """
+
+    numbers: Floats
+    levels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CodedRows:
+    """Every column of a table but its identifiers. A release's new levels follow the real ones."""
+
+    columns: Mapping[str, CodedColumn]
+    size: int
+    table: Table
+    """The real table, whose kinds these rows have."""
+    origin: "CodedRows | None" = None
+    """The real rows, or None if these are they."""
+    name: str = ""
+    """What the rows are called in a message. A release that is a file is called by its path."""
+    identified: Mapping[str, Codes] = field(default_factory=dict)
+    """For each identifier column of a release, the real row that has each value, or -1."""
+
+    @property
+    def real(self) -> "CodedRows":
+        return self.origin or self
+
+    def like(self, frame: pd.DataFrame, name: str = "The release") -> "CodedRows":
+        """Return other rows, such as a release, coded as the real ones are.
+
+        Raises `InputError`, which calls the rows `name`, if they are empty, lack a column or hold
+        a value of the wrong kind.
+        """
+        frame = frame.rename(columns=str)
+        if absent := [column for column in self.columns if column not in frame.columns]:
+            raise InputError(f"{name} lacks the column {absent[0]!r} of {self.table.name}.")
+        if frame.columns.has_duplicates:
+            repeated = frame.columns[frame.columns.duplicated()][0]
+            raise InputError(f"{name} has two columns named {repeated!r}. Remove one.")
+        if frame.empty:
+            raise InputError(f"{name} has no rows.")
+        columns = {
+            column: _code_column(frame[column], self.table, real.levels, name)
+            for column, real in self.real.columns.items()
+        }
+        identified = {
+            column: _find_identifiers(frame[column], self.table.frame[column])
+            for column in self.table.columns("identifier")
+            if column in frame.columns
+        }
+        return CodedRows(columns, len(frame), self.table, self.real, name, identified)
+
+    def sample(self, most: int, rng: np.random.Generator, real: "CodedRows | None") -> "CodedRows":
+        """Return at most so many of the rows, drawn at random, to be compared with `real`."""
+        if self.size <= most:
+            return replace(self, origin=real)
+        kept = rng.choice(self.size, most, replace=False)
+        columns = {
+            name: CodedColumn(column.numbers[kept], column.levels)
+            for name, column in self.columns.items()
+        }
+        return CodedRows(columns, most, self.table, real, self.name)
+
+
+def code_real_table(table: Table) -> CodedRows:
+    """Code the real table. Levels are sorted, as in R, unless a pandas `category` orders them."""
+    kinds = {str(name): kind for name, kind in table.kinds.items()}
+    table = Table(table.frame.rename(columns=str), kinds, table.name)
+    columns = {}
+    for name in table.columns("numeric", "categorical", "date"):
+        levels = _real_levels(table.frame[name]) if kinds[name] == "categorical" else None
+        columns[name] = _code_column(table.frame[name], table, levels, table.name)
+    if not columns:
+        raise InputError(f"{table.name} has only identifiers, so there is nothing to compare.")
+    return CodedRows(columns, len(table.frame), table, name=table.name)
+
+
+def open_releases(
+    sources: Release | Iterable[Release], table: Table, real: CodedRows, exclude: Collection[Path]
+) -> Iterator[CodedRows]:
+    """Yield each release, read as `table` was and coded as `real` is, or raise `InputError`.
+
+    A folder stands for the tables in it, less `exclude`, which are the real and the held-out file.
+    """
+    if isinstance(sources, str | PathLike | pd.DataFrame | Table):
+        sources = [sources]
+    seen = set()
+    for number, source in enumerate(sources, start=1):
+        if not isinstance(source, str | PathLike):
+            name = f"Release {number}"
+            yield real.like(read_like(source, table, name), name)
+            continue
+        path = Path(source).expanduser()
+        for file in table_files(path, exclude) if path.is_dir() else [path]:
+            # Counted twice, one release would narrow the intervals as if there were two.
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                yield real.like(read_like(file, table, str(file)), str(file))
+
+
+def open_held_out(source: Release, table: Table, real: CodedRows) -> CodedRows:
+    """Return the held-out rows, read as `table` was and coded as `real` is."""
+    name = str(source) if isinstance(source, str | PathLike) else "The held-out table"
+    return real.like(read_like(source, table, name, held_out=True), name)
+
+
+def is_calendar_date(table: Table, name: str) -> bool:
+    """Return whether a column is coded in days. A time of day is a date by its kind, but is not."""
+    return table.kinds.get(name) == "date" and not DateStyle.of(table.frame[name]).is_time_of_day
+
+
+def model_inputs(rows: CodedRows, name: str) -> Floats:
+    """Return a column as a model's inputs, one in each row, of which the last marks gaps.
+
+    The coding depends on the real table alone. Numbers are filled with the real median. Each of the
+    50 commonest real levels has an indicator, and any others share one.
+    """
+    values, real = rows.columns[name].numbers, rows.real.columns[name]
+    missing = np.isnan(values)
+    if real.levels is None:
+        known = present(real.numbers)
+        return np.array([np.where(missing, np.median(known) if len(known) else 0, values), missing])
+    counts = np.bincount(level_codes(real.numbers), minlength=len(real.levels) + 1)[1:]
+    marks = values == np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])[:, None]
+    return np.vstack([marks, ~(marks.any(axis=0) | missing), missing]).astype(np.float64)
+
+
+def varying(matrix: Floats) -> Floats:
+    """Return the rows of a matrix that are not constant."""
+    return np.asarray(matrix[np.ptp(matrix, axis=1) > 0])
+
+
+def ranked(matrix: Floats) -> Floats:
+    """Return each row's ranks, since scikit-learn's trees lose very large and small numbers."""
+    return np.array([np.unique(row, return_inverse=True)[1] for row in matrix], dtype=np.float64)
+
+
+def _real_levels(column: pd.Series) -> tuple[str, ...]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        distinct = list(column.cat.remove_unused_categories().cat.categories)
+    else:
+        distinct = list(column.dropna().unique())
+        distinct.sort(key=float if all(isinstance(value, Real) for value in distinct) else str)
+    return tuple(dict.fromkeys(map(level_name, distinct)))
+
+
+def _code_column(
+    column: pd.Series, table: Table, levels: tuple[str, ...] | None, source: str
+) -> CodedColumn:
+    name = str(column.name)
+    if levels is not None:
+        codes, distinct = pd.factorize(column)
+        places = {level: place for place, level in enumerate(levels)}
+        known = [places.setdefault(level_name(value), len(places)) for value in distinct]
+        return CodedColumn(np.array([*known, np.nan])[codes], tuple(places))
+    if table.kinds[name] == "date":
+        wanted = "a date written as the real ones are"
+        numbers = to_seconds(column, text_format(table.frame[name]))
+        if is_calendar_date(table, name):
+            numbers = numbers / SECONDS_A_DAY
+        else:
+            numbers = numbers % SECONDS_A_DAY / _SECONDS_AN_HOUR
+    else:
+        wanted = "a number"
+        numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if (unread := np.isnan(numbers) & column.notna().to_numpy()).any():
+        row = int(unread.argmax())
+        raise InputError(
+            f"{source}, row {row + 1}, column {name!r}: {column.iloc[row]!r} is not {wanted}. "
+            "Correct it or leave it empty."
+        )
+    return CodedColumn(numbers.clip(-_LARGEST, _LARGEST))
+
+
+def _find_identifiers(column: pd.Series, real: pd.Series) -> Codes:
+    """Return for each identifier a real row that has it, or -1."""
+    both = np.concatenate([real.to_numpy(dtype=object), column.to_numpy(dtype=object)])
+    codes, distinct = pd.factorize(both)
+    # A file may give as text what the real table holds as a number.
+    by_name, names = pd.factorize(np.array([level_name(value) for value in distinct], dtype=object))
+    codes = np.append(by_name, -1)[codes]
+    owners = np.full(len(names) + 1, -1)
+    owners[codes[: len(real)]] = np.arange(len(real))
+    owners[-1] = -1
+    return np.asarray(owners[codes[len(real) :]])

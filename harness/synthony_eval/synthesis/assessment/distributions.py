@@ -1,0 +1,335 @@
+"""Compare the distribution of each column, and of each pair of columns, with the real one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from synthony_eval.synthesis.assessment.coded_rows import CodedColumn, CodedRows, is_calendar_date
+from synthony_eval.synthesis.assessment.findings import (
+    ColumnDivergence,
+    DivergenceFinding,
+    RelationshipsFinding,
+)
+from synthony_eval.synthesis.assessment.overlap import finite_or_none
+from synthony_eval.synthesis.scores.columns import Codes, Flags, Floats, level_codes, present
+from synthony_eval.synthesis.synthesizers.rules import Rule
+
+_BINS = 20
+_PSEUDO_COUNT = 0.5
+_RESAMPLES = 200
+_EMPTY_UNIT_BIN = 1e-4
+
+_BARS = 24
+_LEVELS_DRAWN = 10
+_TAIL = 0.005
+_NEW_LEVELS_KEPT = 20
+_NOTABLE_SHARE = 0.01
+
+# Five for values, and one for gaps.
+_PAIR_BINS = 6
+_SIGNIFICANCE = 1e-4
+# A difference matters if this share of the rows would have to move to undo it.
+_NOTABLE_MOVE = 0.05
+_WORST_PAIRS = 10
+
+
+class Divergence:
+    """The Kullback-Leibler divergence KL(real || release) of each column, in nats.
+
+    It runs over the bins that either table fills, with half a row added to each. A level is a bin,
+    and so is missing. Numbers fall into at most 20 bins of equal real mass.
+
+    With `unit_bins` it is as in Khan, Reje and Buchegger's code: bins of width 1 whatever the
+    scale, an empty bin counted as 1e-4 of a row, and the mean of the two directions.
+    """
+
+    def __init__(self, real: CodedRows, *, unit_bins: bool = False) -> None:
+        self.names = tuple(real.columns)
+        self._unit_bins = unit_bins
+        self._edges = {name: _bin_edges(values) for name, values in real.columns.items()}
+        self._real = [self._tally(real, name) for name in self.names]
+        self._resampled: tuple[int, Floats] | None = None
+
+    def measure(self, rows: CodedRows) -> Floats:
+        """Return the divergence of each column in `names`."""
+        divergences = []
+        for name, (real_bins, real_counts) in zip(self.names, self._real, strict=True):
+            bins, counts = self._tally(rows, name)
+            shared = np.union1d(real_bins, bins)
+            both = np.zeros((2, len(shared)))
+            both[0, np.searchsorted(shared, real_bins)] = real_counts
+            both[1, np.searchsorted(shared, bins)] = counts
+            divergences.append(self._divergence(both[0], both[1]))
+        return np.array(divergences)
+
+    def of_sample(self, size: int) -> Floats:
+        """Return the divergences expected of `size` rows resampled from each real column."""
+        if self._resampled is None or self._resampled[0] != size:
+            rng, means = np.random.default_rng(0), []
+            for _, counts in self._real:
+                drawn = rng.multinomial(size, counts / counts.sum(), _RESAMPLES)
+                means.append(self._divergence(counts, drawn).mean())
+            self._resampled = size, np.array(means)
+        return self._resampled[1]
+
+    def _tally(self, rows: CodedRows, name: str) -> tuple[Floats, Codes]:
+        """Return the bins that a column fills, and the number of rows in each."""
+        numbers = rows.columns[name].numbers
+        bins: Floats | Codes = numbers
+        if (edges := self._edges[name]) is not None:
+            bins = np.ceil(numbers) if self._unit_bins else np.searchsorted(edges, numbers)
+        return np.unique(np.where(np.isnan(numbers), np.inf, bins), return_counts=True)
+
+    def _divergence(self, real: Floats | Codes, release: Floats | Codes) -> Floats:
+        p, q = (
+            np.maximum(counts, _EMPTY_UNIT_BIN) if self._unit_bins else counts + _PSEUDO_COUNT
+            for counts in (real, release)
+        )
+        p, q = p / p.sum(), q / q.sum(axis=-1, keepdims=True)
+        weights = (p - q) / 2 if self._unit_bins else p
+        return np.asarray((weights * np.log(p / q)).sum(axis=-1).clip(min=0))
+
+
+@dataclass(eq=False)
+class Histogram:
+    """One column's shares of rows: in each bar, then beyond the bars, then missing."""
+
+    name: str
+    is_date: bool
+    levels: tuple[str, ...] | None
+    keys: Floats
+    """The codes of `levels`, or the edges of the bars."""
+    real: Floats
+    total: Floats
+    """The sum over the releases."""
+    lowest: Floats
+    highest: Floats
+
+
+class Marginals:
+    """Running totals of each column's divergence, histogram and levels over the releases."""
+
+    def __init__(self, real: CodedRows) -> None:
+        self._real, self._divergence = real, Divergence(real)
+        self._totals, self._releases = np.zeros((2, len(real.columns))), 0
+        self._absent = {name: set(values.levels or ()) for name, values in real.columns.items()}
+        self._new: dict[str, list[str]] = {name: [] for name in real.columns}
+        self._beyond = dict.fromkeys(real.columns, 0.0)
+        self.histograms = [_histogram(name, real) for name in real.columns]
+
+    def add(self, release: CodedRows) -> None:
+        self._totals += self._divergence.measure(release), self._divergence.of_sample(release.size)
+        self._releases += 1
+        for histogram in self.histograms:
+            values = release.columns[histogram.name]
+            shares = _bar_shares(values, histogram.keys)
+            histogram.total += shares
+            histogram.lowest, histogram.highest = (
+                np.fmin(histogram.lowest, shares),
+                np.fmax(histogram.highest, shares),
+            )
+            if values.levels is None:
+                self._beyond[histogram.name] += _share_beyond(
+                    values, self._real.columns[histogram.name]
+                )
+            else:
+                levels = {values.levels[int(code)] for code in np.unique(present(values.numbers))}
+                self._absent[histogram.name] -= levels
+                new = levels.difference(self._real.columns[histogram.name].levels or ())
+                self._new[histogram.name] = sorted(new.union(self._new[histogram.name]))[
+                    :_NEW_LEVELS_KEPT
+                ]
+
+    def beyond_range(self) -> dict[str, float]:
+        """Return the share of synthetic rows outside each column's real range, if notable."""
+        shares = {name: total / self._releases for name, total in self._beyond.items()}
+        return {name: share for name, share in shares.items() if share > _NOTABLE_SHARE}
+
+    def finding(self) -> DivergenceFinding:
+        divergences, ratios = self._totals[0] / self._releases, normalised(*self._totals)
+        return DivergenceFinding(
+            kl=divergences.mean(),
+            normalised=present(ratios).mean() if len(present(ratios)) else None,
+            columns=[
+                ColumnDivergence(
+                    name=name,
+                    kl=divergence,
+                    normalised=finite_or_none(ratio),
+                    absent_levels=sorted(self._absent[name]),
+                    new_levels=self._new[name],
+                )
+                for name, divergence, ratio in zip(
+                    self._real.columns, divergences, ratios, strict=True
+                )
+            ],
+        )
+
+
+def normalised(divergences: Floats, of_sample: Floats) -> Floats:
+    """Return each divergence over that of resampling, or NaN for a constant column."""
+    return divergences / np.where(of_sample > 0, of_sample, np.nan)
+
+
+def _bin_edges(values: CodedColumn) -> Floats | None:
+    """Return the upper ends of a number's bins. A value that fills a bin has one to itself."""
+    if values.levels is not None:
+        return None
+    known = present(values.numbers)
+    if len(edges := np.unique(known)) > _BINS:
+        edges = np.quantile(known, np.arange(_BINS + 1) / _BINS, method="inverted_cdf")
+        heavy = edges[1:][np.diff(edges) == 0]
+        return np.union1d(edges[1:-1], np.nextafter(heavy, -np.inf))
+    # A column of few values also has a bin beyond each end, or 0 and 1000 would pass for 0 and 1.
+    ends = [np.nextafter(edges[:1], -np.inf), edges[-1:]]
+    return np.union1d(edges[:-1] / 2 + edges[1:] / 2, np.concatenate(ends))
+
+
+def _share_beyond(release: CodedColumn, real: CodedColumn) -> float:
+    numbers = present(real.numbers)
+    low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+    return float(((release.numbers < low) | (release.numbers > high)).mean())
+
+
+def _histogram(name: str, real: CodedRows) -> Histogram:
+    values, levels = real.columns[name], None
+    if values.levels is None:
+        keys = _bar_edges(present(values.numbers))
+    else:
+        counts = np.bincount(present(values.numbers).astype(np.int64))
+        keys = np.argsort(-counts, kind="stable")[:_LEVELS_DRAWN].astype(np.float64)
+        keys = np.sort(keys) if len(counts) <= _LEVELS_DRAWN else keys
+        levels = tuple(values.levels[int(code)] for code in keys)
+    shares = _bar_shares(values, keys)
+    unknown, is_date = np.full_like(shares, np.nan), is_calendar_date(real.table, name)
+    return Histogram(name, is_date, levels, keys, shares, 0 * shares, unknown, unknown)
+
+
+def _bar_edges(numbers: Floats) -> Floats:
+    """Return bars of a round width, without a far tail that would squeeze the rest into one."""
+    if not len(numbers):
+        return np.array([0.0, 1.0])
+    low, high = numbers.min(), numbers.max()
+    near, far = np.quantile(numbers, [_TAIL, 1 - _TAIL], method="nearest")
+    if 0 < 1.5 * (far - near) < high - low:
+        low, high = near, far
+    is_whole = bool((numbers == np.round(numbers)).all())
+    least = max((high - low) / _BARS, is_whole, 1e-9 * abs(high), 1e-300)
+    power = 10.0 ** math.floor(math.log10(least))
+    width = next(power * step for step in (1, 2, 5, 10) if power * step >= least)
+    edges = width * np.arange(math.floor(low / width) * 1.0, math.floor(high / width) + 2.0)
+    # The shift centres a whole number in its bar, and puts 0.3 in the bar that starts at 3 * 0.1.
+    return np.asarray(edges - (0.5 if is_whole and width == 1 else 1e-6 * width))
+
+
+def _bar_shares(values: CodedColumn, keys: Floats) -> Floats:
+    numbers = present(values.numbers)
+    if values.levels is None:
+        counts = np.histogram(numbers, keys)[0]
+    else:
+        counts = (numbers == keys[:, None]).sum(axis=1)
+    rest = [len(numbers) - counts.sum(), len(values.numbers) - len(numbers)]
+    return np.asarray(np.concatenate([counts, rest]) / len(values.numbers))
+
+
+class Relationships:
+    """Running totals of how far each pair's dependence is from the real one, over the releases.
+
+    Each column is cut into a few bins. A pair's dependence is its joint shares less the products
+    of its columns' own shares, so a column whose own distribution is off does not spoil its pairs.
+    Bins are too coarse to show that two dates are days apart, so for a pair that has a rule of
+    order the distribution of its difference is compared too.
+    """
+
+    def __init__(self, real: CodedRows, rules: Sequence[Rule]) -> None:
+        self._real, self._rules = real, rules
+        self._pairs = np.triu_indices(len(real.columns), k=1)
+        shares, self._dependence = self._measure(real)
+        inverse = np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)
+        self._weights = np.outer(inverse, inverse)
+        freedom = (shares > 0).reshape(-1, _PAIR_BINS).sum(axis=1) - 1
+        self._freedom = np.outer(freedom, freedom)[self._pairs].clip(min=1)
+        self._totals, self._releases = np.zeros((2, len(self._freedom))), 0
+        self._difference_totals = np.zeros((2, len(rules)))
+
+    def add(self, release: CodedRows) -> None:
+        difference = self._measure(release)[1] - self._dependence
+        self._totals += self._size(difference, 1 / self._real.size + 1 / release.size)
+        for place, rule in enumerate(self._rules):
+            self._difference_totals[:, place] += _compare_differences(rule, self._real, release)
+        self._releases += 1
+
+    def finding(self) -> RelationshipsFinding:
+        related = _is_notable(*self._size(self._dependence, 1 / self._real.size), self._freedom)
+        distances, chi_squares = self._totals / self._releases
+        changed = _is_notable(distances, chi_squares, self._freedom)
+        names, (first, second) = list(self._real.columns), self._pairs
+        for rule, totals in zip(self._rules, self._difference_totals.T, strict=True):
+            moved, chi_square = totals / self._releases
+            if _is_notable(moved, chi_square, _PAIR_BINS - 1):
+                ends = [names.index(name) for name in rule.columns]
+                pair = (first == min(ends)) & (second == max(ends))
+                changed[pair], distances[pair] = True, distances[pair].clip(min=moved)
+        worst = np.flatnonzero(changed)[np.argsort(-distances[changed], kind="stable")]
+        return RelationshipsFinding(
+            related=int(related.sum()),
+            kept=int(np.sum(related & ~changed)),
+            changed=len(worst),
+            worst=[(names[first[pair]], names[second[pair]]) for pair in worst[:_WORST_PAIRS]],
+        )
+
+    def _measure(self, rows: CodedRows) -> tuple[Floats, Floats]:
+        """Return each bin's share of the rows, and the covariance of every two bins."""
+        indicators = np.zeros((len(rows.columns) * _PAIR_BINS, rows.size), dtype=np.float32)
+        for place, (name, column) in enumerate(rows.columns.items()):
+            bins = _bins(column, self._real.columns[name])
+            indicators[place * _PAIR_BINS + bins, np.arange(rows.size)] = 1
+        shares = indicators.mean(axis=1, dtype=np.float64)
+        return shares, indicators @ indicators.T / rows.size - np.outer(shares, shares)
+
+    def _size(self, dependence: Floats, noise: float) -> tuple[Floats, Floats]:
+        """Return for each pair the share of rows that the dependence moves, and its chi-square."""
+        columns = len(self._real.columns)
+        moved, squares = (
+            cells.reshape(columns, _PAIR_BINS, columns, _PAIR_BINS).sum(axis=(1, 3))[self._pairs]
+            for cells in (np.abs(dependence) / 2, dependence**2 * self._weights)
+        )
+        return moved, squares / noise
+
+
+def _is_notable(moved: Floats, chi_squares: Floats, freedom: Codes | int) -> Flags:
+    return np.asarray((moved > _NOTABLE_MOVE) & (chdtrc(freedom, chi_squares) < _SIGNIFICANCE))
+
+
+def _compare_differences(rule: Rule, real: CodedRows, release: CodedRows) -> tuple[float, float]:
+    """Return the share of rows whose difference would have to change, and its chi-square."""
+    both = [
+        CodedColumn((rows.columns[rule.upper].numbers - rows.columns[rule.lower].numbers).round(9))
+        for rows in (real, release)
+    ]
+    counts = np.array(
+        [np.bincount(_bins(column, both[0]), minlength=_PAIR_BINS) for column in both]
+    )
+    shares = counts / [[real.size], [release.size]]
+    gaps = shares[0] - shares[1]
+    chi_square = real.size * release.size * np.sum(gaps**2 / counts.sum(axis=0).clip(min=1))
+    return float(np.abs(gaps).sum() / 2), float(chi_square)
+
+
+def _bins(column: CodedColumn, real: CodedColumn) -> Codes:
+    """Return each row's real quintile, or its place among the commonest real levels, from 1."""
+    if column.levels is None:
+        known = present(real.numbers)
+        edges = (
+            np.quantile(known, np.arange(1, _PAIR_BINS - 1) / (_PAIR_BINS - 1))
+            if len(known)
+            else known
+        )
+        # Otherwise a column that is mostly its greatest value would be one bin.
+        edges = np.where(edges == known.max(initial=-np.inf), np.nextafter(edges, -np.inf), edges)
+        return np.where(np.isnan(column.numbers), 0, np.searchsorted(edges, column.numbers) + 1)
+    counts = np.bincount(level_codes(real.numbers), minlength=len(column.levels) + 1)[1:]
+    places = np.argsort(np.argsort(-counts, kind="stable")) + 1
+    return np.asarray(np.append(0, places.clip(max=_PAIR_BINS - 1))[level_codes(column.numbers)])

@@ -1,0 +1,210 @@
+"""Measure tables x synthesizers x seeds into a measurements file, doing only what it lacks."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import cloudpickle
+from pydantic import PositiveInt
+
+from synthony_eval.errors import InputError
+from synthony_eval.files.documents import validate
+from synthony_eval.files.resources import write_atomically
+from synthony_eval.reports.console import show_log
+from synthony_eval.synthesis.oracle.cell_jobs import CellJob, plan_cells, plan_trials
+from synthony_eval.synthesis.oracle.cells import (
+    Cell,
+    ProfilesFile,
+    profiles_path,
+    read_cells,
+    read_profiles,
+    read_trials,
+)
+from synthony_eval.synthesis.oracle.holdout import cut
+from synthony_eval.synthesis.synthesizers.base import Synthesizer
+from synthony_eval.synthesis.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
+from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
+    SequentialSynthesizer,
+)
+from synthony_eval.synthesis.tables.load import Source, load_table
+from synthony_eval.synthesis.tables.stress import profile
+from synthony_eval.synthesis.tables.table import Table
+from synthony_eval.synthesis.workers.job import choose_limits
+from synthony_eval.synthesis.workers.loop import choose_executor, run_missing_jobs
+
+Tables = Source | Sequence[Source] | Mapping[str, Source]
+Method = str | Synthesizer | type[Synthesizer]
+Methods = Method | Sequence[Method]
+
+_MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The cells that were asked for, whether they were measured now or before."""
+
+    path: Path
+    cells: tuple[Cell, ...]
+    measured: int
+    """How many of them this call measured."""
+
+    @property
+    def failed(self) -> tuple[Cell, ...]:
+        return tuple(cell for cell in self.cells if cell.status == "failed")
+
+
+def measure(
+    tables: Tables,
+    *,
+    synthesizers: Methods | None = None,
+    seeds: int = 3,
+    trials: bool = False,
+    target: str | None = None,
+    data_dir: str | Path | None = None,
+    out: str | Path | None = None,
+    reuse: Sequence[str | Path] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    time_limit: float = 1800,
+    memory_limit: float = 4096,
+    retry_failed: bool = False,
+    progress: bool = True,
+) -> Measurements:
+    """Fit, sample and score each synthesizer on each table, with seeds 0 to `seeds` - 1.
+
+    A table is a catalogue name, a path or a DataFrame; a mapping gives each a name. A synthesizer
+    is a built-in one's name, a class or an instance; the default is the ten and the two controls.
+    `device` goes to the named ones that use torch. On a cluster, only the workers need to have it.
+
+    Each cell is appended to `out` (measurements.jsonl) as it ends, and is not measured again while
+    it is up to date. One that raises, or passes `time_limit` seconds or `memory_limit` MB, is
+    recorded as failed. Cells of the files in `reuse` count too, unless a later file or `out` holds
+    the same cell.
+
+    With `trials`, measure instead the quick trials that agents of the `pilot` track look up. They
+    have seeds of their own, leave out the controls, and go to trials.jsonl.
+
+    Cells run on `workers` processes, or on the Dask cluster whose scheduler has this address.
+    A mistake in any argument raises `InputError` before a cell is measured.
+    """
+    seeds = validate(seeds, PositiveInt, "seeds")
+    executor = choose_executor(workers, scheduler)
+    limits = choose_limits(time_limit, memory_limit)
+    chosen = _choose_tables(tables, target, data_dir)
+    if synthesizers is None:
+        synthesizers = CANDIDATES if trials else (*CANDIDATES, *CONTROLS)
+    methods = _choose_synthesizers(synthesizers, device)
+    if scheduler is None:
+        for method in methods:
+            method.check_device()
+    jobs: Sequence[CellJob]
+    if trials:
+        jobs = plan_trials(chosen, methods, limits)
+    else:
+        for table, synthesizer in product(chosen, methods):
+            if isinstance(synthesizer, SequentialSynthesizer):
+                synthesizer.check_columns(table)
+        jobs = plan_cells(chosen, methods, seeds, limits)
+    path = Path(out or ("trials.jsonl" if trials else "measurements.jsonl")).expanduser()
+    read, noun = (read_trials, "trials") if trials else (read_cells, "cells")
+
+    def read_stored() -> Iterable[Cell]:
+        cells = {cell.key: cell for file in (*reuse, path) for cell in read(Path(file))}
+        if not trials:
+            _store_profiles(chosen, path)
+        return cells.values()
+
+    heading = f"Measuring {{}} {noun}"
+    with show_log(progress):
+        cells, measured = run_missing_jobs(
+            jobs, path, read_stored, executor, retry_failed=retry_failed, heading=heading
+        )
+    return Measurements(path, tuple(cells), measured)
+
+
+def _store_profiles(tables: Sequence[Table], measurements: Path) -> None:
+    path = profiles_path(measurements)
+    stored = read_profiles(measurements) if path.exists() else {}
+    profiles = stored | {table.name: profile(table) for table in tables}
+    if profiles != stored:
+        document = ProfilesFile(tables=dict(sorted(profiles.items())))
+        write_atomically(path, f"{document.model_dump_json(indent=1)}\n".encode())
+
+
+def _choose_tables(tables: Tables, target: str | None, data_dir: str | Path | None) -> list[Table]:
+    """Load the tables as cells see them: typed, named and cut."""
+
+    def load(source: Source) -> Table:
+        return cut(load_table(source, target=target, data_dir=data_dir))
+
+    if isinstance(tables, Mapping):
+        chosen = [replace(load(source), name=name) for name, source in tables.items()]
+    else:
+        chosen = [load(source) for source in ([tables] if isinstance(tables, Source) else tables)]
+    _check_unique_names(
+        "table", (table.name for table in chosen), "Rename one, or pass {name: table}"
+    )
+    for table in chosen:
+        check_measurable(table)
+    return chosen
+
+
+def _choose_synthesizers(methods: Methods, device: str | None) -> list[Synthesizer]:
+    if isinstance(methods, str) or not isinstance(methods, Sequence):
+        methods = [methods]
+    chosen = [_synthesizer(method, device) for method in methods]
+    _check_unique_names(
+        "synthesizer", (method.name for method in chosen), "Leave one out, or set its `name`"
+    )
+    return chosen
+
+
+def _synthesizer(method: Method, device: str | None) -> Synthesizer:
+    if isinstance(method, str):
+        built_in = create_synthesizer(method)
+        return (
+            create_synthesizer(method, device=device)
+            if device and "device" in built_in.settings
+            else built_in
+        )
+    synthesizer = method() if isinstance(method, type) else method
+    if not isinstance(synthesizer, Synthesizer):
+        raise InputError(
+            f"{method!r} is not a synthesizer. Give a built-in one's name, "
+            "or a subclass of Synthesizer or an instance of it."
+        )
+    try:
+        cloudpickle.dumps(synthesizer)
+    except Exception as error:
+        raise InputError(
+            f"{synthesizer.name} cannot be sent to a worker process: {error}. "
+            "Open files, connections and locks in `_fit`, not before."
+        ) from error
+    return synthesizer
+
+
+def _check_unique_names(kind: str, names: Iterable[str], way_out: str) -> None:
+    counts = Counter(names)
+    if not counts:
+        raise InputError(f"There is nothing to measure. Name at least one {kind}.")
+    name, count = counts.most_common(1)[0]
+    if count > 1:
+        raise InputError(f"Two {kind}s are named {name!r}, so their cells would mix. {way_out}.")
+
+
+def check_measurable(table: Table) -> None:
+    """Raise `InputError` unless synthetic copies of the table can be scored."""
+    if len(table.frame) < _MIN_ROWS:
+        raise InputError(
+            f"{table.name} has {len(table.frame)} rows, and scoring needs at least {_MIN_ROWS}."
+        )
+    if not table.columns("numeric", "categorical", "date"):
+        raise InputError(f"{table.name} has only identifiers, so there is nothing to score.")
+    if table.target is not None and table.frame[table.target].nunique() < 2:
+        raise InputError(
+            f"{table.name}: the target {table.target!r} has fewer than two different values. "
+            "Choose another target."
+        )

@@ -1,0 +1,176 @@
+"""The `privacy` score: whether synthetic rows lie nearer the training rows than by chance.
+
+It orders synthesizers as SYNTHONY's Proportion Closer to Real does, rescaled so that a copy scores
+0 and chance scores 1. It is evidence about memorising, and no guarantee.
+
+The distance is Gower's (1971): a number counts its difference over the range of the real rows, and
+a level counts 0 or 1. Gower leaves out a column that either row lacks, which makes the emptiest row
+the nearest to all others. Here missing is a value, 0 from missing and 1 from anything else.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthony_eval.synthesis.scores.columns import AlignedColumn, Floats, present
+
+# At least 1 away from every scaled number and every code.
+_MISSING = -1.0
+# Distances are computed in blocks that stay in the processor's cache.
+_BLOCK_SIZE = 2**16
+_INT16_MAX = 2**15 - 1
+
+# Relative, so that |0.3 - 0.2| ties with |0.2 - 0.1| while only an equal row ties with a copy.
+_TIE_TOLERANCE = 1e-9
+_NOISE_STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class Privacy:
+    """The privacy score, (i - s) / (i - c), and the figures behind it."""
+
+    score: float
+    nearest_train_share: float
+    """s: the share of synthetic rows whose nearest real row is a training row."""
+    identity_train_share: float
+    """i: what s would be for a copy of the training rows."""
+    chance_train_share: float
+    """c: the training share of the real rows."""
+    copy_rate: float
+    """The share of synthetic rows that equal a training row."""
+    held_out_copy_rate: float
+    """The same for the held-out rows: how often real rows repeat anyway."""
+    dcr_ratio: float | None
+    """The median distance to the closest training row, synthetic over held-out."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Points:
+    """Each table's rows, placed so that a column's distance is min(|difference|, 1)."""
+
+    train: Floats
+    held_out: Floats
+    synthetic: Floats
+
+
+def privacy(columns: Sequence[AlignedColumn], max_queries: int | None = None) -> Privacy:
+    """Return the privacy score and its details. It is 1 if even a copy would look like chance.
+
+    With `max_queries`, only the first so many synthetic and held-out rows seek their nearest rows,
+    among all the real ones. Those two tables should then be in random order.
+    """
+    points = _to_points(columns)
+    train_rows = len(points.train)
+    real, distinct_row, repeats = np.unique(
+        np.concatenate([points.train, points.held_out]),
+        axis=0,
+        return_inverse=True,
+        return_counts=True,
+    )
+    in_train = np.bincount(distinct_row.ravel()[:train_rows], minlength=len(real))
+    shares, closest = _nearest(points.synthetic[:max_queries], real, in_train, repeats)
+    chance = train_rows / int(repeats.sum())
+    # A copied row is nearest to exactly the real rows that equal it.
+    identity = float(np.mean((in_train / repeats)[distinct_row.ravel()[:train_rows]]))
+    share = float(shares.mean())
+    noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / train_rows)
+    _, held_out_closest = _nearest(points.held_out[:max_queries], real, in_train, repeats)
+    baseline = float(np.median(held_out_closest))
+    seen = np.unique(_row_bytes([column.train for column in columns]))
+    return Privacy(
+        score=(identity - share) / (identity - chance) if identity - chance > noise else 1.0,
+        nearest_train_share=share,
+        identity_train_share=identity,
+        chance_train_share=chance,
+        copy_rate=_share_in(seen, [column.synthetic for column in columns]),
+        held_out_copy_rate=_share_in(seen, [column.held_out for column in columns]),
+        dcr_ratio=float(np.median(closest)) / baseline if baseline > 0 else None,
+    )
+
+
+def _nearest(
+    queries: Floats, real: Floats, in_train: np.ndarray, repeats: np.ndarray
+) -> tuple[Floats, Floats]:
+    """Return each query's training share of its nearest rows, and its distance to training.
+
+    `real` holds each distinct real row once. `repeats` counts how often it occurs, and `in_train`
+    how many of those times are among the training rows.
+    """
+    shares, closest = [], []
+    trained_on = in_train > 0
+    for query, row, distance in near_pairs(queries, real, trained_on):
+        starts = np.flatnonzero(np.diff(query, prepend=-1))
+        tied = distance <= np.minimum.reduceat(distance, starts)[query] * (1 + _TIE_TOLERANCE)
+        shares.append(
+            np.bincount(query, in_train[row] * tied) / np.bincount(query, repeats[row] * tied)
+        )
+        closest.append(np.minimum.reduceat(np.where(trained_on[row], distance, np.inf), starts))
+    return np.concatenate(shares), np.concatenate(closest)
+
+
+def near_pairs(
+    queries: Floats, rows: Floats, trained_on: NDArray[np.bool_]
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Floats]]:
+    """Yield the query, row and distance of close pairs, for a few queries at a time.
+
+    The pairs hold every row that is as near to a query as its nearest training row. They are
+    found with distances in 16-bit integers, which are several times faster to compute, and only
+    these few are then measured exactly. Queries count from 0 in each block.
+    """
+    columns = rows.shape[1]
+    unit = _INT16_MAX // max(columns, 2)
+    both = np.concatenate([queries, rows])
+    # Codes differ by 0 or at least 1, so they are compared. Other columns are subtracted.
+    is_code = (both == both.round()).all(axis=0)
+    needs_cap = np.ptp(both[:, ~is_code], axis=0) > 1
+    numbers = np.ascontiguousarray((both[:, ~is_code].T * unit).round(), dtype=np.int16)
+    codes = np.ascontiguousarray(both[:, is_code].T, dtype=np.int32)
+    # Rounding moves each column of a distance by up to 1, and two distances are compared.
+    slack = 2 * len(numbers) + 1
+    untrained = np.where(trained_on, 0, _INT16_MAX).astype(np.int16)
+    step, first_row = max(_BLOCK_SIZE // len(rows), 1), len(queries)
+    for start in range(0, len(queries), step):
+        block = slice(start, min(start + step, first_row))
+        rough = np.zeros((block.stop - start, len(rows)), dtype=np.int16)
+        gap, cap = np.empty_like(rough), np.full_like(rough, unit)
+        for column in codes:
+            rough += column[block, None] != column[first_row:]
+        rough *= unit
+        for column, capped in zip(numbers, needs_cap, strict=True):
+            np.abs(np.subtract(column[block, None], column[first_row:], out=gap), out=gap)
+            rough += np.minimum(gap, cap, out=gap) if capped else gap
+        closest = np.maximum(rough, untrained).min(axis=1, keepdims=True)
+        query, row = np.divmod(np.flatnonzero(rough - slack <= closest), len(rows))
+        yield query, row, np.abs(queries[block][query] - rows[row]).clip(max=1).mean(axis=1)
+
+
+def _to_points(columns: Sequence[AlignedColumn]) -> _Points:
+    train, held_out, synthetic = zip(*map(_coordinates, columns), strict=True)
+    return _Points(np.column_stack(train), np.column_stack(held_out), np.column_stack(synthetic))
+
+
+def _coordinates(column: AlignedColumn) -> list[Floats]:
+    """Return the column's training, held-out and synthetic coordinates."""
+    parts = [column.train, column.held_out, column.synthetic]
+    if not column.categorical:
+        # The range is that of training and held-out rows together, so that neither is favoured.
+        real = present(column.real)
+        low, high = (real.min(), real.max()) if len(real) else (0.0, 0.0)
+        # Going past the range adds the same to every distance, and would only drown the rest.
+        parts = [(part.clip(low, high) - low) / (high - low or 1) for part in parts]
+    return [np.nan_to_num(part, nan=_MISSING) for part in parts]
+
+
+def _row_bytes(columns: Sequence[Floats]) -> NDArray[np.void]:
+    """Return each row as one value. Equal rows give equal bytes, whatever their NaNs and zeros."""
+    rows = np.nan_to_num(np.column_stack(columns), nan=np.inf) + 0.0
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
+def _share_in(seen: NDArray[np.void], columns: Sequence[Floats]) -> float:
+    """Return the share of these rows that are among the sorted rows `seen`."""
+    rows = _row_bytes(columns)
+    return float(np.mean(seen.take(np.searchsorted(seen, rows), mode="clip") == rows))

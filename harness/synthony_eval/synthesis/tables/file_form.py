@@ -1,0 +1,284 @@
+"""Remember the form that a table came in, and write other rows, such as a release, in that form.
+
+No spelling has a rule of its own. Reading keeps examples of each column's cells, which costs almost
+nothing, and writing takes the style that turns their values back into their text. No real row,
+title or footnote is copied from the table's file.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_float_dtype
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.tables.dates import (
+    DateStyle,
+    Times,
+    format_that_gives,
+    holds_dates,
+    is_date_format,
+    reads_all,
+    serial_numbers,
+    text_format,
+    to_times,
+)
+from synthony_eval.synthesis.tables.kinds import holds_numbers
+from synthony_eval.synthesis.tables.number_style import NumberStyle
+from synthony_eval.synthesis.tables.read.column_parser import ParsedColumn
+from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, Positions, TextGrid
+from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells
+from synthony_eval.synthesis.tables.table import ColumnExamples, Table, TableForm
+
+_EXAMPLES = 100
+
+_JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
+
+
+def remember_columns(grid: TextGrid, parsed: Mapping[str, ParsedColumn]) -> TableForm:
+    """Return the grid's form, with each column's spelling of missing and examples of its cells."""
+    form = grid.form
+    gaps: dict[Hashable, str] = {}
+    examples: dict[Hashable, ColumnExamples] = {}
+    for name, cells in zip(grid.names, grid.columns, strict=True):
+        column = parsed[name]
+        missing = column.values.isna().to_numpy() if column.missing is None else column.missing
+        if missing.any():
+            gaps[name] = Counter(_texts(cells, _spread(missing))).most_common(1)[0][0]
+        # The numbers of a sheet or of JSON are typed, so their text is the reader's own.
+        is_typed = grid.unit == "row" or (form.key_paths and name not in form.quoted)
+        is_figure = column.kind == "date" or (holds_numbers(column.values) and not is_typed)
+        if is_figure and not missing.all():
+            rows = _example_rows(column.values, missing)
+            examples[name] = _examples(_texts(cells, rows), column.values.iloc[rows])
+    return replace(form, gaps=gaps, examples=examples)
+
+
+def remember_changes(original: pd.DataFrame, table: Table) -> TableForm:
+    """Return the table's form, with examples of the typed columns that were read as text."""
+    examples: dict[Hashable, ColumnExamples] = {}
+    for name in table.columns("numeric", "date"):
+        before, after = original[name], table.frame[name]
+        is_kept = holds_dates(before) or (holds_numbers(before) and holds_numbers(after))
+        if not is_kept and not (missing := after.isna().to_numpy()).all():
+            rows = _example_rows(after, missing)
+            texts = _texts(as_text_cells(before.iloc[rows]), np.arange(len(rows)))
+            examples[name] = _examples(texts, after.iloc[rows])
+    return replace(table.form, examples={**examples, **table.form.examples})
+
+
+def _example_rows(values: pd.Series, missing: Mask) -> Positions:
+    """Return rows from all over the column, and its extremes, which show its sign and grouping."""
+    rows = _spread(~missing)
+    if not holds_numbers(values):
+        return rows
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    return np.append(
+        rows, [(numbers == end.reduce(numbers)).argmax() for end in (np.fmin, np.fmax)]
+    )
+
+
+def _spread(chosen: Mask) -> Positions:
+    rows = np.flatnonzero(chosen)
+    return rows[:: len(rows) // _EXAMPLES + 1]
+
+
+def _texts(cells: Cells, rows: Positions) -> list[str]:
+    # Of a column in several chunks, `take` would first make one copy of them all.
+    texts = [""] * len(rows)
+    for chunk in cells.chunks:
+        places = np.flatnonzero((rows >= 0) & (rows < len(chunk)))
+        for place, text in zip(places.tolist(), chunk.take(rows[places]).to_pylist(), strict=True):
+            texts[place] = text.strip()
+        rows = rows - len(chunk)
+    return texts
+
+
+def _examples(texts: list[str], values: pd.Series) -> ColumnExamples:
+    return ColumnExamples(pd.Series(texts, dtype=object), values.reset_index(drop=True))
+
+
+def file_content(frame: pd.DataFrame, table: Table, suffix: str = ".csv") -> bytes:
+    """Return the rows of `frame` as a file that is written like the table's own.
+
+    Args:
+        frame: Rows with the table's columns, held as `table.frame` holds them.
+        table: The table, as `load_table` returned it.
+        suffix: `.csv` for delimited text, or `table.form.suffix` for the table's own type of file.
+
+    Raises:
+        InputError: If the table's encoding cannot hold one of the characters.
+    """
+    frame = frame.reset_index(drop=True)
+    if suffix == ".parquet":
+        return _parquet(frame, table)
+    cells = {name: _as_text(column, name, table) for name, column in frame.items()}
+    is_json = suffix in (".json", ".jsonl")
+    text = _json(cells, table.form, suffix) if is_json else _delimited(cells, table)
+    try:
+        return text.encode(table.form.encoding)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{table.name} is in {table.form.encoding}, which cannot hold "
+            f"{text[error.start : error.end]!r}. Save the table as UTF-8."
+        ) from None
+
+
+def number_style(table: Table, name: Hashable) -> NumberStyle | None:
+    """Return the style that the user stated for a column of numbers, or else that its file has."""
+    stated, mark = table.reading.formats.get(name), table.reading.decimal
+    if stated and not is_date_format(stated):
+        return NumberStyle.stated(stated, mark)
+    examples = table.form.examples.get(name)
+    if examples is None or not holds_numbers(examples.values):
+        return None
+    return NumberStyle.of(examples.texts.tolist(), examples.values.tolist(), mark or ".")
+
+
+def date_format(table: Table, name: Hashable) -> str | None:
+    """Return the format that the user stated for a date column, or else that its file has."""
+    stated, examples = table.reading.formats.get(name), table.form.examples.get(name)
+    if stated and is_date_format(stated):
+        return stated
+    if examples is None:
+        return None
+    return format_that_gives(examples.texts, _times(examples.values, table.frame[name]))
+
+
+def _restyled(column: pd.Series, name: Any, table: Table) -> pd.Series | None:
+    """Return the column as its file's text, or None if it needs no style."""
+    has_dates = table.kinds.get(name) == "date" and column.notna().any()
+    if has_dates and (dates := _restyled_dates(column, name, table)) is not None:
+        return dates
+    if holds_numbers(column) and (style := number_style(table, name)):
+        return _styled_numbers(column, style)
+    return None
+
+
+def _restyled_dates(column: pd.Series, name: Hashable, table: Table) -> pd.Series | None:
+    """Return the dates as their file has them, or None if the table holds them so already."""
+    real, examples = table.frame[name], table.form.examples.get(name)
+    if is_date_format(stated := table.reading.formats.get(name, "")):
+        style = DateStyle.of(real)
+        if examples is not None and "%z" in stated.lower() and reads_all(examples.texts, stated):
+            style = DateStyle.of_text(examples.texts, stated)
+        times = style.read(pd.Series(_times(column, real)))
+        return DateStyle(object, style.zone or UTC, written_as=stated).write(times)
+    if (
+        examples is None
+        or holds_numbers(real)
+        or examples.texts.tolist() == examples.values.tolist()
+    ):
+        return None
+    if pattern := date_format(table, name):
+        style = DateStyle.of_text(examples.texts, pattern)
+        return style.write(style.read(pd.Series(_times(column, real))))
+    serials = pd.to_numeric(examples.texts, errors="coerce").to_numpy(np.float64)
+    if (numbers := serial_numbers(_times(column, real), like=serials)) is None:
+        return None
+    style_of_serials = NumberStyle.of(examples.texts.tolist(), serials.tolist())
+    return _styled_numbers(pd.Series(numbers), style_of_serials)
+
+
+def _times(column: pd.Series, real: pd.Series) -> Times:
+    return to_times(column, text_format(real))
+
+
+def _styled_numbers(column: pd.Series, style: NumberStyle) -> pd.Series:
+    codes, values = pd.factorize(column)
+    texts = [style.write(value) if np.isfinite(value) else str(value) for value in values.tolist()]
+    return pd.Series(np.array([*texts, None], dtype=object)[codes], dtype=object)
+
+
+def _as_text(column: pd.Series, name: Hashable, table: Table) -> pd.Series:
+    """Return the column as text, with None for what is missing."""
+    text = _restyled(column, name, table)
+    if text is None:
+        if name in table.frame and _is_integers_with_gaps(table.frame[name]):
+            # A synthesizer with a domain of its own may draw fractions there.
+            with suppress(TypeError, ValueError):
+                column = column.astype("Int64")
+        text = column.astype(str)
+    return text.astype(object).where(column.notna(), None)
+
+
+def _is_integers_with_gaps(column: pd.Series) -> bool:
+    """Return whether the column holds floats only because of its gaps, so that 3.0 means 3."""
+    if not is_float_dtype(column) or not column.hasnans:
+        return False
+    present = column.dropna().astype(float)
+    return bool(((present % 1 == 0) & (present.abs() < 2**53)).all())
+
+
+def _delimited(cells: Mapping[Hashable, pd.Series], table: Table) -> str:
+    form = table.form
+    separator = form.separator.strip(" ") or " "
+    needs_quotes = re.compile(f'[{re.escape(separator)}"\r\n]')
+
+    def quote(text: str, always: bool) -> str:
+        return '"' + text.replace('"', '""') + '"' if always or needs_quotes.search(text) else text
+
+    def column_text(name: Hashable, texts: Iterable[str | None]) -> list[str]:
+        gap, always = quote(form.gaps.get(name, ""), False), name in form.quoted
+        return [gap if text is None else quote(text, always) for text in texts]
+
+    # JSON's quotation marks say what is text, which a CSV file has no need of.
+    if form.key_paths:
+        form = TableForm(encoding=form.encoding, gaps=form.gaps)
+    names = ["" if name in form.unnamed else str(name) for name in cells]
+    columns = [column_text(name, texts) for name, texts in cells.items()]
+    if form.first_row_number is not None:
+        numbers = range(form.first_row_number, form.first_row_number + len(columns[0]))
+        names, columns = ["", *names], [column_text("Unnamed: 0", map(str, numbers)), *columns]
+    # A title or a row of units becomes an empty line, so that lines keep their numbers.
+    lines = [""] * (form.data_line - 1)
+    if form.declares_separator:
+        lines[0] = f"sep={separator}"
+    if form.header_line:
+        header = (quote(name, form.quotes_header) for name in names)
+        lines[form.header_line - 1] = form.separator.join(header)
+    # Readers take a row of empty cells for a blank line.
+    filled_row = [_unused_gap(table.frame)] * len(columns)
+    lines += (
+        form.separator.join(row if any(row) else filled_row) for row in zip(*columns, strict=True)
+    )
+    return form.line_end.join([*lines, ""])
+
+
+def _unused_gap(real: pd.DataFrame) -> str:
+    """Return a spelling of missing that is not also a label, as NA is among countries."""
+    texts = real.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
+    return next((gap for gap in ("NA", "NULL") if not texts.isin([gap]).any(axis=None)), "#N/A")
+
+
+def _json(cells: Mapping[Hashable, pd.Series], form: TableForm, suffix: str) -> str:
+    def record(row: Iterable[str | None]) -> str:
+        values: dict[str, Any] = {}
+        for name, text in zip(cells, row, strict=True):
+            *outer_keys, key = form.key_paths.get(name, (str(name),))
+            inner = values
+            for outer_key in outer_keys:
+                inner[outer_key] = inner.get(outer_key) or {}
+                inner = inner[outer_key]
+            is_literal = text and name not in form.quoted and _JSON_LITERAL.fullmatch(text)
+            inner.setdefault(key, json.loads(text or "") if is_literal else text)
+        return json.dumps(values, ensure_ascii=False)
+
+    records = map(record, zip(*cells.values(), strict=True))
+    text = "\n".join(records) if suffix == ".jsonl" else "[\n" + ",\n".join(records) + "\n]"
+    return f"{text}\n".replace("\n", form.line_end)
+
+
+def _parquet(frame: pd.DataFrame, table: Table) -> bytes:
+    """Keep each column's type, and turn back into text what was read from text."""
+    for name, column in frame.items():
+        if name in table.form.examples and (text := _restyled(column, name, table)) is not None:
+            frame[name] = text
+    return frame.to_parquet(index=False)

@@ -1,0 +1,197 @@
+"""Infer the kind of each column of a user's table."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import (
+    infer_dtype,
+    is_bool_dtype,
+    is_float_dtype,
+    is_integer_dtype,
+    is_numeric_dtype,
+)
+
+from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.synthesis.tables.dates import are_compact_dates, convert_distant_dates, is_date
+from synthony_eval.synthesis.tables.profiles import Kind
+from synthony_eval.synthesis.tables.table import Table
+
+LONG_NUMBER = 10**15
+"""Whole numbers from here on are codes, such as card numbers. A float cannot hold them all."""
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_UNSUPPORTED = ("complex", "timedelta", "timedelta64")
+_NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[Dd]$")
+_NAMED_AS_INDEX = re.compile(r"(?i)unnamed: 0|index|level_0|row[ ._]?(names?|no|num|number)")
+# A few repeats, as among people's names, do not make a category of an identifier.
+_IDENTIFIER_DISTINCT_SHARE = 0.95
+_IDENTIFIER_MIN_ROWS = 50
+# An id with more rows than this, on average, is a group such as a shop, and is worth modelling.
+_MAX_ROWS_PER_ID = 20
+_SAMPLE_ROWS = 20_000
+_FIRST_SERIAL = 10_000
+_MAX_CODED_CLASSES = 10
+
+
+def as_table(source: Table | pd.DataFrame, *, target: str | None = None) -> Table:
+    """Return `source` with a kind for each column. A `Table` keeps the kinds that it has."""
+    if isinstance(source, Table):
+        return source if target is None else _with_target(source, target)
+    table = infer_table(source.reset_index(drop=True), name="table", target=target)
+    for name in table.columns("date"):
+        table.frame[name] = convert_distant_dates(table.frame[name])
+    return table
+
+
+def infer_table(
+    frame: pd.DataFrame,
+    *,
+    name: str,
+    target: str | None = None,
+    known: Mapping[Any, Kind] | None = None,
+) -> Table:
+    """Return the frame as a table, inferring the kind of each column that is not in `known`."""
+    check_shape(frame, name)
+    frame = normalize_frame(frame)
+    kinds = dict(known or {})
+    for column in frame.columns:
+        if column not in kinds:
+            kinds[column] = _infer_kind(frame[column], name, column == target)
+        elif kinds[column] == "numeric":
+            _check_finite(frame[column].dropna(), f"{name}, column {column!r}")
+    table = Table(frame, {column: kinds[column] for column in frame.columns}, name)
+    return table if target is None else _with_target(table, target)
+
+
+def normalize_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with rows numbered from 0 and no Arrow dtypes, copied only if need be.
+
+    Arrow dtypes lack some of numpy's arithmetic.
+    """
+    is_numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    in_arrow = [at for at, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.ArrowDtype)]
+    if is_numbered and frame.index.equals(pd.RangeIndex(len(frame))) and not in_arrow:
+        return frame
+    frame = frame.reset_index(drop=True)
+    for at in in_arrow:
+        frame.isetitem(at, pa.array(frame.iloc[:, at]).to_pandas())
+    return frame
+
+
+def check_shape(frame: pd.DataFrame, name: str) -> None:
+    """Raise an `InputError` if the frame is empty or repeats a column name."""
+    if frame.empty:
+        raise InputError(f"{name} has no {'rows' if len(frame.columns) else 'columns'}.")
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"{name} has two columns named {repeated!r}. Rename one.")
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Return whether the column's dtype is numeric and not Boolean."""
+    return is_numeric_dtype(column) and not is_bool_dtype(column)
+
+
+def label_kind(name: Hashable, distinct: int, rows: int, is_target: bool = False) -> Kind:
+    """Return whether labels are identifiers or categories, given how many of them differ."""
+    is_named_as_id = _NAMED_AS_ID.search(str(name))
+    can_tell = (
+        rows >= _IDENTIFIER_MIN_ROWS or is_named_as_id or _NAMED_AS_INDEX.fullmatch(str(name))
+    )
+    if can_tell and rows > 1 and distinct >= _IDENTIFIER_DISTINCT_SHARE * rows:
+        return "identifier"
+    repeats = is_named_as_id and distinct >= max(_IDENTIFIER_MIN_ROWS, rows / _MAX_ROWS_PER_ID)
+    return "identifier" if repeats and not is_target else "categorical"
+
+
+def repeated_identifiers(table: Table) -> list[str]:
+    """Return the identifier columns whose values repeat, as a patient's does over visits."""
+    named = (name for name in table.columns("identifier") if _NAMED_AS_ID.search(str(name)))
+    sampled = {name: table.frame[name].head(_SAMPLE_ROWS).dropna() for name in named}
+    share = _IDENTIFIER_DISTINCT_SHARE
+    return [name for name, ids in sampled.items() if ids.nunique() < share * len(ids)]
+
+
+def possible_identifiers(table: Table) -> list[str]:
+    """Return the columns that are not typed as identifiers, yet may point at a person."""
+
+    def may_identify(column: pd.Series) -> bool:
+        if _NAMED_AS_ID.search(str(column.name)):
+            return True
+        if len(column) < _IDENTIFIER_MIN_ROWS:
+            return False
+        if not is_numeric_dtype(column):
+            return column.nunique() > len(column) / 2
+        return bool(column.is_unique and (column % 1 == 0).all() and column.min() >= _FIRST_SERIAL)
+
+    names = table.columns("categorical", "numeric")
+    return [name for name in names if may_identify(table.frame[name].dropna())]
+
+
+def _with_target(table: Table, target: str) -> Table:
+    if target not in table.kinds:
+        raise unknown_name(f"column of {table.name}", target, map(str, table.kinds))
+    if table.kinds[target] == "identifier":
+        raise InputError(
+            f"{table.name}: the target {target!r} holds identifiers, so it cannot be predicted. "
+            "Choose another target, or give this one another kind with --kind."
+        )
+    return replace(table, target=target)
+
+
+def _infer_kind(column: pd.Series, table: str, is_target: bool) -> Kind:
+    present = column.dropna() if column.hasnans else column
+    value_type = infer_dtype(present)
+    place = f"{table}, column {column.name!r}"
+    if present.empty:
+        return "categorical"
+    if value_type in _NUMBERS:
+        return _number_kind(present, place, is_target)
+    if value_type in _UNSUPPORTED or (value_type.startswith("mixed") and not _is_hashable(present)):
+        raise InputError(
+            f"{place} holds values that are not numbers, dates or labels, "
+            f"such as {present.iloc[0]!r}. Convert or drop it."
+        )
+    if is_date(present):
+        return "date"
+    return label_kind(column.name, present.nunique(), len(present), is_target)
+
+
+def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
+    numbers = present.to_numpy(dtype=np.float64)
+    if not is_integer_dtype(present):
+        _check_finite(present, place)
+        # The first rows nearly always show a fraction, if there is one.
+        if any((part != np.floor(part)).any() for part in np.split(numbers, [100])):
+            return "numeric"
+    if is_target:
+        return "categorical" if present.nunique() <= _MAX_CODED_CLASSES else "numeric"
+    long_share = np.mean(np.abs(numbers[:_SAMPLE_ROWS]) >= LONG_NUMBER)
+    is_long = long_share > 0.5 and not is_float_dtype(present)
+    if is_long or _NAMED_AS_ID.search(str(present.name)):
+        return label_kind(present.name, present.nunique(), len(present))
+    if are_compact_dates(present.name, numbers):
+        return "date"
+    if _NAMED_AS_INDEX.fullmatch(str(present.name)) and len(present) > 1 and present.is_unique:
+        return "identifier"
+    # A run that starts between 2 and 9,999 may be of years or of ages.
+    starts_as_serial = numbers[0] in (0, 1) or numbers[0] >= _FIRST_SERIAL
+    counts_rows = starts_as_serial and (np.diff(numbers) == 1).all()
+    return "identifier" if counts_rows and len(numbers) >= _IDENTIFIER_MIN_ROWS else "numeric"
+
+
+def _check_finite(present: pd.Series, place: str) -> None:
+    if (infinite := np.isinf(present.to_numpy(dtype=np.float64))).any():
+        raise InputError(
+            f"{place}, row {present.index[infinite][0] + 1}, is infinite. Give it a number, or "
+            f"read it as missing with --missing={present[infinite].iloc[0]}."
+        )
+
+
+def _is_hashable(present: pd.Series) -> bool:
+    return all(map(pd.api.types.is_hashable, present))

@@ -1,0 +1,162 @@
+"""Open a user's file: unpack it, tell its format, and hand it to that format's reader."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.tables.read.delimited import read_delimited
+from synthony_eval.synthesis.tables.read.json_records import read_records
+from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, quoted
+from synthony_eval.synthesis.tables.read.text_grid import ExpectedColumns, TextGrid
+from synthony_eval.synthesis.tables.read.typed_columns import (
+    TypedRows,
+    read_arff,
+    read_parquet,
+    read_parquet_folder,
+)
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_JSON_LINES = (".jsonl", ".ndjson")
+SUFFIXES = (".csv", ".tsv", *_PARQUET, ".arff", *_WORKBOOKS, *_JSON_LINES)
+"""The suffixes that mark a file in a folder as a table. `.json` and `.txt` are too general."""
+
+_UNSUPPORTED = (
+    *(".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".pkl", ".pickle", ".feather", ".sav", ".dta"),
+    *(".sas7bdat", ".rds", ".rdata", ".numbers", ".html", ".htm", ".xml", ".pdf", ".docx"),
+)
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP_START = b"\x1f\x8b"
+_BLOCK_BYTES = 1 << 24
+
+_MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
+_ENCODINGS = ("utf-8", *_MARKED_ENCODINGS, "cp1252")
+# Western words have an accent here and there. Other scripts, and pieces of UTF-8, come in runs.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa0-\xbf]")
+_ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
+
+
+def open_file(
+    path: Path, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None = None
+) -> TextGrid | TypedRows:
+    """Return the file's cells as text or, where its format declares their types, as typed rows."""
+    if path.is_dir():
+        return read_parquet_folder(path, options)
+    suffix = suffix_of(path)
+    content = _read_bytes(path, options)
+    if suffix in _PARQUET or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
+        return read_parquet(content, path, options)
+    if suffix in _UNSUPPORTED:
+        raise InputError(
+            f"{path}: {suffix} files are not read. Unpack it, or save it as CSV, Excel or Parquet."
+        )
+    # Many programs export plain text under the name .xls, so for that one the content decides.
+    if content.startswith(_WORKBOOK_STARTS) or (content and suffix in {*_WORKBOOKS} - {".xls"}):
+        from synthony_eval.synthesis.tables.read.workbooks import read_workbook
+
+        return read_workbook(content, options, notes, expected)
+    text, encoding = _as_utf8(content, options.encoding, notes)
+    first_break = re.search(rb"\r\n|\r|\n", text)
+    line_end = first_break[0].decode() if first_break else "\n"
+    text = _with_unix_lines(text, path)
+    start = text[:200].lstrip().lower()
+    if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<table")):
+        raise InputError(f"{path} holds a web page or XML. Save its table as CSV or Excel.")
+    if suffix == ".arff":
+        return read_arff(text.decode(), str(path), options)
+    if suffix in (*_JSON_LINES, ".json") or start.startswith((b'{"', b'[{"')):
+        grid = read_records(text, options, str(path))
+    else:
+        grid = read_delimited(text, options, notes, expected)
+    own_suffix = ".tsv" if suffix == ".tsv" and not grid.form.key_paths else grid.form.suffix
+    form = replace(grid.form, suffix=own_suffix, encoding=encoding, line_end=line_end)
+    return replace(grid, form=form)
+
+
+def suffix_of(path: Path) -> str:
+    """Return the path's suffix in lower case, ignoring `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _read_bytes(path: Path, options: ReadOptions) -> bytes:
+    try:
+        options.check_size(size := path.stat().st_size, str(path))
+        with path.open("rb") as file:
+            # A pipe has no size until it has been read.
+            content = (
+                file.read() if size else _read_up_to_limit(file, options, path, unpacked=False)
+            )
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    # The name proves nothing: a browser may unpack a .gz, and Parquet compresses within the file.
+    if not content.startswith(_GZIP_START):
+        return content
+    try:
+        return _read_up_to_limit(gzip.GzipFile(fileobj=io.BytesIO(content)), options, path, True)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}.") from error
+
+
+def _read_up_to_limit(
+    file: io.BufferedIOBase, options: ReadOptions, path: Path, unpacked: bool
+) -> bytes:
+    content = io.BytesIO()
+    while content.write(file.read(_BLOCK_BYTES)):
+        options.check_size(content.tell(), str(path), unpacked=unpacked)
+    return content.getvalue()
+
+
+def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> tuple[bytes, str]:
+    """Return the text as UTF-8, and the encoding that its mark, the user or chardet gave."""
+    # Loading chardet's models takes longer than reading most tables.
+    if stated is None and _is_utf8(content):
+        is_marked = content.startswith(codecs.BOM_UTF8)
+        return content.removeprefix(codecs.BOM_UTF8), "utf-8-sig" if is_marked else "utf-8"
+    import chardet
+
+    detected = chardet.detect(
+        content, max_bytes=len(content), include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    encoding = detected if detected in _MARKED_ENCODINGS else stated or detected or "utf-8"
+    is_guessed = stated is None and encoding == "cp1252"
+    try:
+        # Another script is refused where it first fails as UTF-8, rather than read as accents.
+        text = content.decode("utf-8" if is_guessed and _NOT_WESTERN.search(content) else encoding)
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{notes.source}, line {line}, is not {stated or 'UTF-8'} text. Name its encoding "
+            "with --encoding, such as cp1252, cp1251, cp932 or utf-16-le, or save it as UTF-8."
+        ) from None
+    if is_guessed:
+        line, sample = next(
+            pair for pair in enumerate(io.StringIO(text), start=1) if not pair[1].isascii()
+        )
+        notes.add(
+            f"it is not UTF-8, and was read as Windows-1252, in which line {line} has "
+            f"{quoted(_ACCENTED_WORD.findall(sample)[0])}. If that is wrong, give --encoding.",
+            topic="encoding",
+        )
+    return text.removeprefix("\ufeff").encode(errors="replace"), encoding
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        return content.isascii() or bool(content.decode())
+    except UnicodeError:
+        return False
+
+
+def _with_unix_lines(text: bytes, path: Path) -> bytes:
+    if (zero := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, zero) + 1
+        raise InputError(
+            f"{path}, line {line}, holds a zero byte, so it is not UTF-8 text. "
+            "If it is UTF-16, give --encoding utf-16-le or utf-16-be. Otherwise remove the byte."
+        )
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -1,0 +1,413 @@
+"""Tell the data from what surrounds it, in a CSV file or a sheet.
+
+`find_header` finds the column names, below any titles and above any units. `without_margins` then
+removes empty rows and columns, repeated headers, totals and footnotes.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow.compute as pc
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.tables.read.number_cells import looks_numeric
+from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, listed, quoted
+from synthony_eval.synthesis.tables.read.spellings import is_gap
+from synthony_eval.synthesis.tables.read.text_grid import Cells, ExpectedColumns, TextGrid, TextRow
+
+HEAD_ROWS = 200
+"""How many rows are enough to tell how a file is laid out."""
+
+_MAX_TITLE_ROWS = 50
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T][\d:.+Z -]+)?")
+_WHOLE = re.compile(r"-?\d{1,18}(\.0*)?")
+_YEAR = re.compile(r"(1[89]|20)\d\d(\.0*)?")
+_BOUND = re.compile(r"[<>≤≥]=? ?[\d.,]+")
+_UNNAMED = re.compile(r"Unnamed: \d+")
+_UNIT_SIGN = re.compile("[$€£¥₹%‰°]")
+_DASHES = "-\u2013\u2014"
+_BRACKETED = re.compile(r"\(.+\)|\[.+\]")
+
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt)( \(.*\))?:?", re.IGNORECASE)
+_AVERAGE = re.compile(r"(average|mean|median):?", re.IGNORECASE)
+_NOTE = re.compile(r"(sources?|notes?) ?:|©|[*#]+ ?\w+ \w|\(\d+ rows?\b|```", re.IGNORECASE)
+_MAX_FOOTER_ROWS = 20
+# In fewer rows, Average may well be a rating that only the last one has.
+_MIN_ROWS_FOR_AVERAGE = 30
+
+
+@dataclass(frozen=True)
+class HeaderRows:
+    """The column names, and where the data begins."""
+
+    names: list[str]
+    """One for each cell of a row of data. A column without a name has an empty one."""
+    number: int | None
+    """The number of the row that holds the names, or None if there is none."""
+    end: int
+    """The number of the last row above the data."""
+
+
+def find_header(
+    head: Sequence[TextRow],
+    unit: str,
+    options: ReadOptions,
+    notes: Notes,
+    expected: ExpectedColumns | None,
+) -> HeaderRows:
+    """Return the header, given the file's first rows that are not blank.
+
+    `unit` is what a message calls a row: "line" in a text file and "row" in a sheet.
+
+    Raises:
+        InputError: If there are no rows, or the first row seems to be data.
+    """
+    if not head and not options.header_row:
+        raise InputError(f"{notes.source} is empty.")
+    at = find_expected_header(head, expected) if expected else None
+    if at is None and not options.header:
+        width = usual_width(head)
+        options.check_width(width, notes.source)
+        return HeaderRows([f"column_{place + 1}" for place in range(width)], None, 0)
+    guessed = at is None and options.header_row is None
+    if at is None:
+        at = (
+            _first_row_below_titles(head)
+            if guessed
+            else _chosen_row(head, unit, options, notes.source)
+        )
+    header, body = head[at], head[at + 1 :]
+    options.check_width(len(header.filled), notes.source)
+    if not body:
+        raise InputError(f"{notes.source} has a header and no rows.")
+    names = _align_names(header.cells, body)
+    if guessed:
+        _refuse_headerless(names, body, f"{unit} {header.number}", notes.source, below_title=at > 0)
+    if at and options.header_row is None:
+        notes.add(
+            f"the column names were taken from {unit} {header.number}, and what is above it, from "
+            f"{quoted(head[0].cells[head[0].filled[0]])} on, was skipped. "
+            "If that is wrong, give --header-row."
+        )
+    if _is_rule(body[0], body[1:]):
+        return HeaderRows(names, header.number, body[0].number)
+    if not _may_be_units(body[0], body[1:]) or _starts_with_data(
+        names, body, options, expected or {}
+    ):
+        return HeaderRows(names, header.number, header.number)
+    notes.add(
+        f"{unit} {body[0].number} has words above columns of numbers, and was skipped as a row of "
+        f"units. If it holds the column names, give --header-row {body[0].number}."
+    )
+    return HeaderRows(names, header.number, body[0].number)
+
+
+def find_expected_header(head: Sequence[TextRow], expected: ExpectedColumns) -> int | None:
+    """Return the position of the first row that holds all the expected names, or None."""
+    names = {name.strip() for name in expected if not _UNNAMED.fullmatch(name)}
+    return next((at for at, row in enumerate(head) if names <= set(row.cells)), None)
+
+
+def usual_width(rows: Sequence[TextRow]) -> int:
+    """Return the commonest number of cells in a row, and the larger of two that tie."""
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _chosen_row(head: Sequence[TextRow], unit: str, options: ReadOptions, source: str) -> int:
+    for at, row in enumerate(head):
+        if row.number == options.header_row:
+            return at
+    raise InputError(
+        f"{source}, {unit} {options.header_row}, is empty, so it cannot hold the column names. "
+        f"--header-row counts every {unit} from 1, empty ones too."
+    )
+
+
+def _first_row_below_titles(head: Sequence[TextRow]) -> int:
+    width = usual_width(head)
+    for at, row in enumerate(head[: min(_MAX_TITLE_ROWS, len(head) - 1)]):
+        below = [other for other in head[at + 1 :] if len(other.cells) == width]
+        if not _is_title(row, below, width):
+            return at
+    return 0
+
+
+def _is_title(row: TextRow, below: Sequence[TextRow], width: int) -> bool:
+    """Return whether a row is a title or a row of group names, rather than the header."""
+    if not below:
+        return False
+    filled = row.filled
+    if filled[-1] >= width:
+        # Without numbers to tell by, this may be the header of rows that lack their last cells.
+        return not any(map(looks_numeric, below[0].cells)) and bool(
+            _figure_columns(below[1:], width)
+        )
+    names = _align_names(row.cells, below)
+    used = [place for place in range(width) if any(other.cells[place] for other in below)]
+    # R and pandas leave the first column, of row labels, without a name.
+    if all(names[place] for place in used[1:]) and (len(filled) > 1 or names[used[-1]]):
+        # Group names are repeated over their columns, and the real names come next.
+        repeats = len({row.cells[place] for place in filled}) < len(filled)
+        return repeats and _is_row_of_words(below[0], below[1:])
+    return len(filled) <= max(2, len(used) / 2) or _is_row_of_words(below[0], below[1:])
+
+
+def _align_names(cells: list[str], body: Sequence[TextRow]) -> list[str]:
+    """Return the header's cells, padded or cut to the width of the rows below."""
+    width = usual_width(body)
+    rows = [row.cells for row in body if len(row.cells) == width]
+    if len(cells) == width - 1 > 1 and any(row[-1] for row in rows):
+        # R's write.table has no cell at all above its row labels.
+        labelled = len({row[0] for row in rows}) == len(rows) > 1
+        return ["", *cells] if labelled and all(cells) else [*cells, ""]
+    if any(cells[width:]):
+        return cells
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _column(rows: Sequence[TextRow], place: int) -> list[str]:
+    return [row.cells[place] for row in rows if len(row.cells) > place]
+
+
+def _figure_columns(rows: Sequence[TextRow], width: int) -> list[int]:
+    """Return the positions of the columns that hold figures, that is, numbers or dates."""
+
+    def holds_figures(place: int) -> bool:
+        present = [cell for cell in _column(rows[:30], place) if not is_gap(cell)]
+        # One word may be a total's label, or a stray that is reported later.
+        words = sum(not _is_figure(cell) for cell in present)
+        return len(present) > words and words <= (len(present) > 3)
+
+    return [place for place in range(width) if holds_figures(place)]
+
+
+def _is_figure(cell: str) -> bool:
+    return looks_numeric(cell) or _DATE.fullmatch(cell) is not None
+
+
+def _is_row_of_words(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Return whether a row has only words, found nowhere else, above the columns of figures."""
+    if any(map(_is_figure, row.cells)):
+        return False
+    words = [
+        place for place in _figure_columns(below, len(row.cells)) if not is_gap(row.cells[place])
+    ]
+    if any(row.cells[place] in _column(below, place) for place in words):
+        return False
+    return len(words) > 1 or any(_BRACKETED.fullmatch(row.cells[place]) for place in words)
+
+
+def _may_be_units(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Return whether a row has words above figures. One will do if it is $ or among dashes."""
+    if any(map(_is_figure, row.cells)):
+        return False
+    if _is_row_of_words(row, below):
+        return True
+    units = [place for place in row.filled if row.cells[place].strip(_DASHES)]
+    above = set(units) & set(_figure_columns(below, len(row.cells)))
+    if not above or any(is_gap(row.cells[place]) for place in above):
+        return False
+    has_sign = any(_UNIT_SIGN.search(row.cells[place]) for place in above)
+    return has_sign or len(units) == 1 < len(row.filled)
+
+
+def _is_rule(row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Return whether a row has only single dashes, which underline names or mean "no unit"."""
+    if not set(row.cells) <= {"", *_DASHES}:
+        return False
+    measured = _figure_columns(below, len(row.cells))
+    labelled = (place for place in row.filled if place not in measured)
+    return bool(measured) and not any("-" in _column(below, place) for place in labelled)
+
+
+def _starts_with_data(
+    names: list[str], body: Sequence[TextRow], options: ReadOptions, expected: ExpectedColumns
+) -> bool:
+    """Return whether the first row holds a known value, as a row of units never does."""
+    return any(
+        cell in (*options.missing, *expected.get(name, ()), *_column(body[1:], place))
+        or _BOUND.fullmatch(cell)
+        for place, (name, cell) in enumerate(zip(names, body[0].cells, strict=False))
+        if not is_gap(cell)
+    )
+
+
+def _refuse_headerless(
+    names: list[str], body: Sequence[TextRow], place: str, source: str, below_title: bool
+) -> None:
+    if cause := _sign_of_data(names, body):
+        other = "another row holds them" if below_title else "it does hold them"
+        raise InputError(
+            f"{source} seems to have no header: {place} {cause}. Give --no-header if there are no "
+            f"column names, or --header-row {'N' if below_title else place.split()[1]} if {other}."
+        )
+
+
+def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
+    """Return why the supposed names look like a row of data, or None if they do not."""
+    above = [place for place in _figure_columns(body, len(names)) if not is_gap(names[place])]
+    figures = [names[place] for place in above]
+    columns = [_column(body, place) for place in above]
+    if figures and all(map(_is_like_below, figures, columns)):
+        return None if _are_names(figures, columns) else f"holds the value {quoted(figures[0])}"
+    recurring = []
+    for place, name in enumerate(names):
+        labels = set(_column(body, place))
+        # A ticked box is often exported as its column's name, and an unticked one as nothing.
+        if name and name in labels and len({label for label in labels if not is_gap(label)}) > 1:
+            recurring.append(name)
+    copies = sum(row.cells == names for row in body)
+    if len(recurring) >= max(2, len(names) / 2) and not (copies and above):
+        return f"holds {quoted(recurring[0])}, which is also a value in its column"
+    return None
+
+
+def _is_like_below(name: str, below: list[str]) -> bool:
+    """Return whether a name is a number above numbers, or a date above dates."""
+    is_like = looks_numeric if looks_numeric(name) else _DATE.fullmatch
+    return bool(is_like(name)) and any(map(is_like, below))
+
+
+def _are_names(figures: list[str], columns: list[list[str]]) -> bool:
+    """Return whether numbers are column names, as years above other numbers and 0, 1, 2 are."""
+    if not all(map(_WHOLE.fullmatch, figures)) or len(set(figures)) < len(figures):
+        return False
+    steps = {float(second) - float(first) for first, second in pairwise(figures)}
+    if len(figures) > 2 and len(steps) == 1:
+        return True
+    if all(map(_YEAR.fullmatch, figures)):
+        is_ordered = len({step > 0 for step in steps}) < 2
+        return is_ordered and not any(map(_holds_years, columns))
+    if len(figures) != 2:
+        return False
+    # Any two numbers are evenly spaced, so these must also be written unlike those below.
+    alike = map(_has_same_digits, figures, columns)
+    return not (all(alike) if steps == {1} else any(alike))
+
+
+def _holds_years(cells: list[str]) -> bool:
+    return all(_YEAR.fullmatch(cell) or is_gap(cell) for cell in cells)
+
+
+def _has_same_digits(figure: str, below: list[str]) -> bool:
+    return any(len(cell) == len(figure) and _WHOLE.fullmatch(cell) for cell in below)
+
+
+def without_margins(
+    grid: TextGrid, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None
+) -> TextGrid:
+    """Return the rows of data among all those below the header, with a name for every column."""
+    grid = grid.without(grid.blank_rows())
+    grid = _without_footer(_without_repeated_headers(grid, notes), options, notes, expected or {})
+    if not len(grid):
+        raise InputError(f"{grid.source} has a header and no rows.")
+    _refuse_ragged(grid)
+    return _name_columns(grid, options, notes)
+
+
+def _without_repeated_headers(grid: TextGrid, notes: Notes) -> TextGrid:
+    def is_name(cells: Cells, name: str) -> Cells:
+        # Files that were joined end to end keep their byte-order marks.
+        return pc.equal(pc.utf8_trim(cells, ' "\ufeff'), name)
+
+    rows = grid.rows_where(is_name)
+    # Names such as 0, 1, 2, or those of ticked boxes, are values in other rows too.
+    counts = (pc.sum(flags).as_py() for flags in map(is_name, grid.columns, grid.names))
+    if not len(rows) or all(count > len(rows) for count in counts):
+        return grid
+    notes.add(
+        f"the header is repeated in {grid.unit} {listed(grid.numbers[rows])}, which was skipped."
+    )
+    return grid.without(rows)
+
+
+def _without_footer(
+    grid: TextGrid, options: ReadOptions, notes: Notes, expected: ExpectedColumns
+) -> TextGrid:
+    apart, end = _last_row_before_gap(grid), len(grid)
+    while end > max(1, len(grid) - _MAX_FOOTER_ROWS):
+        is_kept = options.keep_footer and grid.numbers[end - 1] not in grid.ragged
+        if is_kept or not _is_footer(grid, end - 1, end - 1 > apart, expected):
+            break
+        end -= 1
+    if end < len(grid):
+        row = grid.row(end)
+        notes.add(
+            f"{grid.unit} {row.number}, {quoted(row.cells[row.filled[0]])}, was skipped as a total "
+            f"or a footnote{', with what follows' if end + 1 < len(grid) else ''}. If it is data, "
+            "give --keep-footer."
+        )
+    return grid.head(end)
+
+
+def _last_row_before_gap(grid: TextGrid) -> int:
+    """Return the row after which an empty line sets the last rows apart, or else the last row."""
+    first = max(len(grid) - _MAX_FOOTER_ROWS, 0)
+    steps = np.diff(grid.numbers[first:])
+    if grid.unit == "line" and (steps > 1).any():
+        # A cell of several lines also leaves a gap in their numbers.
+        above = (cells.slice(first, len(steps)) for cells in grid.columns)
+        steps -= sum(pc.count_substring(cells, "\n").to_numpy() for cells in above)
+    gaps = np.flatnonzero(steps > 1)
+    # Where every row is followed by an empty one, a gap sets nothing apart.
+    return first + int(gaps[0]) if 0 < len(gaps) <= len(steps) / 3 + 1 else len(grid) - 1
+
+
+def _is_footer(grid: TextGrid, at: int, is_apart: bool, expected: ExpectedColumns) -> bool:
+    """Return whether one of the last rows is a total or a footnote."""
+    row = grid.row(at)
+    place, *others = row.filled
+    text, column = row.cells[place], grid.columns[place]
+    if looks_numeric(text) or is_gap(text) or text in expected.get(grid.names[place], ()):
+        return False
+    may_average = is_apart or len(grid) > _MIN_ROWS_FOR_AVERAGE
+    if _TOTAL.fullmatch(text) or (may_average and _AVERAGE.fullmatch(text)):
+        rest = (row.cells[other] for other in others)
+        is_once = pc.sum(pc.equal(pc.utf8_trim_whitespace(column), text)).as_py() == 1
+        return is_once and all(looks_numeric(cell) or is_gap(cell) for cell in rest)
+    if row.number in grid.ragged:
+        return is_apart or not others or text.endswith(":") or bool(_NOTE.match(text))
+    if len(others) > text.endswith(":") or sum(map(bool, grid.names)) < len(others) + 2:
+        return False
+    below_numbers = looks_numeric(column[0].as_py().strip()) and text.count(" ") > 1
+    return (is_apart and " " in text) or below_numbers or bool(others or _NOTE.match(text))
+
+
+def _refuse_ragged(grid: TextGrid) -> None:
+    for number, cells in grid.ragged.items():
+        if number in grid.numbers:
+            raise InputError(
+                f"{grid.source}, line {number}, has {cells} cell{'s' * (cells > 1)} where "
+                f"{len(grid.names)} are expected. Complete or remove it, and quote any value that "
+                "holds the separator. If the file is laid out otherwise, give --separator or "
+                "--header-row."
+            )
+
+
+def _name_columns(grid: TextGrid, options: ReadOptions, notes: Notes) -> TextGrid:
+    """Drop unnamed empty columns, which spreadsheets export, and name the other unnamed ones."""
+    kept = [
+        (name, cells)
+        for name, cells in zip(grid.names, grid.columns, strict=True)
+        if (name and options.header) or pc.any(pc.not_equal(pc.utf8_trim(cells, " "), "")).as_py()
+    ]
+    options.check_width(len(kept), grid.source)
+    names = [name or f"Unnamed: {place}" for place, (name, _) in enumerate(kept)]
+    for place, (name, _) in enumerate(kept):
+        if place and not name:
+            text = "it has values but no name. If the names are elsewhere, give --header-row."
+            notes.add_for_column(names[place], "unnamed", text)
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{grid.source} has two columns named {quoted(name)}. Rename one. If that row does not "
+            "hold the column names, give --header-row or --no-header."
+        )
+    unnamed = frozenset(new for new, (old, _) in zip(names, kept, strict=True) if not old)
+    form = replace(grid.form, unnamed=unnamed)
+    return replace(grid, form=form, names=names, columns=[cells for _, cells in kept])

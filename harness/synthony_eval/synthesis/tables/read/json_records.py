@@ -1,0 +1,105 @@
+"""Read JSON Lines, or a JSON array of objects. Each key is a column."""
+
+import json
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.tables.read.number_cells import number_text
+from synthony_eval.synthesis.tables.read.options import ReadOptions, quoted
+from synthony_eval.synthesis.tables.read.text_grid import TextGrid, as_cells
+from synthony_eval.synthesis.tables.table import TableForm
+
+_REMEDY = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
+
+
+def read_records(text: bytes, options: ReadOptions, source: str) -> TextGrid:
+    """Return the records' values as text, with an empty cell where a record lacks a key."""
+    is_array = text.lstrip()[:1] == b"["
+    unit = "record" if is_array else "line"
+    columns: dict[str, list[str]] = {}
+    numbers: list[int] = []
+    key_paths: dict[Hashable, tuple[str, ...]] = {}
+    strings: set[str] = set()
+    for number, record in _elements(text, source) if is_array else _lines(text, source):
+        place = f"{source}, {unit} {number}"
+        if not isinstance(record, dict):
+            raise InputError(f"{place}, is not an object. {_REMEDY}")
+        if not numbers and record and all(_is_a_column(value) for value in record.values()):
+            raise InputError(f"{place}, holds whole columns. {_REMEDY}")
+        for keys, value in _values(record, place):
+            name = ".".join(key.strip() for key in keys)
+            key_paths[name] = keys
+            if isinstance(value, str):
+                strings.add(name)
+            if name not in columns:
+                options.check_width(len(columns) + 1, source)
+            cells = columns.setdefault(name, [])
+            if len(cells) > len(numbers):
+                raise InputError(f"{place}, gives {quoted(name)} twice. Rename one.")
+            cells.extend([""] * (len(numbers) - len(cells)))
+            cells.append(_text(value))
+        numbers.append(number)
+        # Records with keys of their own make a table far larger than their text.
+        options.check_size(len(numbers) * len(columns), source, unpacked=True)
+    if not columns:
+        raise InputError(f"{source} is empty.")
+    padded = (cells + [""] * (len(numbers) - len(cells)) for cells in columns.values())
+    suffix = ".json" if is_array else ".jsonl"
+    form = TableForm(suffix, quoted=frozenset(strings), key_paths=key_paths)
+    try:
+        names = [name.encode().decode() for name in columns]
+        return TextGrid(
+            source, unit, names, list(map(as_cells, padded)), np.array(numbers), {}, form
+        )
+    except UnicodeError as error:
+        raise InputError(f"{source} has an escape for half a character. Correct it.") from error
+
+
+def _lines(text: bytes, source: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.split(b"\n"), start=1):
+        if line.strip():
+            yield number, _parse(line, source, number)
+
+
+def _elements(text: bytes, source: str) -> Iterator[tuple[int, Any]]:
+    return enumerate(_parse(text, source, 1), start=1)
+
+
+def _parse(text: bytes, source: str, line: int) -> Any:
+    try:
+        return json.loads(text.decode())
+    except json.JSONDecodeError as error:
+        place = f"{source}, line {line + error.lineno - 1}"
+        raise InputError(f"{place}, is not JSON: {error.msg}. {_REMEDY}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{source}, line {line}, is too long or too deep to be a row.") from None
+
+
+def _is_a_column(value: object) -> bool:
+    return isinstance(value, list) or (isinstance(value, dict) and all(map(str.isdigit, value)))
+
+
+def _values(
+    record: dict[str, Any], place: str, outer: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yield each value with the keys that lead to it, such as `address` and `city`."""
+    for key, value in record.items():
+        keys = (*outer, key)
+        if isinstance(value, dict):
+            yield from _values(value, place, keys)
+        elif isinstance(value, list):
+            name = quoted(".".join(keys))
+            raise InputError(f"{place}: {name} holds a list, which fits no cell. Drop it.")
+        else:
+            yield keys, value
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return number_text(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
