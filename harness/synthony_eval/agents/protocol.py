@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Protocol, cast, get_args, runtime_checkab
 from pydantic import Field, JsonValue, NonNegativeInt
 
 from synthony_eval.agents.parsing.reply import read_names
-from synthony_eval.benchmark.cases import Case, SolvedCase
+from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase
 from synthony_eval.errors import SynthonyError
 from synthony_eval.files.documents import Document
 
@@ -18,6 +18,8 @@ Track = Literal["zero-knowledge", "registry", "oracle-informed", "pilot"]
 """What an agent was allowed to know, from least to most."""
 
 ReadAs = Literal["strict", "lenient", "repaired"]
+
+MAX_VOTES = 100
 
 
 class Evidence(Flag):
@@ -45,6 +47,18 @@ class ReportedCall(Document):
     """In US dollars."""
 
 
+class Vote(Document):
+    """One of several answers to a case. The requests that it made carry its seed."""
+
+    seed: int
+    shown: tuple[str, ...]
+    ranking: Ranking | None
+    """`None` if the vote failed, with the cause in `error`."""
+    reason: str | None = None
+    read_as: ReadAs | None = None
+    error: str | None = None
+
+
 @dataclass(frozen=True)
 class Answer:
     """An agent's answer to one case.
@@ -63,6 +77,8 @@ class Answer:
     """The calls that the harness did not see, for the run's transcript and cost."""
     traceback: str | None = None
     """Where the agent crashed, if it did. The harness sets this."""
+    votes: Sequence[Vote] = ()
+    """The answers that the ranking combines, if the agent voted. The harness sets this."""
 
 
 class Agent(Protocol):
@@ -76,6 +92,42 @@ class Learner(Agent, Protocol):
     """An agent that first sees training tables. That puts it on the `oracle-informed` track."""
 
     def fit(self, solved: Sequence[SolvedCase]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Voting:
+    """Asks an agent each case several times, in different shuffles, and combines the answers."""
+
+    agent: Agent
+    votes: int
+
+    async def rank(self, case: Case, ruled_out: Collection[str] = ()) -> Answer:
+        cases = [case.for_vote(number) for number in range(self.votes)]
+        # In turn, so that a server still holds the prompt's prefix from the vote before.
+        answers = [await ask(self.agent, shown, ruled_out=ruled_out) for shown in cases]
+        votes = tuple(
+            Vote(
+                seed=shown.seed,
+                shown=shown.candidates,
+                ranking=answer.ranking,
+                reason=answer.reason,
+                read_as=answer.read_as,
+                error=answer.error,
+            )
+            for shown, answer in zip(cases, answers, strict=True)
+        )
+        calls = tuple(call for answer in answers for call in answer.calls)
+        rankings = [vote.ranking for vote in votes if vote.ranking]
+        if not rankings:
+            return replace(answers[0], calls=calls, votes=votes)
+        ways = [vote.read_as for vote in votes if vote.ranking and vote.read_as]
+        read_as = max(ways, key=get_args(ReadAs).index, default=None)
+        return Answer(borda(rankings, case.candidates), read_as=read_as, calls=calls, votes=votes)
+
+
+def borda(rankings: Sequence[Sequence[str]], shown: Sequence[str]) -> Ranking:
+    """Return the names by their sum of places. Ties keep the order shown, which is random."""
+    return tuple(sorted(shown, key=lambda name: sum(ranking.index(name) for ranking in rankings)))
 
 
 async def ask(agent: Agent, case: Case, *, ruled_out: Collection[str] = ()) -> Answer:
@@ -94,6 +146,8 @@ async def ask(agent: Agent, case: Case, *, ruled_out: Collection[str] = ()) -> A
         SynthonyError: The agent could not answer, as when its model's provider is down. That is
             not a wrong answer, so it is left to the caller.
     """
+    if isinstance(agent, Voting):
+        return await agent.rank(case, ruled_out)
     try:
         return _checked(await agent.rank(case), case, ruled_out)
     except SynthonyError:

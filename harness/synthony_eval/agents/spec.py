@@ -8,15 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+from pydantic import Field
 
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on
-from synthony_eval.agents.protocol import Agent, Evidence, Learner, Track
+from synthony_eval.agents.protocol import MAX_VOTES, Agent, Evidence, Learner, Track, Voting
 from synthony_eval.agents.strategies import (
     SUPPLIED,
     Strategy,
     function_strategy,
+    is_built_in,
     named_strategy,
     plugin_names,
     read_settings,
@@ -35,7 +38,7 @@ from synthony_eval.benchmark.registry import (
 )
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.errors import InputError, ProviderError, nearest
-from synthony_eval.files.documents import Document, Untyped, names_from, read_document
+from synthony_eval.files.documents import Document, Untyped, names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Model, Reply, Request
 
@@ -61,6 +64,12 @@ class AgentFile(Document):
     settings: dict[str, Untyped] = {}
 
 
+class _VoteSettings(Document):
+    """The setting that every agent takes."""
+
+    votes: Annotated[int, Field(ge=1, le=MAX_VOTES)] = 1
+
+
 @dataclass(frozen=True)
 class AgentSpec:
     """An agent whose files are read and checked. `build` makes a fitted instance for each fold."""
@@ -82,6 +91,11 @@ class AgentSpec:
     def takes(self, parameter: str) -> bool:
         """Return whether the strategy's constructor has this parameter."""
         return parameter in inspect.signature(self.strategy).parameters
+
+    @property
+    def votes(self) -> int:
+        """How many answers are combined. A strategy with a parameter `votes` does that itself."""
+        return 1 if self.takes("votes") else int(self.file.settings.get("votes", 1))
 
     @property
     def track(self) -> Track:
@@ -132,7 +146,8 @@ class AgentSpec:
             # A copy, since other agents get the same cases. `deepcopy` takes twice as long.
             copied = pickle.loads(pickle.dumps(training))
             self._guarded("fitting", lambda: agent.fit(copied))
-        return agent if inspect.iscoroutinefunction(agent.rank) else _InThread(agent)
+        awaitable = agent if inspect.iscoroutinefunction(agent.rank) else _InThread(agent)
+        return Voting(awaitable, self.votes) if self.votes > 1 else awaitable
 
     @cached_property
     def _reads(self) -> Evidence:
@@ -283,18 +298,38 @@ def assemble(
             raise InputError(f"{label}: the strategy {file.strategy} needs a `prompt`.")
         prompt = _find(PROMPTS, file.prompt, source)
     registry = registry or _find_registry(file.registry, source)
-    settings = read_settings(strategy, file.settings, f"{label}, settings")
+    stored, settings = _settings(strategy, file.settings, f"{label}, settings")
     return AgentSpec(
         name=name,
-        file=file.model_copy(update={"settings": settings.model_dump(mode="json")}),
+        file=file.model_copy(update={"settings": stored}),
         strategy=strategy,
-        settings=dict(settings),
+        settings=settings,
         registry=read_document(registry, Registry),
         registry_source=registry,
         prompt=Prompt(prompt, VARIABLES) if prompt else None,
         source=source,
         code=code,
     )
+
+
+def _settings(
+    strategy: Strategy, given: Mapping[str, Any], source: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return checked settings, as a run stores them and as the strategy takes them."""
+    own = dict(given)
+    is_ours = "votes" in own and "votes" not in inspect.signature(strategy).parameters
+    voting = validate({"votes": own.pop("votes")} if is_ours else {}, _VoteSettings, source)
+    settings = read_settings(strategy, own, source)
+    stored = settings.model_dump(mode="json") | voting.model_dump(exclude_defaults=True)
+    return stored, dict(settings)
+
+
+def with_votes(spec: AgentSpec, votes: int) -> AgentSpec:
+    """Return the same agent with this many votes, or unchanged if it is a built-in baseline."""
+    if is_built_in(spec.file.strategy) and not spec.takes("model"):
+        return spec
+    stored, settings = _settings(spec.strategy, spec.file.settings | {"votes": votes}, "--votes")
+    return replace(spec, file=spec.file.model_copy(update={"settings": stored}), settings=settings)
 
 
 def with_prompt(spec: AgentSpec, name: str | Path) -> AgentSpec:

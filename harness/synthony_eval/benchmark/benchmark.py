@@ -7,7 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from synthony_eval.benchmark.cases import Case, Solution, SolvedCase, TableTrials, shuffled
+from synthony_eval.benchmark.cases import (
+    Case,
+    Solution,
+    SolvedCase,
+    TableTrials,
+    seed_from,
+    shuffled,
+)
 from synthony_eval.benchmark.intents import Intent, find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking
 from synthony_eval.benchmark.solutions import best_fixed, remeasure, solve
@@ -46,16 +53,9 @@ class EvalCase:
 
     def case(self, seed: int, repeat: int) -> Case:
         """Return what the agent sees, with the candidates shuffled for this seed and repeat."""
-        case_seed = _seed_from(f"{seed}/{self.id}/{repeat}")
+        case_seed = seed_from(f"{seed}/{self.id}/{repeat}")
         candidates = shuffled(self.solution.ranking, f"shown/{case_seed}")
-        return Case(
-            self.profile, self.intent, candidates, case_seed, _seed_from(f"{seed}/{repeat}")
-        )
-
-
-def _seed_from(text: str) -> int:
-    # 31 bits make the widest seed that every provider accepts.
-    return int(digest(text)[:8], 16) >> 1
+        return Case(self.profile, self.intent, candidates, case_seed, seed_from(f"{seed}/{repeat}"))
 
 
 @dataclass(frozen=True)

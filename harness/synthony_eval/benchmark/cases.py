@@ -1,7 +1,7 @@
 """A case, which an agent may see, and its solution, which it may see for training tables only."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Self
@@ -34,6 +34,13 @@ class Case:
     def rank_by(self, merit: Mapping[str, float]) -> Ranking:
         """Rank the candidates, highest merit first. Ties keep the shuffled order."""
         return tuple(sorted(self.candidates, key=lambda name: -merit[name]))
+
+    def for_vote(self, number: int) -> Self:
+        """Return the case with the seed and shuffle of one vote. Vote 0 is the case itself."""
+        if number == 0:
+            return self
+        seed = seed_from(f"{self.seed}/vote/{number}")
+        return replace(self, seed=seed, candidates=shuffled(self.candidates, f"shown/{seed}"))
 
 
 class Solution(Document):
@@ -109,6 +116,11 @@ class SolvedCase:
     def family(self) -> str:
         """Tables of one family share rows. Keep them together when you validate a model."""
         return self.derived_from or self.table
+
+
+def seed_from(text: str) -> int:
+    """Return a seed of 31 bits, the widest that every provider accepts."""
+    return int(digest(text)[:8], 16) >> 1
 
 
 def shuffled(names: Iterable[str], seed: object) -> tuple[str, ...]:
