@@ -95,9 +95,9 @@ def test_a_data_folder_is_checked_and_nothing_is_downloaded(server, tmp_path):
     assert server.requests == 0
 
 
-def test_the_catalogue_credits_seventy_tables():
+def test_the_catalogue_credits_every_table():
     entries = read_catalogue().values()
-    assert len(entries) == 70
+    assert len({entry.sha256 for entry in entries}) == len(entries) == 140
     assert sum(entry.group == "paper" for entry in entries) == 7
     assert all(entry.credit and entry.target and "https://" in entry.url for entry in entries)
 
