@@ -63,6 +63,7 @@ class Audit:
     results: dict[Slot, CaseResult] = field(default_factory=dict)
     """The finished cases."""
     calls: dict[Slot, list[Call]] = field(default_factory=lambda: defaultdict(list))
+    dropped: bool = False
     problems: Remarks = field(default_factory=Remarks)
     unchecked: Remarks = field(default_factory=Remarks)
 
@@ -99,6 +100,7 @@ def audit_run(path: Path, header: Header, cases: Mapping[str, EvalCase]) -> Audi
             if is_old(last):
                 last = brought_up_to_date(last, header, cases.get(last.case))
         tally.add(last)
+    audit.dropped = tally.dropped is not None
     if isinstance(last, Summary):
         _check_summary(audit, last, tally.summary())
     return audit

@@ -180,7 +180,7 @@ def _check_complete(audit: Audit) -> None:
     finished, cases = len(audit.results), len(header.case_ids) * header.repeats
     if cases < 1:
         audit.problems.add("The header lists no case")
-    elif finished < cases:
+    elif finished < cases and not audit.dropped:
         slots = ((case, repeat) for repeat in range(header.repeats) for case in header.case_ids)
         audit.problems.add(
             f"The run is unfinished, or a case was removed. It has {finished:,} of "

@@ -12,10 +12,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from synthony_eval.agents.protocol import ReadAs, Track
 from synthony_eval.agents.spec import AgentFile, AgentSpec
+from synthony_eval.agents.strategies import is_built_in
 from synthony_eval.benchmark.benchmark import Benchmark, EvalCase
 from synthony_eval.benchmark.cases import Ranking, Solution, TrialResult
 from synthony_eval.benchmark.intents import Intent
@@ -26,7 +27,7 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import CANARY, Origin, Resource, ResourceFolder, digest
 from synthony_eval.llm.chat import Reply, Request
-from synthony_eval.llm.settings import ModelSettings
+from synthony_eval.llm.settings import ModelSettings, Price
 from synthony_eval.synthesis.tables.profiles import Dimension
 
 Slot = tuple[str, int]
@@ -83,6 +84,8 @@ class AgentRecord(Document):
     source: Source | None = None
     code: Source | None = None
     """The Python file of a plugged-in agent."""
+    modules: dict[str, str] = {}
+    """The hash of each of the user's own modules that its code imports, by the module's name."""
     version: int = 1
     """The version of a built-in strategy, which is raised whenever its answers change."""
 
@@ -153,11 +156,26 @@ class OracleRecord(Document):
         )
 
 
+class PriceRecord(Price):
+    """The price at which a run's calls are counted, and where it came from."""
+
+    source: str
+    """Such as `given`, `self-hosted`, or a price list's name and version."""
+
+
+class RaceRecord(Document):
+    """The race that a run is in."""
+
+    runs: tuple[str, ...]
+    """The ids of all the runs that started in it, this one included."""
+
+
 class Header(Document):
     """A run's first line, which holds all that decides its results."""
 
     type: Literal["header"] = "header"
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """The format in which the file was begun."""
     id: str
     experiment: str
     """Shared by the runs that were started together, and so by one cost limit."""
@@ -170,6 +188,7 @@ class Header(Document):
     """The agent took the benchmark through the MCP server, so what else it saw is unknown."""
     prompt: PromptRecord | None = None
     model: ModelSettings | None = None
+    price: PriceRecord | None = None
     registry: RegistryRecord | None = None
     oracle: OracleRecord
     split: Split
@@ -180,6 +199,9 @@ class Header(Document):
     case_ids: tuple[str, ...]
     """All that the run is to ask: the split's cases, less what the three keys above leave out."""
     repeats: int
+    votes: PositiveInt = 1
+    """How many answers, each to its own shuffle, are combined into a case's ranking."""
+    race: RaceRecord | None = None
     seed: int
     max_cost: float | None = None
     cache: bool = True
@@ -189,6 +211,11 @@ class Header(Document):
     @property
     def model_name(self) -> str | None:
         return (self.model.label or self.model.name) if self.model else None
+
+    @property
+    def may_call_unseen(self) -> bool:
+        """Whether the agent is someone's own code with no model, which may have its own client."""
+        return not self.model and (self.outside or not is_built_in(self.agent.file.strategy))
 
     @property
     def is_subset(self) -> bool:
@@ -211,10 +238,23 @@ class Resumption(Document):
     """Marks where a run was resumed, with the settings that hold from there on."""
 
     type: Literal["resume"] = "resume"
+    format: Literal[1, 2] = 2
+    """The format of the lines that follow."""
     created: str
     model: ModelSettings | None
+    price: PriceRecord | None = None
     max_cost: float | None
     versions: dict[str, str]
+
+
+class Dropped(Document):
+    """Marks that a race dropped the run. It is then complete, with the cases that it answered."""
+
+    type: Literal["dropped"] = "dropped"
+    leader: str
+    """The id of the run that it was shown to be worse than."""
+    reason: str
+    """A sentence for the user, which gives the round and the difference."""
 
 
 class _CaseLine(Document):
@@ -225,6 +265,17 @@ class _CaseLine(Document):
     @property
     def slot(self) -> Slot:
         return self.case, self.repeat
+
+
+class Reservation(_CaseLine):
+    """The most that an attempt can cost, logged before it is sent. Free models have none.
+
+    The attempt's call or charge settles it. If the process is killed first, it stays unsettled,
+    and counts against the cost limit when the run is resumed.
+    """
+
+    type: Literal["reserve"] = "reserve"
+    at_most: NonNegativeFloat
 
 
 class Call(_CaseLine):
@@ -238,7 +289,7 @@ class Call(_CaseLine):
 
 
 class Charge(_CaseLine):
-    """An attempt that gave no reply, but was billed or may have been, as after a timeout."""
+    """An attempt that gave no reply. After a timeout, for example, its cost is unknown."""
 
     type: Literal["charge"] = "charge"
     cause: str
@@ -248,13 +299,14 @@ class Charge(_CaseLine):
 
 
 class Spend(Document):
-    """What some calls used. `None` means that a provider did not say, never that it was free."""
+    """What a run's calls used, and what it paid for them. `None` means unknown, never free."""
 
     calls: int = 0
     cached_calls: int = 0
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cost: float | None = 0.0
+    """A cached reply adds nothing here. What it cost when it was made is on the reply."""
     seconds: float = 0.0
     unsure_attempts: int = 0
     """The attempts that gave no reply, and may have been billed on top of `cost`."""
@@ -266,17 +318,29 @@ class Spend(Document):
         return self.model_copy(update={"cost": cost})
 
     def plus(self, reply: Reply) -> "Spend":
-        usage = reply.usage
+        usage, paid = reply.usage, 0.0 if reply.cached else reply.cost
         inputs, outputs, cost = self.input_tokens, self.output_tokens, self.cost
         return Spend(
             calls=self.calls + 1,
             cached_calls=self.cached_calls + reply.cached,
             input_tokens=inputs + usage.input_tokens if usage and inputs is not None else None,
             output_tokens=outputs + usage.output_tokens if usage and outputs is not None else None,
-            cost=None if cost is None or reply.cost is None else cost + reply.cost,
+            cost=None if cost is None or paid is None else cost + paid,
             seconds=self.seconds + reply.seconds,
             unsure_attempts=self.unsure_attempts,
         )
+
+
+class Vote(Document):
+    """One of the answers that are combined into a case's ranking."""
+
+    seed: int
+    """The seed of the case as this vote saw it, and so of its requests."""
+    shown: tuple[str, ...]
+    ranking: Ranking | None = None
+    reason: str | None = None
+    read_as: ReadAs | None = None
+    error: str | None = None
 
 
 class CaseResult(_CaseLine):
@@ -299,6 +363,8 @@ class CaseResult(_CaseLine):
     error: str | None = None
     traceback: str | None = None
     """Where the agent crashed, if it did."""
+    votes: tuple[Vote, ...] = ()
+    """Empty if the run takes one answer a case."""
     oracle: Solution
     metrics: Metrics | None
     best_fixed: Metrics | None
@@ -352,9 +418,11 @@ class Summary(Document):
     spend: Spend
     stopped: str | None = None
     """Why the run is incomplete."""
+    dropped: str | None = None
+    """Why a race dropped the run. It is then complete with fewer `finished` than `cases`."""
 
 
-Line = Header | Resumption | Call | Charge | CaseResult | Summary
+Line = Header | Resumption | Dropped | Reservation | Call | Charge | CaseResult | Summary
 
 
 def case_facts(case: EvalCase) -> dict[str, Any]:

@@ -21,8 +21,10 @@ from synthony_eval.runs.records import (
     Call,
     CaseResult,
     Charge,
+    Dropped,
     Header,
     Line,
+    Reservation,
     Resumption,
     Slot,
     Spend,
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
 
 _LINE_TYPES: dict[object, type[Line]] = {
     "resume": Resumption,
+    "dropped": Dropped,
+    "reserve": Reservation,
     "call": Call,
     "charge": Charge,
     "case": CaseResult,
@@ -92,7 +96,7 @@ class Run:
     def _lines(self) -> Iterator[Line]:
         cases = set(self.header.case_ids)
         for line in read_up_to_date(self.path, self.header):
-            if not isinstance(line, Call | Charge | CaseResult) or line.case in cases:
+            if not isinstance(line, Reservation | Call | Charge | CaseResult) or line.case in cases:
                 yield line
 
 
@@ -150,8 +154,11 @@ class RunTally:
         self.cases = len(header.case_ids) * header.repeats
         self.in_force: Header | Resumption = header
         self.spend = Spend()
-        self.dearest_case = 0.0
+        self.max_case_cost = 0.0
         """The most that a case is known to have cost."""
+        self.dropped: Dropped | None = None
+        self._may_call_unseen = header.may_call_unseen
+        self._reserved: dict[Slot, list[float]] = {}
         self.unanswered: Counter[Slot] = Counter()
         self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
         """The metrics of each finished case, and those of `best-fixed` on it."""
@@ -164,22 +171,43 @@ class RunTally:
     @property
     def left(self) -> int:
         """How many cases are still to be finished."""
-        return self.cases - len(self.finished)
+        return 0 if self.dropped else self.cases - len(self.finished)
+
+    @property
+    def dearest_case(self) -> float:
+        return self.max_case_cost
+
+    @property
+    def unsettled(self) -> float:
+        """The most that the attempts with no call or charge line can have cost."""
+        return sum(map(sum, self._reserved.values()))
 
     def add(self, line: Line) -> None:
         """Count a line."""
-        if isinstance(line, Call):
+        if isinstance(line, Reservation):
+            self._reserved.setdefault(line.slot, []).append(line.at_most)
+        elif isinstance(line, Call):
             self.spend = self.spend.plus(line.reply)
+            if not (line.reply.cached or line.reported):
+                self._settle(line.slot)
         elif isinstance(line, Charge):
             self.spend = self.spend.plus_charge(line)
+            self._settle(line.slot)
+        elif isinstance(line, Dropped):
+            self.dropped = line
         elif isinstance(line, CaseResult):
             self._add_case(line)
         elif isinstance(line, Resumption):
             self.in_force = line
 
+    def _settle(self, slot: Slot) -> None:
+        # A case may have several calls in flight. Settling the least leaves an upper bound.
+        if rest := sorted(self._reserved.pop(slot, ()))[1:]:
+            self._reserved[slot] = rest
+
     def _add_case(self, result: CaseResult) -> None:
         slot = result.slot
-        self.dearest_case = max(self.dearest_case, result.spend.cost or 0.0)
+        self.max_case_cost = max(self.max_case_cost, result.spend.cost or 0.0)
         self.finished.pop(slot, None)
         self.failed.discard(slot)
         self._echoed.discard(slot)
@@ -199,6 +227,8 @@ class RunTally:
         """Return the summary so far. `stopped` says why the run is incomplete, if it is."""
         complete = not self.left
         scored = self.finished.values()
+        unsure = self.spend.unsure_attempts + sum(map(len, self._reserved.values()))
+        cost = None if self._may_call_unseen and not self.spend.calls else self.spend.cost
         return Summary(
             complete=complete,
             cases=self.cases,
@@ -206,8 +236,9 @@ class RunTally:
             failed=len(self.failed),
             metrics=summarise([metrics for metrics, _ in scored], [fixed for _, fixed in scored]),
             echoed=len(self._echoed),
-            spend=self.spend,
+            spend=self.spend.model_copy(update={"cost": cost, "unsure_attempts": unsure}),
             stopped=None if complete else stopped or "The run was stopped before its end.",
+            dropped=self.dropped.reason if self.dropped else None,
         )
 
 

@@ -14,8 +14,10 @@ from synthony_eval.runs.records import (
     Call,
     CaseResult,
     Line,
+    PriceRecord,
     Resumption,
     Slot,
+    Spend,
     now,
     package_versions,
 )
@@ -73,20 +75,24 @@ class RunLog:
     def append(self, line: Line) -> None:
         """Write a line. A case's line is stamped with its checksum and the parser's version."""
         if isinstance(line, CaseResult):
-            stamps = {
+            stamps: dict[str, object] = {
                 "checksum": line.checksum_in(self.plan.header),
                 "parser_version": PARSER_VERSION,
             }
+            if self.plan.header.may_call_unseen and not line.spend.calls:
+                stamps["spend"] = Spend(cost=None)
             line = line.model_copy(update=stamps)
         self._writer.append(line)
         self.tally.add(line)
         self._needs_summary = line.type != "summary"
 
-    def mark_resumed(self) -> None:
+    def mark_resumed(self, price: PriceRecord | None = None) -> None:
         """Write the settings with which the run goes on."""
         model, limit = self.plan.model and redact_settings(self.plan.model), self.budget.limit
         self.append(
-            Resumption(created=now(), model=model, max_cost=limit, versions=package_versions())
+            Resumption(
+                created=now(), model=model, price=price, max_cost=limit, versions=package_versions()
+            )
         )
 
     def replay(self, slot: Slot, request: Request) -> Reply | None:
