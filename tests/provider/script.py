@@ -1,6 +1,7 @@
 """What the provider sees, and what it can be told to answer."""
 
 import json
+import random
 import re
 import threading
 from dataclasses import dataclass, field
@@ -108,6 +109,30 @@ def ranking(names=CANDIDATES, **more):
 def echo(seen):
     """Ranks the usual candidates in the order shown, so the same prompt gets the same answer."""
     return ranking(seen.shown() or CANDIDATES)
+
+
+@dataclass(frozen=True)
+class Player:
+    """A model of known quality, price and delay. The same prompt always gets the same answer.
+
+    It ranks by `order` in a share `quality` of the prompts, and at random in the others. `order`
+    is a list of names, or a function from `Seen` to one.
+    """
+
+    quality: float = 1
+    order: object = CANDIDATES
+    price: tuple[float, float] = (0, 0)
+    """US dollars for a million input tokens, and for a million output tokens."""
+    delay: float = 0
+    seed: int = 0
+
+    def __call__(self, seen):
+        order = self.order(seen) if callable(self.order) else self.order
+        shown, rng = seen.shown(order) or order, random.Random(f"{self.seed} {seen.text}")
+        names = [name for name in order if name in shown]
+        if rng.random() >= self.quality:
+            rng.shuffle(names)
+        return Say(ranking(names), input_tokens=len(seen.text) // 4, delay=self.delay)
 
 
 def together(*answers):

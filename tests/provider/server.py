@@ -5,7 +5,7 @@ import socket
 import socketserver
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 
 from tests.provider import wires
@@ -30,6 +30,14 @@ class Provider:
 
     def __init__(self, script=echo, *, host="127.0.0.1", port=0, record=True):
         self.script = script
+        self.players = {}
+        """The `Player` that answers for a model's name, in place of `script`."""
+        self.price = (0, 0)
+        """What the other models cost, in dollars for a million input and output tokens."""
+        self.ledger = Counter()
+        """The dollars billed for each model's name. A call is billed even if its caller dies."""
+        self.serves = None
+        """What `GET /models` lists: names, or whole entries. Without it, that path is a 404."""
         self.requests = []
         self.other_paths = []
         """Requests for anything but a chat completion."""
@@ -61,6 +69,16 @@ class Provider:
     def queue(self, *answers):
         self._queue.extend(answers)
 
+    @property
+    def billed(self):
+        return sum(self.ledger.values())
+
+    def add(self, name, player):
+        """Serve a `Player` under a name, and return its entry for an experiment's `models`."""
+        self.players[name] = player
+        price = dict(zip(("input", "output"), player.price, strict=True))
+        return {"name": f"openai/{name}", "api_base": self.url, "price": price}
+
     def settings(self, wire="openai", **more):
         """The settings of a model that this server plays, in the given wire format."""
         from synthony_eval import ModelSettings
@@ -71,22 +89,35 @@ class Provider:
     def _respond(self, method, path, headers, body):
         if method == "GET" and path == "/count":
             return Raw({"count": self.count, "most_at_once": self.most_at_once})
+        if method == "GET" and path.partition("?")[0].endswith(("/models", "/api/tags")):
+            entries = [
+                {"id": each} if isinstance(each, str) else each for each in self.serves or ()
+            ]
+            return Raw({"data": entries}) if entries else Raw("404 page not found", 404)
         if method == "GET" and path.startswith("/props"):
             return Raw(self.props) if self.props else Raw("404 page not found", 404)
         if (wire := wires.wire_of(path)) is None:
             self.other_paths.append(path)
             return self.tunnel if method == "CONNECT" else Raw("404 page not found", 404)
         seen = Seen(wire, path, headers, json.loads(body), time.monotonic())
+        name = seen.body.get("model")
+        player = self.players.get(name)
         with self._lock:
             self.count += 1
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
             if self._record:
                 self.requests.append(seen)
-            answer = self._queue.popleft() if self._queue else self.script
+            answer = self._queue.popleft() if self._queue else player or self.script
         try:
             answer = answer(seen) if callable(answer) else answer
             answer = Say(answer) if isinstance(answer, str) else answer
+            if isinstance(answer, Say):
+                read, written = (player or self).price
+                with self._lock:
+                    self.ledger[name] += (
+                        answer.input_tokens * read + answer.output_tokens * written
+                    ) / 1e6
             if answer.delay:
                 self._closing.wait(answer.delay)
         finally:

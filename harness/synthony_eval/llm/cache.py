@@ -57,11 +57,14 @@ def reply_key(model: str, request: Request) -> str:
 class ReplyCache:
     """A folder of replies. Processes may share it, since an entry appears whole or not at all."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, *, days: float | None = None) -> None:
+        self.days = days
         self.folder = (folder or cache_dir() / "replies").absolute()
 
     def get(self, key: str) -> Reply | None:
         """Return the stored reply, marked as cached and free. A damaged entry is a miss."""
+        if self.days == 0:
+            return None
         try:
             entry = json.loads(self._path(key).read_bytes())
             if (entry["format"], entry["key"]) != (FORMAT, key):

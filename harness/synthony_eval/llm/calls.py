@@ -117,7 +117,7 @@ class CallBuilder:
     def __init__(self, route: Route) -> None:
         self._route, settings = route, route.settings
         self.left_out = {"max_completion_tokens"}
-        self.max_tokens = settings.max_tokens
+        self.max_tokens = settings.token_limit
         self._ollama_context = _SMALLEST_OLLAMA_CONTEXT
         stored = redact_settings(settings)
         self._always_sent = dict(stored.params)
@@ -140,7 +140,7 @@ class CallBuilder:
     def prepare(self, request: Request) -> PreparedCall:
         """Return the call that puts a request to the model."""
         settings = self._route.settings
-        seed = request.seed % 2**31  # Gemini takes only 32 bits, signed.
+        seed = (request.seed + request.sample) % 2**31  # Gemini takes only 32 bits, signed.
         messages = deepcopy(list(request.messages))
         if self._route.is_embedded:
             sent: dict[str, Any] = {"temperature": settings.temperature or 0.0, "seed": seed}
@@ -165,9 +165,12 @@ class CallBuilder:
             options |= self._tool_options(request)
         elif not request.free_text and takes_grammar:
             grammar = ranking_grammar(request.candidates)
-        elif not request.free_text:
+        elif request.response_schema:
+            schema = {"name": "answer", "schema": request.response_schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif request.candidates and not request.free_text:
             is_bounded = "schema_bounds" not in self.left_out
-            options["response_format"] = _schema(request.candidates, is_bounded=is_bounded)
+            options["response_format"] = _schema(request, is_bounded=is_bounded)
         if "system" in self.left_out:
             messages = json_tools.join_turns(map(_as_users_if_system, messages))
         if self._route.provider == "ollama_chat" and "num_ctx" not in settings.params:
@@ -232,19 +235,22 @@ def _as_users_if_system(message: Message) -> Message:
     return {**message, "role": "user"} if message["role"] == "system" else message
 
 
-def _schema(candidates: tuple[str, ...], *, is_bounded: bool) -> dict[str, Any]:
+def _schema(request: Request, *, is_bounded: bool) -> dict[str, Any]:
     """Return the schema of an answer. Its bounds keep a small model from writing on for ever."""
+    candidates = request.candidates
     # The names keep the order shown, since the model sees them here too.
     names = {"type": "string", "enum": list(candidates)}
     ranking: dict[str, Any] = {"type": "array", "items": names}
     reason: dict[str, Any] = {"type": "string"}
     if is_bounded:
         ranking |= {"minItems": len(candidates), "maxItems": len(candidates)}
-        reason |= {"maxLength": _LONGEST_REASON}
+        reason |= {} if request.reason_first else {"maxLength": _LONGEST_REASON}
+    parts = [("ranking", ranking), ("reason", reason)]
+    properties = dict(reversed(parts) if request.reason_first else parts)
     schema = {
         "type": "object",
-        "properties": {"ranking": ranking, "reason": reason},
-        "required": ["ranking", "reason"],
+        "properties": properties,
+        "required": list(properties),
         "additionalProperties": False,
     }
     return {
@@ -305,7 +311,7 @@ class ParameterFallbacks:
         if is_capped:
             way_out = length_advice(fault) or "Try a lower value"
             return f"--max-cost cannot hold without max_tokens. {way_out}"
-        has_grown_enough = call.max_tokens >= _MOST_GROWTH_OF_MAX_TOKENS * settings.max_tokens
+        has_grown_enough = call.max_tokens >= _MOST_GROWTH_OF_MAX_TOKENS * settings.token_limit
         return length_advice(fault) if has_grown_enough else ""
 
     def go_without(self, name: str, call: PreparedCall, fault: Fault) -> str | None:

@@ -1,8 +1,10 @@
 """The model client, which puts the cache, the limits and the retries around each call."""
 
 import asyncio
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Literal, Protocol
 
@@ -20,21 +22,28 @@ from synthony_eval.llm.retries import Fault, with_retries
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
 from synthony_eval.llm.settings import ModelSettings, Price
 
-_EventKind = Literal["retry", "warning", "charge"]
+_EventKind = Literal["retry", "warning", "charge", "reserve", "settle"]
 
 _CANCELLED = Fault("transient", "The call was cancelled after it was sent", may_be_billed=True)
 
 
 @dataclass(frozen=True)
 class ClientEvent:
-    """A retry, a warning, or a charge: an attempt that gave no reply but may have been billed."""
+    """Something that a client tells its host, from the task that asked for the reply.
+
+    Each attempt at a priced call has a `reserve` event before it is sent, and a `settle` event when
+    it ends. If the host raises on `reserve`, the attempt is not sent. A `charge` comes besides, for
+    an attempt that gave no reply but may have been billed.
+    """
 
     kind: _EventKind
     message: str
     cost: float | None = None
-    """What a charge came to, if the server counted its tokens and the price is known."""
+    """What a settled or charged attempt cost. If that is unknown, its worst case stands."""
     at_most: float | None = None
-    """The worst case of a charge whose cost is unknown, if the price is known."""
+    """The worst case of a reserved attempt, or of a charge whose cost is unknown."""
+    attempt: str | None = None
+    """The id that a `reserve` event shares with its `settle` event."""
 
 
 class _Backend(Protocol):
@@ -144,6 +153,7 @@ class Client:
                 self._limiter.stop(error)
                 raise
         self._has_replied = True
+        reply = reply.model_copy(update={"created": datetime.now(UTC).isoformat("T", "seconds")})
         if reply.had_grammar and not obeys(reply.text, request.candidates):
             reply = reply.model_copy(update={"decoding": "free"})
             if not reply.cut_off:
@@ -238,8 +248,13 @@ class Client:
             await self._budget.reserve(reserved)
         cost: float | None = 0.0
         result: Reply | Fault | None = None
+        attempt = None
         try:
             await self._limiter.enter()
+            if self._on_event and (worst := self._worst_cost(call)):
+                name = uuid.uuid4().hex[:12]
+                self._on_event(ClientEvent("reserve", "", at_most=worst, attempt=name))
+                attempt = name
             result = _CANCELLED  # It stands if the call on the next line is cancelled.
             result = await backend.send(call)
             return result
@@ -249,6 +264,8 @@ class Client:
             elif result and result.may_be_billed:
                 cost = cost_of(result.usage, self._price)
             self._budget.settle(reserved, cost)
+            if attempt and self._on_event:
+                self._on_event(ClientEvent("settle", "", cost, attempt=attempt))
             if isinstance(result, Fault) and cost != 0:
                 at_most = self._worst_cost(call) if cost is None else None
                 self._emit("charge", f"{result.message}.", cost, at_most)

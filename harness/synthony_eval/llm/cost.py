@@ -38,6 +38,15 @@ def price_of(settings: ModelSettings, tier: str | None = None) -> Price | None:
     return listed.price if listed else None
 
 
+def price_source(settings: ModelSettings) -> str | None:
+    """Return where `price_of` finds the model's price, for a run file to record."""
+    if settings.price:
+        return "given"
+    if route_of(settings).is_self_hosted:
+        return "self-hosted"
+    return "litellm" if price_of(settings) else None
+
+
 def cost_of(usage: Usage | None, price: Price | None) -> float | None:
     """Return what a call cost in US dollars, or None if that is unknown."""
     if usage and usage.reported_cost is not None:
@@ -70,7 +79,7 @@ def reasoning_tokens(settings: ModelSettings) -> tuple[int, int]:
     if not effort or (listed and not listed.reasons) or route_of(settings).is_embedded:
         return 0, 0
     low, high = _REASONING_TOKENS.get(effort, _REASONING_TOKENS_AT_HIGH_EFFORT)
-    return min(low, settings.max_tokens), min(high, settings.max_tokens)
+    return min(low, settings.token_limit), min(high, settings.token_limit)
 
 
 def worst_cost(request: Request, max_tokens: int, price: Price) -> float:

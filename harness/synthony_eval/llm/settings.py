@@ -16,6 +16,8 @@ from synthony_eval.files.documents import Document, Untyped
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 
+DEFAULT_MAX_TOKENS = 4096
+
 KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|AKIA|ghp_|nvapi-|pplx-|Bearer )[\w*.-]{12,}")
 """How well-known providers' keys begin."""
 
@@ -112,6 +114,11 @@ class ModelSettings(Document):
             fixed=True,
         ),
     ] = "auto"
+
+    @property
+    def token_limit(self) -> int:
+        """The limit on a reply with which a run starts."""
+        return self.max_tokens or DEFAULT_MAX_TOKENS
 
     @model_validator(mode="before")
     @classmethod
