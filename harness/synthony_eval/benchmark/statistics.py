@@ -8,7 +8,7 @@ two always agree. `benchmarks/coverage.py` checks both by simulation.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf, isfinite, sqrt
 from typing import Self
 
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from synthony_eval.benchmark.metrics import Scale
+from synthony_eval.benchmark.metrics import LOSS, Scale
 
 Values = NDArray[np.float64]
 
@@ -84,6 +84,39 @@ class FamilyTotals:
     @property
     def estimate(self) -> Values:
         return np.asarray(self.sums.sum(axis=-1) / self.weights.sum(axis=-1))
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """The test of whether two agents differ on the same cases. Each figure is computed on use."""
+
+    gaps: FamilyTotals
+    scale: Scale
+
+    @property
+    def difference(self) -> float:
+        """The mean difference of a case."""
+        return float(self.gaps.estimate)
+
+    @cached_property
+    def interval(self) -> Interval:
+        """The difference with its 95% interval, which holds 0 exactly when `p_value > ALPHA`."""
+        return difference_interval(self.gaps, self.scale)
+
+    @cached_property
+    def p_value(self) -> float:
+        """The two-sided p-value, not adjusted for any other test."""
+        return p_values([self.gaps.sums])[0]
+
+
+def paired_test(
+    families: Sequence[str], a: Sequence[float], b: Sequence[float], scale: Scale = LOSS
+) -> PairedTest:
+    """Test B minus A, given each case's family and the two agents' values of one metric on it.
+
+    The default scale is pair regret's.
+    """
+    return PairedTest(FamilyTotals.of(families, b) - FamilyTotals.of(families, a), scale)
 
 
 def mean_interval(totals: FamilyTotals, scale: Scale) -> Interval:

@@ -1,1 +1,1 @@
-"""The parts that pages and terminal reports share."""
+"""The report model, and one renderer for each format: terminal, Markdown, CSV and HTML."""

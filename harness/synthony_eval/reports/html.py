@@ -1,17 +1,221 @@
-"""What HTML pages share: the template environment, the styles and a chart's axis.
+"""Draws a report as a page that needs no other file, or as a fragment for a notebook."""
 
-Templates, styles and scripts are named by their paths within `synthony_eval`.
-"""
-
-import math
-from dataclasses import dataclass
-from importlib.resources import files
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from html import escape
+from itertools import groupby
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
+from synthony_eval.reports.charts import Axis as Axis
+from synthony_eval.reports.console import printable
+from synthony_eval.reports.parts import (
+    Bullets,
+    Cell,
+    Chart,
+    Column,
+    Facts,
+    Note,
+    Part,
+    Report,
+    Row,
+    Section,
+    Sentence,
+    Table,
+    Verbatim,
+    Views,
+    as_cell,
+    shown,
+)
+from synthony_eval.reports.text import asset as asset
 from synthony_eval.reports.text import one_line
 
 _SHARED_STYLES = ("reports/page.css", "reports/charts.css")
+_CALLOUTS = ("strong", "accent", "caution", "alarm")
+"""The tones that put a sentence in a tinted box."""
+
+
+def render_page(report: Report) -> str:
+    """Return a report as one page. Its policy lets its own script run, and nothing be fetched."""
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    if script := "\n".join(map(asset, report.scripts)):
+        policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
+    drawing = _Drawing(has_switch=True)
+    cards = drawing.cards(report.parts)
+    glossary = (
+        _tag("div", _tag("h2", _text(title)) + _facts(Facts(terms)))
+        for title, terms in report.glossary.items()
+    )
+    lines = [
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+        _tag("title", _text(f"synthony-eval {report.name or report.title}")),
+        '<link rel="icon" href="data:,">',
+        _tag("style", style(*report.styles)),
+        '</head>\n<body>\n<header><p class="brand">synthony-eval</p>',
+        _optional("h1", report.title) + _optional("p", report.lede, "lede") + "</header>",
+        _tag("main", drawing.switch() + cards),
+        _tag("footer", "".join(glossary), id="terms"),
+        _tag("script", script, type="module") if script else "",
+        "</body>\n</html>\n",
+    ]
+    return "\n".join(lines)
+
+
+def render_fragment(report: Report) -> str:
+    """Return a report for a notebook, with styles that reach nothing outside it."""
+    css = style(*report.styles).replace(":root", "&")
+    cards = _Drawing(has_switch=False).cards(report.parts)
+    return _tag("style", f".synthony-eval {{\n{css}}}") + _tag("div", cards, "synthony-eval")
+
+
+def style(*page_styles: str) -> str:
+    """Return the CSS that all pages share, followed by that of the named files."""
+    return "\n".join(map(asset, (*_SHARED_STYLES, *page_styles)))
+
+
+class _Drawing:
+    """Draws the parts of one report, and collects the names of its views for the switch."""
+
+    def __init__(self, has_switch: bool) -> None:
+        self._has_switch = has_switch
+        self._view_names: list[str] = []
+
+    def cards(self, parts: Iterable[Part | None]) -> str:
+        """Draw each section as a card, and gather the sentences and tables between them in one."""
+        cards: list[Part] = []
+        visible = shown(parts, "html", self._has_switch)
+        for alone, run in groupby(visible, lambda part: isinstance(part, Section | Chart | Views)):
+            members = list(run)
+            cards += members if alone else [Section("", members)]
+        return self._parts(cards, depth=2)
+
+    def switch(self) -> str:
+        buttons = "".join(
+            f'<input type="radio" name="view" id="view-{n}"{"" if n else " checked"}>'
+            f'<label for="view-{n}">{_text(name)}</label>'
+            for n, name in enumerate(self._view_names)
+        )
+        switch = _tag("div", buttons, "switch", role="radiogroup", aria_label="View")
+        return _tag("div", switch, "controls") if buttons else ""
+
+    def _parts(self, parts: Iterable[Part | None], depth: int) -> str:
+        visible = shown(parts, "html", self._has_switch)
+        return "\n".join(self._part(part, depth) for part in visible)
+
+    def _part(self, part: Part, depth: int) -> str:
+        match part:
+            case Section():
+                return self._section(part, depth)
+            case Views():
+                self._view_names = list(part.views)
+                views = enumerate(part.views.values())
+                return "".join(_tag("div", self._parts(v, depth), data_view=n) for n, v in views)
+            case Sentence():
+                text = f"{_optional('b', part.lead)} {_text(part.text)}".strip()
+                box = "finding" if part.tone in _CALLOUTS else "sentence"
+                return _tag("p", text, f"{box} {part.tone}")
+            case Note():
+                return _tag("p", _text(part.text), "note")
+            case Bullets():
+                items = "".join(_tag("li", _text(item)) for item in part.items)
+                return _tag("ul", items, f"bullets {part.tone}")
+            case Verbatim():
+                return _tag("pre", escape(printable(part.text)), f"verbatim {part.tone}")
+            case Facts():
+                return _facts(part)
+            case Table():
+                return _table(part)
+        assert isinstance(part, Chart)
+        return str(part.draw())
+
+    def _section(self, section: Section, depth: int) -> str:
+        title = f"{_text(section.title)} {_optional('span', section.aside, 'rest')}".strip()
+        body = self._parts(section.parts, depth + (depth == 2 or bool(title)))
+        body = _tag("div", body, "panels") if section.panels else body
+        css = f"{'card' if depth == 2 else 'part'} {section.tone and 'is-' + section.tone}"
+        if section.folded:
+            return _tag("details", _tag("summary", title) + body, css)
+        return _tag("section", (title and _tag(f"h{depth}", title)) + body, css)
+
+
+def _facts(facts: Facts) -> str:
+    cells = {name: as_cell(value) for name, value in facts.items.items()}
+    items = (
+        _tag("div", _tag("dt", _text(name)) + _tag("dd", _content(cell), cell.tone))
+        for name, cell in cells.items()
+    )
+    return _tag("dl", "".join(items), facts.layout)
+
+
+def _table(table: Table) -> str:
+    columns, body = table.grid("html")
+    classes = [
+        f"{'name' if place == table.names else ''} {'figure' if column.figure else ''} {column.css}"
+        for place, column in enumerate(columns)
+    ]
+    sections = [_tag("thead", "".join(_head(columns, classes)))]
+    for group, members in groupby(body, key=lambda entry: entry[0].group):
+        title = _tag("th", _optional("span", group), scope="rowgroup", colspan=len(columns))
+        rows = [_row(row, cells, classes, table.names) for row, cells in members]
+        sections.append(_tag("tbody", (group and _tag("tr", title, "group")) + "\n".join(rows)))
+    grid = _tag("table", "\n".join(sections), f"report {table.css}")
+    return _tag("div", grid, "scroll", tabindex=0)
+
+
+def _head(columns: Sequence[Column], classes: Sequence[str]) -> Iterator[str]:
+    if any(column.group for column in columns):
+        groups = [(group, len(list(run))) for group, run in groupby(c.group for c in columns)]
+        heads = (_tag("th", _text(group), scope="colgroup", colspan=n) for group, n in groups)
+        yield _tag("tr", "".join(heads))
+    heads = (
+        _tag("th", _content(Cell(c.title, chart=c.chart)), css, scope="col", title=c.hint or None)
+        for c, css in zip(columns, classes, strict=True)
+    )
+    yield _tag("tr", "".join(heads))
+
+
+def _row(row: Row, cells: Sequence[Cell], classes: Sequence[str], names: int) -> str:
+    drawn = (
+        _tag(
+            "th" if place == names else "td",
+            _content(cell),
+            f"{css} {cell.tone} {'' if cell.heat is None else 'shaded'}",
+            scope="row" if place == names else None,
+            title=cell.hint or None,
+            data_value=f"{cell.value:.9g}" if isinstance(cell.value, float) else cell.value,
+            style=None if cell.heat is None else f"--heat: {cell.heat:.2f}",
+        )
+        for place, (cell, css) in enumerate(zip(cells, classes, strict=True))
+    )
+    data = {f"data_{key}": value for key, value in row.data.items()}
+    return _tag("tr", "".join(drawn), f"row {row.tone}", **data)
+
+
+def _content(cell: Cell) -> str:
+    marks = (_optional("span", mark, "mark") for mark in cell.marks)
+    chart = str(cell.chart.draw()) if cell.chart else ""
+    pieces = _optional("span", cell.text), *marks, _optional("small", cell.aside), chart
+    return " ".join(filter(None, pieces))
+
+
+def _tag(name: str, markup: str, css: str = "", /, **attributes: object) -> str:
+    """Return an element around markup. An attribute that is `None` is left out."""
+    attributes = {"class": " ".join(css.split()) or None, **attributes}
+    given = {key.replace("_", "-"): value for key, value in attributes.items() if value is not None}
+    listed = "".join(f' {key}="{_text(str(value))}"' for key, value in given.items())
+    return f"<{name}{listed}>{markup}</{name}>"
+
+
+def _optional(name: str, text: str, css: str = "") -> str:
+    """Return an element around plain text, or nothing if there is no text."""
+    return text and _tag(name, _text(text), css)
+
+
+def _text(text: str) -> str:
+    return escape(one_line(text))
 
 
 def page_environment() -> Environment:
@@ -28,37 +232,3 @@ def page_environment() -> Environment:
     )
     environment.filters["text"] = one_line
     return environment
-
-
-def style(*page_styles: str) -> str:
-    """Return the CSS that all pages share, followed by that of the named files."""
-    return "\n".join(map(asset, (*_SHARED_STYLES, *page_styles)))
-
-
-def asset(name: str) -> str:
-    """Return the text of a template, style or script."""
-    return files("synthony_eval").joinpath(name).read_text(encoding="utf-8")
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A chart's axis. Positions are percentages, so a chart can stretch while its text does not."""
-
-    low: float
-    high: float
-
-    def at(self, value: float) -> float:
-        """Return a value's position. A value beyond an end is drawn at that end."""
-        return round(min(max((value - self.low) / (self.high - self.low), 0), 1) * 100, 2)
-
-    def holds(self, value: float) -> bool:
-        """Return whether a value lies on the axis."""
-        return self.low <= value <= self.high
-
-    def ticks(self, most: int = 5) -> list[float]:
-        """Return round values that divide the axis into at most this many steps."""
-        shortest = (self.high - self.low) / most
-        power = 10.0 ** math.floor(math.log10(shortest))
-        step = next(power * size for size in (1, 2, 5, 10) if power * size >= shortest)
-        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [float(f"{multiple * step:.12g}") for multiple in multiples]

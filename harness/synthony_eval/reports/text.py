@@ -7,6 +7,7 @@ them from being read as markup. The layout is ours because rich's tables fold or
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from textwrap import fill
 
 from rich.cells import cell_len
@@ -42,6 +43,11 @@ def dollars(cost: float | None) -> str:
 def one_line(text: str) -> str:
     """Return the text as one line that holds no terminal codes."""
     return printable(text).replace("\n", " ").replace("\t", " ")
+
+
+def asset(name: str) -> str:
+    """Return the text of a template, style or script, by its path within `synthony_eval`."""
+    return files("synthony_eval").joinpath(name).read_text(encoding="utf-8")
 
 
 def markdown_text(text: str) -> str:

@@ -1,0 +1,183 @@
+"""Draws a report as lines for the terminal.
+
+The layout of tables is ours, because rich's tables fold or trim a long name.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from textwrap import wrap
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from synthony_eval.reports.console import printable
+from synthony_eval.reports.parts import (
+    Bullets,
+    Cell,
+    Column,
+    Facts,
+    Note,
+    Part,
+    Report,
+    Section,
+    Sentence,
+    Table,
+    Tone,
+    Verbatim,
+    as_cell,
+    shown,
+)
+from synthony_eval.reports.text import one_line
+
+_STYLES: dict[Tone, str] = {
+    "": "",
+    "strong": "bold",
+    "soft": "dim",
+    "accent": "cyan",
+    "good": "green",
+    "bad": "red",
+    "caution": "yellow",
+    "alarm": "bold red",
+}
+_DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "accent"}
+
+_GAP = 2
+_NARROWEST = 12
+"""The least width of the names' column, and of a last column that wraps."""
+_WIDEST_NAMES = 44
+
+
+def render_lines(report: Report, width: int) -> Iterator[Text]:
+    """Yield the lines of a report, for a terminal of this width."""
+    return _lines(report.parts, width)
+
+
+def _lines(parts: Iterable[Part | None], width: int) -> Iterator[Text]:
+    """Yield the lines of some parts, with a blank line around each section and table."""
+    before = None
+    for part in shown(parts, "terminal"):
+        if before and (isinstance(before, Section | Table) or isinstance(part, Section | Table)):
+            yield Text()
+        yield from _part(part, width)
+        before = part
+
+
+def _part(part: Part, width: int) -> Iterator[Text]:
+    match part:
+        case Section():
+            if part.title:
+                title = f"{part.title}: {part.aside}" if part.aside else part.title
+                yield from _paragraph(title, width, f"bold {_STYLES[part.tone]}")
+            yield from _lines(part.parts, width)
+        case Sentence():
+            lead = f"{part.lead} " if part.lead else ""
+            yield from _paragraph(part.text, width, _STYLES[part.tone], lead)
+        case Note():
+            yield from _paragraph(part.text, width, "dim")
+        case Bullets():
+            for item in part.items:
+                yield from _paragraph(item, width, _STYLES[part.tone], "- ")
+        case Verbatim():
+            tones = _DIFF_TONES if part.language == "diff" else {}
+            for line in printable(part.text).split("\n"):
+                yield Text(line, _STYLES[tones.get(line[:1], part.tone)])
+        case Facts():
+            yield from _inline(part, width) if part.layout == "inline" else _listed(part, width)
+        case Table():
+            yield from _table(part, width)
+
+
+def _paragraph(text: str, width: int, style: str = "", lead: str = "") -> list[Text]:
+    """Wrap text at spaces. It starts after `lead`, and later lines are indented to match."""
+    lead = one_line(lead)
+    room = max(width - cell_len(lead), 1)
+    lines = wrap(one_line(text), room, break_on_hyphens=False, break_long_words=False) or [""]
+    leads = [lead, *[" " * cell_len(lead)] * (len(lines) - 1)]
+    return [Text((start + line).rstrip(), style) for start, line in zip(leads, lines, strict=True)]
+
+
+def _listed(facts: Facts, width: int) -> Iterator[Text]:
+    """Lay out keys in a column, each beside its wrapped value. Tiles align their figures too."""
+    cells = {one_line(key): as_cell(value) for key, value in facts.items.items()}
+    keys = max(map(cell_len, cells)) + _GAP
+    figures = max(cell_len(cell.text) for cell in cells.values())
+    for key, cell in cells.items():
+        lead, text = key + " " * (keys - cell_len(key)), _cell(cell).plain or "-"
+        if facts.layout == "tiles":
+            lead, text = f"{lead}{cell.text:>{figures}}{' ' * _GAP}", cell.aside
+        yield from _paragraph(text, width, _STYLES[cell.tone], lead)
+
+
+def _inline(facts: Facts, width: int) -> Iterator[Text]:
+    """Lay out keys and values one after another, with as many on a line as fit whole."""
+    line = Text()
+    for key, value in facts.items.items():
+        fact = Text.assemble("   ", (f"{one_line(key).lower()} ", "dim"), _cell(as_cell(value)))
+        if line and line.cell_len + fact.cell_len > width:
+            yield line
+            line = Text()
+        line.append(fact)
+    yield line
+
+
+def _cell(cell: Cell, align_to: int = 0) -> Text:
+    text = one_line(cell.text)
+    line = Text.assemble(" " * (align_to - cell_len(text)), (text, _STYLES[cell.tone]))
+    if cell.marks:
+        line.append(f" [{one_line(', '.join(cell.marks))}]")
+    if cell.aside:
+        line.append(f" {one_line(cell.aside)}", "dim")
+    return line
+
+
+def _column(column: Column, cells: Sequence[Cell]) -> list[Text]:
+    """Return a column's title and cells. Figures end together, and their asides follow."""
+    title = Cell(column.full_title)
+    if not column.figure:
+        return [_cell(cell) for cell in (title, *cells)]
+    if any(cell.aside or cell.marks for cell in cells):
+        edge = max(cell_len(cell.text) for cell in cells)
+    else:
+        edge = max(cell_len(cell.text) for cell in (title, *cells))
+    return [_cell(cell, edge) for cell in (title, *cells)]
+
+
+def _table(table: Table, width: int) -> Iterator[Text]:
+    """Lay out a table. A name too long for its column takes a line of its own, above its cells."""
+    columns, body = table.grid("terminal")
+    texts = [_column(c, [cells[n] for _, cells in body]) for n, c in enumerate(columns)]
+    first = table.names + 1
+    names = [Text(" ").join(cells) for cells in zip(*texts[:first], strict=True)]
+    widths = [_GAP + max(text.cell_len for text in column) for column in texts]
+    kept = list(range(first, len(columns)))
+    for place in [place for place in reversed(kept) if columns[place].optional]:
+        if _name_width(names, _WIDEST_NAMES) + sum(widths[n] for n in kept) > width:
+            kept.remove(place)
+    wraps = bool(kept) and not columns[kept[-1]].figure
+    if wraps:
+        widths[kept[-1]] = min(widths[kept[-1]], _GAP + _NARROWEST)
+    room = min(max(width - sum(widths[n] for n in kept), _NARROWEST), _WIDEST_NAMES)
+    name_width, group = _name_width(names, room), ""
+    for number, row in enumerate([None, *(row for row, _ in body)]):
+        if row and row.group != group and (group := row.group):
+            yield Text(one_line(group), "cyan")
+        style = _STYLES[row.tone] if row else "bold"
+        line, edge = Text.assemble(names[number], style=style), name_width
+        if kept and line.cell_len > name_width:
+            yield line
+            line = Text(style=style)
+        for place in kept:
+            line.pad_right(edge + _GAP - line.cell_len)
+            text, edge = texts[place][number], edge + widths[place]
+            if wraps and place == kept[-1] and line.cell_len + text.cell_len > width:
+                whole = max(width, line.cell_len + _NARROWEST)
+                *above, line = _paragraph(text.plain, whole, style, line.plain)
+                yield from above
+            else:
+                line.append(text)
+        line.rstrip()
+        yield line
+
+
+def _name_width(names: Sequence[Text], room: int) -> int:
+    """Return the width of the names' column. The cells below a longer name are still indented."""
+    return max(name.cell_len if name.cell_len <= room else _NARROWEST for name in names)
