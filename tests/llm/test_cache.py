@@ -22,12 +22,12 @@ def entries(cache):
     return list(cache.folder.rglob("*.json"))
 
 
-def test_a_hit_is_marked_and_costs_nothing(provider, connect, ask):
+def test_a_hit_is_marked_and_keeps_the_cost_and_seconds_of_its_call(provider, connect, ask):
     price = Price(input=1, output=1)
     first = ask(connect(cache=ReplyCache(), price=price))
     again = ask(connect(cache=ReplyCache(), price=price, budget=Budget(0)))
     assert first.cost > 0
-    assert again == first.model_copy(update={"cached": True, "cost": 0})
+    assert again == first.model_copy(update={"cached": True})
     assert provider.count == 1
 
 

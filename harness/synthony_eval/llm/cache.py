@@ -62,14 +62,14 @@ class ReplyCache:
         self.folder = (folder or cache_dir() / "replies").absolute()
 
     def get(self, key: str) -> Reply | None:
-        """Return the stored reply, marked as cached and free. A damaged entry is a miss."""
+        """Return the stored reply, marked as cached. A damaged entry is a miss."""
         if self.days == 0:
             return None
         try:
             entry = json.loads(self._path(key).read_bytes())
             if (entry["format"], entry["key"]) != (FORMAT, key):
                 return None
-            return Reply.model_validate({**entry["reply"], "cached": True, "cost": 0.0})
+            return Reply.model_validate({**entry["reply"], "cached": True})
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
 

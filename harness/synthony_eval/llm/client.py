@@ -1,7 +1,6 @@
 """The model client, which puts the cache, the limits and the retries around each call."""
 
 import asyncio
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -22,7 +21,7 @@ from synthony_eval.llm.retries import Fault, with_retries
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
 from synthony_eval.llm.settings import ModelSettings, Price
 
-_EventKind = Literal["retry", "warning", "charge", "reserve", "settle"]
+_EventKind = Literal["retry", "warning", "charge", "reserve"]
 
 _CANCELLED = Fault("transient", "The call was cancelled after it was sent", may_be_billed=True)
 
@@ -31,19 +30,16 @@ _CANCELLED = Fault("transient", "The call was cancelled after it was sent", may_
 class ClientEvent:
     """Something that a client tells its host, from the task that asked for the reply.
 
-    Each attempt at a priced call has a `reserve` event before it is sent, and a `settle` event when
-    it ends. If the host raises on `reserve`, the attempt is not sent. A `charge` comes besides, for
-    an attempt that gave no reply but may have been billed.
+    Each attempt at a priced call has a `reserve` event before it is sent. If the host raises, the
+    attempt is not sent. It ends in the reply or else in a `charge`, of 0 if it was not billed.
     """
 
     kind: _EventKind
     message: str
     cost: float | None = None
-    """What a settled or charged attempt cost. If that is unknown, its worst case stands."""
+    """What a charge came to, if that is known."""
     at_most: float | None = None
     """The worst case of a reserved attempt, or of a charge whose cost is unknown."""
-    attempt: str | None = None
-    """The id that a `reserve` event shares with its `settle` event."""
 
 
 class _Backend(Protocol):
@@ -248,13 +244,11 @@ class Client:
             await self._budget.reserve(reserved)
         cost: float | None = 0.0
         result: Reply | Fault | None = None
-        attempt = None
+        worst = self._worst_cost(call)
         try:
             await self._limiter.enter()
-            if self._on_event and (worst := self._worst_cost(call)):
-                name = uuid.uuid4().hex[:12]
-                self._on_event(ClientEvent("reserve", "", at_most=worst, attempt=name))
-                attempt = name
+            if worst:
+                self._emit("reserve", "", at_most=worst)
             result = _CANCELLED  # It stands if the call on the next line is cancelled.
             result = await backend.send(call)
             return result
@@ -264,11 +258,8 @@ class Client:
             elif result and result.may_be_billed:
                 cost = cost_of(result.usage, self._price)
             self._budget.settle(reserved, cost)
-            if attempt and self._on_event:
-                self._on_event(ClientEvent("settle", "", cost, attempt=attempt))
-            if isinstance(result, Fault) and cost != 0:
-                at_most = self._worst_cost(call) if cost is None else None
-                self._emit("charge", f"{result.message}.", cost, at_most)
+            if isinstance(result, Fault) and (worst or cost != 0):
+                self._emit("charge", f"{result.message}.", cost, worst if cost is None else None)
 
     def _worst_cost(self, call: PreparedCall) -> float | None:
         price = self._price
