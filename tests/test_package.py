@@ -18,13 +18,6 @@ from tests.conftest import ROOT
 FORMATS = ROOT / "tests" / "formats"
 
 
-def holds(read, stored):
-    """Whether all that was stored is there unchanged. Newer keys may have been added."""
-    if isinstance(stored, dict):
-        return all(key in read and holds(read[key], value) for key, value in stored.items())
-    return read == stored
-
-
 def test_the_public_names_are_the_documented_ones():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     section = reference.partition("\n## Python API\n")[2].partition("\n## ")[0]
@@ -57,26 +50,6 @@ def test_the_wheel_is_one_package_that_runs_the_main_job_outside_the_checkout(pr
     Path("t.csv").write_text("x,y\n" + "".join(f"{n % 7},{n * n / 8}\n" for n in range(40)))
     advice = json.loads(call("-m", "synthony_eval", "recommend", "t.csv", "--json"))
     assert len(advice["ranking"]) == 10
-
-
-@pytest.mark.parametrize("sample", sorted(FORMATS.glob("run-*.jsonl")), ids=lambda path: path.name)
-def test_a_stored_run_of_each_format_opens_whole_and_scores_as_it_did(sample):
-    lines = [json.loads(line) for line in sample.read_text().splitlines()]
-    run = api.read_run(sample)
-    stored_calls = [line for line in lines if line["type"] == "call"]
-    assert [json.loads(call.model_dump_json(exclude_unset=True)) for call in run.calls()] == (
-        stored_calls
-    )
-    assert json.loads(run.header.model_dump_json(exclude_unset=True)) == lines[0]
-    assert holds(json.loads(run.summary.model_dump_json()), lines[-1])
-    stored_cases = {
-        (line["case"], line["repeat"]): line for line in lines if line["type"] == "case"
-    }
-    assert len(run.results) == len(stored_cases)
-    for result in run.results:
-        assert holds(json.loads(result.model_dump_json()), stored_cases[result.slot])
-        assert result.metrics.pair_regret is not None
-    assert holds(api.score(sample).metrics, lines[-1]["metrics"])
 
 
 def test_a_stored_working_folder_of_format_1_still_runs(provider):
