@@ -1,7 +1,6 @@
 import asyncio
 import json
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import pytest
 
@@ -244,11 +243,3 @@ def test_a_path_in_an_experiment_may_begin_at_home(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     Path("e.yaml").write_text("{agents: random, suite: tiny, intents: privacy, runs_dir: ~/out}")
     assert api.run("e.yaml")[0].path.parent == tmp_path / "home/out"
-
-
-def test_the_typed_options_of_run_are_those_that_it_takes():
-    [typed] = get_args(get_type_hints(api.run)["options"])
-    with pytest.raises(api.InputError) as refusal:
-        api.run(nothing=1)
-    taken = str(refusal.value).partition("Choose from: ")[2].rstrip(".").split(", ")
-    assert sorted(taken) == sorted(get_type_hints(typed))

@@ -1,54 +1,30 @@
-"""The flags that more than one command takes, and those that follow from the model settings."""
+"""The flags that follow from the fields of `Experiment` and `ModelSettings`."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from inspect import Parameter, Signature
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand
 
 from synthony_eval.errors import InputError
 
-Suite = Annotated[str | None, typer.Option(help="A suite's name or file.", show_default="paper")]
-Split = Annotated[str | None, typer.Option(help="test, train or all.")]
-Seed = Annotated[
-    int | None,
-    typer.Option(help="Fixes the sample, the shuffles and a model's seed.", show_default="0"),
-]
-Intents = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME...", help="Names, or weights such as privacy=2,utility=1."),
-]
-Cases = Annotated[
-    list[str] | None, typer.Option(metavar="ID...", help="Only these, such as abalone/privacy.")
-]
-Tables = Annotated[
-    list[str] | None, typer.Option(metavar="NAME...", help="Only the cases of these tables.")
-]
-Sample = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="Only N cases, spread evenly over tables and intents."),
-]
-Registry = Annotated[str | None, typer.Option(help="published, calibrated, or a file.")]
 FailUnder = Annotated[
-    list[str] | None, typer.Option(metavar="METRIC=VALUE", help="Exit 1 if a metric is under this.")
-]
-MaxCost = Annotated[
-    float | None, typer.Option(metavar="USD", help="Stop, resumably, before spending more in all.")
+    list[str] | None,
+    typer.Option(metavar="METRIC=VALUE...", help="Exit 1 if a metric is under this."),
 ]
 
 
-class ModelCommand(TyperCommand):
-    """A command that also has a flag for each model setting. `model_options` returns their values.
+class OptionsCommand(TyperCommand):
+    """A command with flags that follow from the options of a run. `options` returns their values.
 
     The flags are made when they are first needed, so that `synthony-eval --help` does not import
     pydantic.
     """
 
-    without: ClassVar[tuple[str, ...]] = ()
-    """The settings that have no use in this command."""
-    resumes: ClassVar[bool] = False
-    """Whether to leave out the settings that are fixed for a whole run."""
+    keys: ClassVar[tuple[str, ...] | None] = ()
+    """The fields of `Experiment` that are flags of this command. `None` means all."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
@@ -56,59 +32,101 @@ class ModelCommand(TyperCommand):
 
     @cached_property
     def params(self) -> list[Any]:  # type: ignore[override]
-        return [*self._declared_params, *self._model_params]
+        return [*self._derived_params, *self._declared_params]
 
     def invoke(self, ctx: Any) -> Any:
-        ctx.obj = {flag.name: ctx.params.pop(flag.name) for flag in self._model_params}
+        ctx.obj = {flag.name: ctx.params.pop(flag.name) for flag in self._derived_params}
         return super().invoke(ctx)
 
+    def _flags(self) -> dict[str, Parameter]:
+        from synthony_eval.runs.experiment import FLAGS, Experiment
+
+        return {
+            key: _flag(flag.name or key, Experiment.model_fields[key], flag, flag.default)
+            for key, flag in FLAGS.items()
+            if self.keys is None or key in self.keys
+        }
+
     @cached_property
-    def _model_params(self) -> list[Any]:
-        from synthony_eval.llm.settings import SETTINGS
-
-        names = [
-            name
-            for name, setting in SETTINGS.items()
-            if setting.help and name not in self.without and not (self.resumes and setting.fixed)
-        ]
-
+    def _derived_params(self) -> list[Any]:
         # Typer makes options from a function's signature alone.
         def holder() -> None: ...
 
-        vars(holder)["__signature__"] = Signature([_model_flag(name) for name in names])
+        vars(holder)["__signature__"] = Signature(list(self._flags().values()))
         app = typer.Typer(add_completion=False)
         app.command()(holder)
         return list(typer.main.get_command(app).params)
 
 
-class ResumeCommand(ModelCommand):
-    resumes = True
+class ModelCommand(OptionsCommand):
+    """A command that also has a flag for each model setting."""
+
+    without: ClassVar[tuple[str, ...]] = ()
+    """The settings that have no use in this command."""
+    resumes: ClassVar[bool] = False
+    """Whether to leave out the settings that are fixed for a whole run."""
+
+    def _flags(self) -> dict[str, Parameter]:
+        from synthony_eval.llm.settings import SETTINGS, ModelSettings
+
+        flags = super()._flags()
+        for name, setting in SETTINGS.items():
+            if setting.help and name not in self.without and not (self.resumes and setting.fixed):
+                field = ModelSettings.model_fields[name]
+                flags.setdefault(name, _flag(name, field, setting, panel="Model settings"))
+        return flags
 
 
-def model_options(context: typer.Context) -> dict[str, Any]:
-    """Return the model settings that a `ModelCommand` was given, by name."""
-    options = {name: value for name, value in context.obj.items() if value is not None}
-    if "price" in options:
-        options["price"] = _read_price(options["price"])
-    return options
+def taking(
+    *keys: str, base: type[OptionsCommand] = OptionsCommand, **attributes: object
+) -> type[OptionsCommand]:
+    """Return the class of a command that has these fields of `Experiment` as flags, or else all."""
+    return type(base.__name__, (base,), {"keys": keys or None, **attributes})
 
 
-def _model_flag(name: str) -> Parameter:
-    from synthony_eval.llm.settings import SETTINGS, ModelSettings
+def options(context: typer.Context) -> dict[str, Any]:
+    """Return the values of the derived flags that were given, as arguments for the Python API."""
+    given = {name: value for name, value in context.obj.items() if value is not None}
+    if "price" in given:
+        given["price"] = _read_price(given["price"])
+    return given
 
-    setting, field = SETTINGS[name], ModelSettings.model_fields[name]
-    kinds = get_args(field.annotation) or (field.annotation,)
-    # A value that is not a number is passed on as text, for `ModelSettings` to check.
-    kind = next((kind for kind in kinds if kind in (int, float)), str)
-    default = field.default if kind is str or field.default is None else f"{field.default:g}"
+
+model_options = options
+
+
+def _flag(
+    name: str, field: Any, declared: Any, default: str | None = None, panel: str | None = None
+) -> Parameter:
+    """Return the flag of a pydantic field, whose help and metavar are `declared` beside it."""
+    names, callback = [], None
+    # A value that is not a number is passed on as text, for the field to check.
+    kind: Any = next((kind for kind in _types_in(field.annotation) if kind in (int, float)), str)
+    if field.annotation is bool:
+        # The one flag reverses the default, and without it the file's value stands.
+        kind, names = bool, [f"--{'no-' * field.default}{name.replace('_', '-')}"]
+        callback = lambda is_given: not field.default if is_given else None  # noqa: E731
+    elif get_origin(field.annotation) is tuple:
+        kind = list[kind]
+    elif field.default is not None:
+        default = default or (str(field.default) if kind is str else f"{field.default:g}")
     option = typer.Option(
         None,
-        help=setting.help,
-        metavar=setting.metavar,
+        *names,
+        callback=callback,
+        help=declared.help,
+        metavar=declared.metavar,
         show_default=default or False,
-        rich_help_panel="Model settings",
+        rich_help_panel=panel,
     )
     return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind | None)
+
+
+def _types_in(annotation: object) -> Iterator[object]:
+    """Yield a type and all those that it is built from."""
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _types_in(argument)
 
 
 def _read_price(text: str) -> dict[str, float]:

@@ -59,38 +59,26 @@ def list_(
         report(f"There are no {kind} here yet.")
 
 
-@app.command()
+@app.command(cls=flags.taking("registry", "suite", "split", "seed"))
 def prompt(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(help="A prompt or an agent, by name or file.")],
     case: Annotated[str | None, typer.Option(help="Such as abalone/privacy.")] = None,
     agent: Annotated[str | None, typer.Option(help="The agent that sends the prompt.")] = None,
-    registry: flags.Registry = None,
-    suite: flags.Suite = None,
-    split: flags.Split = None,
-    seed: flags.Seed = None,
     repeat: Annotated[int, typer.Option(min=0, help="Counted from 0.")] = 0,
     json: Json = False,
 ) -> None:
     """Show exactly what a model would be sent. Nothing is sent."""
     from synthony_eval.runs.dry_run import request_text
 
-    request = api.preview(
-        name,
-        case,
-        agent=agent,
-        registry=registry,
-        suite=suite or "paper",
-        split=split,
-        seed=seed or 0,
-        repeat=repeat,
-    )
+    request = api.preview(name, case, agent=agent, repeat=repeat, **flags.options(context))
     if json:
         print_json(request.model_dump())
     else:
         print(request_text(request))
 
 
-@app.command(cls=flags.ModelCommand)
+@app.command(cls=flags.taking("suite", "intents", "seed", "max_cost", base=flags.ModelCommand))
 def optimize(
     context: typer.Context,
     prompt: Annotated[str, typer.Option(metavar="NAME", help="The prompt to start from.")],
@@ -115,17 +103,13 @@ def optimize(
             show_default="its namesake, or zero-shot",
         ),
     ] = None,
-    suite: Annotated[str, typer.Option(help="Only its train split is used.")] = "standard",
-    intent: flags.Intents = None,
     max_calls: Annotated[
         int, typer.Option(metavar="N", help="For both models, with the final test.")
     ] = 400,
-    max_cost: flags.MaxCost = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The new prompt.", show_default="prompts/NAME-tuned.j2"),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Fixes the samples and the search.")] = 0,
     json: Json = False,
 ) -> None:
     """Search for a better prompt, and keep it only if it wins on held-out tables."""
@@ -140,13 +124,9 @@ def optimize(
                 model=model,
                 reflect_with=reflector if reflect_api_base else reflect_with,
                 agent=agent,
-                suite=suite,
-                intent=intent,
                 max_calls=max_calls,
-                max_cost=max_cost,
                 out=out,
-                seed=seed,
-                **flags.model_options(context),
+                **flags.options(context),
             )
     except KeyboardInterrupt:
         report(f"Interrupted. {_HOW_TO_GO_ON}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -16,55 +16,13 @@ from synthony_eval.errors import require_extra
 
 app = typer.Typer()
 
-RunsDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Where run files go.", show_default="runs")
-]
-Tag = Annotated[str | None, typer.Option(help="A short label to filter by, such as your name.")]
-Note = Annotated[str | None, typer.Option(help="Why you made this run.")]
 
-
-@app.command(cls=flags.ModelCommand)
+@app.command(cls=flags.taking(base=flags.ModelCommand))
 def run(
     context: typer.Context,
     experiment: Annotated[
         Path | None, typer.Argument(help="A YAML file. Flags replace its values.")
     ] = None,
-    agent: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME...",
-            help="Names or files; `offline` is all that need no model.",
-            show_default="zero-shot random best-fixed",
-        ),
-    ] = None,
-    model: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME...",
-            help="LiteLLM names, or local/NAME.",
-            show_default="the embedded model",
-        ),
-    ] = None,
-    prompt: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME...", help="Names or files, in place of each agent's own."),
-    ] = None,
-    registry: flags.Registry = None,
-    suite: flags.Suite = None,
-    split: flags.Split = None,
-    intent: flags.Intents = None,
-    case: flags.Cases = None,
-    table: flags.Tables = None,
-    sample: flags.Sample = None,
-    repeats: Annotated[
-        int | None, typer.Option(help="Each shuffles the candidates anew.", show_default="1")
-    ] = None,
-    seed: flags.Seed = None,
-    max_cost: flags.MaxCost = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Always ask the model.")] = False,
-    runs_dir: RunsDir = None,
-    tag: Tag = None,
-    note: Note = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Estimate calls, tokens and cost. Send nothing.")
     ] = False,
@@ -72,26 +30,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Evaluate agents x prompts x models, log each run, and print a leaderboard."""
-    options: dict[str, Any] = {
-        "agent": agent,
-        "model": model,
-        "prompt": prompt,
-        "registry": registry,
-        "suite": suite,
-        "split": split,
-        "intent": intent,
-        "case": case,
-        "table": table,
-        "sample": sample,
-        "repeats": repeats,
-        "seed": seed,
-        "max_cost": max_cost,
-        "cache": False if no_cache else None,
-        "runs_dir": runs_dir,
-        "tag": tag,
-        "note": note,
-        **flags.model_options(context),
-    }
+    options = flags.options(context)
     if not dry_run:
         _run_and_report(lambda: api.run(experiment, **options), fail_under, json)
     elif json:
@@ -104,13 +43,12 @@ def run(
         out.print(show_estimates(api.estimate(experiment, **options), out.width))
 
 
-@app.command(cls=flags.ResumeCommand)
+@app.command(cls=flags.taking("max_cost", base=flags.ModelCommand, resumes=True))
 def resume(
     context: typer.Context,
     runs: Annotated[
         list[Path], typer.Argument(help="Run files, folders, `latest`, or parts of ids or labels.")
     ],
-    max_cost: flags.MaxCost = None,
     agent: Annotated[str | None, typer.Option(help="Where a Python agent's file is now.")] = None,
     suite: Annotated[str | None, typer.Option(help="Where the suite's file is now.")] = None,
     model: Annotated[str | None, typer.Option(help="Where a local/FOLDER model is now.")] = None,
@@ -118,26 +56,23 @@ def resume(
     json: Json = False,
 ) -> None:
     """Finish stopped runs. No call that returned is made again."""
-    options = flags.model_options(context)
-    options |= {"max_cost": max_cost, "agent": agent, "suite": suite, "model": model}
+    options = flags.options(context) | {"agent": agent, "suite": suite, "model": model}
     _run_and_report(lambda: api.resume(runs, **options), fail_under, json)
 
 
-@app.command()
+@app.command(cls=flags.taking("split", "intents", "cases", "tables", "seed"))
 def score(
+    context: typer.Context,
     predictions: Annotated[
         Path, typer.Argument(help='A run, such as `latest`, or JSON of {"table/intent": [names]}.')
     ],
     gold: Annotated[
         Path | None, typer.Option(help="JSON of the same form, in place of a suite.")
     ] = None,
-    suite: flags.Suite = None,
-    split: flags.Split = None,
-    intent: flags.Intents = None,
-    case: flags.Cases = None,
-    table: flags.Tables = None,
-    sample: flags.Sample = None,
-    seed: Annotated[int, typer.Option(help="The seed of the sample.")] = 0,
+    suite: Annotated[
+        str | None, typer.Option(help="A suite's name or file.", show_default="paper")
+    ] = None,
+    sample: Annotated[int | None, typer.Option(metavar="N", help="As given to `run`.")] = None,
     fail_under: flags.FailUnder = None,
     json: Json = False,
 ) -> None:
@@ -145,17 +80,7 @@ def score(
     from synthony_eval.benchmark.scorer import MetricThreshold
 
     thresholds = [MetricThreshold.parse(text) for text in fail_under or ()]
-    card = api.score(
-        predictions,
-        gold=gold,
-        suite=suite,
-        split=split,
-        intent=intent,
-        case=case,
-        table=table,
-        sample=sample,
-        seed=seed,
-    )
+    card = api.score(predictions, gold=gold, suite=suite, sample=sample, **flags.options(context))
     if json:
         print_json(asdict(card))
     else:
@@ -168,22 +93,17 @@ def score(
     exit_on(problems)
 
 
-@app.command()
+@app.command(
+    cls=flags.taking("suite", "split", "intents", "sample", "seed", "runs_dir", "tag", "note")
+)
 def mcp(
+    context: typer.Context,
     name: Annotated[
         str, typer.Option(metavar="LABEL", help="The agent's name on a leaderboard.")
     ] = "mcp",
     track: Annotated[
         str, typer.Option(help="zero-knowledge, registry, oracle-informed or pilot.")
     ] = "zero-knowledge",
-    suite: flags.Suite = None,
-    split: flags.Split = None,
-    intent: flags.Intents = None,
-    sample: flags.Sample = None,
-    seed: flags.Seed = None,
-    runs_dir: RunsDir = None,
-    tag: Tag = None,
-    note: Note = None,
 ) -> None:
     """Let an MCP client take the benchmark, on stdio. The same flags go on with the same run."""
     require_extra("mcp", "The MCP server")
@@ -191,9 +111,7 @@ def mcp(
 
     from synthony_eval.integrations.mcp_server import create_server, serve_on_stdio
 
-    cases = {"suite": suite, "split": split, "intent": intent, "sample": sample, "seed": seed}
-    server = create_server(name, track, cases | {"runs_dir": runs_dir, "tag": tag, "note": note})
-    asyncio.run(serve_on_stdio(server))
+    asyncio.run(serve_on_stdio(create_server(name, track, flags.options(context))))
 
 
 def _run_and_report(

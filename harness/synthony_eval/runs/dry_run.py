@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 from rich.console import Group
 
@@ -22,7 +22,7 @@ from synthony_eval.llm.cost import Budget, estimate_tokens, price_of, reasoning_
 from synthony_eval.llm.settings import DEFAULT_MODEL
 from synthony_eval.reports.console import printable, show_log
 from synthony_eval.reports.text import ListEntry, count, dollars, table
-from synthony_eval.runs.experiment import RunOptions
+from synthony_eval.runs.experiment import DEFAULT_LLM_AGENT, DEFAULT_SUITE
 from synthony_eval.runs.run import wait_for
 from synthony_eval.runs.run_plan import RunPlan, plan_runs
 
@@ -37,7 +37,7 @@ def preview(
     *,
     agent: AgentLike | None = None,
     registry: str | Path | None = None,
-    suite: str | Path = "paper",
+    suite: str | Path = DEFAULT_SUITE,
     split: str | None = None,
     seed: int = 0,
     repeat: int = 0,
@@ -47,7 +47,7 @@ def preview(
     Args:
         name: An agent, or else a prompt, by name or file.
         case: Such as `abalone/privacy`. By default, the suite's first table and intent.
-        agent: The agent that sends the prompt `name`. By default, `zero-shot`.
+        agent: The agent that sends the prompt `name`. By default, `briefed`.
         registry: A registry in place of the agent's own.
         suite: A suite's name or file.
         split: By default, the one that has the case's table.
@@ -69,7 +69,7 @@ def preview(
     if names_the_agent and not load_agent(name).takes("model"):
         raise InputError(f"The agent {name} uses no model, so it sends nothing.")
     options = {
-        "agent": name if names_the_agent else agent or "zero-shot",
+        "agent": name if names_the_agent else agent or DEFAULT_LLM_AGENT,
         "prompt": None if names_the_agent else name,
         "model": DEFAULT_MODEL,
         "intent": intent or definition.intents[0],
@@ -129,9 +129,7 @@ class CostEstimate:
         return cls("total", **sums, detectable_difference=estimates[0].detectable_difference)
 
 
-def estimate(
-    experiment: str | Path | None = None, **options: Unpack[RunOptions]
-) -> list[CostEstimate]:
+def estimate(experiment: str | Path | None = None, **options: Any) -> list[CostEstimate]:
     """Return the calls, tokens and cost that each run would take. Nothing is sent or written.
 
     The arguments and errors are those of `run`.
@@ -170,8 +168,8 @@ async def _estimate(plan: RunPlan, warn: Callable[[str], None]) -> CostEstimate:
             calls += 1
             inputs += estimate_tokens(request)
             answer = _TOKENS_A_NAME * len(request.candidates)
-            outputs += min(answer + least_reasoning, plan.model.max_tokens)
-            long_outputs += min(answer + most_reasoning, plan.model.max_tokens)
+            outputs += min(answer + least_reasoning, plan.model.token_limit)
+            long_outputs += min(answer + most_reasoning, plan.model.token_limit)
     try:
         if calls:
             client.check()
@@ -187,7 +185,7 @@ async def _estimate(plan: RunPlan, warn: Callable[[str], None]) -> CostEstimate:
     most_calls = most_cost = None
     if isinstance(agent, LanguageAgent):
         most_calls = calls * agent.most_calls
-        written = most_calls * plan.model.max_tokens
+        written = most_calls * plan.model.token_limit
         # Each turn reads the prompt again, and all that was written before it.
         most_cost = cost(inputs * agent.most_calls + written * (agent.most_calls - 1) / 2, written)
     return CostEstimate(

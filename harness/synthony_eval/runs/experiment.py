@@ -1,28 +1,55 @@
-"""An experiment: agents x prompts x models on one suite, from a file, from options, or both.
+"""The options of a run, each declared once.
 
-A field of `Experiment` is a key of the file and an option of `run`. So is each model setting that
-has a flag; as an option, it changes that setting on every model.
+A field of `Experiment` is a key of an experiment's file, an argument of `run`, and a flag. Each
+model setting that has a flag is an option too, and changes that setting on every model.
 """
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    WrapValidator,
+)
 
-from synthony_eval.agents.prompts import PROMPTS
-from synthony_eval.agents.spec import AGENTS, AgentLike
 from synthony_eval.benchmark.intents import refuse_split_weights
-from synthony_eval.benchmark.registry import REGISTRIES
-from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import ResourceFolder, read_file
-from synthony_eval.llm.settings import SETTINGS, ModelOptions, ModelSettings
+from synthony_eval.llm.settings import SETTINGS, ModelSettings
 
 T = TypeVar("T")
 ModelLike = str | ModelSettings | Mapping[str, Any]
+
+DEFAULT_SUITE = "standard"
+DEFAULT_SAMPLE = 42
+"""One case of each test family of the default suite. It applies if no cases are chosen."""
+DEFAULT_LLM_AGENT = "briefed"
+DEFAULT_AGENTS = (DEFAULT_LLM_AGENT, "random", "best-fixed")
+MAX_REPEATS = 10_000
+
+_SWEPT = ("temperature", "reasoning_effort")
+"""The model settings that may have several values, with one run for each."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a field of `Experiment` appears on the command line."""
+
+    help: str
+    metavar: str | None = None
+    default: str | None = None
+    """The default in words, where the field's own value does not say it."""
+    name: str | None = None
+    """The name of the flag and the Python argument, if it is not the file's key."""
 
 
 def as_list(value: object) -> list[Any]:
@@ -36,82 +63,154 @@ def _path_as_text(value: object) -> object:
     return str(value) if isinstance(value, Path) else value
 
 
-def _name_as_settings(value: object) -> object:
-    return {"name": value} if isinstance(value, str) else value
+def _sweep_values(value: object) -> list[Any]:
+    """Return the values of a swept setting. Here `None` is a value: the setting is not sent."""
+    return as_list(value) or [None]
+
+
+def _refuse_file_name(level: str) -> str:
+    if Path(level).suffix:
+        raise ValueError("this looks like a file, not a level. Put the file before the flags")
+    return level
+
+
+def _sweep(
+    model: Mapping[str, Any], create: Callable[[Mapping[str, Any]], ModelSettings]
+) -> Iterator[ModelSettings]:
+    """Yield a model for each combination of its swept settings, labelled by those that vary."""
+    axes = {name: _sweep_values(model[name]) for name in _SWEPT if name in model}
+    for values in product(*axes.values()):
+        variant = create({**model, **dict(zip(axes, values, strict=True))})
+        varied = {name: getattr(variant, name) for name in axes if len(axes[name]) > 1}
+        hint = ", ".join(f"{name} {'unset' if v is None else v}" for name, v in varied.items())
+        label = f"{variant.label or variant.name} ({hint})"
+        yield variant.model_copy(update={"label": label}) if varied else variant
+
+
+def _read_model(given: object, create: Callable[[object], ModelSettings]) -> list[ModelSettings]:
+    """Return the models that one entry of `models` stands for."""
+    given = {"name": given} if isinstance(given, str) else given
+    return list(_sweep(given, create)) if isinstance(given, Mapping) else [create(given)]
 
 
 _Several = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+_Swept = Annotated[tuple[T | None, ...], BeforeValidator(_sweep_values)]
 _NameOrPath = Annotated[str, BeforeValidator(_path_as_text)]
+_Models = Annotated[
+    _Several[Annotated[ModelSettings, WrapValidator(_read_model)]],
+    AfterValidator(lambda entries: tuple(chain.from_iterable(entries))),
+]
 
 
 class Experiment(Document):
     """What to evaluate, on which cases, and where to write the runs."""
 
     format: Literal[1] = 1
-    agents: _Several[Any] = ()
-    models: _Several[Annotated[ModelSettings, BeforeValidator(_name_as_settings)]] = ()
-    prompts: _Several[_NameOrPath] = ()
-    intents: Annotated[_Several[str], AfterValidator(refuse_split_weights)] = ()
-    registry: _NameOrPath | None = None
-    suite: _NameOrPath = "paper"
-    split: str | None = None
-    cases: _Several[str] = ()
-    tables: _Several[str] = ()
-    sample: PositiveInt | None = None
-    repeats: PositiveInt = 1
-    seed: int = 0
-    max_cost: NonNegativeFloat | None = None
-    cache: bool = True
-    runs_dir: _NameOrPath = Field(default="runs", min_length=1)
-    tag: str | None = None
-    note: str | None = None
+    agents: Annotated[
+        _Several[Any],
+        Flag(
+            "Names or files; `offline` is all that need no model.",
+            "NAME...",
+            " ".join(DEFAULT_AGENTS),
+            name="agent",
+        ),
+    ] = ()
+    models: Annotated[
+        _Models,
+        Flag("LiteLLM names, or local/NAME.", "NAME...", "the embedded model", name="model"),
+    ] = ()
+    prompts: Annotated[
+        _Several[_NameOrPath],
+        Flag("Names or files, in place of each agent's own.", "NAME...", name="prompt"),
+    ] = ()
+    registry: Annotated[_NameOrPath | None, Flag("published, calibrated, or a file.")] = None
+    votes: Annotated[
+        PositiveInt | None,
+        Flag("Answers a case, each with its own shuffle, combined by Borda count.", "N", "1"),
+    ] = None
+    temperature: Annotated[
+        _Swept[NonNegativeFloat], Flag("Of sampling. Each value is a run.", "T...", "0")
+    ] = ()
+    reasoning_effort: Annotated[
+        _Swept[Annotated[str, AfterValidator(_refuse_file_name)]],
+        Flag("Such as low or high. Each value is a run.", "LEVEL..."),
+    ] = ()
+    suite: Annotated[_NameOrPath, Flag("A suite's name or file.")] = DEFAULT_SUITE
+    split: Annotated[str | None, Flag("test, train or all.")] = None
+    intents: Annotated[
+        _Several[str],
+        AfterValidator(refuse_split_weights),
+        Flag("Names, or weights such as privacy=2,utility=1.", "NAME...", name="intent"),
+    ] = ()
+    cases: Annotated[
+        _Several[str], Flag("Only these, such as abalone/privacy.", "ID...", name="case")
+    ] = ()
+    tables: Annotated[
+        _Several[str], Flag("Only the cases of these tables.", "NAME...", name="table")
+    ] = ()
+    sample: Annotated[
+        PositiveInt | None,
+        Flag(
+            "Only N cases, spread evenly over tables and intents.",
+            "N",
+            f"{DEFAULT_SAMPLE} if no suite, split, case or table is named",
+        ),
+    ] = None
+    repeats: Annotated[PositiveInt, Flag("Each shuffles the candidates anew.")] = Field(
+        1, le=MAX_REPEATS
+    )
+    seed: Annotated[int, Flag("Fixes the sample, the shuffles and a model's seed.")] = 0
+    race: Annotated[bool, Flag("Stop asking a model once it is worse than another.")] = False
+    max_cost: Annotated[
+        NonNegativeFloat | None, Flag("Stop, resumably, before spending more in all.", "USD")
+    ] = None
+    concurrency: Annotated[
+        PositiveInt | None,
+        Flag("Cases at once, for each model or agent.", "N", "8 for a model, else 1"),
+    ] = None
+    cache: Annotated[bool, Flag("Always ask the model, and replace its cached replies.")] = True
+    runs_dir: Annotated[_NameOrPath, Flag("Where run files go.", "DIR")] = Field(
+        "runs", min_length=1
+    )
+    tag: Annotated[str | None, Flag("A short label to filter by, such as your name.")] = None
+    note: Annotated[str | None, Flag("Why you made this run.")] = None
+
+    @property
+    def chooses_cases(self) -> bool:
+        """Whether the user named a suite, a split, cases or tables."""
+        return bool("suite" in self.model_fields_set or self.split or self.cases or self.tables)
+
+    def variants(self, model: ModelSettings, options: Mapping[str, Any]) -> list[ModelSettings]:
+        """Return the model with these options applied, once for each value of a sweep."""
+        given = _given(dict(self), [*_SWEPT, "concurrency"])
+        settings = _settings_of(model) | _given(options, _MODEL_OPTIONS) | given
+        return list(_sweep(settings, lambda each: validate(each, ModelSettings, "The options")))
 
 
-class RunOptions(ModelOptions, total=False):
-    """The types of the keyword arguments of `run`. `None` leaves the file's value."""
-
-    agent: AgentLike | Iterable[AgentLike] | None
-    model: ModelLike | Iterable[ModelLike] | None
-    prompt: str | Path | Iterable[str | Path] | None
-    intent: str | Iterable[str] | None
-    registry: str | Path | None
-    suite: str | Path | None
-    split: str | None
-    case: str | Iterable[str] | None
-    table: str | Iterable[str] | None
-    sample: int | None
-    repeats: int | None
-    seed: int | None
-    max_cost: float | None
-    cache: bool | None
-    runs_dir: str | Path | None
-    tag: str | None
-    note: str | None
-
-
-# A key that holds a list is plural, and its option is singular, like its flag.
-_PLURAL_KEYS = ("agents", "models", "prompts", "intents", "cases", "tables")
-_KEY_OF_OPTION = {
-    key[:-1] if key in _PLURAL_KEYS else key: key
-    for key in Experiment.model_fields
-    if key != "format"
+FLAGS = {
+    key: note
+    for key, field in Experiment.model_fields.items()
+    for note in field.metadata
+    if isinstance(note, Flag)
 }
+"""The flag of each field of `Experiment`, by the field's name."""
+
+_KEY_OF_OPTION = {flag.name or key: key for key, flag in FLAGS.items()}
 _MODEL_OPTIONS = [name for name, setting in SETTINGS.items() if setting.help]
 
 
 def read_experiment(file: str | Path | None, options: Mapping[str, Any]) -> Experiment:
     """Return the file's experiment, with each given option in place of the file's value."""
-    _refuse_unknown(options, [*_MODEL_OPTIONS, *_KEY_OF_OPTION])
-    given = _given(options, _KEY_OF_OPTION)
-    changes = {_KEY_OF_OPTION[name]: value for name, value in given.items()}
-    base = _from_file(Path(file)) if file else Experiment()
-    return validate(dict(base) | changes, Experiment, "The options")
+    _refuse_unknown(options, [*_KEY_OF_OPTION, *_MODEL_OPTIONS])
+    given = {_KEY_OF_OPTION[name]: value for name, value in _given(options, _KEY_OF_OPTION).items()}
+    stored = _from_file(Path(file)) if file else {}
+    return validate(stored | given, Experiment, "The options")
 
 
 def configure(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
     """Return the model with the settings that the options give. Other options are ignored."""
-    settings = {name: getattr(model, name) for name in model.model_fields_set}
-    return validate(settings | _given(options, _MODEL_OPTIONS), ModelSettings, "The options")
+    settings = _settings_of(model) | _given(options, _MODEL_OPTIONS)
+    return validate(settings, ModelSettings, "The options")
 
 
 def check_model_options(options: Mapping[str, Any]) -> None:
@@ -126,15 +225,27 @@ def _refuse_unknown(options: Mapping[str, Any], known: Collection[str]) -> None:
 
 
 def _given(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Return those of the named options that are neither `None` nor an empty list."""
     return {
         name: value
         for name, value in options.items()
-        if name in names and value is not None and value != []
+        if name in names and value is not None and (value or not isinstance(value, list | tuple))
     }
 
 
-def _from_file(path: Path) -> Experiment:
-    """Read an experiment's file. A path in it is relative to the file."""
+def _settings_of(document: Document) -> dict[str, Any]:
+    """Return the fields that were given, without the defaults."""
+    return {name: getattr(document, name) for name in document.model_fields_set}
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    """Return the keys that an experiment's file sets. A path in it is relative to the file."""
+    # Imported here, so that `run --help` loads neither the agents nor the benchmark.
+    from synthony_eval.agents.prompts import PROMPTS
+    from synthony_eval.agents.spec import AGENTS
+    from synthony_eval.benchmark.registry import REGISTRIES
+    from synthony_eval.benchmark.suites import SUITES
+
     experiment = read_document(read_file(path), Experiment)
 
     def from_here(name: str) -> str:
@@ -150,13 +261,12 @@ def _from_file(path: Path) -> Experiment:
         is_beside = model.name.startswith("local/") and folder.is_dir()
         return model.model_copy(update={"name": f"local/{folder}"}) if is_beside else model
 
-    changes = {
+    located = {
         "models": tuple(map(locate_model, experiment.models)),
         "agents": tuple(locate(AGENTS, name) for name in experiment.agents),
         "prompts": tuple(locate(PROMPTS, name) for name in experiment.prompts),
         "registry": experiment.registry and locate(REGISTRIES, experiment.registry),
         "suite": locate(SUITES, experiment.suite),
+        "runs_dir": from_here(experiment.runs_dir),
     }
-    if "runs_dir" in experiment.model_fields_set:
-        changes["runs_dir"] = from_here(experiment.runs_dir)
-    return experiment.model_copy(update=changes)
+    return {key: located.get(key, value) for key, value in _settings_of(experiment).items()}

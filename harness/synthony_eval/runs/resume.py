@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from synthony_eval.agents.prompts import PROMPTS
 from synthony_eval.agents.spec import (
@@ -26,7 +26,7 @@ from synthony_eval.files.jsonl import JsonlWriter, read_lines
 from synthony_eval.files.resources import Resource
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.secrets import redact_settings
-from synthony_eval.llm.settings import SETTINGS, ModelOptions, ModelSettings
+from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.reports.console import show_log
 from synthony_eval.runs.experiment import Experiment, check_model_options, configure
 from synthony_eval.runs.records import Call, Charge, Header, Source
@@ -45,7 +45,7 @@ def resume(
     suite: str | Path | None = None,
     model: str | None = None,
     progress: bool = True,
-    **options: Unpack[ModelOptions],
+    **options: Any,
 ) -> Results:
     """Ask the cases that these runs have not finished. No call that returned is made again.
 
@@ -121,7 +121,7 @@ def _most_spent(path: Path, model: ModelSettings | None) -> float:
                     "that run too, with --price."
                 )
             known = cost_of(line.reply.usage, price)
-            total += worst_cost(line.request, model.max_tokens, price) if known is None else known
+            total += worst_cost(line.request, model.token_limit, price) if known is None else known
     return total
 
 

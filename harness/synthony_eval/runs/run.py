@@ -7,14 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 from synthony_eval.agents.spec import NoModel
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.cost import Budget
 from synthony_eval.reports.console import show_log
-from synthony_eval.runs.experiment import RunOptions
 from synthony_eval.runs.progress import RetryNotes, resume_commands, show_progress
 from synthony_eval.runs.run_file import Interrupted, Results
 from synthony_eval.runs.run_log import RunLog
@@ -26,9 +25,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def run(
-    experiment: str | Path | None = None, *, progress: bool = True, **options: Unpack[RunOptions]
-) -> Results:
+def run(experiment: str | Path | None = None, *, progress: bool = True, **options: Any) -> Results:
     """Evaluate every agent with every prompt and model, and write one run file for each.
 
     A provider's failure raises nothing: it leaves a run incomplete, for `resume`.

@@ -20,6 +20,7 @@ from synthony_eval.agents.spec import (
     load_agent,
     with_prompt,
     with_registry,
+    with_votes,
 )
 from synthony_eval.agents.strategies import plugin_names
 from synthony_eval.benchmark.benchmark import Benchmark, EvalCase, choose_cases, load_benchmark
@@ -32,7 +33,12 @@ from synthony_eval.files.resources import read_file
 from synthony_eval.llm.chat import Model, Reply, Request
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import DEFAULT_MODEL, ModelSettings
-from synthony_eval.runs.experiment import Experiment, configure, read_experiment
+from synthony_eval.runs.experiment import (
+    DEFAULT_AGENTS,
+    DEFAULT_SAMPLE,
+    Experiment,
+    read_experiment,
+)
 from synthony_eval.runs.records import (
     AgentRecord,
     Header,
@@ -48,7 +54,6 @@ from synthony_eval.synthesis.oracle.cells import Size
 logger = logging.getLogger(__name__)
 
 _OFFLINE = "offline"
-_DEFAULT_AGENTS = ("zero-shot", "random", "best-fixed")
 
 current_model: ContextVar[Model] = ContextVar("current_model")
 """The model of the case that this task is asking."""
@@ -172,9 +177,10 @@ def _plans(
     benchmark = load_benchmark(experiment.suite)
     split = _split(experiment, benchmark.suite)
     intents = benchmark.intents(experiment.intents)
+    sample = experiment.sample or (None if experiment.chooses_cases else DEFAULT_SAMPLE)
     cases = choose_cases(
         benchmark.eval_cases(split, intents),
-        sample=experiment.sample,
+        sample=sample,
         seed=experiment.seed,
         case_ids=experiment.cases,
         tables=experiment.tables,
@@ -205,7 +211,7 @@ def _plans(
                 intents=intents,
                 only_cases=experiment.cases,
                 only_tables=experiment.tables,
-                sample=experiment.sample,
+                sample=sample,
                 case_ids=tuple(case.id for case in cases),
                 repeats=experiment.repeats,
                 seed=experiment.seed,
@@ -247,6 +253,8 @@ def _agent_specs(experiment: Experiment, has_trials: bool) -> list[AgentSpec]:
     if registry := experiment.registry:
         _require_agent_that_takes("registry", specs)
         specs = [with_registry(spec, registry) for spec in specs]
+    if votes := experiment.votes:
+        specs = [with_votes(spec, votes) for spec in specs]
     return specs
 
 
@@ -264,7 +272,7 @@ def _with_each_prompt(spec: AgentSpec, prompts: Sequence[str]) -> Iterator[Agent
 
 def _default_agents(experiment: Experiment) -> Sequence[str]:
     if experiment.models or experiment.prompts or has_extra("local"):
-        return _DEFAULT_AGENTS
+        return DEFAULT_AGENTS
     logger.warning("Evaluating the offline agents only. %s", _how_to_add_a_model())
     return [_OFFLINE]
 
@@ -291,19 +299,21 @@ def _models(
     """Return the experiment's distinct models with the options applied, or the embedded one."""
     if experiment.models:
         _require_agent_that_takes("model", specs)
-        models = (configure(model, options) for model in experiment.models)
+        models = (
+            each for model in experiment.models for each in experiment.variants(model, options)
+        )
         return list({model.model_dump_json(): model for model in models}.values())
     if options.get("api_base"):
         raise InputError("--api-base needs a model to ask for, such as --model openai/NAME.")
     if not has_extra("local") and any(spec.takes("model") for spec in specs):
         raise InputError(f"No model is named. {_how_to_add_a_model()}")
-    return [configure(ModelSettings(name=DEFAULT_MODEL), options)]
+    return experiment.variants(ModelSettings(name=DEFAULT_MODEL), options)
 
 
 def _require_agent_that_takes(parameter: str, specs: Sequence[AgentSpec]) -> None:
     if not any(spec.takes(parameter) for spec in specs):
         raise InputError(
-            f"None of these agents uses a {parameter}. Add one that does: --agent zero-shot"
+            f"None of these agents uses a {parameter}. Add one that does: --agent briefed"
         )
 
 

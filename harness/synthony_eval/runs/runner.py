@@ -115,6 +115,7 @@ class Runner:
             ranking=ranking,
             reason=answer.reason,
             read_as=answer.read_as,
+            votes=tuple(answer.votes),
             error=answer.error and _storable(answer.error),
             traceback=answer.traceback and _storable(answer.traceback),
             oracle=case.solution,
@@ -156,7 +157,7 @@ class Runner:
 
     def _check_own_spending(self) -> None:
         """Raise `BudgetError` if an agent that pays for its own calls may pass the limit next."""
-        budget, dearest = self._log.budget, self._log.tally.dearest_case
+        budget, dearest = self._log.budget, self._log.tally.max_case_cost
         if self._log.plan.model or budget.limit is None or not dearest:
             return
         if round(budget.spent + dearest, 12) > budget.limit:
@@ -256,7 +257,7 @@ class _Recorder:
 
     def _note_refusal(self, request: Request) -> None:
         if (model := self.log.plan.model) and (price := price_of(model)):
-            worst = worst_cost(request, model.max_tokens, price)
+            worst = worst_cost(request, model.token_limit, price)
             self.log.refused_cost = max(self.log.refused_cost, worst)
 
 

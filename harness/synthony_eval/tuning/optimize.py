@@ -173,5 +173,5 @@ def _open_models(
             )
             stack.push_async_callback(client.aclose)
             client.check()
-            opened[key] = MeteredModel(client, allowance, price_of(settings), settings.max_tokens)
+            opened[key] = MeteredModel(client, allowance, price_of(settings), settings.token_limit)
     return [opened[settings.model_dump_json()] for settings in models]
