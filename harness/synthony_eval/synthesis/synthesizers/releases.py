@@ -130,6 +130,7 @@ def synthesize(
     data_dir: str | Path | None = None,
     rules: str | Iterable[str] = (),
     skip_rules: str | Iterable[str] = (),
+    protection: bool = False,
     **settings: Any,
 ) -> Releases:
     """Fit a synthesizer to a table once, and return a sequence of releases.
