@@ -15,17 +15,21 @@ from pydantic import BaseModel
 
 from synthony_eval.errors import InputError, StorageError
 from synthony_eval.files.documents import decode_json, explain_json_error
-from synthony_eval.files.resources import NOT_UTF8, encoding_of
+from synthony_eval.files.resources import LONGEST_LINE, MB, NOT_UTF8, encoding_of
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_TOO_LONG = f"is longer than the limit of {LONGEST_LINE // MB} MB for a line"
 
 
-def read_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each line's place, for messages, and its object. A torn last line is skipped."""
+def read_lines(path: Path, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each line's place, for messages, and its object. A torn last line is skipped.
+
+    Lines that begin with one of the texts in `skip` are passed over unread, to save time.
+    """
     try:
         for number, line in enumerate(_lines(path), start=1):
             place = f"{path}, line {number}"
-            if not line.isspace() and not _is_torn(line):
+            if not (line.isspace() or line.startswith(skip) or _is_torn(line)):
                 yield place, _record(line, place)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -36,7 +40,14 @@ def read_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 def _lines(path: Path) -> Iterator[str]:
     """Yield the lines, in whichever Unicode encoding and line ends an editor left them."""
     with path.open("rb") as file:
-        yield from io.TextIOWrapper(file, encoding_of(file.peek(4)), errors="surrogateescape")
+        text = io.TextIOWrapper(file, encoding_of(file.peek(4)), errors="surrogateescape")
+        for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), start=1):
+            if len(line) > LONGEST_LINE:
+                raise InputError(
+                    f"{path}, line {number} {_TOO_LONG}. Is this the right file? Then remove that "
+                    "line."
+                )
+            yield line
 
 
 def _record(line: str, place: str) -> dict[str, Any]:
@@ -75,7 +86,7 @@ class JsonlWriter:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._end_is_sound = False
+        self._ends_cleanly = False
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:
@@ -111,12 +122,14 @@ class JsonlWriter:
         """Add a line, which survives a crash of this process once the call has returned."""
         # Escaping to ASCII keeps even a lone surrogate in a model's reply writable.
         line = json.dumps(record.model_dump(), separators=(",", ":"), default=str) + "\n"
+        if len(line) > LONGEST_LINE:
+            raise StorageError(f"Cannot write {self.path}: its next line {_TOO_LONG}.")
         try:
-            if not self._end_is_sound:
-                self._mend_end()
-            self._end_is_sound = False
+            if not self._ends_cleanly:
+                self._repair_end()
+            self._ends_cleanly = False
             self._write(line.encode())
-            self._end_is_sound = True
+            self._ends_cleanly = True
         except OSError as error:
             raise StorageError(
                 f"Cannot write {self.path}: {error.strerror}. Its finished lines are intact."
@@ -126,7 +139,7 @@ class JsonlWriter:
         while data:
             data = data[self._file.write(data) :]
 
-    def _mend_end(self) -> None:
+    def _repair_end(self) -> None:
         """Remove a torn last line, or end a whole one that lacks its line break."""
         for last in deque(_lines(self.path), maxlen=1):
             if _is_torn(last):

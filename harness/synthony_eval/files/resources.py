@@ -21,6 +21,8 @@ LARGEST_TYPED_FILE = 4 * MB
 """The bytes of YAML, a prompt or a Python agent."""
 LARGEST_DATA_FILE = 250 * MB
 """The bytes of JSON, or of the measurements of a suite."""
+LONGEST_LINE = 100 * MB
+"""The characters of one line of a run file, or of other JSON Lines."""
 DEEPEST_NESTING = 50
 """How deep lists and mappings may lie within one another, in YAML, JSON or a model's message."""
 MOST_YAML_VALUES = 200_000
@@ -138,6 +140,15 @@ def encoding_of(content: bytes) -> str:
 def digest(text: str) -> str:
     """Return the SHA-256 hash of a text, in hexadecimal."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    """Return the SHA-256 hash of a file's bytes, in hexadecimal, or raise `InputError`."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:

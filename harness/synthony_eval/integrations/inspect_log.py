@@ -15,7 +15,7 @@ from synthony_eval.benchmark.metrics import CASE_METRICS, RELATIVE_METRICS
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import decode_json
 from synthony_eval.files.resources import digest, write_atomically
-from synthony_eval.leaderboards.replay import calls_by_slot, exchanges
+from synthony_eval.leaderboards.replay import exchanges
 from synthony_eval.llm.chat import Message
 from synthony_eval.runs.records import Call, CaseResult, Header, Spend
 from synthony_eval.runs.run_file import Run, read_run
@@ -23,7 +23,17 @@ from synthony_eval.runs.run_search import RunSource, run_files
 
 _Json = dict[str, Any]
 
-_SAMPLE_FACTS = {"table", "family", "fold", "intent", "stresses", "shown", "status", "trials"}
+_SAMPLE_FACTS = {
+    "table",
+    "family",
+    "fold",
+    "intent",
+    "stresses",
+    "shown",
+    "status",
+    "trials",
+    "votes",
+}
 _ROLES = ("system", "user", "assistant", "tool")
 
 
@@ -59,7 +69,7 @@ def _short_id(header: Header) -> str:
 
 
 def _log(run: Run) -> _Json:
-    header, summary, calls = run.header, run.summary, calls_by_slot(run)
+    header, summary, calls = run.header, run.summary, run.calls_by_slot()
     model = header.model.name if header.model else "none/none"
     # Inspect reads a log's header only as far as `samples`, so that key comes last.
     return {
@@ -72,7 +82,7 @@ def _log(run: Run) -> _Json:
             "created": header.created,
             "task": f"synthony-eval/{header.oracle.suite.name}",
             "task_display_name": header.label,
-            "task_args": {"split": header.split, "sample": header.sample, "seed": header.seed},
+            "task_args": header.model_dump(include={"split", "sample", "seed"}),
             "solver": header.agent.name,
             "tags": [header.agent.track, *filter(None, [header.outside and "outside", header.tag])],
             "dataset": {
@@ -128,7 +138,8 @@ def _usage(model: str, spend: Spend) -> _Json:
 def _sample(result: CaseResult, calls: Sequence[Call], model: str) -> _Json:
     messages = _conversation(calls)
     answer = ", ".join(result.ranking or ())
-    output = {"role": "assistant", "content": (calls and calls[-1].reply.text) or answer}
+    last_reply = calls[-1].reply.text if calls and not result.votes else ""
+    output = {"role": "assistant", "content": last_reply or answer}
     question = f"Rank {', '.join(result.shown)} for the intent {result.intent}."
     sample = {
         "id": result.case,

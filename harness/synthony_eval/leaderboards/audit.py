@@ -3,40 +3,42 @@
 This is the part of `verify` that is cheap enough for every leaderboard.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from math import isclose
 from pathlib import Path
 
-from synthony_eval.agents.parsing.entries import squash
 from synthony_eval.agents.parsing.reply import PARSER_VERSION, ParsedRanking, read_ranking
+from synthony_eval.agents.protocol import Vote, borda
 from synthony_eval.agents.tools import SUBMIT, read_submission
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases
-from synthony_eval.benchmark.scorer import Metrics, score_ranking
-from synthony_eval.errors import InputError
+from synthony_eval.benchmark.cases import shuffled
+from synthony_eval.benchmark.scorer import score_ranking
+from synthony_eval.errors import InputError, StorageError
 from synthony_eval.files.documents import Document
-from synthony_eval.files.resources import digest
+from synthony_eval.files.resources import cache_dir, digest, file_digest, write_atomically
 from synthony_eval.llm.chat import Reply
 from synthony_eval.reports.text import count
-from synthony_eval.runs.records import Call, CaseResult, Header, Slot, Summary, case_facts
-from synthony_eval.runs.run_file import (
-    RunTally,
-    brought_up_to_date,
-    cases_at_hand,
-    is_old,
-    read_body,
-    read_header,
+from synthony_eval.runs.records import (
+    FORMAT,
+    Call,
+    CaseResult,
+    OracleRecord,
+    Slot,
+    Summary,
+    case_facts,
 )
+from synthony_eval.runs.run_file import Run, read_run
+from synthony_eval.runs.run_suite import Cases, run_cases, suite_digest
 
 LLM_STRATEGY = "llm"
 
 # Another processor may round a sum differently.
 _TOLERANCE = 1e-9
-_EARLIER_PARSER = (
-    "A reply that is not the plain JSON asked for was read by an earlier release, so only the "
-    "order of the names in it was checked"
-)
 
 
 class Remarks:
@@ -55,67 +57,84 @@ class Remarks:
 
 @dataclass
 class Audit:
-    """What a run file holds, and what has been found out about it."""
+    """A run, and what has been found out about it."""
 
-    header: Header
-    cases: Mapping[str, EvalCase]
-    """The cases of its split by id, or none if its suite is not at hand."""
-    results: dict[Slot, CaseResult] = field(default_factory=dict)
-    """The finished cases."""
-    calls: dict[Slot, list[Call]] = field(default_factory=lambda: defaultdict(list))
-    dropped: bool = False
+    run: Run
+    cases: Cases
+    """Empty if the run's suite is missing."""
+    calls: dict[Slot, list[Call]]
     problems: Remarks = field(default_factory=Remarks)
     unchecked: Remarks = field(default_factory=Remarks)
 
+    @property
+    def finished(self) -> list[CaseResult]:
+        return [r for r in self.run.results if r.status != "unanswered" or r.metrics]
 
-def signs_of_editing(path: Path, cases: Mapping[str, EvalCase] | None = None) -> list[str]:
-    """Return each sign that a run file was edited, as a sentence.
 
-    A run that is unfinished, or whose suite is not at hand, is checked as far as it can be.
+def edited_runs(runs: Sequence[Run]) -> dict[Path, str]:
+    """Return the file of each run that shows a sign of editing, with the first sign as a sentence.
 
-    Args:
-        path: The run file.
-        cases: The cases of its split by id, for use if the suite that it names is not at hand.
-
-    Raises:
-        InputError: The file is damaged.
+    A run that is unfinished, or whose suite is missing, is checked as far as it can be. Published
+    runs are not checked, since the project's CI verifies them. What is found is cached by the
+    content of the run file, of its suite and of this package.
     """
-    header = read_header(path)
-    return audit_run(path, header, cases_at_hand(header) or cases or {}).problems.sentences()
+    digests = {suite: suite_digest(suite) for suite in {run.header.oracle.suite for run in runs}}
+    # A run that misnames its suite is held to the suite of any other run with its oracle.
+    on_oracle: dict[str, dict[str | None, OracleRecord]] = defaultdict(dict)
+    for run in runs:
+        on_oracle[run.header.oracle.sha256][digests[run.header.oracle.suite]] = run.header.oracle
+    signs = {}
+    for run in (run for run in runs if not run.published):
+        own, oracles = digests[run.header.oracle.suite], on_oracle[run.header.oracle.sha256]
+        key = [_code_digest(), run.content.sha256, own, sorted(map(str, oracles))]
+        entry = cache_dir() / "audits" / digest(json.dumps(key))
+        try:
+            found = json.loads(entry.read_bytes())["sign"]
+        except (OSError, ValueError, LookupError, TypeError):
+            headers = (run.header.model_copy(update={"oracle": o}) for o in oracles.values())
+            cases = next(filter(None, map(run_cases, headers)), {})
+            is_as_needed = run.content.is_whole and len(oracles) == 1
+            whole = run if is_as_needed else read_run(run.path, cases=cases)
+            found = next(iter(audit_run(whole, cases).problems.sentences()), None)
+            with suppress(StorageError):
+                write_atomically(entry, json.dumps({"sign": found}).encode(), durable=False)
+        if found:
+            signs[run.path] = str(found)
+    return signs
 
 
-def audit_run(path: Path, header: Header, cases: Mapping[str, EvalCase]) -> Audit:
-    """Read a run file and check every line. `cases` are its split's by id, if they are at hand."""
-    audit, tally, last = Audit(header, cases), RunTally(header), None
+def signs_of_editing(path: Path, cases: Cases | None = None) -> list[str]:
+    run = read_run(path)
+    return audit_run(run, run_cases(run.header) or cases or {}).problems.sentences()
+
+
+@cache
+def _code_digest() -> str:
+    """Return a hash of the package's source, which changes more often than its version."""
+    return digest(" ".join(map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py")))))
+
+
+def audit_run(run: Run, cases: Cases) -> Audit:
+    """Check every line of a run. `cases` are its own, or none if its suite is missing."""
+    audit = Audit(run, cases, run.calls_by_slot())
     _check_header(audit)
-    planned = set(header.case_ids)
-    for last in read_body(path):
-        if isinstance(last, Call):
-            audit.calls[last.slot].append(last)
-        elif isinstance(last, CaseResult):
-            if last.case not in planned or last.repeat not in range(header.repeats):
-                audit.problems.add("A case is not among those that the header lists", last.slot)
-                continue
-            _check_result(audit, last)
-            if is_old(last):
-                last = brought_up_to_date(last, header, cases.get(last.case))
-        tally.add(last)
-    audit.dropped = tally.dropped is not None
-    if isinstance(last, Summary):
-        _check_summary(audit, last, tally.summary())
+    _check_drop(audit)
+    if again := run.content.answered_again:
+        audit.problems.add("A case was answered again after it had been scored", *again)
+    for result in audit.finished:
+        _check_result(audit, result)
+    if stored := run.content.stored_summary:
+        _check_summary(audit, stored, run.summary)
     return audit
 
 
-def read_reply(reply: Reply, candidates: Sequence[str]) -> ParsedRanking:
-    """Return the ranking that a reply submits with a tool, or else gives in its text."""
-    if not reply.tool_calls:
-        return read_ranking(reply, candidates)
-    submissions = [call for call in reply.tool_calls if call.name == SUBMIT]
-    return read_submission(submissions[-1], candidates) if submissions else ParsedRanking(None)
+def is_read_by_older_rules(result: CaseResult) -> bool:
+    """Return whether a case's replies were read by an earlier version of the reply reader."""
+    return result.parser_version < PARSER_VERSION
 
 
 def _check_header(audit: Audit) -> None:
-    header = audit.header
+    header = audit.run.header
     if header.prompt and digest(header.prompt.text) != header.prompt.sha256:
         audit.problems.add("The prompt's text does not have the hash that the header gives")
     if not audit.cases:
@@ -137,22 +156,32 @@ def _check_header(audit: Audit) -> None:
         audit.problems.add("The header lists other cases than its suite, split and sample give")
 
 
-def _check_result(audit: Audit, result: CaseResult) -> None:
-    """Check a case's line. The calls that led to it have been read already."""
-    slot, header = result.slot, audit.header
-    if slot in audit.results:
-        audit.problems.add("A case was answered again after it had been scored", slot)
-    if result.status == "unanswered" and not result.metrics:
+def _check_drop(audit: Audit) -> None:
+    """Check that a dropped run was asked its race's first families, whole, and no others."""
+    header, content = audit.run.header, audit.run.content
+    if not content.dropped:
         return
-    audit.results[slot] = result
-    faults = list(_faults_in_scoring(result))
+    if not header.race or content.dropped.leader not in set(header.race.runs) - {header.id}:
+        audit.problems.add("The run is marked as dropped, but was in no race with that leader")
+    elif cases := [audit.cases[case] for case in header.case_ids if case in audit.cases]:
+        order = shuffled({case.family for case in cases}, f"race/{header.seed}")
+        due = {case.id for case in cases if case.family in order[: content.dropped.families]}
+        asked = [case for case, _ in content.results]
+        if set(asked) != due or len(asked) != len(due) * header.repeats:
+            audit.problems.add("The cases are not those that the race asked before the drop")
+
+
+def _check_result(audit: Audit, result: CaseResult) -> None:
+    header, faults = audit.run.header, list(_faults_in_scoring(result))
+    if len(result.votes) != (header.votes if header.votes > 1 else 0):
+        faults.append("The number of votes is not the one that the header gives")
     if case := audit.cases.get(result.case):
         faults += _faults_against_suite(result, case, header.seed)
     if header.agent.file.strategy == LLM_STRATEGY:
-        faults += _faults_in_replies(audit, result)
+        for answer in result.votes or [result]:
+            faults += _faults_in_replies(audit, result, answer)
 
-    # Every line that gives its fold was written with a checksum.
-    if not result.checksum and "fold" not in result.model_fields_set:
+    if result.checksum is None and header.format < FORMAT:
         audit.unchecked.add("The run is from an earlier release, whose lines have no checksum")
     elif result.checksum != result.checksum_in(header) and not faults:
         faults.append(
@@ -160,44 +189,65 @@ def _check_result(audit: Audit, result: CaseResult) -> None:
             "line's checksum"
         )
     for fault in faults:
-        audit.problems.add(fault, slot)
+        audit.problems.add(fault, result.slot)
 
 
 def _faults_in_scoring(result: CaseResult) -> Iterator[str]:
     if result.status != ("ranked" if result.ranking else "failed"):
         yield "The status does not follow from the ranking"
-    if wrong := _wrong_metrics(result.metrics, score_ranking(result.ranking, result.oracle)):
+    if wrong := _differences(result.metrics, score_ranking(result.ranking, result.oracle)):
         yield f"The metrics do not follow from the ranking ({wrong[0]})"
+    rankings = [vote.ranking for vote in result.votes if vote.ranking]
+    if result.votes and result.ranking != (borda(rankings, result.shown) if rankings else None):
+        yield "The ranking does not follow from the votes"
 
 
 def _faults_against_suite(result: CaseResult, case: EvalCase, seed: int) -> Iterator[str]:
     if _differences(result.oracle, case.solution):
         yield "The oracle's scores or order are not those of the suite"
     for name, label in (("best_fixed", "best-fixed"), ("remeasure", "remeasure")):
-        if _wrong_metrics(getattr(result, name), getattr(case, name)):
+        if _differences(getattr(result, name), getattr(case, name)):
             yield f"The metrics of {label} are not those of the suite's oracle"
-    facts = case_facts(case) | {"shown": case.case(seed, result.repeat).candidates}
-    for key, value in facts.items():
-        if key in result.model_fields_set and getattr(result, key) != value:
+    shown = case.case(seed, result.repeat)
+    for key, value in (case_facts(case) | {"shown": shown.candidates}).items():
+        if getattr(result, key) != value:
             yield f"The case's `{key}` is not what the suite gives"
+    for number, vote in enumerate(result.votes):
+        due = shown.for_vote(number)
+        if (vote.seed, vote.shown) != (due.seed, due.candidates):
+            yield "A vote's seed or order shown is not what the suite gives"
 
 
-def _faults_in_replies(audit: Audit, result: CaseResult) -> Iterator[str]:
-    replies = [call.reply for call in audit.calls[result.slot]]
-    if not replies:
+def _faults_in_replies(
+    audit: Audit, result: CaseResult, answer: CaseResult | Vote
+) -> Iterator[str]:
+    """Yield what is wrong between an answer, which may be one vote, and its replies."""
+    calls = audit.calls[result.slot]
+    if isinstance(answer, Vote):
+        calls = [call for call in calls if call.request.seed == answer.seed]
+    if not calls:
         yield "The ranking has no logged reply"
         return
-    if not all(map(_agrees_with_message, replies)):
+    if not all(_agrees_with_message(call.reply) for call in calls):
         yield "A reply differs from the copy that is logged beside it"
-    last = replies[-1]
-    parsed = read_reply(last, result.shown)
-    if result.ranking in (parsed.ranking, parsed.unconfirmed or parsed.ranking):
+    if is_read_by_older_rules(result):
+        audit.unchecked.add(
+            f"Replies that version {result.parser_version} of the reply reader read were not read "
+            "again, so their rankings stand as they were logged",
+            result.slot,
+        )
         return
-    is_earlier = result.parser_version < PARSER_VERSION and not parsed.strict
-    if is_earlier and _has_in_order(last, result.ranking or ()):
-        audit.unchecked.add(_EARLIER_PARSER, result.slot)
-    else:
+    parsed = _read_reply(calls[-1].reply, answer.shown)
+    if answer.ranking not in (parsed.ranking, parsed.unconfirmed or parsed.ranking):
         yield "The ranking does not follow from the logged reply"
+
+
+def _read_reply(reply: Reply, candidates: Sequence[str]) -> ParsedRanking:
+    """Return the ranking that a reply submits with a tool, or else gives in its text."""
+    if not reply.tool_calls:
+        return read_ranking(reply, candidates)
+    submissions = [call for call in reply.tool_calls if call.name == SUBMIT]
+    return read_submission(submissions[-1], candidates) if submissions else ParsedRanking(None)
 
 
 def _agrees_with_message(reply: Reply) -> bool:
@@ -211,15 +261,6 @@ def _agrees_with_message(reply: Reply) -> bool:
     return written == [call.arguments for call in reply.tool_calls]
 
 
-def _has_in_order(reply: Reply, names: Sequence[str]) -> bool:
-    rest = squash(reply.text + "".join(call.arguments for call in reply.tool_calls))
-    for name in map(squash, names):
-        if name not in rest:
-            return False
-        rest = rest.partition(name)[2] if name else rest
-    return True
-
-
 def _check_summary(audit: Audit, stored: Summary, actual: Summary) -> None:
     if stored.finished > actual.finished:
         audit.problems.add(
@@ -227,31 +268,24 @@ def _check_summary(audit: Audit, stored: Summary, actual: Summary) -> None:
             f"{actual.finished}"
         )
         return
-    # Without the suite, the skill of a line from an earlier release cannot be worked out.
-    known = [name for name, value in actual.metrics.items() if audit.cases or value is not None]
+    # A metric that needs the suite is `None` without it, and cannot be checked.
     if wrong := [
         name
-        for name in known
-        if name in stored.metrics and not _is_close(stored.metrics[name], actual.metrics[name])
+        for name, value in stored.metrics.items()
+        if actual.metrics.get(name) is not None and not _is_close(value, actual.metrics[name])
     ]:
         audit.problems.add(f"The summary's metrics do not follow from the cases ({wrong[0]})")
     if wrong := [key for key in _differences(stored, actual) if key not in ("metrics", "stopped")]:
         audit.problems.add(f"The summary's `{wrong[0]}` does not follow from the other lines")
 
 
-def _wrong_metrics(stored: Metrics | None, actual: Metrics | None) -> list[str]:
-    if stored and actual:
-        return _differences(stored, actual)
-    return [] if stored is actual else ["all of them"]
-
-
-def _differences(stored: Document, actual: Document) -> list[str]:
-    """Return the keys whose stored values are wrong. A key that was never stored is not."""
-    return [
-        key
-        for key, value in stored
-        if key in stored.model_fields_set and not _is_close(value, getattr(actual, key))
-    ]
+def _differences(stored: Document | None, actual: Document | None) -> list[str]:
+    """Return the keys whose stored values are wrong."""
+    if not (stored and actual):
+        return [] if stored is actual else ["all of them"]
+    if vars(stored) == vars(actual):
+        return []
+    return [key for key, value in stored if not _is_close(value, getattr(actual, key))]
 
 
 def _is_close(a: object, b: object) -> bool:

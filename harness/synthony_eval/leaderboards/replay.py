@@ -1,26 +1,35 @@
 """The public `show` function: a run's settings and cases, or one case beside the oracle."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
-
-from synthony_eval.benchmark.metrics import METRICS, pair_regret, spearman
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.run_metrics import usage_of
 from synthony_eval.llm.chat import Message, Reply
-from synthony_eval.reports.text import ListEntry, listing, paragraph, run_on, table, verbatim
-from synthony_eval.runs.records import Call, CaseResult, Slot
-from synthony_eval.runs.run_file import Run
+from synthony_eval.reports.parts import (
+    Column,
+    Facts,
+    Note,
+    Part,
+    Report,
+    Section,
+    Sentence,
+    Table,
+    Tone,
+    Verbatim,
+)
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.runs.records import Call, CaseResult
+from synthony_eval.runs.run_file import Run, metric_facts
 from synthony_eval.runs.run_search import RunSource, open_run
 
-_ROLE_STYLES = {"assistant": "bold green", "tool call": "bold magenta", "restart": "bold yellow"}
+_ROLE_TONES: dict[str, Tone] = {"assistant": "good", "tool call": "strong", "restart": "caution"}
+
+calls_by_slot = Run.calls_by_slot
 
 
 def show(
@@ -28,7 +37,7 @@ def show(
 ) -> "RunOverview | CaseReplay":
     """List a run's settings and cases, or replay one case beside the oracle.
 
-    Print the result with rich, or call its `as_dict()`.
+    Print the result, or call its `as_dict()`.
 
     Args:
         run: A run file, the name of a run in `runs/`, or a `Run`.
@@ -53,12 +62,13 @@ def show(
     calls = [call for call in run.calls() if call.slot == slot]
     result = next((result for result in run.results if result.slot == slot), None)
     if not (calls or result):
-        raise InputError(f"{run.path} stopped before {case}. `synthony-eval resume` finishes it.")
+        why = run.summary.dropped or "`synthony-eval resume` finishes it."
+        raise InputError(f"{run.path} stopped before {case}. {why}")
     return CaseReplay(run, *slot, calls, result)
 
 
-@dataclass(frozen=True)
-class RunOverview:
+@dataclass(frozen=True, repr=False)
+class RunOverview(Reportable):
     """A run's settings, metrics and cases."""
 
     run: Run
@@ -73,13 +83,12 @@ class RunOverview:
             "results": [result.model_dump(include=kept) for result in self.run.results],
         }
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width, header, summary = options.max_width, self.run.header, self.run.summary
-        yield paragraph(header.label, width, "bold")
-        if not summary.complete:
-            progress = f"Incomplete: {summary.finished} of {summary.cases}. {summary.stopped}"
-            yield paragraph(progress, width, "yellow")
-        facts = {
+    def report(self) -> Report:
+        header, used = self.run.header, usage_of(self.run)
+        usage = wording.usage(used) if used.calls else {}
+        if used.trial_share is not None:
+            usage["Trials"] = wording.trials(used)
+        settings = {
             "id": header.id,
             "created": header.created,
             "suite": f"{header.oracle.suite.name}, split {header.split}",
@@ -87,32 +96,14 @@ class RunOverview:
             **header.model_dump(include={"tag", "note"}, exclude_none=True),
             **settings_of(header),
         }
-        yield from listing(facts, width)
-        yield Text()
-        yield from run_on(_metric_facts(summary.metrics), width)
-        used = usage_of(self.run)
-        if used.calls:
-            yield from run_on(wording.usage(used), width)
-        if used.trial_share is not None:
-            yield from run_on({"Trials": wording.trials(used)}, width)
-        yield Text()
-        titles = ["Pair regret", "Top-3", "Spearman", "First pick", "Oracle's best"]
-        heads = ListEntry("Case", titles, "bold")
-        yield from table([heads, *map(self._entry, self.run.results)], width)
-
-    def _entry(self, result: CaseResult) -> ListEntry:
-        name = result.case + (f" #{result.repeat}" if self.run.header.repeats > 1 else "")
-        metrics, best = result.metrics, result.oracle.ranking[0]
-        if not metrics:
-            return ListEntry(name, ["", "", "", "(unanswered)", best], "yellow")
-        pick = result.ranking[0] if result.status == "ranked" and result.ranking else "(invalid)"
-        hit = "hit" if metrics.top3_accuracy else "miss"
-        figures = pair_regret.format(metrics.pair_regret), hit, spearman.format(metrics.spearman)
-        return ListEntry(name, [*(figure.rjust(5) for figure in figures), pick, best])
+        if price := self.run.in_force.price:
+            rates = f"${price.input:g} in and ${price.output:g} out for a million tokens"
+            settings["price"] = f"{rates} ({price.source})"
+        return self.run.report(Facts(usage, "inline"), Section("", [Facts(settings)]))
 
 
-@dataclass(frozen=True)
-class CaseReplay:
+@dataclass(frozen=True, repr=False)
+class CaseReplay(Reportable):
     """One repeat of one case: its conversation, and its ranking beside the oracle's."""
 
     run: Run
@@ -133,55 +124,47 @@ class CaseReplay:
             "result": self.result and self.result.model_dump(exclude={"type", "case", "repeat"}),
         }
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width = options.max_width
-        yield paragraph(
-            f"{self.run.header.label}: {self.case}, repeat {self.repeat}", width, "bold"
-        )
-        for turn in conversation(self.calls):
-            yield Text()
-            heading = f"--- {turn.role}" + (f" ({turn.note})" if turn.note else "")
-            yield verbatim(heading, _ROLE_STYLES.get(turn.role, "bold cyan"))
-            if turn.text:
-                yield verbatim(turn.text)
-        yield Text()
-        if self.result:
-            yield from _outcome(self.result, width)
-        else:
-            yield paragraph("The run stopped before this case ended.", width, "yellow")
+    def report(self) -> Report:
+        title = f"{self.run.header.label}: {self.case}, repeat {self.repeat}"
+        turns = [
+            _block(turn.role, turn.note, [Verbatim(turn.text)] if turn.text else [])
+            for turn in conversation(self.calls)
+        ]
+        stopped = Sentence("The run stopped before this case ended.", "caution")
+        outcome = _outcome(self.result) if self.result else [stopped]
+        return Report([Sentence(title, "strong"), *turns, *outcome], title=title)
 
 
-def _outcome(result: CaseResult, width: int) -> Iterator[Text]:
-    read_as = f", {result.read_as}" if result.read_as else ""
-    echoed = ", repeats the order shown" if result.ranking == result.shown else ""
-    yield verbatim(f"--- result ({result.status}{read_as}{echoed})", "bold cyan")
-    if result.error:
-        yield verbatim(result.error, "red")
-    if result.reason:
-        yield verbatim(result.reason)
+def _block(role: str, note: str, parts: Iterable[Part | None]) -> Section:
+    heading = f"--- {role} ({note})" if note else f"--- {role}"
+    return Section("", [Sentence(heading, _ROLE_TONES.get(role, "accent")), *parts])
+
+
+def _outcome(result: CaseResult) -> Iterator[Part]:
+    echoed = "repeats the order shown" if result.ranking == result.shown else None
+    parts: list[Part | None] = [
+        Verbatim(result.error, "bad") if result.error else None,
+        Verbatim(result.reason) if result.reason else None,
+    ]
     for trial in result.trials:
         scores = ", ".join(f"{score} {value:.3f}" for score, value in trial.scores.items())
         about = f"{trial.synthesizer}, {trial.size}, {trial.cpu_seconds:.1f} s"
-        yield paragraph(f"Trial of {about}: {trial.error or scores}", width, "dim")
-    oracle, ranking = result.oracle, result.ranking or ()
-    entries = [ListEntry("#", ["Agent", "Oracle's rank", "Oracle", "Score"], "bold")]
+        parts.append(Note(f"Trial of {about}: {trial.error or scores}"))
+    yield _block("result", ", ".join(filter(None, (result.status, result.read_as, echoed))), parts)
+    votes = [", ".join(vote.ranking or ()) or f"Failed: {vote.error}" for vote in result.votes]
+    yield Table(["Vote", "Ranking"], [[str(n), vote] for n, vote in enumerate(votes, start=1)])
+
+    oracle, ranking, rows = result.oracle, result.ranking or (), []
     for place, name in enumerate(oracle.ranking):
         pick = ranking[place] if place < len(ranking) else ""
         rank = str(oracle.ranking.index(pick) + 1) if pick in oracle.ranking else ""
         score = f"{oracle.scores[name]:.4f}" if oracle.scores else ""
         tied = " ~" if place and name in oracle.contenders else ""
-        entries.append(ListEntry(str(place + 1), [pick, rank, name, score + tied]))
-    yield Text()
-    yield from table(entries, width)
-    if len(oracle.contenders) > 1:
-        yield paragraph("~ within seed noise of the best", width, "dim")
-    if result.metrics:
-        yield Text()
-        yield from run_on(_metric_facts(dict(result.metrics)), width)
-
-
-def _metric_facts(metrics: dict[str, float | None]) -> dict[str, str]:
-    return {m.title: m.format(metrics[n]) for n, m in METRICS.items() if n in metrics}
+        rows.append([str(place + 1), pick, rank, name, score + tied])
+    columns: list[str | Column] = ["#", "Agent", Column("Oracle's rank", figure=True)]
+    yield Table([*columns, "Oracle", "Score"], rows, names=1)
+    yield Note("~ within seed noise of the best" if len(oracle.contenders) > 1 else "")
+    yield metric_facts(dict(result.metrics or {}))
 
 
 @dataclass(frozen=True)
@@ -199,7 +182,7 @@ def conversation(calls: Iterable[Call]) -> list[Turn]:
     turns: list[Turn] = []
     for sent, reply, is_restart in exchanges(calls):
         if is_restart:
-            turns.append(Turn("restart", "The conversation began again."))
+            turns.append(Turn("restart", "A new conversation begins, as for another vote or try."))
         turns += [turn for message in sent for turn in _sent(message)]
         turns += _received(reply)
     return turns
@@ -221,14 +204,6 @@ def exchanges(calls: Iterable[Call]) -> Iterator[tuple[list[Message], Reply, boo
         seen = messages
 
 
-def calls_by_slot(run: Run) -> dict[Slot, list[Call]]:
-    """Return the calls of each case and repeat. One that made none has an empty list."""
-    calls = defaultdict(list)
-    for call in run.calls() if run.summary.spend.calls else ():
-        calls[call.slot].append(call)
-    return calls
-
-
 def _sent(message: Message) -> Iterator[Turn]:
     role, content = str(message.get("role")), message.get("content")
     if content or not message.get("tool_calls"):
@@ -244,7 +219,8 @@ def _received(reply: Reply) -> Iterator[Turn]:
         f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
         if reply.usage
         else "",
-        "cached" if reply.cached else f"{reply.seconds:.2f} s",
+        f"{reply.seconds:.2f} s",
+        "cached" if reply.cached else "",
         "constrained" if reply.decoding == "constrained" else "",
         "cut off" if reply.cut_off else "",
     ]

@@ -5,38 +5,38 @@ file names is never run, since the file may come from anyone.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
-
-from synthony_eval.agents.parsing.reply import PARSER_VERSION
 from synthony_eval.agents.prompts import PROMPTS
-from synthony_eval.agents.protocol import Track, ask
+from synthony_eval.agents.protocol import Answer, Track, ask
 from synthony_eval.agents.strategies import is_built_in
-from synthony_eval.benchmark.benchmark import Benchmark, EvalCase, load_benchmark
+from synthony_eval.benchmark.benchmark import Benchmark, load_benchmark
 from synthony_eval.benchmark.registry import REGISTRIES, Registry
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import read_document
-from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run, read_reply
+from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run, is_read_by_older_rules
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.reports.console import show_log
-from synthony_eval.reports.text import count, paragraph, verbatim
+from synthony_eval.reports.parts import Report, Section, Sentence, Verbatim
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.text import count
 from synthony_eval.runs.records import Call, CaseResult, Header, package_versions
 from synthony_eval.runs.resume import recorded_agent
 from synthony_eval.runs.run import wait_for
-from synthony_eval.runs.run_file import read_header
+from synthony_eval.runs.run_file import read_header, read_run
 from synthony_eval.runs.run_plan import RunPlan
 from synthony_eval.runs.run_search import RunSource, run_files
+from synthony_eval.runs.run_suite import run_cases
 
 logger = logging.getLogger(__name__)
 
 # The packages whose version can change an offline agent's answers.
-_FITTERS = ("optuna", "scikit-learn")
+_FITTING_PACKAGES = ("optuna", "scikit-learn")
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class RunVerdict:
         return not self.problems
 
 
-@dataclass(frozen=True)
-class Verification:
-    """The verdicts on some run files, to print with rich."""
+@dataclass(frozen=True, repr=False)
+class Verification(Reportable):
+    """The verdicts on some run files."""
 
     runs: Sequence[RunVerdict]
 
@@ -78,17 +78,16 @@ class Verification:
             ]
         }
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width = options.max_width
+    def report(self) -> Report:
+        parts: list[Sentence | Verbatim] = []
         for run in self.runs:
-            verdict, style = ("Verified", "green") if run.verified else ("NOT verified", "bold red")
-            yield verbatim(f"{verdict}: {run.path}", style)
-            for problem in run.problems:
-                yield paragraph(problem, width, lead="  Problem: ")
-            for limit in run.unchecked:
-                yield paragraph(limit, width, "dim", lead="  Not checked: ")
+            verdict = f"{'Verified' if run.verified else 'NOT verified'}: {run.path}"
+            parts.append(Verbatim(verdict, "good" if run.verified else "alarm"))
+            parts += [Sentence(problem, lead="Problem:") for problem in run.problems]
+            parts += [Sentence(limit, "soft", lead="Not checked:") for limit in run.unchecked]
         passed = sum(run.verified for run in self.runs)
-        yield Text(f"\nVerified {passed} of {count(len(self.runs), 'run')}.", "bold")
+        total = Sentence(f"Verified {passed} of {count(len(self.runs), 'run')}.", "strong")
+        return Report([Section("", parts), total], title="Verification")
 
 
 def verify(
@@ -112,55 +111,36 @@ def verify(
     Raises:
         InputError: A name stands for no file, or `suite` cannot be read.
     """
+    given, load = load_benchmark(suite) if suite else None, cache(load_benchmark)
+
+    def benchmark_of(header: Header) -> Benchmark | None:
+        """Return the suite that was given if it has the run's oracle, or else the one it names."""
+        if given and given.sha256 == header.oracle.sha256:
+            return given
+        source = header.oracle.suite.find(SUITES)
+        return load(source.path) if source else given
+
     with show_log(progress):
-        paths, suites, verdicts = run_files(runs), _Suites(suite), []
+        paths, verdicts = run_files(runs), []
         for number, path in enumerate(paths, start=1):
             if len(paths) > 1:
                 logger.info("Verifying %d of %d: %s", number, len(paths), path.name)
             try:
-                verdicts.append(_verify(path, suites))
+                header = read_header(path)
+                verdicts.append(_verify(path, header, benchmark_of(header)))
             except InputError as error:
                 verdicts.append(RunVerdict(path, [str(error)]))
     return Verification(verdicts)
 
 
-class _Suites:
-    """Loads each suite, and works out its cases, once for all the runs on it."""
-
-    def __init__(self, given: str | Path | None) -> None:
-        self._given = load_benchmark(given) if given else None
-        self._benchmarks: dict[Path, Benchmark] = {}
-        self._cases: dict[tuple[object, ...], dict[str, EvalCase]] = {}
-
-    def benchmark(self, header: Header) -> Benchmark | None:
-        """Return the suite that was given if it has the run's oracle, or else the one it names."""
-        if self._given and self._given.sha256 == header.oracle.sha256:
-            return self._given
-        if not (source := header.oracle.suite.find(SUITES)):
-            return self._given
-        if source.path not in self._benchmarks:
-            self._benchmarks[source.path] = load_benchmark(source.path)
-        return self._benchmarks[source.path]
-
-    def cases(self, benchmark: Benchmark, header: Header) -> dict[str, EvalCase]:
-        """Return the cases of a run's split by id, or none if the suite has another oracle."""
-        if benchmark.sha256 != header.oracle.sha256:
-            return {}
-        key = id(benchmark), header.split, *(intent.model_dump_json() for intent in header.intents)
-        if key not in self._cases:
-            cases = benchmark.eval_cases(header.split, header.intents)
-            self._cases[key] = {case.id: case for case in cases}
-        return self._cases[key]
-
-
-def _verify(path: Path, suites: _Suites) -> RunVerdict:
-    header = read_header(path)
-    benchmark, name = suites.benchmark(header), header.oracle.suite.name
-    audit = audit_run(path, header, suites.cases(benchmark, header) if benchmark else {})
+def _verify(path: Path, header: Header, benchmark: Benchmark | None) -> RunVerdict:
+    cases = run_cases(header, benchmark) if benchmark else {}
+    audit = audit_run(read_run(path, cases=cases), cases)
     _check_complete(audit)
     if not benchmark:
-        audit.problems.add(f"The suite {name} is not at hand. Give its file with --suite")
-    elif benchmark.sha256 != header.oracle.sha256:
+        name = header.oracle.suite.name
+        audit.problems.add(f"The suite {name} was not found. Give its file with --suite")
+    elif not cases:
         audit.problems.add(
             f"The run names the oracle {header.oracle.sha256[:8]}, and {benchmark.source.label} "
             f"has {benchmark.sha256[:8]}. Give the suite that it was run on with --suite"
@@ -168,7 +148,7 @@ def _verify(path: Path, suites: _Suites) -> RunVerdict:
     else:
         try:
             _check_trials(audit, benchmark)
-            _check_agent(path, audit, benchmark)
+            _check_agent(audit, benchmark)
         except InputError as error:
             audit.problems.add(f"The agent cannot be run again: {str(error).rstrip('.')}")
     _note_limits(audit)
@@ -176,32 +156,33 @@ def _verify(path: Path, suites: _Suites) -> RunVerdict:
 
 
 def _check_complete(audit: Audit) -> None:
-    header = audit.header
-    finished, cases = len(audit.results), len(header.case_ids) * header.repeats
-    if cases < 1:
+    header, summary = audit.run.header, audit.run.summary
+    if summary.cases < 1:
         audit.problems.add("The header lists no case")
-    elif finished < cases and not audit.dropped:
+    elif not summary.complete:
+        finished = {result.slot for result in audit.finished}
         slots = ((case, repeat) for repeat in range(header.repeats) for case in header.case_ids)
-        audit.problems.add(
-            f"The run is unfinished, or a case was removed. It has {finished:,} of "
-            f"{count(cases, 'case')}. The first missing case",
-            next(slot for slot in slots if slot not in audit.results),
-        )
+        if missing := next((slot for slot in slots if slot not in finished), None):
+            audit.problems.add(
+                f"The run is unfinished, or a case was removed. It has {summary.finished:,} of "
+                f"{count(summary.cases, 'case')}. The first missing case",
+                missing,
+            )
 
 
 def _check_trials(audit: Audit, benchmark: Benchmark) -> None:
-    named = audit.header.oracle.trials_sha256
+    named = audit.run.header.oracle.trials_sha256
     if named and named != benchmark.trials_sha256:
         audit.problems.add("The run names other trials than its suite has")
-    for slot, result in audit.results.items():
+    for result in audit.finished:
         stored = benchmark.trials.get(result.table, {}) if result.trials else {}
         if any(stored.get((trial.synthesizer, trial.size)) != trial for trial in result.trials):
-            audit.problems.add("A trial's scores or time are not those of the suite", slot)
+            audit.problems.add("A trial's scores or time are not those of the suite", result.slot)
 
 
-def _check_agent(path: Path, audit: Audit, benchmark: Benchmark) -> None:
+def _check_agent(audit: Audit, benchmark: Benchmark) -> None:
     """Check the track of a built-in agent, and ask it every finished case again."""
-    header, record = audit.header, audit.header.agent
+    path, header, record = audit.run.path, audit.run.header, audit.run.header.agent
     if record.code or not is_built_in(record.file.strategy):
         _check_least_track(audit)
         audit.unchecked.add(
@@ -222,7 +203,7 @@ def _check_agent(path: Path, audit: Audit, benchmark: Benchmark) -> None:
             f"version {spec.version}, so the agent was not run again"
         )
         return
-    results = [result for result in audit.results.values() if result.case in audit.cases]
+    results = [result for result in audit.finished if result.case in audit.cases]
     cases = [audit.cases[case] for case in dict.fromkeys(result.case for result in results)]
     plan = RunPlan.prepare(path, header, None, spec, benchmark, cases)
 
@@ -235,11 +216,11 @@ def _check_agent(path: Path, audit: Audit, benchmark: Benchmark) -> None:
 
 def _check_least_track(audit: Audit) -> None:
     """Check the track of someone's own code against what the file shows that it was handed."""
-    header, tracks = audit.header, get_args(Track)
+    header, tracks = audit.run.header, get_args(Track)
     least = "zero-knowledge"
     if header.registry and header.registry.content:
         least = "registry"
-    if header.oracle.trials_sha256 or any(result.trials for result in audit.results.values()):
+    if header.oracle.trials_sha256 or any(result.trials for result in audit.finished):
         least = "pilot"
     if tracks.index(header.agent.track) < tracks.index(least):
         audit.problems.add(
@@ -257,73 +238,69 @@ class _LoggedModel:
     """Answers each request with the reply that it got in the run."""
 
     calls: list[Call]
-    given: list[Reply] = field(default_factory=list)
+    has_replied: bool = False
 
     async def complete(self, request: Request) -> Reply:
         for position, call in enumerate(self.calls):
             if call.request == request:
-                self.given.append(self.calls.pop(position).reply)
-                return self.given[-1]
+                self.has_replied = True
+                return self.calls.pop(position).reply
         raise _NotLoggedError
 
 
 async def _ask_again(audit: Audit, plan: RunPlan, result: CaseResult) -> None:
-    case, slot = audit.cases[result.case], result.slot
-    model, trials = _LoggedModel(list(audit.calls[slot])), plan.trial_runner(case)
+    case, fault = audit.cases[result.case], None
+    model, trials = _LoggedModel(list(audit.calls[result.slot])), plan.trial_runner(case)
     try:
         with plan.agent_for(case, model, trials) as agent:
             answer = await ask(agent, case.case(plan.header.seed, result.repeat))
+        fault = _fault_in_answer(answer, result, plan.header)
+        if not fault and tuple(trials.taken.values()) != result.trials:
+            fault = "The agent takes other trials when run again"
     except _NotLoggedError:
-        answer = None
-
-    if answer is None and not model.given:
         fault = "The prompt does not render again to what was sent"
-    elif answer is None:
-        fault = "A tool's result or a later prompt does not follow from the reply before it"
-    elif plan.header.agent.file.strategy != LLM_STRATEGY:
-        is_same = answer.ranking == result.ranking
-        fault = "" if is_same else f"The agent gives another ranking when run again{_drift(audit)}"
-    elif answer.ranking != result.ranking:
-        fault = "The ranking does not follow from the logged reply"
-    elif (answer.reason, answer.read_as) != (result.reason, result.read_as):
-        fault = "The reason, or how the ranking was read, does not follow from the logged reply"
-    else:
-        fault = ""
-    if not fault and tuple(trials.taken.values()) != result.trials:
-        fault = "The agent takes other trials when run again"
-
-    if fault and _may_be_read_otherwise(result, model.given):
-        audit.unchecked.add(
-            "An earlier release read a reply differently, so the turns after it were not replayed",
-            slot,
-        )
-    elif fault:
-        audit.problems.add(fault, slot)
+        if model.has_replied:
+            fault = "A tool's result or a later prompt does not follow from the reply before it"
+    # All that follows a first reply depends on how it was read. The audit says that it was not.
+    if fault and not (model.has_replied and is_read_by_older_rules(result)):
+        audit.problems.add(fault, result.slot)
 
 
-def _may_be_read_otherwise(result: CaseResult, replies: Sequence[Reply]) -> bool:
-    """Return whether the replay ended on an answer that an earlier parser had to interpret."""
-    if result.parser_version >= PARSER_VERSION or not replies:
-        return False
-    parsed = read_reply(replies[-1], result.shown)
-    return bool(parsed.ranking or parsed.fault) and not parsed.strict
+def _fault_in_answer(answer: Answer, result: CaseResult, header: Header) -> str | None:
+    is_same = answer.ranking == result.ranking
+    is_same &= [vote.ranking for vote in answer.votes] == [vote.ranking for vote in result.votes]
+    if header.agent.file.strategy != LLM_STRATEGY:
+        fault = f"The agent gives another ranking when run again{_changed_packages(header)}"
+        return None if is_same else fault
+    if not is_same:
+        return "The ranking does not follow from the logged reply"
+    again, logged = (
+        [(each.reason, each.read_as) for each in (whole, *whole.votes)]
+        for whole in (answer, result)
+    )
+    fault = "The reason, or how the ranking was read, does not follow from the logged reply"
+    return None if again == logged else fault
 
 
-def _drift(audit: Audit) -> str:
+def _changed_packages(header: Header) -> str:
     """Return a remark on the libraries that have changed since the run, if any has."""
-    then, now = audit.header.versions, package_versions()
-    changed = [f"{name} {then.get(name)}" for name in _FITTERS if then.get(name) != now.get(name)]
+    then, now = header.versions, package_versions()
+    changed = [
+        f"{name} {then.get(name)}" for name in _FITTING_PACKAGES if then.get(name) != now.get(name)
+    ]
     return f" (the run had {', '.join(changed)})" if changed else ""
 
 
 def _note_limits(audit: Audit) -> None:
     """Say what no file can prove, and where a built-in name does not stand for today's file."""
-    header, note = audit.header, audit.unchecked.add
+    header, note = audit.run.header, audit.unchecked.add
     if header.outside:
         note("It is an outside agent's run, so nothing shows that it did not read the answers")
     elif header.model:
         note(f"No file can prove that the replies came from {header.model.name}")
-    replies = (call.reply for calls in audit.calls.values() for call in calls)
+    if audit.run.summary.dropped:
+        note("A race dropped the run. Its own file cannot show that it was behind the leader")
+    replies = audit.run.replies
     served = {(r.served_model, r.fingerprint) for r in replies if r.served_model or r.fingerprint}
     if len(served) > 1:
         names = sorted(" ".join(filter(None, origin)) for origin in served)
@@ -333,8 +310,8 @@ def _note_limits(audit: Audit) -> None:
     if prompt and prompt.origin == "built-in":
         current = prompt.find(PROMPTS)
         if not current or current.text != prompt.text:
-            note(f"Its prompt is not the {prompt.name} that is at hand, so read it in the header")
+            note(f"Its prompt differs from today's {prompt.name}. Its text is in the header")
     if registry and registry.content and registry.origin == "built-in":
         current = registry.find(REGISTRIES)
         if not current or read_document(current, Registry) != registry.content:
-            note(f"Its registry is not the {registry.name} one at hand, so read it in the header")
+            note(f"Its registry differs from today's {registry.name}. Its content is in the header")

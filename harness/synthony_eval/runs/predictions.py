@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import PositiveInt
-from rich.console import Group
-from rich.table import Column, Table
 
 from synthony_eval.agents.parsing.reply import read_names
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases, load_benchmark
@@ -18,7 +16,8 @@ from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, encoding_of, read_file
-from synthony_eval.reports.text import one_line
+from synthony_eval.reports.parts import Bullets, Column, Report, Sentence, Table
+from synthony_eval.reports.reportable import Reportable
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import open_run
@@ -31,8 +30,8 @@ _FORM = 'The form is {"table/intent": [names]}.'
 _HEADER = re.compile(r'\{\s*"type":\s*"header"')
 
 
-@dataclass(frozen=True)
-class Scorecard:
+@dataclass(frozen=True, repr=False)
+class Scorecard(Reportable):
     """The mean metrics of a set of rankings."""
 
     cases: int
@@ -43,13 +42,14 @@ class Scorecard:
     faults: dict[str, str]
     """Why each failed case has no valid ranking."""
 
-    def __rich__(self) -> Group:
-        table = Table.grid(Column(), Column(justify="right"), padding=(0, 2))
-        for name, value in self.metrics.items():
-            if value is not None:
-                table.add_row(name, f"{value:.4f}")
-        faults = (one_line(f"{case}: {fault}") for case, fault in self.faults.items())
-        return Group(table, f"{self.cases} cases, {self.failed} with no valid ranking.", *faults)
+    def report(self) -> Report:
+        rows = [[name, f"{mean:.4f}"] for name, mean in self.metrics.items() if mean is not None]
+        parts: list[Table | Sentence | Bullets] = [
+            Table(["Metric", Column("Mean", figure=True)], rows),
+            Sentence(f"{self.cases} cases, {self.failed} with no valid ranking."),
+            Bullets([f"{case}: {fault}" for case, fault in self.faults.items()]),
+        ]
+        return Report(parts, title="Scores")
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _score_run(run: Run, gold: Rankings | None, suite: str | Path | None) -> Sco
     else:
         keys = {result.case: _AnswerKey(result.oracle, result.best_fixed) for result in results}
     answers = [(result.case, result.ranking) for result in results]
-    if not header.is_subset:
+    if not (header.is_subset or run.summary.dropped):
         answers += [(case, None) for case in keys if case not in header.case_ids]
     return _scorecard(answers, keys, complete=run.summary.complete)
 

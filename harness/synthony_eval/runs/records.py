@@ -10,11 +10,12 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
-from synthony_eval.agents.protocol import ReadAs, Track
+from synthony_eval.agents.parsing.reply import PARSER_VERSION
+from synthony_eval.agents.protocol import ReadAs, Track, Vote
 from synthony_eval.agents.spec import AgentFile, AgentSpec
 from synthony_eval.agents.strategies import is_built_in
 from synthony_eval.benchmark.benchmark import Benchmark, EvalCase
@@ -29,6 +30,9 @@ from synthony_eval.files.resources import CANARY, Origin, Resource, ResourceFold
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.settings import ModelSettings, Price
 from synthony_eval.synthesis.tables.profiles import Dimension
+
+FORMAT: Final = 2
+"""Raise it when an earlier release could not read a new file, and add a step to `migration`."""
 
 Slot = tuple[str, int]
 """A case's id and the number of its repeat."""
@@ -174,7 +178,7 @@ class Header(Document):
     """A run's first line, which holds all that decides its results."""
 
     type: Literal["header"] = "header"
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2] = FORMAT
     """The format in which the file was begun."""
     id: str
     experiment: str
@@ -199,8 +203,6 @@ class Header(Document):
     case_ids: tuple[str, ...]
     """All that the run is to ask: the split's cases, less what the three keys above leave out."""
     repeats: int
-    votes: PositiveInt = 1
-    """How many answers, each to its own shuffle, are combined into a case's ranking."""
     race: RaceRecord | None = None
     seed: int
     max_cost: float | None = None
@@ -211,6 +213,12 @@ class Header(Document):
     @property
     def model_name(self) -> str | None:
         return (self.model.label or self.model.name) if self.model else None
+
+    @property
+    def votes(self) -> int:
+        """How many answers, each to its own shuffle, are combined into a case's ranking."""
+        votes = self.agent.file.settings.get("votes")
+        return votes if isinstance(votes, int) else 1
 
     @property
     def may_call_unseen(self) -> bool:
@@ -231,14 +239,16 @@ class Header(Document):
         if used and used.content and (used.replaces or used.origin != "built-in"):
             whose = "" if used.origin == "built-in" else "own "
             registry = f"{whose}{self.agent.file.registry} registry"
-        return " · ".join(filter(None, (self.agent.name, prompt, registry, self.model_name)))
+        votes = f"{self.votes} votes" if self.votes > 1 else None
+        parts = self.agent.name, prompt, registry, votes, self.model_name
+        return " · ".join(filter(None, parts))
 
 
 class Resumption(Document):
     """Marks where a run was resumed, with the settings that hold from there on."""
 
     type: Literal["resume"] = "resume"
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2] = FORMAT
     """The format of the lines that follow."""
     created: str
     model: ModelSettings | None
@@ -253,6 +263,8 @@ class Dropped(Document):
     type: Literal["dropped"] = "dropped"
     leader: str
     """The id of the run that it was shown to be worse than."""
+    families: PositiveInt
+    """How many families it had been asked, in the race's order."""
     reason: str
     """A sentence for the user, which gives the round and the difference."""
 
@@ -331,18 +343,6 @@ class Spend(Document):
         )
 
 
-class Vote(Document):
-    """One of the answers that are combined into a case's ranking."""
-
-    seed: int
-    """The seed of the case as this vote saw it, and so of its requests."""
-    shown: tuple[str, ...]
-    ranking: Ranking | None = None
-    reason: str | None = None
-    read_as: ReadAs | None = None
-    error: str | None = None
-
-
 class CaseResult(_CaseLine):
     """The outcome of one repeat of one case. If a file has several, the last one counts."""
 
@@ -350,10 +350,10 @@ class CaseResult(_CaseLine):
     status: Literal["ranked", "failed", "unanswered"]
     """`failed`: no valid ranking, scored as such. `unanswered`: still open, and not scored."""
     table: str
-    family: str = Field(default_factory=lambda line: line.get("table", ""))
+    family: str
     """The table that this one is derived from, or else itself."""
     fold: int | None = None
-    """Counted from 0 within the split. `None` in an old file whose suite is not at hand."""
+    """Counted from 0 within the split. `None` if it was not logged and the suite is missing."""
     intent: str
     stresses: tuple[Dimension, ...]
     shown: tuple[str, ...]
@@ -373,9 +373,10 @@ class CaseResult(_CaseLine):
     trials: tuple[TrialResult, ...] = ()
     measuring_seconds: float | None = None
     """For a pilot: the CPU time of measuring every candidate once, to compare its trials with."""
-    parser_version: int = 1
+    parser_version: PositiveInt = PARSER_VERSION
     """The version of the rules by which a ranking is read from a reply."""
-    checksum: str | None = None
+    checksum: str | None = ""
+    """Set as the line is written. `None` if the release that wrote it had no checksums."""
 
     @model_validator(mode="after")
     def _check_candidates(self) -> Self:
@@ -384,6 +385,7 @@ class CaseResult(_CaseLine):
         if len(candidates) < 2 or sorted(self.oracle.scores or ()) != candidates:
             raise ValueError("The oracle's scores are not one for each candidate. Undo the edit")
         full = [self.shown, *([self.ranking or ()] if self.status == "ranked" else ())]
+        full += [names for vote in self.votes for names in (vote.shown, vote.ranking) if names]
         if any(sorted(names) != candidates for names in full):
             raise ValueError("A ranking does not name each candidate once. Undo the edit")
         return self

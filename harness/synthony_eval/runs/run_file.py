@@ -1,22 +1,27 @@
-"""Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary.
+"""Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary."""
 
-A line from an earlier release is given the keys that were added since. No file is changed.
-"""
-
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from synthony_eval.benchmark.benchmark import EvalCase, load_benchmark
-from synthony_eval.benchmark.scorer import Metrics, fill_in, summarise
-from synthony_eval.benchmark.suites import SUITES
+from synthony_eval.agents.tools import SUBMIT
+from synthony_eval.benchmark.metrics import METRICS, pair_regret, skill, spearman
+from synthony_eval.benchmark.scorer import Metrics, summarise
 from synthony_eval.errors import InputError
-from synthony_eval.files.documents import validate
+from synthony_eval.files.documents import Document, validate
 from synthony_eval.files.jsonl import read_lines
+from synthony_eval.files.resources import file_digest
+from synthony_eval.llm.chat import Decoding, Usage
+from synthony_eval.reports.parts import Column, Facts, Part, Report, Row, Sentence, Table, Verbatim
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.text import count, dollars
+from synthony_eval.runs.migration import Migration, migrate_header
 from synthony_eval.runs.records import (
     Call,
     CaseResult,
@@ -30,45 +35,118 @@ from synthony_eval.runs.records import (
     Spend,
     Summary,
 )
+from synthony_eval.runs.run_suite import Cases, run_cases
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LINE_TYPES: dict[object, type[Line]] = {
-    "resume": Resumption,
-    "dropped": Dropped,
-    "reserve": Reservation,
-    "call": Call,
-    "charge": Charge,
-    "case": CaseResult,
-    "summary": Summary,
+    shape.model_fields["type"].default: shape
+    for shape in (Resumption, Dropped, Reservation, Call, Charge, CaseResult, Summary)
 }
-# A leaderboard reads many runs of one suite, which is slow to load.
-_loaded_cases: dict[tuple[object, ...], dict[str, EvalCase]] = {}
+_LONGEST_SUMMARY = 10_000
+# The parts of a case's line that are the same in every run on its suite. A board of 300 runs
+# validates and holds each of them once.
+_SHARED_KEYS = ("case", "table", "family", "intent", "oracle", "best_fixed", "remeasure")
+_shared_parts: dict[tuple[str, str], tuple[list[object], dict[str, object]]] = {}
+_shared_key_sets: dict[type, set[str]] = {}
 
 
-@dataclass(frozen=True)
-class Run:
-    """A run file. Its cases and calls are read when they are asked for."""
+@dataclass(frozen=True, slots=True)
+class ReplyFacts:
+    """A logged reply without its text, which is most of a file. See `Reply` for each field."""
+
+    slot: Slot
+    cached: bool
+    cost: float | None
+    seconds: float
+    retries: int
+    usage: Usage | None
+    created: str | None
+    decoding: Decoding
+    had_grammar: bool
+    served_model: str | None
+    fingerprint: str | None
+    tool_calls: int | None
+    """The calls to the agent's tools, not counting its answer. `None` if it was offered none."""
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        reply, offered = call.reply, {tool.name for tool in call.request.tools} - {SUBMIT}
+        used = sum(made.name in offered for made in reply.tool_calls) if offered else None
+        copied = {name: getattr(reply, name) for name in cls.__match_args__[1:-1]}
+        return cls(call.slot, **copied, tool_calls=used)
+
+
+@dataclass
+class RunContent:
+    """What one pass over a run file keeps of its lines."""
+
+    sha256: str
+    is_whole: bool
+    """False if only some of the file's cases were read."""
+    results: dict[Slot, CaseResult] = field(default_factory=dict)
+    replies: list[ReplyFacts] = field(default_factory=list)
+    answered_again: list[Slot] = field(default_factory=list)
+    """The cases that have a further line after the one that scored them."""
+    stored_summary: Summary | None = None
+    """The last line, if it is a summary."""
+    dropped: Dropped | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Run(Reportable):
+    """A run file. It prints, and shows in a notebook, as a table of its cases."""
 
     path: Path
     header: Header
     summary: Summary
     in_force: Header | Resumption
-    """The last line to set the model's settings and the cost limit."""
+    """The last line to set the model's settings, its price and the cost limit."""
     published: bool = False
     """It is one of the project's own runs, opened to be ranked beside the user's."""
+    _content: RunContent | None = field(default=None, compare=False)
+
+    @cached_property
+    def content(self) -> RunContent:
+        """What the file holds. A run that was just written is read when this is first needed."""
+        return self._content or read_run(self.path).content
 
     @cached_property
     def results(self) -> list[CaseResult]:
         """The last line of each case and repeat, in the order of the suite."""
-        last = {line.slot: line for line in self._lines() if isinstance(line, CaseResult)}
         order = {case: place for place, case in enumerate(self.header.case_ids)}
-        return sorted(last.values(), key=lambda result: (order[result.case], result.repeat))
+        return sorted(self.content.results.values(), key=lambda r: (order[r.case], r.repeat))
+
+    @property
+    def replies(self) -> list[ReplyFacts]:
+        """The cost, time and origin of each reply, in the order in which they returned."""
+        return self.content.replies
+
+    @cached_property
+    def date(self) -> str:
+        """The median time of the run's replies, which may be cached, or else that of its start."""
+        times = sorted(reply.created for reply in self.replies if reply.created)
+        return times[len(times) // 2] if times else self.header.created
 
     def calls(self) -> Iterator[Call]:
-        """Yield each call to the model, in the order in which they returned."""
-        return (line for line in self._lines() if isinstance(line, Call))
+        """Yield each call to the model from the file, in the order in which they returned."""
+        cases = set(self.header.case_ids)
+        lines = read_body(self.path, self.header, {}, skip=('{"type":"case"', '{"type":"reserve"'))
+        return (line for line in lines if isinstance(line, Call) and line.case in cases)
+
+    def calls_by_slot(self) -> dict[Slot, list[Call]]:
+        """Return the calls of each case and repeat. One that made none has an empty list."""
+        calls = defaultdict(list)
+        for call in self.calls() if self.summary.spend.calls else ():
+            calls[call.slot].append(call)
+        return calls
+
+    def on_cases_of(self, other: Header) -> "Run":
+        """Return this run as if it had been asked only the other's cases, which it must have."""
+        if set(other.case_ids) == set(self.header.case_ids):
+            return self
+        return read_run(self.path, on_cases_of=other, published=self.published)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the run as `--json` shows it."""
@@ -76,33 +154,44 @@ class Run:
             "id": self.header.id,
             "path": str(self.path),
             **_identity(self.header),
-            "outside": self.header.outside,
-            "tag": self.header.tag,
-            "note": self.header.note,
+            **self.header.model_dump(include={"outside", "tag", "note"}),
             **self.summary.model_dump(exclude={"type"}),
         }
 
-    def on_cases_of(self, other: Header) -> "Run":
-        """Return this run as if it had been asked only the other's cases, which it must have."""
-        if set(other.case_ids) == set(self.header.case_ids):
-            return self
-        keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
-        header = self.header.model_copy(update={key: getattr(other, key) for key in keys})
-        run, tally = replace(self, header=header), RunTally(header)
-        for line in run._lines():
-            tally.add(line)
-        return replace(run, summary=tally.summary(self.summary.stopped))
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each case and repeat. See `Results.to_frame`."""
+        return Results([self]).to_frame()
 
-    def _lines(self) -> Iterator[Line]:
-        cases = set(self.header.case_ids)
-        for line in read_up_to_date(self.path, self.header):
-            if not isinstance(line, Reservation | Call | Charge | CaseResult) or line.case in cases:
-                yield line
+    def report(self, *details: Part) -> Report:
+        """Return the run's metrics and cases. Any `details` come between them."""
+        summary = self.summary
+        progress = f"Incomplete: {summary.finished} of {summary.cases}. {summary.stopped}"
+        figures = [Column(title, figure=True) for title in ("Pair regret", "Top-3", "Spearman")]
+        rows = [self._row(result) for result in self.results]
+        parts = [
+            Sentence(self.header.label, "strong"),
+            None if summary.complete else Sentence(progress, "caution"),
+            Sentence(summary.dropped or "", "caution", lead="Dropped from its race:"),
+            metric_facts(summary.metrics),
+            *details,
+            Table(["Case", *figures, "First pick", "Oracle's best"], rows),
+        ]
+        return Report(parts, title=self.header.label)
+
+    def _row(self, result: CaseResult) -> Row:
+        name = result.case + (f" #{result.repeat}" if self.header.repeats > 1 else "")
+        metrics, best = result.metrics, result.oracle.ranking[0]
+        if not metrics:
+            return Row([name, "", "", "", "(unanswered)", best], "caution")
+        pick = result.ranking[0] if result.ranking else "(invalid)"
+        hit = "hit" if metrics.top3_accuracy else "miss"
+        figures = pair_regret.format(metrics.pair_regret), hit, spearman.format(metrics.spearman)
+        return Row([name, *figures, pick, best])
 
 
-@dataclass(frozen=True)
-class Results:
-    """The runs of an experiment."""
+@dataclass(frozen=True, repr=False)
+class Results(Reportable):
+    """The runs of an experiment. They print, and show in a notebook, as a table."""
 
     runs: Sequence[Run]
     resume_commands: Sequence[str] = ()
@@ -130,13 +219,35 @@ class Results:
         return sum(run.summary.failed for run in self)
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the runs as `--json` shows them."""
         return {"runs": [run.as_dict() for run in self]}
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return a row for each run, case and repeat, with its metrics, tokens and cost."""
+        """Return a row for each run, case and repeat.
+
+        It has the run's settings, the order `shown`, the last `reply`, the `ranking` with its
+        `reason` and `votes`, the oracle's answer, the metrics, and the tokens and `seconds`.
+        `cost` is what the run paid, and `model_cost` also counts what its cached replies had cost.
+        """
         import pandas as pd
 
-        return pd.DataFrame([_frame_row(run, result) for run in self for result in run.results])
+        return pd.DataFrame([row for run in self for row in _frame_rows(run)])
+
+    def report(self) -> Report:
+        titles = ("Finished", "Failed", pair_regret.title, skill.title, "Paid")
+        rows = [
+            [
+                run.header.label + (" (dropped)" if run.summary.dropped else ""),
+                f"{run.summary.finished} of {run.summary.cases}",
+                str(run.summary.failed),
+                *(m.format(run.summary.metrics[m.name]) for m in (pair_regret, skill)),
+                dollars(run.summary.spend.cost),
+            ]
+            for run in self
+        ]
+        table = Table(["Run", *(Column(title, figure=True) for title in titles)], rows)
+        heading = Sentence(count(len(self), "run"), "strong")
+        return Report([heading, table, *map(Verbatim, self.resume_commands)], title="Runs")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -157,6 +268,9 @@ class RunTally:
         self.max_case_cost = 0.0
         """The most that a case is known to have cost."""
         self.dropped: Dropped | None = None
+        self.unpriced_calls = 0
+        """The calls that were made at an unknown price, and so have no known worst case."""
+        self._settled = 0.0
         self._may_call_unseen = header.may_call_unseen
         self._reserved: dict[Slot, list[float]] = {}
         self.unanswered: Counter[Slot] = Counter()
@@ -182,25 +296,40 @@ class RunTally:
         """The most that the attempts with no call or charge line can have cost."""
         return sum(map(sum, self._reserved.values()))
 
+    @property
+    def most_spent(self) -> float:
+        """The most that the run can have paid, apart from its `unpriced_calls`."""
+        return self._settled + self.unsettled
+
     def add(self, line: Line) -> None:
         """Count a line."""
-        if isinstance(line, Reservation):
-            self._reserved.setdefault(line.slot, []).append(line.at_most)
+        if isinstance(line, CaseResult):
+            self._add_case(line)
         elif isinstance(line, Call):
-            self.spend = self.spend.plus(line.reply)
-            if not (line.reply.cached or line.reported):
-                self._settle(line.slot)
+            self._add_call(line)
+        elif isinstance(line, Reservation):
+            self._reserved.setdefault(line.slot, []).append(line.at_most)
         elif isinstance(line, Charge):
             self.spend = self.spend.plus_charge(line)
-            self._settle(line.slot)
+            self._settle(line.slot, line.at_most or 0.0 if line.cost is None else line.cost)
         elif isinstance(line, Dropped):
             self.dropped = line
-        elif isinstance(line, CaseResult):
-            self._add_case(line)
         elif isinstance(line, Resumption):
             self.in_force = line
 
-    def _settle(self, slot: Slot) -> None:
+    def _add_call(self, call: Call) -> None:
+        self.spend, cost = self.spend.plus(call.reply), call.reply.cost
+        if call.reported:
+            self._settled += cost or 0.0
+        elif call.reply.cached:
+            return
+        elif cost is None and call.slot not in self._reserved:
+            self.unpriced_calls += 1
+        else:
+            self._settle(call.slot, max(self._reserved[call.slot]) if cost is None else cost)
+
+    def _settle(self, slot: Slot, cost: float) -> None:
+        self._settled += cost
         # A case may have several calls in flight. Settling the least leaves an upper bound.
         if rest := sorted(self._reserved.pop(slot, ()))[1:]:
             self._reserved[slot] = rest
@@ -242,61 +371,118 @@ class RunTally:
         )
 
 
-def read_run(path: str | Path) -> Run:
-    """Open a run file, finished or not. The summary is worked out from its lines.
+def read_run(
+    path: str | Path,
+    *,
+    cases: Cases | None = None,
+    on_cases_of: Header | None = None,
+    published: bool = False,
+) -> Run:
+    """Open a run file of any release, finished or not. The summary is worked out from its lines.
+
+    Args:
+        path: The run file.
+        cases: The cases of its suite, if that is not where the run names it.
+        on_cases_of: Read the run as if it had been asked only this other run's cases.
+        published: Mark it as one of the project's own runs.
 
     Raises:
         InputError: The file cannot be read, is not a run file, or has a damaged line.
     """
     path = Path(path)
     header = read_header(path)
-    tally, stopped = RunTally(header), None
-    cases, repeats = set(header.case_ids), range(header.repeats)
-    for line in read_up_to_date(path, header):
-        if isinstance(line, Call | CaseResult) and not (
-            line.case in cases and line.repeat in repeats
-        ):
-            raise InputError(
-                f"{path} holds the case {line.case!r}, repeat {line.repeat}, which its header "
-                "does not list. Undo the edit, or remove that line."
-            )
+    listed, repeats = set(header.case_ids), range(header.repeats)
+    wanted = set(on_cases_of.case_ids) if on_cases_of else listed
+    if wanted != listed:
+        keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
+        header = header.model_copy(update={key: getattr(on_cases_of, key) for key in keys})
+    tally, content = RunTally(header), RunContent(file_digest(path), is_whole=wanted == listed)
+    line = None
+    for line in read_body(path, header, cases):
+        if isinstance(line, Reservation | Call | Charge | CaseResult):
+            if line.case not in listed or line.repeat not in repeats:
+                raise InputError(
+                    f"{path} holds the case {line.case!r}, repeat {line.repeat}, which its header "
+                    "does not list. Undo the edit, or remove that line."
+                )
+            if line.case not in wanted:
+                continue
+        if isinstance(line, CaseResult):
+            if line.slot in tally.finished:
+                content.answered_again.append(line.slot)
+            content.results[line.slot] = line
+            _share_key_sets(line, line.metrics, line.spend, *line.trials, *line.votes)
+        elif isinstance(line, Call):
+            content.replies.append(ReplyFacts.of(line))
+            _share_key_sets(line.reply.usage)
         tally.add(line)
-        stopped = line.stopped if isinstance(line, Summary) else None
-    return Run(path, header, tally.summary(stopped), tally.in_force)
+    stored = content.stored_summary = line if isinstance(line, Summary) else None
+    content.dropped = tally.dropped
+    summary = tally.summary(stored.stopped if stored else None)
+    return Run(path, header, summary, tally.in_force, published, content)
 
 
 def read_header(path: Path) -> Header:
     """Return a run file's first line."""
     for place, record in read_lines(path):
         if record.get("type") == "header":
+            migrate_header(record)
             return validate(record, Header, place)
         break
     raise InputError(f"{path} is not a run file: its first line is not a run's header.")
 
 
-def read_body(path: Path) -> Iterator[Line]:
-    """Yield each line of a run file after its header, as it is stored."""
-    lines = read_lines(path)
+def read_summary(path: Path) -> Summary:
+    """Return a run's summary for a listing: its last line unchecked, if that has every metric."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_SUMMARY))
+        summary = Summary.model_validate_json(file.read().rstrip().rpartition(b"\n")[2])
+        if summary.metrics.keys() == METRICS.keys():
+            return summary
+    return read_run(path).summary
+
+
+def read_body(
+    path: Path, header: Header | None = None, cases: Cases | None = None, skip: tuple[str, ...] = ()
+) -> Iterator[Line]:
+    """Yield each line after the header, in today's format. See `read_lines` for `skip`."""
+    header = header or read_header(path)
+    migration, lines = Migration(header, cases), read_lines(path, skip)
     next(lines, None)
     for place, record in lines:
         shape = _LINE_TYPES.get(str(record.get("type")))
         if shape is None:
             raise InputError(f"{place} has no place in a run file. Were two files joined?")
-        yield validate(record, shape, place)
+        migration.apply(record, place)
+        is_case = shape is CaseResult
+        yield _case_result(record, place, header) if is_case else validate(record, shape, place)
 
 
-def read_up_to_date(
-    path: Path, header: Header, cases: Mapping[str, EvalCase] | None = None
-) -> Iterator[Line]:
-    """Yield each line after the header, with what an earlier release did not write filled in.
+def _case_result(record: dict[str, Any], place: str, header: Header) -> CaseResult:
+    """Validate a case's line. Parts that are equal to an earlier line's become the same objects."""
+    key = header.oracle.sha256, str(record.get("case"))
+    written = [record.get(name) for name in _SHARED_KEYS]
+    for name in ("shown", "ranking"):
+        with suppress(KeyError, TypeError):  # Validation says what is wrong with such a line.
+            record[name] = [*map(sys.intern, record[name])]
+    if (earlier := _shared_parts.get(key)) and earlier[0] == written:
+        return validate(record | earlier[1], CaseResult, place)
+    result = validate(record, CaseResult, place)
+    _shared_parts[key] = written, {name: getattr(result, name) for name in _SHARED_KEYS}
+    return result
 
-    `cases` are the run's cases by id. By default its suite is looked for, if a line needs it.
-    """
-    for line in read_body(path):
-        if isinstance(line, CaseResult) and is_old(line):
-            cases = cases_at_hand(header) if cases is None else cases
-            line = brought_up_to_date(line, header, cases.get(line.case))
-        yield line
+
+def _share_key_sets(*records: Document | None) -> None:
+    """Give records one set of the keys that were given. Their own take half of a board's memory."""
+    for record in filter(None, records):
+        keys = _shared_key_sets.setdefault(type(record), set(vars(record)))
+        object.__setattr__(record, "__pydantic_fields_set__", keys)
+
+
+def metric_facts(metrics: dict[str, float | None]) -> Facts:
+    """Return metrics by their titles, as part of a report."""
+    shown = {m.title: m.format(metrics[name]) for name, m in METRICS.items() if name in metrics}
+    return Facts(shown, "inline")
 
 
 def _identity(header: Header) -> dict[str, str | None]:
@@ -308,63 +494,39 @@ def _identity(header: Header) -> dict[str, str | None]:
     }
 
 
-def _frame_row(run: Run, result: CaseResult) -> dict[str, Any]:
-    columns = {
-        "case",
-        "table",
-        "family",
-        "intent",
-        "repeat",
-        "status",
-        "ranking",
-        "read_as",
-        "error",
+def _frame_rows(run: Run) -> Iterator[dict[str, Any]]:
+    header, calls = run.header, run.calls_by_slot()
+    model = header.model.model_dump() if header.model else {}
+    of_run = {
+        "run": header.id,
+        **_identity(header),
+        "label": header.label,
+        "suite": header.oracle.suite.name,
+        **header.model_dump(include={"split", "seed", "tag", "note"}),
+        **{name: model.get(name) for name in ("temperature", "reasoning_effort", "max_tokens")},
+        "agent_settings": header.agent.file.settings,
+        "model_settings": model,
     }
-    return {
-        "run": run.header.id,
-        **_identity(run.header),
-        **result.model_dump(include=columns),
-        **dict(result.metrics or {}),
-        **dict(result.spend),
-    }
+    apart = {"type", "checksum", "oracle", "metrics", "best_fixed", "remeasure", "spend"}
+    for result in run.results:
+        replies = [call.reply for call in calls[result.slot]]
+        last = replies[-1] if replies else None
+        costs = [reply.cost for reply in replies] or [result.spend.cost]
+        usages = [reply.usage for reply in replies if reply.usage]
+        yield {
+            **of_run,
+            **result.model_dump(exclude=apart),
+            "reply": last and (last.text or "".join(call.arguments for call in last.tool_calls)),
+            "replied": last and last.created,
+            "served_model": last and last.served_model,
+            **{f"oracle_{name}": value for name, value in result.oracle.model_dump().items()},
+            **dict(result.metrics or {}),
+            "best_fixed_pair_regret": result.best_fixed and result.best_fixed.pair_regret,
+            **dict(result.spend),
+            "model_cost": None if None in costs else sum(filter(None, costs), 0.0),
+            "reasoning_tokens": sum(usage.reasoning_tokens for usage in usages) if usages else None,
+            "retries": sum(reply.retries for reply in replies),
+        }
 
 
-def is_old(result: CaseResult) -> bool:
-    """Return whether a line was written before its fold or one of today's metrics was logged."""
-    stored = filter(None, (result.metrics, result.best_fixed, result.remeasure))
-    return "fold" not in result.model_fields_set or any(metrics.lacks_some for metrics in stored)
-
-
-def brought_up_to_date(result: CaseResult, header: Header, case: EvalCase | None) -> CaseResult:
-    """Return an old line with what it lacks. Nothing that it holds is replaced.
-
-    The agent's metrics follow from the line itself. Those of `best-fixed` and `remeasure`, and so
-    skill, need the `case` from the run's suite, and stay `None` without it.
-    """
-    changes: dict[str, object] = {}
-    if result.metrics:
-        changes["metrics"] = fill_in(result.metrics, result.ranking, result.oracle)
-    if result.fold is None:
-        # Before folds were logged, a test split was always a single fold.
-        changes["fold"] = case.fold.number if case else 0 if header.split == "test" else None
-    for name in ("best_fixed", "remeasure"):
-        if (stored := getattr(result, name)) and (current := case and getattr(case, name)):
-            changes[name] = stored.filled_from(current)
-    return result.model_copy(update=changes)
-
-
-def cases_at_hand(header: Header) -> Mapping[str, EvalCase]:
-    """Return a run's cases by id, or none if its suite is missing or has another hash."""
-    suite = header.oracle.suite.find(SUITES)
-    if not suite:
-        return {}
-    intents = tuple(intent.model_dump_json() for intent in header.intents)
-    key = suite.path.resolve(), suite.sha256, header.oracle.sha256, header.split, intents
-    if key not in _loaded_cases:
-        cases: list[EvalCase] = []
-        with suppress(InputError):
-            benchmark = load_benchmark(suite.path)
-            if benchmark.sha256 == header.oracle.sha256:
-                cases = benchmark.eval_cases(header.split, header.intents)
-        _loaded_cases[key] = {case.id: case for case in cases}
-    return _loaded_cases[key]
+cases_at_hand = run_cases

@@ -4,7 +4,6 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Self
 
-from synthony_eval.agents.parsing.reply import PARSER_VERSION
 from synthony_eval.errors import StorageError
 from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.llm.chat import Reply, Request
@@ -21,7 +20,7 @@ from synthony_eval.runs.records import (
     now,
     package_versions,
 )
-from synthony_eval.runs.run_file import Run, RunTally, read_up_to_date
+from synthony_eval.runs.run_file import Run, RunTally, read_body
 from synthony_eval.runs.run_plan import RunPlan
 
 
@@ -50,7 +49,7 @@ class RunLog:
         self._writer.__enter__()
         try:
             cases = {case.id: case for case in self.plan.cases}
-            for line in read_up_to_date(self.plan.path, self.plan.header, cases):
+            for line in read_body(self.plan.path, self.plan.header, cases):
                 self._remember(line)
         except BaseException:
             self._writer.__exit__()
@@ -73,12 +72,9 @@ class RunLog:
         )
 
     def append(self, line: Line) -> None:
-        """Write a line. A case's line is stamped with its checksum and the parser's version."""
+        """Write a line. A case's line is given its checksum."""
         if isinstance(line, CaseResult):
-            stamps: dict[str, object] = {
-                "checksum": line.checksum_in(self.plan.header),
-                "parser_version": PARSER_VERSION,
-            }
+            stamps: dict[str, object] = {"checksum": line.checksum_in(self.plan.header)}
             if self.plan.header.may_call_unseen and not line.spend.calls:
                 stamps["spend"] = Spend(cost=None)
             line = line.model_copy(update=stamps)

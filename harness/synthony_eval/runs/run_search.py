@@ -10,7 +10,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from synthony_eval.errors import InputError
@@ -203,7 +202,7 @@ def _published(beside: Sequence[Run] | None) -> Iterator[Run]:
     if not headers:
         raise InputError("This installation has no published runs. A git checkout has them.")
     if beside is None:
-        yield from (replace(read_run(path), published=True) for path in headers)
+        yield from (read_run(path, published=True) for path in headers)
         return
     given = {run.path.resolve() for run in beside}
     is_matched = False
@@ -212,9 +211,8 @@ def _published(beside: Sequence[Run] | None) -> Iterator[Run]:
             frozenset(r.header.case_ids): r.header for r in beside if _covers(header, r.header)
         }
         is_matched |= bool(others)
-        if others and path.resolve() not in given:
-            run = replace(read_run(path), published=True)
-            yield from (run.on_cases_of(other) for other in others.values())
+        for other in others.values() if path.resolve() not in given else ():
+            yield read_run(path, on_cases_of=other, published=True)
     if not is_matched:
         known = sorted({f"{h.oracle.suite.name} ({h.split})" for h in headers.values()})
         logger.warning("No published run has these cases. They are on: %s.", ", ".join(known))

@@ -1,0 +1,79 @@
+"""Brings the lines of a format 1 run file to today's format as they are read. No file is changed.
+
+No other module allows for an earlier format. A file that was resumed by a later release changes
+format at that `resume` line. A record of the wrong shape is left for validation to report.
+"""
+
+from functools import cached_property
+from typing import Any
+
+from synthony_eval.benchmark.metrics import CASE_METRICS
+from synthony_eval.benchmark.scorer import score_ranking
+from synthony_eval.files.documents import validate
+from synthony_eval.runs.records import FORMAT, CaseResult, Header
+from synthony_eval.runs.run_suite import Cases, run_cases
+
+_Record = dict[str, Any]
+
+
+def migrate_header(record: _Record) -> None:
+    """Update a header in place. Its `format` stays the one in which the file was begun."""
+    match record:
+        case {"agent": {"file": {"strategy": "llm", "settings": dict(settings)}}}:
+            # Every agent has the behaviour that this setting turned on.
+            settings.pop("results_first", None)
+
+
+class Migration:
+    """Updates the lines after a header, in their order.
+
+    `cases` are the run's own. By default its suite is looked for, if a line needs it.
+    """
+
+    def __init__(self, header: Header, cases: Cases | None = None) -> None:
+        self._header, self._given_cases = header, cases
+        self._format, self._started = header.format, header.created
+
+    def apply(self, record: _Record, place: str) -> None:
+        """Update one line in place."""
+        if record.get("type") == "resume":
+            self._format = record.setdefault("format", 1)
+            self._started = record.get("created", self._started)
+        if self._format == FORMAT:
+            return
+        match record:
+            case {"type": "call", "reply": {"cached": True} as reply}:
+                reply["cost"] = None  # It was logged as 0, whatever the call had cost.
+            case {"type": "call", "reply": dict(reply)}:
+                reply["created"] = self._started
+            case {"spend": {"calls": 0} as spend} if self._header.may_call_unseen:
+                spend["cost"] = None
+        if record.get("type") == "case":
+            record.setdefault("parser_version", 1)
+            if "fold" not in record:
+                self._complete_first_release_case(record, place)
+
+    def _complete_first_release_case(self, record: _Record, place: str) -> None:
+        """Add the family, fold and metrics that the first release did not log.
+
+        The agent's metrics follow from the line itself. Those of `best-fixed` and `remeasure`, and
+        so skill, need the run's suite, and stay `None` without it.
+        """
+        record.setdefault("family", record.get("table"))
+        record.setdefault("checksum", None)
+        result = validate(record, CaseResult, place)
+        case = self._cases.get(result.case)
+        # Its test split was always a single fold.
+        record["fold"] = case.fold.number if case else 0 if self._header.split == "test" else None
+        current = {
+            "metrics": score_ranking(result.ranking, result.oracle),
+            "best_fixed": case and case.best_fixed,
+            "remeasure": case and case.remeasure,
+        }
+        for key, metrics in current.items():
+            if metrics and record[key]:
+                record[key] = {name: getattr(metrics, name) for name in CASE_METRICS} | record[key]
+
+    @cached_property
+    def _cases(self) -> Cases:
+        return run_cases(self._header) if self._given_cases is None else self._given_cases
