@@ -158,15 +158,15 @@ def _check_header(audit: Audit) -> None:
 
 def _check_drop(audit: Audit) -> None:
     """Check that a dropped run was asked its race's first families, whole, and no others."""
-    header, content = audit.run.header, audit.run.content
-    if not content.dropped:
+    header, dropped = audit.run.header, audit.run.tally.dropped
+    if not dropped:
         return
-    if not header.race or content.dropped.leader not in set(header.race.runs) - {header.id}:
+    if not header.race or dropped.leader not in set(header.race.runs) - {header.id}:
         audit.problems.add("The run is marked as dropped, but was in no race with that leader")
     elif cases := [audit.cases[case] for case in header.case_ids if case in audit.cases]:
         order = shuffled({case.family for case in cases}, f"race/{header.seed}")
-        due = {case.id for case in cases if case.family in order[: content.dropped.families]}
-        asked = [case for case, _ in content.results]
+        due = {case.id for case in cases if case.family in order[: dropped.families]}
+        asked = [result.case for result in audit.run.results]
         if set(asked) != due or len(asked) != len(due) * header.repeats:
             audit.problems.add("The cases are not those that the race asked before the drop")
 

@@ -207,6 +207,8 @@ class Header(Document):
     seed: int
     max_cost: float | None = None
     cache: bool = True
+    cache_days: float | None = None
+    """How old a cached reply may be, if the user set that."""
     versions: dict[str, str]
     canary: str = CANARY
 

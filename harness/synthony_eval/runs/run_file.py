@@ -83,6 +83,7 @@ class RunContent:
     """What one pass over a run file keeps of its lines."""
 
     sha256: str
+    tally: "RunTally"
     is_whole: bool
     """False if only some of the file's cases were read."""
     results: dict[Slot, CaseResult] = field(default_factory=dict)
@@ -91,7 +92,6 @@ class RunContent:
     """The cases that have a further line after the one that scored them."""
     stored_summary: Summary | None = None
     """The last line, if it is a summary."""
-    dropped: Dropped | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,6 +117,11 @@ class Run(Reportable):
         """The last line of each case and repeat, in the order of the suite."""
         order = {case: place for place, case in enumerate(self.header.case_ids)}
         return sorted(self.content.results.values(), key=lambda r: (order[r.case], r.repeat))
+
+    @property
+    def tally(self) -> "RunTally":
+        """The totals behind the summary."""
+        return self.content.tally
 
     @property
     def replies(self) -> list[ReplyFacts]:
@@ -396,8 +401,8 @@ def read_run(
     if wanted != listed:
         keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
         header = header.model_copy(update={key: getattr(on_cases_of, key) for key in keys})
-    tally, content = RunTally(header), RunContent(file_digest(path), is_whole=wanted == listed)
-    line = None
+    tally, line = RunTally(header), None
+    content = RunContent(file_digest(path), tally, is_whole=wanted == listed)
     for line in read_body(path, header, cases):
         if isinstance(line, Reservation | Call | Charge | CaseResult):
             if line.case not in listed or line.repeat not in repeats:
@@ -417,7 +422,6 @@ def read_run(
             _share_key_sets(line.reply.usage)
         tally.add(line)
     stored = content.stored_summary = line if isinstance(line, Summary) else None
-    content.dropped = tally.dropped
     summary = tally.summary(stored.stopped if stored else None)
     return Run(path, header, summary, tally.in_force, published, content)
 
