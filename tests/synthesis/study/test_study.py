@@ -66,7 +66,7 @@ def test_the_command_reports_a_finished_study_without_running_it_again(cli):
 
 @pytest.mark.parametrize("code", ["D", "PT"])
 def test_the_overlap_is_that_of_the_releases_that_synthesize_gives(code):
-    releases = synthesize("patients.csv", code, m=10, seed=0)
+    releases = synthesize("patients.csv", code, m=10, seed=0, protection=False)
     real = code_real_table(releases.table)
     overlaps = [
         combine(

@@ -192,7 +192,12 @@ class StudyJob(ABC):
         # A study publishes no release, so what a private method warns of does not apply.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             releases = synthesize(
-                table, self.synthesizer, m=self.releases.stop, seed=self.seed, skip_rules="all"
+                table,
+                self.synthesizer,
+                m=self.releases.stop,
+                seed=self.seed,
+                skip_rules="all",
+                protection=False,
             )
         for number in self.releases:
             begin("sample")
