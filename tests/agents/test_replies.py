@@ -1,17 +1,17 @@
 import json
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 import synthony_eval as api
 from synthony_eval import Reply
-from synthony_eval.agents.parsing.reply import (
+from synthony_eval.agents.reply_reader import (
     CUT_OFF,
-    LONGEST_PROSE,
+    MAX_SEARCHED_CHARACTERS,
     TOO_LONG,
     read_names,
-    read_ranking,
+    read_reply,
 )
 
 SHOWN = "AIM ARF AutoDiff BayesianNetwork CART DPCART NFlow SMOTE TabDDPM TVAE".split()  # noqa: SIM905
@@ -19,15 +19,14 @@ BEST = "CART SMOTE DPCART TVAE ARF TabDDPM BayesianNetwork AIM NFlow AutoDiff".s
 OTHER = [*BEST[5:], *BEST[:5]]
 
 
-def read(text, candidates=SHOWN, cut_off=False):
+def read(text, candidates=SHOWN, cut_off=False, previous=None):
     reply = Reply(message={}, text=text, cut_off=cut_off, usage=None, cost=None, seconds=0)
-    return read_ranking(reply, candidates)
+    return read_reply(reply, candidates, previous)
 
 
 def if_repeated(text, candidates=SHOWN):
     """The ranking that is scored if the model gives this reply to the repair turn too."""
-    reading = read(text, candidates)
-    return reading.ranking or reading.unconfirmed
+    return read(text, candidates, previous=read(text, candidates)).ranking
 
 
 def answer(names, **more):
@@ -48,6 +47,18 @@ def with_medals(names, template):
     return "\n".join([*podium, *each(names, template).split("\n")[3:]])
 
 
+def with_places(names, numerals, template):
+    return "\n".join(
+        template.format(n=n, name=name) for n, name in zip(numerals, names, strict=False)
+    )
+
+
+def backwards(lines):
+    return "\n".join(lines.split("\n")[::-1])
+
+
+FULL_WIDTH, PERSIAN = ({ord("0") + n: zero + n for n in range(10)} for zero in (0xFF10, 0x6F0))
+NOTES = [f"It is {letter * 12}, unlike ARF." for letter in "abcdefghij"]
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh".split()  # noqa: SIM905
 STYLES = {
     "fenced": lambda r: (
@@ -136,10 +147,62 @@ STYLES = {
     "french": lambda r: "Voici mon classement :\n\n" + each(r, "{n}. **{name}**: good fit."),
     "german": lambda r: "Vom besten zum schlechtesten:\n" + each(r, "{n}. {name}"),
     "chinese": lambda r: "\u6392\u540d\uff1a" + "\u3001".join(r),
+    "chinese numerals": lambda r: with_places(r, "一二三四五六七八九十", "{n}、{name}"),
+    "chinese places": lambda r: with_places(r, "一二三四五六七八九十", "第{n}名 {name}"),
+    "chinese countdown": lambda r: backwards(STYLES["chinese numerals"](r)),
+    "full-width": lambda r: each(r, "{n}\uff0e{name}").translate(FULL_WIDTH),
+    "full-width countdown": lambda r: backwards(STYLES["full-width"](r)),
+    "circled": lambda r: with_places(r, "①②③④⑤⑥⑦⑧⑨⑩", "{n} {name}"),
+    "japanese": lambda r: "おすすめの順位です。\n" + each(r, "{n}位 {name}"),
+    "persian digits": lambda r: each(r, "{n}. {name}").translate(PERSIAN),
+    "russian": lambda r: "Мой рейтинг:\n" + each(r, "{n}) {name}") + "\n\nДля дела.",
+    "spanish": lambda r: f"Mi orden es {', '.join(r[:-1])} y {r[-1]}.",
+    "explained": lambda r: each(
+        [f"**{a}**: {b}" for a, b in zip(r, NOTES, strict=False)], "{n}. {name}"
+    ),
+    "inline countdown": lambda r: backwards(each(r, "{n}) {name}")).replace("\n", ", "),
+    "thanks": lambda r: answer(r, reason=f"Not {', '.join(r[::-1])}") + "\nI hope that helps!",
+    "old and new rank": lambda r: (
+        "|Old|Name|New|\n|-|-|-|\n"
+        + "\n".join(f"|{old}|{name}|{n}|" for old, (name, n) in enumerate(places(r), 1))
+    ),
+    "moved from": lambda r: "\n".join(
+        f"{old}. {name} -> {n}" for old, (name, n) in enumerate(places(r), 1)
+    ),
+    "stars": lambda r: "\n".join(f"- {a} {'★' * (11 - n)}" for a, n in places(r)),
+    "numbered stars": lambda r: "\n".join(
+        f"{n}. {name} {'⭐' * n} is a method that suits it" for n, name in enumerate(r[::-1], 1)
+    ),
+    "asterisks": lambda r: "\n".join(f"{name} {'*' * n}" for n, name in enumerate(r[::-1], 1)),
+    "tags": lambda r: each([f"{r[-1]} (worst)", *r[-2:0:-1], f"{r[0]} (best)"], "{n}. {name}"),
+    "chinese tags": lambda r: each([f"{r[-1]} 最差", *r[-2:0:-1], f"{r[0]} 最好"], "- {name}"),
+    "last tagged": lambda r: ", ".join(r[::-1]) + " (best)",
+    "less than": lambda r: " < ".join(r[::-1]),
+    "scores": lambda r: "\n".join(f"{a}: {len(r) + 1 - n}" for a, n in places(r)),
+    "score fields": lambda r: answer([{"score": len(r) + 1 - n, "name": a} for a, n in places(r)]),
+    "score object": lambda r: json.dumps({a: n for n, a in enumerate(r[::-1], 1)}),
+    "score table": lambda r: "|Score|Name|\n|-|-|\n" + backwards(each(r[::-1], "|{n}|{name}|")),
 }
-# Words around these lists say what they are, or name a candidate again.
-TO_CONFIRM = {"headings", "sublists", "introduced", "chain", "then"}
-TO_CONFIRM |= {"suitability", "french", "german", "chinese"}
+AT_ONCE = {
+    *("array", "unquoted", "numbered in brackets", "place to name", "one string"),
+    *("bold", "all ones", "aligned", "bullets", "lines", "commas", "wrapped", "arrows"),
+    *("inline numbers", "enumeration commas", "wide commas", "wide chain", "arabic commas"),
+    *("chinese numerals", "full-width", "circled", "persian digits"),
+}
+# Their meaning rests on words, on marks that differ by item or on which numbers are places.
+NEVER = {
+    *("old and new rank", "moved from", "stars", "numbered stars", "asterisks", "tags"),
+    *("chinese tags", "last tagged", "less than", "scores", "score fields", "score object"),
+    *("score table", "scored", "priorities", "ordinals", "ordinals after", "pairs"),
+    *(
+        "places in names",
+        "sublists",
+        "name to place",
+        "medals",
+        "medals and bullets",
+        "medals and lines",
+    ),
+}
 styles = pytest.mark.parametrize("write", STYLES.values(), ids=STYLES)
 
 
@@ -149,40 +212,51 @@ def test_the_requested_json_is_strict():
     assert reading.reason == "Trees cope with skew."
 
 
-@pytest.mark.parametrize("style", STYLES)
-def test_any_reasonable_style_is_read_at_once_or_when_it_is_confirmed(style):
-    reading = read(STYLES[style](BEST))
-    expected = (None, tuple(BEST)) if style in TO_CONFIRM else (tuple(BEST), None)
-    assert (reading.ranking, reading.unconfirmed, reading.strict) == (*expected, False)
-
-
-@styles
-def test_the_last_ranking_wins_over_an_echoed_example(write):
-    assert if_repeated(f"{answer(SHOWN)}\n\n{write(BEST)}") == tuple(BEST)
-
-
-@styles
 @pytest.mark.parametrize(
-    "faulty", [BEST[:8], [*BEST[:9], "CART"], [*BEST[:4], "CTGAN", *BEST[4:]], ["CTGAN", *BEST[1:]]]
+    "reason",
+    [
+        "Ordered with the lowest risk first",
+        "Listed from least to most suitable.",
+        f"By speed it would be {', '.join(OTHER)}",
+        'A "quoted} <think> word \\',
+    ],
 )
-def test_a_faulty_final_ranking_never_falls_back_to_an_earlier_one(write, faulty):
-    if write is STYLES["name to place"] and len(set(faulty)) < len(faulty):
-        faulty = BEST[:9]
-    reading = read(f"{answer(SHOWN)}\n\n{write(faulty)}")
-    assert (reading.ranking, reading.unconfirmed) == (None, None)
-    assert reading.fault
+@pytest.mark.parametrize("template", ["{}", "Here it is:\n```json\n{}\n```\n"])
+def test_a_reason_is_logged_and_never_interpreted(reason, template):
+    for fields in ({"ranking": BEST, "reason": reason}, {"reason": reason, "ranking": BEST}):
+        reading = read(template.format(json.dumps(fields)))
+        assert (reading.ranking, reading.reason) == (tuple(BEST), reason)
 
 
-@pytest.mark.slow
-@given(st.permutations(SHOWN), st.integers(3, 10), st.sampled_from(sorted(STYLES)))
-def test_any_order_of_any_number_of_candidates_survives_any_style(order, count, style):
+@pytest.mark.parametrize("style", STYLES)
+def test_a_form_counts_at_once_or_when_repeated_or_never(style):
+    text = STYLES[style](BEST)
+    assert read(text).ranking == (tuple(BEST) if style in AT_ONCE else None)
+    assert if_repeated(text) == (None if style in NEVER else tuple(BEST))
+
+
+@given(st.permutations(SHOWN), st.permutations(SHOWN), st.integers(2, 10))
+def test_no_form_is_ever_read_in_another_order(order, shown, count):
     order = order[:count]
-    # The order shown needs saying outright, which has tests of its own.
-    assume(order != sorted(order) and order != sorted(order, key=str.casefold))
-    assert if_repeated(STYLES[style](order), sorted(order)) == tuple(order)
+    shown = [name for name in shown if name in order]
+    for style, write in STYLES.items():
+        assert if_repeated(write(order), shown) in (tuple(order), None), style
 
 
-@pytest.mark.slow
+@styles
+def test_a_draft_is_never_taken_for_the_answer_after_it(write):
+    for draft in (answer(SHOWN), answer(OTHER), each(OTHER, "{n}. {name}")):
+        assert if_repeated(f"{draft}\n\nOr better:\n{write(BEST)}") in (tuple(BEST), None)
+
+
+@styles
+@pytest.mark.parametrize("faulty", [BEST[:8], [*BEST[:9], "CART"], ["CTGAN", *BEST[1:]]])
+def test_a_faulty_final_ranking_never_falls_back_to_an_earlier_one(write, faulty):
+    text = f"{answer(SHOWN)}\n\n{write(faulty)}"
+    assert if_repeated(text) is None
+    assert read(text).fault
+
+
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=12, unique=True), st.booleans())
 def test_any_names_survive_json(names, fenced):
     text = f"```json\n{answer(names)}\n```" if fenced else answer(names)
@@ -190,7 +264,9 @@ def test_any_names_survive_json(names, fenced):
 
 
 @given(
-    st.lists(st.sampled_from([*SHOWN[:3], *'[]{}",:\n|>-\\', "1. ", "2. ", "ranking", "</think>"]))
+    st.lists(
+        st.sampled_from([*SHOWN[:3], *'[]{}",:\n|>-\\十', "1. ", "2. ", "ranking", "</think>"])
+    )
 )
 def test_a_ranking_is_only_ever_made_of_names_that_were_written(parts):
     reading = read("".join(parts), SHOWN[:3])
@@ -200,27 +276,54 @@ def test_a_ranking_is_only_ever_made_of_names_that_were_written(parts):
         assert set(reading.ranking) <= set(parts)
 
 
+# Gemma's tokens are from its model card, as jundot/omlx#560 quotes it. gpt-oss's are from OpenAI's
+# guide to the harmony format, and their stripped form from oobabooga/textgen#7374.
 @pytest.mark.parametrize(
-    "thought", ["<think>{}</think>", "{}</think>", "[THINK]{}[/THINK]", "<Thinking>{}</Thinking>"]
-)
-def test_a_draft_inside_reasoning_is_not_the_answer(thought):
-    draft = thought.format(answer(SHOWN))
-    assert read(draft + answer(BEST)).ranking == tuple(BEST)
-    assert read(draft + "I cannot say.").ranking is None
-
-
-@pytest.mark.parametrize(
-    ("text", "cut_off"),
+    "template",
     [
-        ("<think>" + answer(BEST), False),
-        ("", True),
-        (each(BEST, "{n}. {name}: decent on skew") + "\nWeighing these, the strongest is", True),
-        (answer(SHOWN) + "\n" + answer(BEST)[:30], True),
-        (answer(SHOWN) + "\nWait, the table is skewed, so", True),
+        "<think>{}</think>{}",
+        "{}</think>{}",
+        "[THINK]{}[/THINK]{}",
+        "<Thinking>{}</Thinking>{}",
+        "<|channel>thought\n{}<channel|>{}<turn|>",
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}",
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant"
+        "<|channel|>final <|constrain|>json<|message|>{}<|return|>",
+        "analysisWe need {}.assistantfinal{}",
+        "analysisWe need {}.assistantfinal json{}",
     ],
 )
-def test_an_unfinished_reply_is_cut_off(text, cut_off):
-    assert read(text, cut_off=cut_off).fault == CUT_OFF
+def test_a_draft_inside_reasoning_is_not_the_answer(template):
+    for final in (answer(BEST), each(BEST, "{n}. {name}")):
+        assert read(template.format(answer(OTHER), final)).ranking == tuple(BEST)
+    assert if_repeated(template.format(answer(OTHER), "I cannot say.")) is None
+
+
+def test_the_final_answer_counts_when_gemmas_tokens_are_stripped():
+    text = f"thought\nPerhaps {answer(OTHER)}. No, trees first.{answer(BEST)}"
+    assert read(text).ranking == tuple(BEST)
+    assert read(text, cut_off=True).fault == CUT_OFF
+
+
+@pytest.mark.parametrize("opening", ["<think>", "<|channel>thought\n", "analysisWe need "])
+def test_reasoning_that_is_never_closed_is_no_answer(opening):
+    assert if_repeated(opening + answer(BEST)) is None
+    assert "inside its reasoning" in read(opening + answer(BEST)).fault
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "<think>" + answer(BEST),
+        each(BEST, "{n}. {name}: decent on skew") + "\nWeighing these, the strongest is",
+        answer(SHOWN) + "\n" + answer(BEST)[:30],
+        answer(SHOWN) + "\nWait, the table is skewed, so",
+    ],
+)
+def test_an_unfinished_reply_is_cut_off(text):
+    reading = read(text, cut_off=True)
+    assert (reading.fault, reading.last_order) == (CUT_OFF, None)
 
 
 def test_a_whole_ranking_stands_when_only_its_reason_is_cut_off():
@@ -228,28 +331,48 @@ def test_a_whole_ranking_stands_when_only_its_reason_is_cut_off():
 
 
 @pytest.mark.parametrize(
+    "before",
+    [
+        "AIM is the worst here. CART is safe.",
+        f"Candidates, in no particular order: {', '.join(SHOWN)}.",
+        f"You want {answer(SHOWN)}, but sorted.",
+        "A look at each:\n" + each(SHOWN, "{n}. {name}: {n} of 10"),
+        "A look at each:\n" + with_places(OTHER, NOTES, "- {name}: {n}"),
+        each(BEST, "{n}. {name}: suits it"),
+        " ".join(f"{name} would do well enough on a table like this." for name in OTHER),
+    ],
+)
+def test_words_before_the_json_do_not_hide_it(before):
+    assert read(f"{before}\n\n{answer(BEST)}").ranking == tuple(BEST)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"First guess: {answer(OTHER)}\nMy final answer:\n{answer(BEST)}",
+        each(OTHER, "{n}. {name}") + f"\nBei strengem Datenschutz hingegen:\n{answer(BEST)}",
+        answer(BEST, otherwise={"ranking": OTHER}),
+        f"{answer(OTHER)[:-1]}, {answer(BEST)[1:]}",
+    ],
+)
+def test_json_beside_another_order_counts_only_when_it_is_repeated(text):
+    assert "more than one order" in read(text).fault
+    assert if_repeated(text) == tuple(BEST)
+
+
+@pytest.mark.parametrize(
     "remark",
     [
         "Top three: CART, SMOTE, DPCART.",
-        "Why:\n" + each(BEST[:7], "{n}. {name}: it suits this table"),
         "Notes:\n" + each(SHOWN, "- {name}: one of the usual methods"),
-        "The candidates were: " + ", ".join(SHOWN),
-        'This follows the form {"ranking": ["<name>", ...]}.',
-        "Final note: AIM and DPCART add noise.",
         "Why:\n" + each(SHOWN, "{n}. **{name}**: has some strengths"),
-        "Scores used:\n\n| # | Name | Quality |\n|--|--|--|\n"
-        + each(SHOWN, "| {n} | {name} | 0.5 |"),
-        f"This ranking covers all ten: {', '.join(SHOWN)}.",
-        "If you need privacy, use AIM, DPCART or BayesianNetwork instead.",
-        "Explanation of each:\n" + each(SHOWN, "{n}. {name}: one of the usual methods"),
-        "Only [AIM, DPCART] are private.",
+        "The candidates were: " + ", ".join(SHOWN),
+        "Nach reiflicher \u00dcberlegung geh\u00f6rt SMOTE nach vorn.",
     ],
 )
-def test_remarks_after_a_ranking_do_not_replace_it(remark):
+def test_words_after_the_json_leave_it_to_be_confirmed(remark):
     reading = read(f"{answer(BEST)}\n\n{remark}")
-    assert (reading.unconfirmed if "AIM" in remark or "CART" in remark else reading.ranking) == (
-        tuple(BEST)
-    )
+    assert (reading.ranking, reading.last_order) == (None, tuple(BEST))
 
 
 @pytest.mark.parametrize(
@@ -257,26 +380,18 @@ def test_remarks_after_a_ranking_do_not_replace_it(remark):
     [
         "I cannot help with that.",
         f"I cannot rank {', '.join(SHOWN)} without more information.",
-        f"Do you want me to rank {', '.join(SHOWN)}?",
-        f"You asked me to rank these: {', '.join(SHOWN)}. I need the data first.",
-        f"To find the best one I would compare {', '.join(SHOWN)}.",
-        f"Candidates, in no particular order: {', '.join(BEST)}.",
-        f"{', '.join(BEST)} are all equally good.",
-        each(BEST, "- {name}") + "\n\nThey are all equally good.",
-        "The synthesizers:\n" + each(SHOWN, "{n}. {name}"),
-        "Before the ranking, a look at each:\n" + each(SHOWN, "{n}. {name}: a usual method"),
         json.dumps({"candidates": SHOWN, "error": "cannot decide"}),
         "Analysis:\n" + each(SHOWN, "{n}. {name}: one of the usual methods"),
-        f"The candidates are {', '.join(SHOWN)}. I cannot choose.",
-        f"For example: {answer(SHOWN)}",
-        "Here is what I know:\n" + each(SHOWN, "- {name}: one of the usual methods"),
         each(BEST, "{n}. {name}").replace("3.", "2."),
+        " > ".join(BEST).replace(">", "=", 1),
+        " > ".join(BEST).replace(" >", ",", 1),
         answer([BEST[:2], *BEST[2:]]),
-        answer(dict.fromkeys(BEST, "good")),
+        answer([*BEST[:4], "CTGAN", *BEST[4:]]),
+        answer([*BEST, "CTGAN"]),
     ],
 )
-def test_names_in_no_stated_order_are_not_a_ranking(text):
-    assert read(text).ranking is None
+def test_mentions_ties_and_unknown_names_are_never_a_ranking(text):
+    assert if_repeated(text) is None
 
 
 @pytest.mark.parametrize(
@@ -286,8 +401,7 @@ def test_names_in_no_stated_order_are_not_a_ranking(text):
         json.dumps(SHOWN),
         each(SHOWN, "{n}. {name}"),
         "I would recommend the following:\n" + each(SHOWN, "- {name}"),
-        f"My ranking is {', '.join(SHOWN)}.",
-        "Final ranking:\n" + each(SHOWN, "{n}. {name}: a usual method"),
+        f"{answer(OTHER)}\nOr rather {answer(SHOWN)}. Done.",
     ],
 )
 def test_the_order_shown_is_scored_when_it_is_the_answer(text):
@@ -295,156 +409,30 @@ def test_the_order_shown_is_scored_when_it_is_the_answer(text):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("replies", "scored", "read_as"),
     [
-        f"First guess: {answer(OTHER)}\nHaving seen the profile, my final answer:\n{answer(BEST)}",
-        f"AIM is the worst here. CART is safe.\n\n{answer(BEST)}\nI hope that this helps!",
-        "A look at each:\n" + each(OTHER, "{n}. {name}: suits it") + f"\nSo:\n{answer(BEST)}",
-        f"{answer(OTHER)}\n\n" + each(BEST, "{n}. {name}"),
-        f"{answer(OTHER)}\nMy ranking:\n" + each(BEST, "{n}. {name}: suits it"),
-        f"```json\n{answer(BEST, reason='No <think> was needed')}\n```",
-        f"```json\n{answer(BEST, reason='No </think> was needed')}\n```",
-        each(BEST, "{n}. {name}: suits it") + f"\n\nHere is the JSON for you:\n{answer(BEST)}",
-        f"Candidates, in no particular order: {', '.join(SHOWN)}.\n{answer(BEST)}",
-        f"Since privacy is not needed, my ranking is: {', '.join(BEST)}",
-        "Best first, worst last:\n" + each(BEST, "{n}. {name}"),
+        ([answer(BEST, reason="Ordered with the lowest risk first")], BEST, "strict"),
+        ([STYLES["french"](BEST), STYLES["japanese"](BEST)], BEST, "repaired"),
+        ([STYLES["french"](BEST), STYLES["french"](OTHER)], None, None),
+        ([STYLES["french"](BEST[::-1]), answer(BEST)], BEST, "repaired"),
     ],
 )
-def test_words_around_an_answer_do_not_hide_it(text):
-    assert read(text).ranking == tuple(BEST)
-
-
-@pytest.mark.parametrize(
-    "second",
-    [
-        "If privacy were the goal, the order would be:\n" + each(OTHER, "{n}. {name}"),
-        f"If privacy were the goal: {answer(OTHER)}",
-        "Ranking by speed:\n" + each(OTHER, "{n}. {name}"),
-        "Why:\n" + each(OTHER, "{n}. {name}: has some strengths"),
-        "Explanation of the ranking:\n" + each(OTHER, "{n}. {name}: has some strengths"),
-        f"For example: {answer(OTHER)}",
-        "On reflection, swap the first two.",
-        "On reflection, move SMOTE to the top.",
-        f"Under a strict privacy need it would be {answer(OTHER)}",
-        f"Bei strengem Datenschutz hingegen:\n{answer(OTHER)}",
-        f"Based on the examples and the profile:\n{answer(OTHER)}",
-    ],
-)
-def test_a_second_order_that_is_not_clearly_the_answer_is_a_fault(second):
-    assert if_repeated(f"{answer(BEST)}\n\n{second}") is None
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"{answer(BEST)}\nNach reiflicher \u00dcberlegung geh\u00f6rt SMOTE nach vorn.",
-        "En uygun olmayandan ba\u015flayarak:\n" + each(BEST, "{n}. {name}"),
-        "[Reasoning]\nIt is skewed.\n\n" + "\n".join(BEST) + "\n\nThanks",
-    ],
-)
-def test_words_in_any_language_leave_a_list_to_be_confirmed(text):
-    assert (read(text).ranking, read(text).unconfirmed) == (None, tuple(BEST))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        answer([{"name": name, "rang": n} for name, n in places(BEST)]),
-        answer([{"name": name, "tier": "ABCDEFGHIJ"[n - 1]} for name, n in places(BEST)]),
-        "\n".join(f'<item score="{11 - n}">{name}</item>' for name, n in places(BEST)),
-        f"I cannot rank {', '.join(SHOWN)} without more information.",
-        f"For example: {answer(SHOWN)}",
-    ],
-)
-def test_the_order_shown_is_never_scored_when_something_else_is_meant(text):
-    assert if_repeated(text) is None
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("replies", "scored"),
-    [
-        ([STYLES["french"](BEST)] * 2, BEST),
-        ([STYLES["french"](BEST), STYLES["suitability"](BEST)], BEST),
-        ([STYLES["french"](BEST), STYLES["french"](OTHER)], None),
-        ([STYLES["french"](BEST[::-1]), answer(BEST)], BEST),
-    ],
-)
-def test_a_model_that_twice_gives_the_same_single_order_has_answered(
-    tiny_suite, provider, replies, scored
+def test_a_run_scores_an_answer_or_the_same_order_given_twice(
+    tiny_suite, provider, replies, scored, read_as
 ):
     provider.queue(*replies)
     [run] = api.run(agent="zero-shot", suite="tiny", case="t0/privacy", model=provider.settings())
     [result] = run.results
-    assert (result.ranking, result.read_as) == (scored and tuple(scored), scored and "repaired")
+    assert (result.ranking, result.read_as) == (scored and tuple(scored), read_as)
     assert api.verify(run).verified
 
 
-def test_two_rankings_in_one_object_are_a_fault():
-    text = f"Here: {answer(BEST, otherwise={'ranking': OTHER})}"
-    assert "more than one order" in read(text).fault
-
-
-@pytest.mark.parametrize("order", [SHOWN, BEST[::-1]])
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda scores: json.dumps(scores),
-        lambda scores: json.dumps({"scores": scores}),
-        lambda scores: answer([{"name": k, "score": v / 10} for k, v in scores.items()]),
-        lambda scores: "\n".join(f"{k}: {v}" for k, v in scores.items()),
-        lambda scores: "Ranking:\n" + "\n".join(f"- {k} ({v}/10)" for k, v in scores.items()),
-        lambda scores: "Ranking: " + ", ".join(f"{k} ({v})" for k, v in scores.items()),
-        lambda scores: (
-            "Ranking:\n|Name|Fit|\n" + "\n".join(f"|{k}|{v}|" for k, v in scores.items())
-        ),
-    ],
-)
-def test_scores_are_never_read_as_places_or_overruled_by_their_rows(write, order):
-    assert read(write({name: 10 - BEST.index(name) for name in order})).ranking is None
-
-
-@pytest.mark.parametrize(
-    "template",
-    [
-        "From worst to best: {}",
-        "Ranked from weakest to strongest:\n{}",
-        "My ranking, least suitable first: {}",
-        "Ranking (best last): {}",
-        "{} (worst to best)",
-        "{{worst_to_best: [{}]}}",
-        "{}\n\nThat is in ascending order.",
-        "Starting with the least suitable:\n{}",
-        "Beginnend mit dem am wenigsten geeigneten:\n{}",
-        "Vom schlechtesten zum besten:\n{}",
-        "Du pire au meilleur :\n{}",
-    ],
-)
-def test_an_order_that_is_not_best_first_is_a_fault(template):
-    for written in (", ".join(BEST[::-1]), each(BEST[::-1], "{n}. {name}"), answer(BEST[::-1])):
-        assert if_repeated(template.format(written)) is None
-
-
-@pytest.mark.parametrize(
-    "beside",
-    [
-        {"order": "worst to best"},
-        {"order": "worst_first"},
-        {"direction": "ascending"},
-        {"reason": "Listed from least to most suitable."},
-    ],
-)
-def test_a_key_that_turns_the_ranking_round_is_a_fault(beside):
-    text = answer(BEST[::-1], **beside)
-    assert if_repeated(text) is if_repeated(f"```json\n{text}\n```") is None
-    assert read(answer(BEST, order="best to worst")).strict
-
-
 def test_spellings_are_read_as_meant_but_near_misses_are_not():
-    spelt = "cart|Smote|DP-Cart|T VAE|Adversarial random forest (ARF)|Tab_DDPM|Bayesian Networks"
-    reading = read_names([*spelt.split("|"), "AIM (private)", "nflow", "Auto Diff"], SHOWN)
-    assert (reading.ranking, reading.strict) == (tuple(BEST), False)
-    for miss in ("CART-GAN", "CARTS", "DP CART", "Private CART"):
+    spelt = "cart|Smote|DP-Cart|T VAE|**ARF**|Tab_DDPM|Bayesian Networks|AIM|nflow|Auto Diff"
+    for names in (spelt.split("|"), each(BEST, "{n}. {name}").split("\n"), json.dumps(BEST)):
+        reading = read_names(names, SHOWN)
+        assert (reading.ranking, reading.strict) == (tuple(BEST), False)
+    for miss in ("CART-GAN", "CARTS", "DP CART", "Private CART", "CART (worst)"):
         assert read_names([miss, *BEST[1:]], SHOWN).ranking is None
 
 
@@ -464,9 +452,9 @@ def test_a_value_that_is_not_names_is_a_fault(value):
     assert "list of names" in read_names(value, SHOWN).fault
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    "unit", ["[", '{"a":', '"', " ", "1. CART\n", "CART, ", "<think>", "(", "|", '\\"']
+    "unit",
+    ["[", '{"a":', '"', " ", "1. CART\n", "CART, ", "<think>", "(", "|", '\\"', "}", "1", "\n"],
 )
 def test_huge_and_deeply_nested_replies_are_read(unit):
     text = f"x{unit * 10_000}</think>\n\nFinal answer:\n{answer(BEST)}"
@@ -475,7 +463,7 @@ def test_huge_and_deeply_nested_replies_are_read(unit):
 
 
 def test_reasoning_and_a_reason_may_be_long_but_the_text_to_search_may_not():
-    ramble = "CART, " * (LONGEST_PROSE // 5)
+    ramble = "CART, " * (MAX_SEARCHED_CHARACTERS // 5)
     assert read(f"<think>{ramble}</think>{BEST}").ranking == tuple(BEST)
     assert read(answer(BEST, reason=ramble)).ranking == tuple(BEST)
     assert read(ramble + answer(BEST)).fault == TOO_LONG
@@ -492,4 +480,4 @@ def test_real_replies_of_small_models(shared):
     assert [n for n, reading in enumerate(readings) if reading.strict] == [3]
     assert [n for n, reading in enumerate(readings) if reading.fault == CUT_OFF] == [1, 5, 11]
     assert "repeats AutoDiff, BayesianNetwork" in readings[0].fault
-    assert "'AutoDecisionTree', 'TFP'" in readings[2].fault
+    assert "'DPRATVAE'" in readings[12].fault

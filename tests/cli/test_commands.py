@@ -230,3 +230,11 @@ def test_a_run_that_finished_no_case_prints_why_and_no_board(cli, provider):
     outcome = cli("run", "--agent", "zero-shot", *model, "--max-cost", "0.0001")
     assert (outcome.code, outcome.out) == (1, "")
     assert "Stopped at the cost limit" in outcome.err
+
+
+def test_a_flag_without_dots_in_its_help_leaves_the_next_word_alone(cli, tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text(
+        "age,town\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in [*range(30)]) + "unknown,a\n"
+    )
+    assert cli("profile", "--missing", "unknown", str(table), "--json").code == 0

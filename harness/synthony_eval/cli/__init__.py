@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from synthony_eval.cli import (
+    assess_command,
     leaderboard_commands,
     measure_commands,
     prompt_commands,
@@ -29,6 +30,7 @@ for commands in (
     leaderboard_commands,
     prompt_commands,
     table_commands,
+    assess_command,
     measure_commands,
 ):
     app.add_typer(commands.app)
@@ -88,13 +90,21 @@ def _whole_output() -> Iterator[None]:
 
 
 def _one_value_a_flag(args: list[str], program: object) -> Iterator[str]:
-    """Rewrite `--agent a b` as `--agent a --agent b`, the only form that typer reads."""
+    """Rewrite `--agent a b` as `--agent a --agent b`, the only form that typer reads.
+
+    A flag takes several values only if its help shows `...`, as in `--agent NAME...`.
+    """
     command = getattr(program, "commands", {}).get(args[0]) if args else None
     params = getattr(command, "params", ())
-    list_flags = {name for param in params if param.multiple for name in param.opts}
+    list_flags = {
+        name
+        for param in params
+        if param.multiple and (param.metavar or "").endswith("...")
+        for name in param.opts
+    }
     flag, has_value = "", False
     for arg in args:
-        if arg.startswith("-"):
+        if arg.startswith("-") and not arg[1:2].isdigit():
             flag, has_value = arg, False
         elif flag in list_flags:
             yield from [flag] if has_value else []

@@ -1,11 +1,20 @@
-"""Tool calls as JSON in the text of a conversation, for servers that do not handle tools."""
+"""Tool calls in the text of a conversation, for servers that do not handle tools.
+
+We ask for `{"tool": ..., "arguments": ...}`, and also read the forms that models are trained on:
+
+    {"name": ..., "arguments": ...}                          Hermes, Qwen 2.5 and 3
+    {"name": ..., "parameters": ...}, <function=NAME>{...}   Llama 3
+    <function=NAME><parameter=KEY>VALUE</parameter>          Qwen3-Coder
+    to=functions.NAME ... {...}                              gpt-oss
+"""
 
 import json
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from synthony_eval.llm.chat import Message, Reply, Request, ToolCall
+from synthony_eval.llm.chat import Message, Reply, Request, Tool, ToolCall
 from synthony_eval.llm.reasoning import without_reasoning
 
 _INSTRUCTIONS = (
@@ -13,9 +22,13 @@ _INSTRUCTIONS = (
     'result:\n{"tool": "<its name>", "arguments": {<its arguments>}}\n\n'
 )
 _ANSWER_NOW = "The tools can no longer be called. Give your final answer now."
-_CALL = re.compile(r'\{\s*"(?:tool|name|arguments)"\s*:')
-_OPENING = re.compile(r"(?:<tool_call>|```\w*)\s*$")
-_CLOSING = re.compile(r"\s*(?:</tool_call>|```)")
+_CALL = re.compile(
+    r"<function=(?P<tag>[\w.-]++)>\s*+|to=functions\.(?P<recipient>[\w-]+?)(?:json)?\b[^{]{0,40}+"
+    r'|(?=\{\s*+"(?:tool|name|type|arguments|parameters)"\s*+:)'
+)
+_PARAMETER = re.compile(r"<parameter=([\w.-]++)>(.*?)</parameter>\s*+", re.DOTALL)
+_OPENING = re.compile(r"(?:<tool_call>|<\|python_tag\|>|```\w*+)\s*+$")
+_CLOSING = re.compile(r"(?:\s*+</function>)?(?:\s*+(?:</tool_call>|```))?")
 _MOST_CALLS = 64
 
 
@@ -35,7 +48,7 @@ def as_plain_messages(request: Request) -> list[Message]:
         role, text = message["role"], message.get("content") or ""
         calls = message.get("tool_calls") or ()
         names |= {call["id"]: call["function"]["name"] for call in calls}
-        if calls and not _calls_in(without_reasoning(text) or ""):
+        if calls and not _calls_in(without_reasoning(text) or "", request.tools):
             text = "\n".join([text, *(_as_text(call["function"]) for call in calls)]).strip()
         if role == "tool":
             role, text = "user", f"Result of {names.get(message['tool_call_id'])}:\n{text}"
@@ -68,7 +81,8 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
     # Where the server was to find the calls, only a declared tool's name makes JSON a call.
     names = {tool.name for tool in request.tools} if reply.tool_protocol == "native" else None
     text = without_reasoning(reply.text) or ""
-    written = [call for call in _calls_in(text) if names is None or call.name in names]
+    found = _calls_in(text, request.tools)
+    written = [call for call in found if names is None or call.name in names]
     if not written:
         return reply
     calls = tuple(
@@ -86,25 +100,50 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
     return reply.model_copy(update={"message": message, "tool_calls": calls})
 
 
-def _calls_in(text: str) -> list[_WrittenCall]:
+def _calls_in(text: str, tools: Sequence[Tool]) -> list[_WrittenCall]:
     calls = []
     position = 0
     for _ in range(_MOST_CALLS):
         if not (start := _CALL.search(text, position)):
             break
+        name = start["tag"] or start["recipient"]
         try:
-            call, position = json.JSONDecoder().raw_decode(text, start.start())
+            if start["tag"] and not text.startswith("{", start.end()):
+                given, position = _tagged_arguments(text, start.end(), name, tools)
+            else:
+                given, position = json.JSONDecoder().raw_decode(text, start.end())
         except (ValueError, RecursionError):
-            position = start.end()
+            position = start.end() + 1
             continue
-        name = call.get("tool") or ("arguments" in call and call.get("name"))
+        if not name:
+            # A tool's declaration has a name and parameters too, and a description.
+            is_call = "arguments" in given or ("parameters" in given and "description" not in given)
+            name = given.get("tool") or (is_call and given.get("name"))
+            given = given.get("arguments", given.get("parameters", {}))
         if name and isinstance(name, str):
-            given = call.get("arguments", {})
             arguments = given if isinstance(given, str) else json.dumps(given)
             closing = _CLOSING.match(text, position)
             end = closing.end() if closing else position
             calls.append(_WrittenCall(name, arguments, start.start(), end))
     return calls
+
+
+def _tagged_arguments(
+    text: str, position: int, name: str, tools: Sequence[Tool]
+) -> tuple[dict[str, Any], int]:
+    """Return the `<parameter>` tags from `position` on, and where they end.
+
+    A value is JSON, unless the tool declares it a string, which is written without quotes.
+    """
+    declared = next((t.parameters.get("properties", {}) for t in tools if t.name == name), {})
+    arguments: dict[str, Any] = {}
+    while parameter := _PARAMETER.match(text, position):
+        key, position = parameter[1], parameter.end()
+        arguments[key] = parameter[2].strip()
+        if declared.get(key, {}).get("type") != "string":
+            with suppress(ValueError):
+                arguments[key] = json.loads(parameter[2])
+    return arguments, position
 
 
 def _as_text(function: dict[str, str]) -> str:
