@@ -95,6 +95,7 @@ def find_orders(text: str, shown: Sequence[str]) -> list[WrittenOrder]:
         # A list inside another is part of what that one says about its items.
         if not orders or order.start >= orders[-1].end:
             orders.append(order)
+    orders = [order for order in orders if order.names]
     # Most of the names in yet another sequence may be a later order, in a layout unknown to us.
     later = [mention for mention in mentions if orders and mention.start() >= orders[-1].end]
     named = tuple(dict.fromkeys(map(names.of, later)))
@@ -156,8 +157,8 @@ def _starts_new_list(
 
 def _read_lines(
     run: Sequence[re.Match[str]], names: CandidateNames, shown: tuple[str, ...]
-) -> WrittenOrder | None:
-    """Read a list with one item a line. It is no order if it only describes the candidates."""
+) -> WrittenOrder:
+    """Read a list with one item a line. It gets no names if it only describes the candidates."""
     text, befores = run[0].string, [_before(mention) for mention in run]
     starts = [mention.start() - len(before) for mention, before in zip(run, befores, strict=True)]
     items = [text[start:end].rstrip() for start, end in pairwise(starts)]
@@ -175,7 +176,7 @@ def _read_lines(
     is_uniform = len(set(map(_marks, items))) == 1
     is_described = _are_descriptions(items)
     if is_described and (ordered == shown or not (is_uniform or all(map(_numbers, items)))):
-        return None
+        return WrittenOrder((), False, run[0].start(), end)
     is_clear = places is not None and (is_uniform or is_described)
     return WrittenOrder(ordered or written, is_clear, run[0].start(), end)
 

@@ -56,7 +56,7 @@ def read_like(
             A release is first tried as plain CSV.
 
     Raises:
-        InputError: If a file cannot be read, or lacks one of the real columns.
+        InputError: If a file cannot be read, or has none of the real columns.
     """
     real = _with_text_names(real)
     first, second = _without_layout(real.reading), real.reading
@@ -143,8 +143,8 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
         )
     else:
         frame = _adjust(opened.frame, real, options, str(path))
-    if absent := [name for name in expected if name not in frame.columns]:
-        raise InputError(f"{path} lacks the column {absent[0]!r} of {real.name}.")
+    if expected and not expected.keys() & set(frame.columns):
+        raise InputError(f"{path} lacks the column {next(iter(expected))!r} of {real.name}.")
     notes.warn()
     return frame
 
