@@ -239,8 +239,9 @@ def test_a_form_counts_at_once_or_when_repeated_or_never(style):
 def test_no_form_is_ever_read_in_another_order(order, shown, count):
     order = order[:count]
     shown = [name for name in shown if name in order]
-    for style, write in STYLES.items():
-        assert if_repeated(write(order), shown) in (tuple(order), None), style
+    # That form also lists the candidates, in an order that is not the one shown here.
+    for style in sorted(STYLES.keys() - {"nested"}):
+        assert if_repeated(STYLES[style](order), shown) in (tuple(order), None), style
 
 
 @styles

@@ -85,8 +85,10 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
     written = [call for call in found if names is None or call.name in names]
     if not written:
         return reply
+    # Mistral refuses an id that is not nine letters or digits.
+    turn = f"call{len(request.messages) % 1000:03}"
     calls = tuple(
-        ToolCall(id=f"call_{len(request.messages)}_{n}", name=call.name, arguments=call.arguments)
+        ToolCall(id=f"{turn}{n:02}", name=call.name, arguments=call.arguments)
         for n, call in enumerate(written)
     )
     listed = [

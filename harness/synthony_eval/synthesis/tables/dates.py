@@ -7,7 +7,6 @@ is read as that time on 1 January 1900. The format of text is `strftime`'s, and 
 import re
 import warnings
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
@@ -25,15 +24,19 @@ from synthony_eval.errors import InputError
 
 # Guessing is slow, and a whole date has at least two runs of digits.
 _MAY_BE_DATE = re.compile(r"(?=.*\d\D+\d).{4,60}")
-# Spreadsheets and SAS write these, and pandas does not guess them.
+# Spreadsheets, SAS, Oracle and East Asian systems write these, and pandas does not guess them.
 _UNGUESSED_DAYS = {
-    r"\d\d?/\d\d?/\d\d": ("%m/%d/%y", "%d/%m/%y"),
-    r"\d\d\.\d\d\.\d\d": ("%d.%m.%y",),
-    r"\d\d?([- /]?)[A-Za-z]{3}\1\d\d": (r"%d\1%b\1%y",),
-    r"\d\d?([- /]?)[A-Za-z]{3}\1\d{4}": (r"%d\1%b\1%Y",),
+    r"\d\d?([-/])\d\d?\1\d\d": (r"%m\1%d\1%y", r"%d\1%m\1%y", r"%y\1%m\1%d"),
+    r"\d\d\.\d\d\.\d\d": ("%d.%m.%y", "%m.%d.%y", "%y.%m.%d"),
+    r"\d\d?([- /.]?)[A-Za-z]{3,9}\1\d\d": (r"%d\1%b\1%y", r"%d\1%B\1%y"),
+    r"\d\d?([- /.]?)[A-Za-z]{3}\1\d{4}": (r"%d\1%b\1%Y",),
+    r"[A-Za-z]{3}([- /])\d\d?(,?\1)\d\d": (r"%b\1%d\2%y",),
+    r"\d{4}(年|년 ?|\. )\d\d?(月|월 ?|\. )\d\d?([日일.])": (r"%Y\1%m\2%d\3",),
 }
+# Only after a date can a time have points for colons.
 _WITH_CLOCK = re.compile(
-    r"(?P<day>.*?)(?P<join>^|, |[ T:])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?"
+    r"(?P<day>.*?)(?P<join>^|, |[ T:]|(?<=日))\d\d?(?P<mark>:|(?:(?<=[ T]\d)|(?<=[ T]\d\d))\.)\d\d"
+    r"(?P<seconds>(?P=mark)\d\d(?P<fraction>\.\d+)?)?"
     r"(?:(?P<space> ?)(?P<half>[AaPp][Mm]))?(?P<zone> UTC)?(?P<offset>Z|[+-]\d\d:?\d\d)?"
 )
 _ZONE_NAME = re.compile(
@@ -53,12 +56,8 @@ _NAMED_AS_DATE = re.compile(
     r"|[a-z](Date|edAt)"
 )
 _NAMED_AS_EVENT = re.compile(r"(?i)(^|[\W_])(\w{2,}ed|day|dt|start|end|from|to|due)($|[\W_])")
-# pandas 2 reads text into nanoseconds, which reach from 1677 to 2262.
-DISTANT_YEAR = r"(?:0\d{3}|1[0-6]\d\d|2[2-9]\d\d|[3-9]\d{3})"
-_HAS_DISTANT_YEAR = re.compile(rf"(?<![\d+]){DISTANT_YEAR}(?!\d)")
-_NANOSECOND_YEARS = (np.datetime64("1678", "us"), np.datetime64("2262", "us"))
 _OFFSET = re.compile(r"(Z|[+-]\d\d(:?\d\d)?)$")
-_FRACTION = re.compile(r"\d:\d\d\.(\d{1,9})")
+_FRACTION = re.compile(r"\d[:.]\d\d[:.]\d\d\.(\d{1,9})")
 _STYLE_SAMPLE = 200
 _FIELD_FLAGS = dict.fromkeys("mdHI", "-") | dict.fromkeys("bBaA", "^#") | {"p": "#"}
 _COMPACT_RANGE = (18_000_101, 21_991_231)
@@ -127,7 +126,25 @@ def text_format(column: pd.Series) -> str | None:
 def format_that_gives(text: pd.Series, times: Times) -> str | None:
     """Return the format that reads these texts as these times, or None if there is none."""
     formats = _guess_formats(text.head(_FORMAT_SAMPLE))
-    return next((pattern for pattern in formats if (to_times(text, pattern) == times).all()), None)
+    return next((f for f in formats if (to_times_near(text, f, times) == times).all()), None)
+
+
+def to_times_near(text: pd.Series, pattern: str, known: Times) -> Times:
+    """Return the times, with each two-digit year in the century that is nearest to `known`."""
+    times = to_times(text, pattern)
+    if "%y" not in pattern:
+        return times
+    years = pd.DatetimeIndex(known).year
+    return in_century_up_to(times, int(years.min() + years.max() + 100) // 2)
+
+
+def in_century_up_to(times: Times, last_year: int) -> Times:
+    """Move each time by whole centuries into the hundred years that end with `last_year`."""
+    moved = pd.Series(times)
+    centuries = (last_year - moved.dt.year) // 100
+    for count in centuries.dropna().unique():
+        moved[centuries == count] += pd.DateOffset(years=100 * int(count))
+    return moved.to_numpy("datetime64[us]")
 
 
 def reads_all(text: pd.Series, pattern: str) -> bool:
@@ -172,12 +189,7 @@ def to_times(column: pd.Series, pattern: str | None) -> Times:
             values = values.map(_with_utc_for_zone)
     pattern = pattern and _without_flags(pattern)
     read = pd.to_datetime(values, format=pattern, errors="coerce", utc=True)
-    times = np.array(read.dt.tz_localize(None), dtype="datetime64[us]")
-    lost = np.flatnonzero(np.isnat(times))
-    for row, value in zip(lost, values.iloc[lost], strict=True):
-        if (distant := _parse_distant(value, pattern)) is not None:
-            times[row] = distant
-    return times
+    return np.array(read.dt.tz_localize(None), dtype="datetime64[us]")
 
 
 def from_serials(numbers: NDArray[Any]) -> Times | None:
@@ -203,22 +215,6 @@ def holds_dates(column: pd.Series) -> bool:
     """Return whether the column has a date type, or holds date, time or period objects."""
     objects = ("date", "datetime", "time", "period")
     return is_datetime64_any_dtype(column) or _value_type(column) in objects
-
-
-def is_distant(times: Times) -> NDArray[np.bool_]:
-    """Return which times lie outside the years that pandas 2 can read from text."""
-    return np.asarray((times < _NANOSECOND_YEARS[0]) | (times >= _NANOSECOND_YEARS[1]))
-
-
-def convert_distant_dates(column: pd.Series) -> pd.Series:
-    """Return the column in a date type if it has a year such as 9999, and otherwise unchanged.
-
-    pandas 2 can hold such a date in a date type, but cannot convert it to one.
-    """
-    if is_datetime64_any_dtype(column) or _value_type(column) in ("period", *_NUMBER_TYPES):
-        return column
-    times = to_times(column, text_format(column))
-    return pd.Series(times, index=column.index) if is_distant(times).any() else column
 
 
 @dataclass(frozen=True)
@@ -343,17 +339,6 @@ def _nearest_periods(times: pd.DatetimeIndex, frequency: Any) -> pd.PeriodIndex:
     return (times + half).to_period(frequency)
 
 
-def _parse_distant(value: object, pattern: str | None) -> datetime | None:
-    """Parse with Python a value that pandas could not. Return None if it is no date."""
-    with suppress(ValueError, OverflowError):
-        if isinstance(value, str) and pattern and _HAS_DISTANT_YEAR.search(value):
-            is_iso = pattern == "ISO8601"
-            value = datetime.fromisoformat(value) if is_iso else datetime.strptime(value, pattern)
-        if isinstance(value, datetime) and pd.notna(value):
-            return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-    return None
-
-
 def _value_type(column: pd.Series) -> str:
     """Return pandas' name for what the column holds. It takes NaT among times for a mixture."""
     name = infer_dtype(column)
@@ -472,9 +457,9 @@ def _joined(text: str) -> list[str]:
     ]
     if parts is None:
         return days
-    fields = {"seconds": ":%S", "fraction": ".%f", "half": f"{parts['space']}%p"}
+    fields = {"seconds": f"{parts['mark']}%S", "fraction": ".%f", "half": f"{parts['space']}%p"}
     fields |= {"zone": " %Z", "offset": "%z"}
-    clock = "%I:%M" if parts["half"] else "%H:%M"
+    clock = ("%I" if parts["half"] else "%H") + parts["mark"] + "%M"
     clock += "".join(field for name, field in fields.items() if parts[name])
     days = (days or _pandas_guesses([day])) if day else [""]
     return [pattern + parts["join"] + clock for pattern in days]

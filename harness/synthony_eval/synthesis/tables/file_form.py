@@ -8,7 +8,7 @@ title or footnote is copied from the table's file.
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
@@ -33,16 +33,20 @@ from synthony_eval.synthesis.tables.dates import (
 from synthony_eval.synthesis.tables.kinds import holds_numbers
 from synthony_eval.synthesis.tables.number_style import NumberStyle
 from synthony_eval.synthesis.tables.read.column_parser import ParsedColumn
+from synthony_eval.synthesis.tables.read.spellings import is_gap
 from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, Positions, TextGrid
 from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells
 from synthony_eval.synthesis.tables.table import ColumnExamples, Table, TableForm
 
 _EXAMPLES = 100
+_COMMON = 5
 
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 
 
-def remember_columns(grid: TextGrid, parsed: Mapping[str, ParsedColumn]) -> TableForm:
+def remember_columns(
+    grid: TextGrid, parsed: Mapping[str, ParsedColumn], missing_texts: Collection[str]
+) -> TableForm:
     """Return the grid's form, with each column's spelling of missing and examples of its cells."""
     form = grid.form
     gaps: dict[Hashable, str] = {}
@@ -51,7 +55,16 @@ def remember_columns(grid: TextGrid, parsed: Mapping[str, ParsedColumn]) -> Tabl
         column = parsed[name]
         missing = column.values.isna().to_numpy() if column.missing is None else column.missing
         if missing.any():
-            gaps[name] = Counter(_texts(cells, _spread(missing))).most_common(1)[0][0]
+            # A stray word was read as missing too, and a rare one may tell of a person.
+            texts = Counter(_texts(cells, _spread(missing))).most_common()
+            gaps[name] = next(
+                (
+                    text
+                    for text, n in texts
+                    if is_gap(text) or text in missing_texts or n >= _COMMON
+                ),
+                "",
+            )
         # The numbers of a sheet or of JSON are typed, so their text is the reader's own.
         is_typed = grid.unit == "row" or (form.key_paths and name not in form.quoted)
         is_figure = column.kind == "date" or (holds_numbers(column.values) and not is_typed)
@@ -232,18 +245,21 @@ def _delimited(cells: Mapping[Hashable, pd.Series], table: Table) -> str:
     # JSON's quotation marks say what is text, which a CSV file has no need of.
     if form.key_paths:
         form = TableForm(encoding=form.encoding, gaps=form.gaps)
-    names = ["" if name in form.unnamed else str(name) for name in cells]
+    # Repeated and empty names tell columns apart only by their places, which a lost column shifts.
+    is_whole = all(name in form.headers for name in cells) and len(cells) == table.frame.shape[1]
+    headers = [form.headers[name] if is_whole else (str(name),) for name in cells]
     columns = [column_text(name, texts) for name, texts in cells.items()]
     if form.first_row_number is not None:
         numbers = range(form.first_row_number, form.first_row_number + len(columns[0]))
-        names, columns = ["", *names], [column_text("Unnamed: 0", map(str, numbers)), *columns]
+        headers.insert(0, ("",) * len(headers[0]))
+        columns.insert(0, column_text("Unnamed: 0", map(str, numbers)))
     # A title or a row of units becomes an empty line, so that lines keep their numbers.
     lines = [""] * (form.data_line - 1)
     if form.declares_separator:
         lines[0] = f"sep={separator}"
-    if form.header_line:
+    for line, names in enumerate(zip(*headers, strict=True) if form.header_line else ()):
         header = (quote(name, form.quotes_header) for name in names)
-        lines[form.header_line - 1] = form.separator.join(header)
+        lines[(form.header_line or 1) - 1 + line] = form.separator.join(header)
     # Readers take a row of empty cells for a blank line.
     filled_row = [_unused_gap(table.frame)] * len(columns)
     lines += (

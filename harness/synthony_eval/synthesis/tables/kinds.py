@@ -17,7 +17,7 @@ from pandas.api.types import (
 )
 
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.synthesis.tables.dates import are_compact_dates, convert_distant_dates, is_date
+from synthony_eval.synthesis.tables.dates import are_compact_dates, is_date
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.table import Table
 
@@ -42,10 +42,7 @@ def as_table(source: Table | pd.DataFrame, *, target: str | None = None) -> Tabl
     """Return `source` with a kind for each column. A `Table` keeps the kinds that it has."""
     if isinstance(source, Table):
         return source if target is None else _with_target(source, target)
-    table = infer_table(source.reset_index(drop=True), name="table", target=target)
-    for name in table.columns("date"):
-        table.frame[name] = convert_distant_dates(table.frame[name])
-    return table
+    return infer_table(source.reset_index(drop=True), name="table", target=target)
 
 
 def infer_table(

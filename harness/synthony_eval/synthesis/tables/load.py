@@ -44,10 +44,6 @@ from synthony_eval.synthesis.tables.table import Table
 
 Source = str | Path | pd.DataFrame | Table
 
-# Before 3.1, pandas' default parser can miss a number's last digit, which would change the oracle.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
-
 
 def load_table(
     source: Source,
@@ -144,12 +140,12 @@ def load_table(
             options = options.model_copy(update={"formats": {**opened.formats, **options.formats}})
             table = _from_frame(opened.frame, name, target, options, notes)
             table = replace(table, form=replace(table.form, suffix=opened.suffix))
-    _note_doubtful_kinds(table, options, notes)
+    _note_uncertain_kinds(table, options, notes)
     notes.warn()
     return replace(table, reading=options)
 
 
-def _note_doubtful_kinds(table: Table, options: ReadOptions, notes: Notes) -> None:
+def _note_uncertain_kinds(table: Table, options: ReadOptions, notes: Notes) -> None:
     for column in repeated_identifiers(table):
         if column not in options.kinds:
             text = "it was taken for an identifier by its name, though its values repeat. To model "
@@ -200,7 +196,6 @@ def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
         skiprows=entry.skiprows,
         na_values=entry.na_values,
         low_memory=False,
-        **_EXACT_FLOATS,
     )
     return frame
 
@@ -223,7 +218,7 @@ def _from_cells(
     _check_column_names(grid.names, name, target, options)
     parser = ColumnParser(options, notes, grid.place, grid.columns)
     parsed = dict(zip(grid.names, map(parser.parse, grid.names, grid.columns), strict=True))
-    first, form = grid.names[0], remember_columns(grid, parsed)
+    first, form = grid.names[0], remember_columns(grid, parsed, options.missing)
     is_unnamed = first == "Unnamed: 0" and first not in (target, *options.kinds) and len(parsed) > 1
     if is_unnamed and _is_row_number(parsed[first].values):
         notes.add(

@@ -40,8 +40,8 @@ class TableForm:
     """The line with the column names, counted from 1, or None if there are none."""
     data_line: int = 2
     quotes_header: bool = False
-    unnamed: frozenset[Hashable] = frozenset()
-    """The columns that have no name in the header."""
+    headers: Mapping[Hashable, tuple[str, ...]] = field(default_factory=dict)
+    """Each column's cells in the header rows, where a name may be empty or repeated."""
     quoted: frozenset[Hashable] = frozenset()
     """The columns whose cells are in quotation marks even where they need none."""
     first_row_number: int | None = None

@@ -1,4 +1,5 @@
 import gzip
+import warnings
 from datetime import datetime
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from synthony_eval import InputError, load_table
+from synthony_eval import InputError, ReadingWarning, load_table
+from synthony_eval.synthesis.tables.file_form import file_content
+from synthony_eval.synthesis.tables.read.release_files import read_like
 from tests.synthesis.tables.saved import CLEAN, EXPECTED, read, read_with_note, workbook
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -102,7 +105,7 @@ def test_what_is_decided_unasked_is_told(content, note):
         (CLEAN.replace(",", " ").replace("New York ", '"New York" ?'), {"separator": "space"}, ""),
         (CLEAN.replace(",", "~"), {"separator": "~"}, ""),
         ('Say "hi\n"1,2,3\n' + CLEAN, {"header_row": 3}, "line 2"),
-        (CLEAN.replace("York,", "York,lost"), {"missing": "lost"}, "line 3.*'lost'.*--missing"),
+        (CLEAN.replace("York,", "York,<9"), {"missing": "<9"}, "line 3.*'<9'.*--missing"),
         (workbook(A=ROWS[:3], B=ROWS), {"sheet": "B"}, "sheets 'A', 'B'.*--sheet"),
         (workbook(A=ROWS[:3], B=ROWS), {"sheet": 2}, "--sheet"),
         (CLEAN, {"max_columns": 3, "max_size": 0.001}, ""),
@@ -138,12 +141,10 @@ def test_a_file_without_a_header_is_noticed_and_can_be_read(content):
         ("t.csv", CLEAN + "60,Bern,1,5\n", "line 6, has 4 cells"),
         ("t.csv", CLEAN + '60,Bern,"1\n61,Bern,2\n', "line 6.*quotation marks"),
         ("t.csv", CLEAN + '1,"A\nB",2\n\n6O,Bern,1\n', "line 9, column 'age': '6O' stands among"),
-        ("t.csv", "day\n2024-01-30\n2024-01-31\nsoon\n", "line 4.*unlike the other dates"),
+        ("t.csv", "day\n2024-01-30\n2024-01-31\nin 3 days\n", "line 4.*unlike the other dates"),
         ("t.csv", "a b\n1 2\n", "--separator space"),
-        ("t.csv", "a,a\n1,2\n", "two columns named 'a'"),
         ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:30], "not a whole gzip"),
         ("t.csv", "name,city,notes\nAnn,Bern\nBob,Rome\n", "line 2, has 2 cells where 3"),
-        ("t.csv", "sex,a,b\nF,lost,lost\nM,1,2\nF,3,4\n", "line 2, column 'a': 'lost' stands"),
         ("t.csv", "a,b\n<1,<2\n1,2\n3,4\n", "line 2, column 'a': '<1' stands"),
         ("t.csv", "Ann,31,170\nBob,45,181\n", "no header"),
         ("t.csv", "Ann,1990,2015\nBob,1985,2019\n", "no header"),
@@ -230,6 +231,70 @@ def test_inner_objects_become_columns_and_absent_keys_gaps():
 )
 def test_data_that_looks_like_a_margin_is_kept(content):
     assert len(read(content).frame) == 3
+
+
+def patients(template):
+    names = ["Oona Penby", "Hugo Kirkmore", "Rosa Redwick", "Sam Ashley", "Dev Fairby"]
+    illnesses = ["Huntington disease", *["asthma", "type 2 diabetes", "COPD"] * 10]
+    return "".join(
+        template.format(name=names[n % 5] + "x" * n, n=n + 11, illness=illness) + "\n"
+        for n, illness in enumerate(illnesses)
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "template"),
+    [
+        ("name,email,diagnosis,postcode", "{name},p{n}@example.org,{illness},ZZ{n} 3DD"),
+        ("Full Name,Postcode", "{name},ZZ{n} 3DD"),
+        ("Address line 1,Contact", "{n} High Street,{name}"),
+        ("Patient,Ward", "{name},B{n}"),
+        ("Q1,Q2", "A{n},B{n}"),
+    ],
+)
+def test_a_first_row_of_text_that_looks_like_its_columns_is_no_header(header, template):
+    with pytest.raises(InputError, match=r"looks like the values below.*--no-header"):
+        read(patients(template))
+    assert list(read(f"{header}\n{patients(template)}").frame) == header.split(",")
+
+
+ANSWERS = "".join(
+    f"2025-06-{n + 1:02} 09:16:00,{n % 9},{'Yes' if n % 3 else 'No'}\n" for n in range(30)
+)
+TICKS = "".join(
+    f"{4171153 + 7 * n},{'Yes' if n % 3 else 'No'},{'Mon' * (n % 2)},Tue,\n" for n in range(30)
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (
+            "Recorded,Q4,Q7\nRecorded Date,Hours slept,Would you recommend us?\n"
+            + ",".join(f'"{{""ImportId"": ""{name}""}}"' for name in ("date", "QID4", "QID7"))
+            + f"\n{ANSWERS}",
+            ["Recorded", "Q4", "Q7"],
+        ),
+        (
+            f"Respondent,Cycle?,Which days?,,\n,Response,Mon,Tue,Fri\n{TICKS}",
+            ["Respondent", "Cycle?", "Which days?", "Tue", "Fri"],
+        ),
+        (f"Q1,Q1,Q1.1\n{ANSWERS}", ["Q1", "Q1.2", "Q1.1"]),
+        (f"When,,Happy\n{ANSWERS}", ["When", "Unnamed: 1", "Happy"]),
+    ],
+    ids=["three rows", "two rows", "repeated", "empty"],
+)
+def test_header_rows_are_no_data_and_are_written_back_as_they_came(content, names):
+    warnings.simplefilter("ignore", ReadingWarning)
+    table = read(content)
+    assert (list(table.frame), len(table.frame)) == (names, 30)
+    assert file_content(table.frame, table).decode() == content
+    assert read_like("people.csv", table, "release").shape == table.frame.shape
+
+
+def test_a_first_row_with_words_for_its_numbers_is_data():
+    table = read_with_note("'lost' in line 2", "sex,a\nF,lost\nM,1\nF,3\n")
+    assert table.frame.a.isna().tolist() == [True, False, False]
 
 
 def test_a_first_row_of_declared_gaps_is_no_row_of_units():

@@ -1,13 +1,17 @@
 """What the cells of a column are taken to mean."""
 
+import warnings
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from synthony_eval import InputError, ReadingWarning, Table, load_table
-from synthony_eval.synthesis.tables.dates import to_seconds
+from synthony_eval.synthesis.tables.dates import DateStyle, to_seconds
+from synthony_eval.synthesis.tables.file_form import file_content
+from synthony_eval.synthesis.tables.read.release_files import read_like
 from tests.synthesis.tables.saved import read, read_with_note
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -73,7 +77,7 @@ def test_one_stray_cell_far_down_is_found(stray, message):
         (["DE", "FR", "NA"], "--not-missing NA", {"not_missing": "NA"}, "NA"),
     ],
 )
-def test_a_doubtful_column_is_pointed_out_with_the_option_for_it(cells, note, options, last):
+def test_an_uncertain_column_is_pointed_out_with_the_option_for_it(cells, note, options, last):
     read_with_note(note, saved(x=cells, y=1))
     value = read(saved(x=cells, y=1), **options).frame.x.iloc[-1]
     assert pd.isna(value) if last is None else value == last
@@ -86,9 +90,112 @@ def test_a_long_whole_number_keeps_its_last_digit(cells):
     assert read(saved(x=cells, y=1)).frame.x[0] == cells[0]
 
 
-def test_a_year_of_two_digits_far_in_the_future_is_pointed_out():
-    table = read_with_note("a date in 2055", saved(x=["1/31/55 1:05 PM", "2/3/71 11:00 AM"], y=1))
-    assert days(table.frame.x) == ["2055-01-31", "1971-02-03"]
+def in_years(years, pattern="%d/%m/%y"):
+    return [date(year, 1 + year % 12, 13 + year % 15).strftime(pattern) for year in years]
+
+
+NOW = date.today().year
+
+
+@pytest.mark.parametrize(
+    "years",
+    [
+        range(NOW - 92, NOW - 24),
+        range(NOW - 105, NOW - 20),
+        range(NOW - 97, NOW),
+        range(NOW - 4, NOW - 2),
+        range(NOW - 12, NOW + 6),
+        [NOW - 77, NOW - 22],
+    ],
+    ids=["births", "the very old", "all ages", "recent", "appointments", "two"],
+)
+def test_the_century_of_two_digit_years_follows_from_the_column(years):
+    warnings.filterwarnings("ignore", ".*two-digit years were read")
+    table = read(saved(x=in_years(years), y=1))
+    assert [int(day[:4]) for day in days(table.frame.x)] == list(years)
+    assert file_content(table.frame, table) == Path("people.csv").read_bytes()
+    assert read_like("people.csv", table, "release").x.dt.year.tolist() == list(years)
+
+
+@pytest.mark.parametrize("years", [range(NOW - 7, NOW + 28), range(1900, 2000)])
+def test_two_digit_years_of_no_clear_century_are_refused(years):
+    content = saved(x=in_years(years), y=1)
+    with pytest.raises(InputError, match=r"line 2.*does not show its century.*four digits"):
+        read(content)
+    assert read_with_note("were read as", content, formats={"x": "%d/%m/%y"}).kinds["x"] == "date"
+
+
+SIXTY = pd.date_range("1975-01-31 16:36:41", periods=60, freq="5501h")
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "%m-%d-%y",
+        "%d-%m-%y %H:%M",
+        "%y/%m/%d",
+        "%Y年%m月%d日",
+        "%Y年%-m月%-d日%H:%M",
+        "%Y년 %m월 %d일",
+        "%Y. %m. %d.",
+        "%d-%b-%y %I.%M.%S.000000 %p",
+        "%d-%b-%Y %H.%M.%S",
+        "%d.%m.%Y %H.%M",
+        "%b %d, %y",
+        "%d %B %y",
+    ],
+)
+def test_unusual_dates_are_dates_and_are_written_back_alike(pattern):
+    table = read(saved(x=SIXTY.strftime(pattern), y=1))
+    assert (table.kinds["x"], days(table.frame.x)) == ("date", list(SIXTY.strftime("%Y-%m-%d")))
+    style = DateStyle.of(table.frame.x)
+    again = table.frame.assign(x=style.write(style.read(table.frame.x)))
+    assert file_content(again, table) == Path("people.csv").read_bytes()
+
+
+FRENCH = "janv. févr. mars avril mai juin juil. août sept. oct. nov. déc.".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{day.day} {FRENCH[day.month - 1]} {day.year}" for day in SIXTY],
+        list(SIXTY.strftime("%Y年%m月%d日 %H時%M分")),
+        list(SIXTY.strftime("%Y_%m_%d_%Hh%M")),
+        [*SIXTY[:30].strftime("%Y-%m-%d"), *SIXTY[30:].strftime("%d/%m/%Y")],
+    ],
+    ids=range(4),
+)
+def test_what_looks_like_a_date_and_cannot_be_read_is_refused(cells):
+    with pytest.raises(InputError, match=r"line 2, column 'x'.*looks like a date.*--format"):
+        read(saved(x=cells, y=1))
+    assert read(saved(x=cells, y=1), kinds={"x": "categorical"}).frame.x.tolist() == cells
+
+
+def test_dates_that_may_begin_with_a_short_year_are_refused():
+    content = saved(x=pd.date_range("2021-01-01", periods=60, freq="11D").strftime("%y-%m-%d"), y=1)
+    with pytest.raises(InputError, match="--format 'x=%y-%m-%d'"):
+        read(content)
+    assert days(read(content, formats={"x": "%y-%m-%d"}).frame.x)[1] == "2021-01-12"
+
+
+def test_na_among_codes_is_kept_apart_from_empty_cells():
+    content = "country,n\nGB,1\nNA,2\n,3\nNA,4\nFR,5\n"
+    table = read_with_note("'NA' was read as a code", content)
+    assert table.frame.country.fillna("none").tolist() == ["GB", "NA", "none", "NA", "FR"]
+    assert file_content(table.frame, table).decode() == content
+    assert read(content, missing="NA").frame.country.isna().sum() == 3
+
+
+@pytest.mark.parametrize("cells", [[f"{n}.5" for n in range(60)], list(SIXTY.strftime("%Y-%m-%d"))])
+def test_stray_words_among_figures_are_missing_and_stay_out_of_releases(cells):
+    cells = [*cells[:17], "Ask Dr Penby", *cells[17:], "TBC"]
+    table = read_with_note("'Ask Dr Penby' in line 19, 'TBC' in line 63", saved(x=cells, y=1))
+    assert table.kinds["x"] in ("numeric", "date")
+    assert np.flatnonzero(table.frame.x.isna()).tolist() == [17, 61]
+    assert b"Penby" not in file_content(table.frame, table)
+    with pytest.warns(ReadingWarning, match="TBC"):
+        assert read_like("people.csv", table, "holdout", held_out=True).x.isna().sum() == 2
 
 
 def test_true_and_false_are_one_label_each_in_any_case():

@@ -1,6 +1,7 @@
 """Turn the text of a column's cells into numbers, dates or labels.
 
-A stray cell never changes a column's kind: it is refused, or reported in a note.
+A stray cell never changes a column's kind. A word among numbers or dates is read as missing, with
+a note. A cell such as `<5` or `6O` holds a value that would be lost, so it is refused.
 """
 
 import re
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from synthony_eval.errors import InputError
 from synthony_eval.synthesis.tables.dates import are_compact_dates, is_date_format
 from synthony_eval.synthesis.tables.kinds import label_kind
 from synthony_eval.synthesis.tables.number_style import NumberStyle
@@ -27,6 +29,7 @@ from synthony_eval.synthesis.tables.read.date_cells import (
     note_serial_dates,
     read_dates,
     read_stated_dates,
+    refuse_unread_dates,
 )
 from synthony_eval.synthesis.tables.read.number_cells import (
     evident_marks,
@@ -42,6 +45,7 @@ from synthony_eval.synthesis.tables.read.options import (
     Notes,
     ReadOptions,
     kind_flag,
+    listed,
     quoted,
 )
 from synthony_eval.synthesis.tables.read.spellings import (
@@ -54,6 +58,7 @@ from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask
 
 _SAMPLE_ROWS = 20_000
 _AMOUNTS_SEEN = 100
+_CELLS_LISTED = 10
 _EVIDENCE_ROWS = 500
 _PLACEHOLDERS = (-99, -999, -9999, -99999)
 _TOTALS = ("Total", "TOTAL", "Subtotal", "SUBTOTAL", "Sub-total", "Grand Total", "Grand total")
@@ -93,14 +98,34 @@ class ColumnParser:
         all_texts = Spellings.of(name, cells, self.place)
         spellings = all_texts.present(self.options)
         figures = spellings if kind == "categorical" else spellings.figures(self.options)
-        parsed = self._parse_figures(figures, kind) if len(figures) else None
+        parsed = self.past_stray_words(figures, lambda texts: self._parse_figures(texts, kind))
         if parsed is None:
             if kind in ("numeric", "date"):
                 return ParsedColumn(pd.Series(np.full(len(cells), np.nan)), kind)
+            if kind is None:
+                refuse_unread_dates(figures)
             return self._as_labels(all_texts, spellings, kind)
         if len(figures) < len(spellings):
             self._note_gaps(spellings, figures, kind)
         return parsed
+
+    def past_stray_words(self, figures: Spellings, read: Callable[[Spellings], T]) -> T:
+        """Return `read(figures)`. If a few words make it refuse them, those become missing."""
+        try:
+            return read(figures)
+        except InputError:
+            words = ~figures.matching(r"(?s).*\p{Nd}.*|[+-]?(?i:inf|infinity)")
+            if not figures.are_strays(words):
+                raise
+        if (result := read(figures.without(words))) is not None:
+            rows = np.flatnonzero(np.append(words, False)[figures.codes])
+            cells = [figures.cell(row) for row in rows[:_CELLS_LISTED]]
+            text = (
+                f"its words were read as missing: {listed(cells, _CELLS_LISTED, len(rows))}. If "
+                f"the column holds labels, give {kind_flag(figures.name, 'categorical')}."
+            )
+            self.notes.add_for_column(figures.name, f"words in {figures.name}", text)
+        return result
 
     def numbers(self, spellings: Spellings, *, required: bool) -> NDArray[Any] | None:
         """Return each text's number, or None for labels, which are refused if `required`."""
@@ -147,6 +172,8 @@ class ColumnParser:
 
     def _parse_figures(self, spellings: Spellings, kind: Kind | None) -> ParsedColumn | None:
         """Return the column as numbers or dates, or None if it holds labels."""
+        if not len(spellings):
+            return None
         if kind in ("categorical", "identifier"):
             if not spellings.matching(r"-?(0|[1-9]\d{0,14})").all():
                 return None
@@ -179,7 +206,7 @@ class ColumnParser:
     def _as_labels(
         self, all_texts: Spellings, spellings: Spellings, kind: Kind | None
     ) -> ParsedColumn:
-        spellings = merge_spellings(spellings, self.options)
+        spellings = merge_spellings(self._with_code_na(all_texts, spellings), self.options)
         kind = kind or label_kind(spellings.name, len(spellings), int(spellings.counts.sum()))
         if spellings.name not in self.options.kinds:
             _note_units(spellings, self.notes)
@@ -187,15 +214,23 @@ class ColumnParser:
                 _note_totals(spellings, self.notes)
         if kind == "categorical" and len(spellings):
             note_variants(spellings, self.notes)
-            lost = all_texts.among(["NA"]).any() and "NA" not in self.options.missing
-            if (
-                lost
-                and not spellings.among(["NA"]).any()
-                and spellings.matching("[A-Z]{2,4}").all()
-            ):
-                text = "'NA' was read as missing. If it is a code, give --not-missing NA."
-                self.notes.add_for_column(spellings.name, "NA", text)
         return ParsedColumn(spellings.column(spellings.as_text()), kind, spellings.codes < 0)
+
+    def _with_code_na(self, all_texts: Spellings, labels: Spellings) -> Spellings:
+        """Keep NA among codes, such as countries', if the column spells missing in another way."""
+        is_open = "NA" not in (*self.options.missing, *self.options.not_missing)
+        if not is_open or not 0 < len(labels) < len(all_texts) or not all_texts.among(["NA"]).any():
+            return labels
+        if not labels.matching("[A-Z]{2,4}").all():
+            return labels
+        if len(all_texts) == len(labels) + 1:
+            text = "'NA' was read as missing. If it is a code, give --not-missing NA."
+            self.notes.add_for_column(labels.name, "NA", text)
+            return labels
+        text = "'NA' was read as a code, since other cells are empty. If not, give --missing NA."
+        self.notes.add_for_column(labels.name, "NA kept", text)
+        kept = (*self.options.not_missing, "NA")
+        return all_texts.present(self.options.model_copy(update={"not_missing": kept}))
 
     @cached_property
     def _file_mark(self) -> DecimalMark | None:

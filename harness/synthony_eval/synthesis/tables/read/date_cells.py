@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from synthony_eval.synthesis.tables.dates import (
-    DISTANT_YEAR,
     Times,
     date_like,
     from_serials,
-    is_distant,
+    in_century_up_to,
     is_named_as_date,
     is_time_of_day,
     is_timetable,
@@ -28,13 +29,31 @@ from synthony_eval.synthesis.tables.read.options import (
     ReadOptions,
     kind_flag,
     listed,
+    quoted,
 )
-from synthony_eval.synthesis.tables.read.spellings import Spellings
+from synthony_eval.synthesis.tables.read.spellings import MEASUREMENT_LEVELS, Spellings, matching
 
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
 _ORDERED = re.compile(r"%[dm](\W)%[dm]")
 _LEADING_PAIR = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?\b")
-_LATE_FOR_TWO_DIGITS = np.datetime64("2040", "us")
+_PLACEHOLDER_YEARS = (np.datetime64("1678", "us"), np.datetime64("2262", "us"))
+_NAMED_AS_BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob")
+# In years. A column that ends soon may lie ahead, and one that starts or ends far ahead does not.
+_ENDS_SOON, _STARTS_FAR_AHEAD, _ENDS_FAR_AHEAD = 10, 5, 40
+_CLEAR_GAP = 10
+
+_DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(1[6-9]|20)\d\d"
+_AROUND_DATE = r"(\pL+[., ]+|[^\x00-\x7f]{{1,3}})?({})(\D{{0,4}}|\D{{1,8}}\d\d?[^\d-]\d\d.{{0,24}})"
+_DATE_IN_DIGITS = _AROUND_DATE.format(
+    rf"{_YEAR}\D\D?{_MONTH}\D\D?{_DAY}|{_DAY}\D\D?{_DAY}\D\D?{_YEAR}"
+    rf"|{_DAY}[-/]{_DAY}[-/]\d\d|\d\d?年{_MONTH}月{_DAY}"
+)
+_DATE_IN_WORDS = _AROUND_DATE.format(
+    rf"{_DAY}\D{{0,6}}\pL{{3}}\D{{0,12}}({_YEAR}|\d\d)|\pL{{3,}}\W\W?{_DAY}\D{{1,5}}{_YEAR}"
+    rf"|{_YEAR}\W\W?\pL{{3,}}\W\W?{_DAY}"
+)
+_WORDS_IN_DATES = range(3, 32)
+"""How many different words a column of dates has: its months, and maybe its weekdays."""
 _SERIALS_1927_TO_2064 = (10_000, 60_000)
 _SERIALS_2000_TO_2035 = (36_526, 49_674)
 
@@ -61,13 +80,15 @@ def read_dates(
         if "%Z" in pattern:
             _note_mixed_zones(spellings, text, notes)
         meant = _settle_order(spellings, text, pattern, options, notes, file_order)
+        times = as_typed = to_times(text, meant)
         if "%y" in meant:
-            _note_late_centuries(spellings, to_times(text, meant), notes)
-        if meant == pattern and not spellings.matching(_distant_years(pattern)).any():
-            return text
-        return _as_iso(spellings, to_times(text, meant), notes)
+            _refuse_if_year_may_lead(spellings, text, meant)
+            times = _settle_century(spellings, times, notes, is_stated=False)
+        _note_placeholders(spellings, times, notes)
+        return text if meant == pattern and (times == as_typed).all() else _as_date_column(times)
     if spellings.matching(_ISO).all() and not np.isnat(times := to_times(text, "ISO8601")).any():
-        return _as_iso(spellings, times, notes)
+        _note_placeholders(spellings, times, notes)
+        return _as_date_column(times)
     _check_strays(spellings, text, notes, required)
     return None
 
@@ -100,11 +121,32 @@ def read_stated_dates(spellings: Spellings, pattern: str, notes: Notes) -> pd.Se
     if odd.any():
         remedy = "Correct it, or give it to --missing if it means that there is none."
         raise spellings.refusal(odd, f"does not fit the format {pattern}", remedy)
+    if "%y" in pattern:
+        times = _settle_century(spellings, times, notes, is_stated=True)
     inferred = text_format(text)
-    if inferred and not is_distant(times).any() and (to_times(text, inferred) == times).all():
+    if inferred and (to_times(text, inferred) == times).all():
         return text
-    dates = _as_iso(spellings, times, notes)
+    dates = _as_date_column(times)
     return pd.Series(pd.DatetimeIndex(times).time) if is_time_of_day(pattern) else dates
+
+
+def refuse_unread_dates(spellings: Spellings) -> None:
+    """Raise an `InputError` if labels look like dates, since they would pass for identifiers."""
+    if len(spellings) <= MEASUREMENT_LEVELS:
+        return
+    sample = spellings.sample()
+    words = {word.lower() for text in sample for word in re.findall(r"[^\W\d]{3,}", text)}
+    shapes = _DATE_IN_DIGITS + f"|{_DATE_IN_WORDS}" * (len(words) in _WORDS_IN_DATES)
+    if matching(pa.array(sample), shapes).mean() >= 0.9:
+        fault = "looks like a date, but no known format reads the whole column"
+        raise spellings.refusal(spellings.matching(shapes), fault, _format_remedy(spellings.name))
+
+
+def _format_remedy(name: Hashable) -> str:
+    return (
+        f"Give its format, as in --format {quoted(f'{name}=%d/%m/%Y')}, or write the dates like "
+        f"2024-01-31. If they are labels, give {kind_flag(name, 'categorical')}."
+    )
 
 
 def note_serial_dates(name: Hashable, numbers: NDArray[Any], notes: Notes) -> None:
@@ -125,28 +167,65 @@ def note_serial_dates(name: Hashable, numbers: NDArray[Any], notes: Notes) -> No
 
 
 def _as_date_column(times: Times) -> pd.Series:
-    """Return times as ISO text, or in a date type if pandas 2 could not read that text."""
-    if is_distant(times).any():
-        return pd.Series(times)
+    """Return times as ISO text."""
     units: tuple[Any, ...] = ("D", "s", "us")
     unit = next(unit for unit in units if (times.astype(f"datetime64[{unit}]") == times).all())
     return pd.Series(np.char.replace(np.datetime_as_string(times, unit), "T", " ").tolist())
 
 
-def _distant_years(pattern: str) -> str:
-    """Return a regular expression for dates in this format that pandas 2 cannot read."""
-    is_first = pattern.startswith("%Y")
-    return f"{DISTANT_YEAR}.*" if is_first else f".*[-/., ]{DISTANT_YEAR}(?:[ T,].*)?"
+def _refuse_if_year_may_lead(spellings: Spellings, text: pd.Series, pattern: str) -> None:
+    """Refuse dates such as 21-05-18 whose first number varies like a year, and last like a day."""
+    if not (pair := _ORDERED.match(pattern)):
+        return
+    year_first = pair[1].join(("%y", "%m", "%d")) + pattern.partition("%y")[2]
+    if reads_all(text, year_first):
+        times = pd.DatetimeIndex(to_times(text, year_first))
+        if times.day.nunique() > max(MEASUREMENT_LEVELS, 2 * times.year.nunique()):
+            fault = "may begin or end with its year"
+            remedy = _format_remedy(spellings.name).replace("%d/%m/%Y", year_first)
+            raise spellings.refusal(np.ones(len(text), dtype=bool), fault, remedy)
 
 
-def _note_late_centuries(spellings: Spellings, times: Times, notes: Notes) -> None:
-    if (late := times >= _LATE_FOR_TWO_DIGITS).any():
-        year = times[late][0].astype("datetime64[Y]")
+def _settle_century(spellings: Spellings, times: Times, notes: Notes, *, is_stated: bool) -> Times:
+    """Return times whose years had two digits, in the century that their column suggests.
+
+    Where that is unclear they are refused, unless the user stated their format.
+    """
+    years = np.unique(pd.DatetimeIndex(times).year % 100)
+    last_year = _last_year(years, bool(_NAMED_AS_BIRTH.search(str(spellings.name))))
+    if last_year is None and not is_stated:
+        fault = "has a year of two digits, and the column does not show its century"
+        remedy = "Save the years with four digits, or give --format to read them as 1969 to 2068."
+        raise spellings.refusal(np.ones(len(times), dtype=bool), fault, remedy)
+    settled = times if last_year is None else in_century_up_to(times, last_year)
+    if last_year is None or last_year > date.today().year or (settled != times).any():
+        first, last = (end.astype("datetime64[Y]") for end in (settled.min(), settled.max()))
         text = (
-            f"{spellings.first(late)} was read as a date in {year}. "
-            "If that is the wrong century, save the years with four digits."
+            f"its two-digit years were read as {first} to {last}. "
+            "If that is the wrong century, save them with four digits."
         )
-        notes.add_for_column(spellings.name, "century", text)
+        notes.add_for_column(spellings.name, text, text)
+    return settled
+
+
+def _last_year(two_digits: NDArray[Any], are_births: bool) -> int | None:
+    """Return the latest of a column's two-digit years in full, or None if that is unclear.
+
+    The years are one stretch of time, which ends where the widest gap between them begins. The gap
+    around the present is preferred, since most dates lie in the past.
+    """
+    now = date.today().year
+    past = np.sort(now - (now - two_digits) % 100)
+    gaps = np.diff(past, append=past[0] + 100) - 1
+    end = len(past) - 1 if gaps[-1] and 2 * gaps[-1] >= gaps.max() else int(gaps.argmax())
+    if not gaps[end] or (end < len(past) - 1 and gaps[end] < _CLEAR_GAP):
+        return None
+    last = int(past[end])
+    # How far ahead the same stretch would start and end, a century later.
+    starts, ends = last + gaps[end] + 1 - now, last + 100 - now
+    if ends <= _ENDS_SOON and starts <= 1 and not are_births:
+        return last + 100
+    return last if are_births or starts > _STARTS_FAR_AHEAD or ends > _ENDS_FAR_AHEAD else None
 
 
 def _note_mixed_zones(spellings: Spellings, text: pd.Series, notes: Notes) -> None:
@@ -160,11 +239,11 @@ def _note_mixed_zones(spellings: Spellings, text: pd.Series, notes: Notes) -> No
         notes.add_for_column(spellings.name, "zones", message)
 
 
-def _as_iso(spellings: Spellings, times: Times, notes: Notes) -> pd.Series:
-    if (distant := is_distant(times)).any():
+def _note_placeholders(spellings: Spellings, times: Times, notes: Notes) -> None:
+    """Note a date such as 9999-12-31, which often stands for none."""
+    if (distant := (times < _PLACEHOLDER_YEARS[0]) | (times >= _PLACEHOLDER_YEARS[1])).any():
         text = f"{spellings.first(distant)} was read as a date. If it stands for none, give it to "
         notes.add_for_column(spellings.name, "distant", f"{text}--missing.")
-    return _as_date_column(times)
 
 
 def _settle_order(
@@ -208,7 +287,9 @@ def _check_strays(spellings: Spellings, text: pd.Series, notes: Notes, required:
         "it means that there is none."
     )
     if required and odd.all():
-        raise spellings.refusal(odd, "is not a date", remedy)
+        raise spellings.refusal(
+            odd, "is not a date in a known format", _format_remedy(spellings.name)
+        )
     # What looks like times of day may be durations or scores, of which some pass 23:59.
     is_clock = spellings.matching(r"\d\d?:.*")[~odd].all()
     if required or (spellings.are_strays(odd) and not is_clock):

@@ -66,7 +66,7 @@ def read_delimited(
         grid = TextGrid.of(notes.source, "line", header.names, chain(body, rows), options)
     form = _form_of(text, separator, header, body)
     grid = replace(grid, form=replace(form, declares_separator=declared is not None))
-    return without_margins(grid, options, notes, expected)
+    return without_margins(grid, header, options, notes, expected)
 
 
 def _form_of(text: bytes, separator: str, header: HeaderRows, body: list[TextRow]) -> TableForm:

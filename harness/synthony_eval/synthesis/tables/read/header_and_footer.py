@@ -1,14 +1,14 @@
 """Tell the data from what surrounds it, in a CSV file or a sheet.
 
-`find_header` finds the column names, below any titles and above any units. `without_margins` then
-removes empty rows and columns, repeated headers, totals and footnotes.
+`find_header` finds the column names, below any titles and above any units or further header
+rows. `without_margins` then removes empty rows and columns, repeated headers, totals and footnotes.
 """
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow.compute as pc
@@ -23,6 +23,8 @@ HEAD_ROWS = 200
 """How many rows are enough to tell how a file is laid out."""
 
 _MAX_TITLE_ROWS = 50
+_MAX_FURTHER_ROWS = 3
+_FEW_LABELS = 10
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T][\d:.+Z -]+)?")
 _WHOLE = re.compile(r"-?\d{1,18}(\.0*)?")
 _YEAR = re.compile(r"(1[89]|20)\d\d(\.0*)?")
@@ -30,7 +32,7 @@ _BOUND = re.compile(r"[<>≤≥]=? ?[\d.,]+")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 _UNIT_SIGN = re.compile("[$€£¥₹%‰°]")
 _DASHES = "-\u2013\u2014"
-_BRACKETED = re.compile(r"\(.+\)|\[.+\]")
+_BRACKETED = re.compile(r"\(.+\)|\[.+\]|\{.+\}")
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt)( \(.*\))?:?", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|mean|median):?", re.IGNORECASE)
@@ -50,6 +52,8 @@ class HeaderRows:
     """The number of the row that holds the names, or None if there is none."""
     end: int
     """The number of the last row above the data."""
+    further: Sequence[TextRow] = ()
+    """The rows below the names that are certainly no data, and so can be copied into a release."""
 
 
 def find_header(
@@ -95,15 +99,50 @@ def find_header(
         )
     if _is_rule(body[0], body[1:]):
         return HeaderRows(names, header.number, body[0].number)
-    if not _may_be_units(body[0], body[1:]) or _starts_with_data(
-        names, body, options, expected or {}
-    ):
-        return HeaderRows(names, header.number, header.number)
-    notes.add(
-        f"{unit} {body[0].number} has words above columns of numbers, and was skipped as a row of "
-        f"units. If it holds the column names, give --header-row {body[0].number}."
+    if _is_subheader(names, body[0], body[1:]):
+        notes.add(f"{unit} {body[0].number} was read as a second row of column names.")
+        return HeaderRows(names, header.number, body[0].number, body[:1])
+    further = _further_rows(names, body, options, expected or {})
+    if further:
+        notes.add(
+            f"{' and '.join(f'{unit} {row.number}' for row in further)} had words above columns of "
+            "numbers. Such a row of units or labels is skipped. If it holds the column names, give "
+            f"--header-row {further[0].number}."
+        )
+    # One such row may be a person's, with words for numbers. Several rows are a survey's export.
+    end = further[-1].number if further else header.number
+    return HeaderRows(names, header.number, end, further if len(further) > 1 else ())
+
+
+def _further_rows(
+    names: list[str], body: Sequence[TextRow], options: ReadOptions, expected: ExpectedColumns
+) -> Sequence[TextRow]:
+    """Return the first rows below the names that hold units, questions or codes, and no data."""
+    for count in range(min(_MAX_FURTHER_ROWS, len(body)), 0, -1):
+        below = body[count:]
+        if all(
+            _may_be_units(row, below) and not _holds_data(names, row, below, options, expected)
+            for row in body[:count]
+        ):
+            return body[:count]
+    return ()
+
+
+def _is_subheader(names: list[str], row: TextRow, below: Sequence[TextRow]) -> bool:
+    """Return whether a row completes the names, as the choices do below a survey's questions."""
+    if len(row.cells) != len(names) or all(names[place] for place in row.filled):
+        return False
+    for place in row.filled:
+        # A ticked choice is exported as its own name.
+        values = set(_column(below, place)) - {""}
+        if (row.cells[place] in values and len(values) > 1) or (
+            names[place] and _is_figure(row.cells[place]) and values != {row.cells[place]}
+        ):
+            return False
+    return any(
+        names[place] and not row.cells[place] and all(_column(below, place))
+        for place in _figure_columns(below, len(names))
     )
-    return HeaderRows(names, header.number, body[0].number)
 
 
 def find_expected_header(head: Sequence[TextRow], expected: ExpectedColumns) -> int | None:
@@ -148,13 +187,16 @@ def _is_title(row: TextRow, below: Sequence[TextRow], width: int) -> bool:
             _figure_columns(below[1:], width)
         )
     names = _align_names(row.cells, below)
+    if filled[-1] > 1 and _is_subheader(names, below[0], below[1:]):
+        return False
     used = [place for place in range(width) if any(other.cells[place] for other in below)]
     # R and pandas leave the first column, of row labels, without a name.
     if all(names[place] for place in used[1:]) and (len(filled) > 1 or names[used[-1]]):
         # Group names are repeated over their columns, and the real names come next.
         repeats = len({row.cells[place] for place in filled}) < len(filled)
         return repeats and _is_row_of_words(below[0], below[1:])
-    return len(filled) <= max(2, len(used) / 2) or _is_row_of_words(below[0], below[1:])
+    is_short = len(filled) <= max(2, len(used) / 2) and not (names[used[0]] and names[used[-1]])
+    return is_short or _is_row_of_words(below[0], below[1:])
 
 
 def _align_names(cells: list[str], body: Sequence[TextRow]) -> list[str]:
@@ -212,6 +254,10 @@ def _may_be_units(row: TextRow, below: Sequence[TextRow]) -> bool:
     above = set(units) & set(_figure_columns(below, len(row.cells)))
     if not above or any(is_gap(row.cells[place]) for place in above):
         return False
+    # A question's text also stands out above a column of a few answers.
+    answers = (_column(below, place) for place in row.filled if place not in above)
+    if any(len(set(cells)) <= min(_FEW_LABELS, len(cells) / 10) for cells in answers):
+        return True
     has_sign = any(_UNIT_SIGN.search(row.cells[place]) for place in above)
     return has_sign or len(units) == 1 < len(row.filled)
 
@@ -225,14 +271,18 @@ def _is_rule(row: TextRow, below: Sequence[TextRow]) -> bool:
     return bool(measured) and not any("-" in _column(below, place) for place in labelled)
 
 
-def _starts_with_data(
-    names: list[str], body: Sequence[TextRow], options: ReadOptions, expected: ExpectedColumns
+def _holds_data(
+    names: list[str],
+    row: TextRow,
+    below: Sequence[TextRow],
+    options: ReadOptions,
+    expected: ExpectedColumns,
 ) -> bool:
-    """Return whether the first row holds a known value, as a row of units never does."""
+    """Return whether a row holds a known value, as a row of units never does."""
     return any(
-        cell in (*options.missing, *expected.get(name, ()), *_column(body[1:], place))
+        cell in (*options.missing, *expected.get(name, ()), *_column(below, place))
         or _BOUND.fullmatch(cell)
-        for place, (name, cell) in enumerate(zip(names, body[0].cells, strict=False))
+        for place, (name, cell) in enumerate(zip(names, row.cells, strict=False))
         if not is_gap(cell)
     )
 
@@ -264,7 +314,37 @@ def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
     copies = sum(row.cells == names for row in body)
     if len(recurring) >= max(2, len(names) / 2) and not (copies and above):
         return f"holds {quoted(recurring[0])}, which is also a value in its column"
+    rows = [row for row in body if row.cells != names]
+    alike = [name for place, name in enumerate(names) if _is_like_codes(name, _column(rows, place))]
+    # Names such as Q1, Q2, Q3 may stand above answers such as A1.
+    if len({re.sub(r"\d+", "", name) for name in names}) == 1 < len(names):
+        return None
+    stands_out = any(_stands_out(name, _column(rows, place)) for place, name in enumerate(names))
+    fits = not above and not stands_out
+    if found := [name for name in alike + recurring * (not copies) if fits or "@" in name]:
+        return f"holds {quoted(found[0])}, which looks like the values below it"
     return None
+
+
+def _shape(cell: str) -> str:
+    """Return a cell's kinds of character, such as `A9 9A` for a postcode."""
+    kinds = (
+        "9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cell
+    )
+    return "@" if re.fullmatch(r"\S+@\S+\.\w+", cell) else "".join(k for k, _ in groupby(kinds))
+
+
+def _is_like_codes(name: str, below: list[str]) -> bool:
+    """Return whether a name has digits or is an email address, and is shaped like those below."""
+    shape = _shape(name)
+    return bool({"9", "@"} & set(shape)) and 4 * [*map(_shape, below)].count(shape) > len(below)
+
+
+def _stands_out(name: str, below: list[str]) -> bool:
+    """Return whether most of the cells below share a shape, and none has the name's."""
+    shapes = Counter(_shape(cell) for cell in below if not is_gap(cell))
+    is_regular = 5 * max(shapes.values(), default=0) > 4 * shapes.total()
+    return is_regular and not is_gap(name) and _shape(name) not in shapes
 
 
 def _is_like_below(name: str, below: list[str]) -> bool:
@@ -299,7 +379,11 @@ def _has_same_digits(figure: str, below: list[str]) -> bool:
 
 
 def without_margins(
-    grid: TextGrid, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None
+    grid: TextGrid,
+    header: HeaderRows,
+    options: ReadOptions,
+    notes: Notes,
+    expected: ExpectedColumns | None,
 ) -> TextGrid:
     """Return the rows of data among all those below the header, with a name for every column."""
     grid = grid.without(grid.blank_rows())
@@ -307,7 +391,7 @@ def without_margins(
     if not len(grid):
         raise InputError(f"{grid.source} has a header and no rows.")
     _refuse_ragged(grid)
-    return _name_columns(grid, options, notes)
+    return _name_columns(grid, header.further, options, notes)
 
 
 def _without_repeated_headers(grid: TextGrid, notes: Notes) -> TextGrid:
@@ -389,25 +473,37 @@ def _refuse_ragged(grid: TextGrid) -> None:
             )
 
 
-def _name_columns(grid: TextGrid, options: ReadOptions, notes: Notes) -> TextGrid:
-    """Drop unnamed empty columns, which spreadsheets export, and name the other unnamed ones."""
-    kept = [
-        (name, cells)
-        for name, cells in zip(grid.names, grid.columns, strict=True)
-        if (name and options.header) or pc.any(pc.not_equal(pc.utf8_trim(cells, " "), "")).as_py()
-    ]
-    options.check_width(len(kept), grid.source)
-    names = [name or f"Unnamed: {place}" for place, (name, _) in enumerate(kept)]
-    for place, (name, _) in enumerate(kept):
-        if place and not name:
+def _name_columns(
+    grid: TextGrid, further: Sequence[TextRow], options: ReadOptions, notes: Notes
+) -> TextGrid:
+    """Drop unnamed empty columns, which spreadsheets export, and give the others distinct names."""
+    rows = [grid.names, *(row.cells + [""] * len(grid.names) for row in further)]
+    columns: dict[str, Cells] = {}
+    headers: dict[Hashable, tuple[str, ...]] = {}
+    quoted_names, taken, repeats = set(), set(grid.names), Counter[str]()
+    for place, (cells, header) in enumerate(
+        zip(grid.columns, zip(*rows, strict=False), strict=True)
+    ):
+        given = next(filter(None, header), "")
+        if (
+            not (given and options.header)
+            and pc.all(pc.equal(pc.utf8_trim(cells, " "), "")).as_py()
+        ):
+            continue
+        name = stem = given or f"Unnamed: {len(columns)}"
+        while name in columns or (name != header[0] and name in taken):
+            repeats[stem] += 1
+            name = f"{stem}.{repeats[stem]}"
+        if name != stem:
+            notes.add_for_column(
+                name, "repeated", f"it repeats the name {quoted(stem)}, and was renamed."
+            )
+        elif columns and not given:
             text = "it has values but no name. If the names are elsewhere, give --header-row."
-            notes.add_for_column(names[place], "unnamed", text)
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(
-            f"{grid.source} has two columns named {quoted(name)}. Rename one. If that row does not "
-            "hold the column names, give --header-row or --no-header."
-        )
-    unnamed = frozenset(new for new, (old, _) in zip(names, kept, strict=True) if not old)
-    form = replace(grid.form, unnamed=unnamed)
-    return replace(grid, form=form, names=names, columns=[cells for _, cells in kept])
+            notes.add_for_column(name, "unnamed", text)
+        columns[name], headers[name] = cells, header
+        if (header[0] or f"Unnamed: {place}") in grid.form.quoted:
+            quoted_names.add(name)
+    options.check_width(len(columns), grid.source)
+    form = replace(grid.form, headers=headers, quoted=frozenset(quoted_names))
+    return replace(grid, form=form, names=list(columns), columns=list(columns.values()))

@@ -151,10 +151,10 @@ def _check_format(pattern: str, decimal: DecimalMark | None) -> None:
         NumberStyle.stated(pattern, decimal)
 
 
-def listed(items: Iterable[object], shown: int = 5) -> str:
-    """Return the first few items for a message, and how many more there are."""
+def listed(items: Iterable[object], shown: int = 5, total: int | None = None) -> str:
+    """Return the first few items for a message, and how many more there are of `total`."""
     texts = list(map(str, items))
-    more = len(texts) - shown
+    more = (total or len(texts)) - shown
     return ", ".join(texts[:shown]) + (f" and {more:,} more" if more > 0 else "")
 
 

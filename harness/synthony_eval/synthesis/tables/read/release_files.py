@@ -12,7 +12,13 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.tables.dates import holds_dates, reads_all, text_format, to_times
+from synthony_eval.synthesis.tables.dates import (
+    holds_dates,
+    reads_all,
+    text_format,
+    to_times,
+    to_times_near,
+)
 from synthony_eval.synthesis.tables.file_form import date_format, number_style
 from synthony_eval.synthesis.tables.kinds import holds_numbers, normalize_frame
 from synthony_eval.synthesis.tables.read.column_parser import (
@@ -181,9 +187,10 @@ def _parse(name: str, cells: Cells, real: Table, parser: ColumnParser) -> pd.Ser
         texts = texts.present(options)
         return texts.column(texts.as_text())
     texts = texts.present(options).figures(options)
+    texts = texts.without(texts.among([real.form.gaps.get(name, "")]))
     if kind == "date" and len(texts):
-        return texts.column(_parse_dates(texts, real, parser))
-    return _parse_numbers(texts, real, parser)
+        return parser.past_stray_words(texts, lambda t: t.column(_parse_dates(t, real, parser)))
+    return parser.past_stray_words(texts, lambda t: _parse_numbers(t, real, parser))
 
 
 def _parse_numbers(texts: Spellings, real: Table, parser: ColumnParser) -> pd.Series:
@@ -209,7 +216,8 @@ def _parse_dates(texts: Spellings, real: Table, parser: ColumnParser) -> pd.Seri
             return pd.Series(to_times(text.astype(real_column.dtype), None))
     for pattern in (date_format(real, texts.name), text_format(real_column)):
         if pattern and reads_all(text, pattern):
-            return pd.Series(to_times(text, pattern))
+            known = to_times(real_column.drop_duplicates(), text_format(real_column))
+            return pd.Series(to_times_near(text, pattern, known))
     parsed = parser.dates(texts, required=True)
     text = text if parsed is None else parsed
     return pd.Series(to_times(text, text_format(text)))

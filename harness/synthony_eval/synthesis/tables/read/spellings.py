@@ -95,7 +95,7 @@ class Spellings:
         return matching(self.texts, pattern)
 
     def as_text(self) -> pd.Series:
-        """Return the distinct texts, in the dtype that this pandas gives to text."""
+        """Return the distinct texts as a pandas column."""
         text: pd.Series = self.texts.to_pandas(deduplicate_objects=False)
         return text
 
@@ -111,6 +111,11 @@ class Spellings:
     def first(self, chosen: Mask) -> str:
         """Return the first of the marked texts, quoted for a message."""
         return quoted(self.texts[int(chosen.argmax())].as_py())
+
+    def cell(self, row: int) -> str:
+        """Return a row's text and its line, for a message."""
+        text = quoted(self.texts[int(self.codes[row])].as_py())
+        return f"{text} in {self.place(row).rpartition(', ')[2]}"
 
     def are_strays(self, odd: Mask) -> bool:
         """Return whether the odd texts are rare exceptions, rather than labels like "5 or more"."""

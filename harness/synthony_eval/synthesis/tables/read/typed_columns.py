@@ -18,7 +18,6 @@ from pandas.api.types import infer_dtype
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.tables.dates import (
     COMPACT,
-    convert_distant_dates,
     holds_dates,
     is_date,
     is_date_format,
@@ -31,6 +30,7 @@ from synthony_eval.synthesis.tables.read.column_parser import (
     note_variants,
     without_missing_numbers,
 )
+from synthony_eval.synthesis.tables.read.date_cells import refuse_unread_dates
 from synthony_eval.synthesis.tables.read.number_cells import looks_numeric, number_text
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, kind_flag
 from synthony_eval.synthesis.tables.read.spellings import MEASUREMENT_LEVELS, Spellings
@@ -253,7 +253,7 @@ def _adjust(name: Hashable, column: pd.Series, parser: ColumnParser) -> pd.Serie
     options, kind = parser.options, parser.options.kinds.get(name)
     column = without_missing(column, options)
     if holds_dates(column) and kind != "numeric":
-        return convert_distant_dates(column)
+        return column
     stated = options.formats.get(name)
     if stated and not kind:
         kind = "date" if is_date_format(stated) else "numeric"
@@ -281,7 +281,8 @@ def _adjust(name: Hashable, column: pd.Series, parser: ColumnParser) -> pd.Serie
             else spellings.column(dates)
         )
     if kind is None and not is_coded:
-        _note_text_that_may_be_figures(spellings.present(options).figures(options), parser)
+        figures = spellings.present(options).figures(options)
+        _note_text_that_may_be_figures(figures, parser)
     if options.merge_labels and len(merged := merge_spellings(spellings, options)) < len(spellings):
         return merged.column(merged.as_text())
     note_variants(spellings, parser.notes)
@@ -329,7 +330,9 @@ def _note_text_that_may_be_figures(spellings: Spellings, parser: ColumnParser) -
         )
     except InputError:
         are_dates = spellings.as_text()
-    if are_dates is not None:
+    if are_dates is None:
+        refuse_unread_dates(spellings)
+    else:
         text = "it was read as text, since not all its cells are dates of one form. If it holds "
         parser.notes.add_for_column(
             spellings.name, "dates", f"{text}dates, give {kind_flag(spellings.name, 'date')}."

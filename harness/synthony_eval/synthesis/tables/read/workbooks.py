@@ -50,7 +50,7 @@ def read_workbook(
     header = find_header(rows[:HEAD_ROWS], "row", options, notes, expected)
     body = [row for row in rows if row.number > header.end]
     grid = TextGrid.of(notes.source, "row", header.names, body, options)
-    grid = without_margins(grid, options, notes, expected)
+    grid = without_margins(grid, header, options, notes, expected)
     # One row of formulas below the data is a total, which would be skipped anyway.
     lost = sorted(row for row in unsaved if row >= (header.number or 0))
     if lost and (len(lost) > 1 or lost[0] <= grid.numbers[-1]):
