@@ -10,14 +10,15 @@ import asyncio
 import json
 import random
 import sys
+from dataclasses import replace
 
 from printing import table
 
-from synthony_eval.agents.spec import load_agent
-from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.llm.chat import Reply
-from synthony_eval.tuning.allowance import Allowance, MeteredModel
+from synthony_eval.llm.cost import Budget
+from synthony_eval.runs.run_plan import plan_runs
 from synthony_eval.tuning.evaluation import Evaluator
+from synthony_eval.tuning.search_budget import CountedModel, SearchBudget
 from synthony_eval.tuning.tuner import Tuner, TuningCases
 
 MAX_CALLS = 150
@@ -40,15 +41,14 @@ class Noise:
 
 
 def main(suite="standard", seeds=100):
-    benchmark, spec = load_benchmark(suite), load_agent("zero-shot")
-    intents = benchmark.intents()
-    cases = TuningCases.of(benchmark.eval_cases(benchmark.suite.split("train"), intents))
-    results = []
+    options = {"agent": "zero-shot", "model": "openai/noise", "suite": suite, "split": "train"}
+    [plan] = plan_runs(None, options)
+    cases, results = TuningCases.of(plan.cases), []
     for seed in range(int(seeds)):
-        allowance = Allowance(MAX_CALLS, None)
-        model = MeteredModel(Noise(seed), allowance)
-        evaluator = Evaluator(spec, benchmark, intents, model, seed)
-        results.append(asyncio.run(Tuner(cases, evaluator, model, allowance).run()))
+        budget = SearchBudget(MAX_CALLS, Budget(None))
+        model = CountedModel(Noise(seed), budget)
+        seeded = replace(plan, header=plan.header.model_copy(update={"seed": seed}))
+        results.append(asyncio.run(Tuner(cases, Evaluator(seeded, model), model, budget).run()))
     assert not any(result.stopped for result in results)
 
     tested = [result for result in results if result.change]

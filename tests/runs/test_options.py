@@ -9,6 +9,7 @@ import pytest
 import synthony_eval as api
 from synthony_eval import InputError
 from synthony_eval.runs.experiment import FLAGS
+from tests.provider.script import CANDIDATES, ranking
 
 pytestmark = pytest.mark.usefixtures("tiny_suite")
 
@@ -99,6 +100,7 @@ def test_a_file_sweeps_all_its_models_or_one():
     ("words", "message"),
     [
         (("--repeats", 100_000_000), "repeats: Input should be less than or equal to 10000"),
+        (("--temperature", *range(201)), "201 runs, and the limit is 200"),
         (("--votes", 100_000_000), "100"),
         (("--reasoning-effort", "low", "e.yaml"), "Put the file before the flags"),
     ],
@@ -107,3 +109,22 @@ def test_an_option_past_its_limit_is_refused_before_any_call(cli, flags, provide
     done = cli("run", *flags, *words)
     assert (done.code, provider.count, Path("runs").exists()) == (2, 0, False)
     assert message in done.err
+
+
+def test_a_run_of_over_a_million_cases_is_refused():
+    with pytest.raises(InputError, match="the limit is 1,000,000"):
+        api.estimate(agent="random", suite="standard", repeats=10_000)
+
+
+def test_no_cache_replaces_the_cached_replies_and_cache_days_ages_them(cli, flags, provider):
+    def rankings(*more):
+        [run] = cli("run", *flags, *more).json["runs"]
+        return {result.ranking for result in api.read_run(run["path"]).results}
+
+    rankings()
+    provider.script = ranking(CANDIDATES)
+    assert rankings() != {CANDIDATES}
+    assert rankings("--no-cache") == rankings() == {CANDIDATES}
+    provider.script = ranking(CANDIDATES[::-1])
+    assert rankings("--cache-days", 1) == {CANDIDATES}
+    assert rankings("--cache-days", 0) == {CANDIDATES[::-1]}

@@ -1,5 +1,6 @@
 """Agents in Python with a client of their own: outages, reported calls, cost limits, crashes."""
 
+import asyncio
 import shlex
 from pathlib import Path
 
@@ -116,3 +117,37 @@ def test_a_case_that_crashes_again_and_is_the_last_one_left_fails():
     run.path.write_text("".join(run.path.read_text().splitlines(keepends=True)[:3]))
     assert not api.resume(run, agent=rank).complete
     assert api.resume(run, agent=rank)[0].summary == run.summary
+
+
+def test_an_async_agent_is_asked_as_many_cases_at_once_as_concurrency_says():
+    waiting, most = [], []
+
+    async def rank(case):
+        waiting.append(case)
+        await asyncio.sleep(0)
+        most.append(len(waiting))
+        waiting.remove(case)
+        return case.candidates
+
+    [run] = api.run(agent=rank, suite="tiny", concurrency=8)
+    assert (max(most), run.summary.spend.cost) == (8, None)
+    most.clear()
+    api.run(agent=rank, suite="tiny")
+    assert max(most) == 1
+
+
+def test_reported_costs_stay_within_the_limit_with_many_cases_at_once():
+    async def rank(case):
+        await asyncio.sleep(0)
+        return api.Answer(case.candidates, calls=[ReportedCall(cost=0.1)])
+
+    [run] = api.run(agent=rank, suite="tiny", concurrency=8, max_cost=0.45)
+    assert run.summary.spend.cost == pytest.approx(0.4)
+
+
+def test_a_dry_run_says_that_it_cannot_count_the_calls_of_an_agents_own_client(cli):
+    Path("paying.py").write_text(PAYING)
+    done = cli("run", "--agent", "paying.py", "--suite", "tiny", "--dry-run", "--json")
+    [estimate] = done.json["estimates"]
+    assert (estimate["calls"], estimate["cost"]) == (None, None)
+    assert "cannot count" in done.err

@@ -1,3 +1,4 @@
+import json
 import resource
 import signal
 from collections import Counter
@@ -30,6 +31,12 @@ def start(provider, agent="zero-shot", **options):
 def cut(run, lines):
     kept = run.path.read_bytes().splitlines(keepends=True)[:lines]
     run.path.write_bytes(b"".join(kept))
+
+
+def keep_cases(run, cases):
+    """Leave the file as a crash after so many cases would."""
+    types = [json.loads(line)["type"] for line in run.path.read_text().splitlines()]
+    cut(run, [n for n, kind in enumerate(types, start=1) if kind == "case"][cases - 1])
 
 
 def look_twice_then_answer(seen):
@@ -68,7 +75,7 @@ def test_after_a_crash_at_any_line_no_returned_call_is_made_again(provider):
 
 def test_a_run_that_went_through_git_on_windows_resumes(provider):
     [run] = start(provider, intent="privacy")
-    cut(run, 3)
+    keep_cases(run, 1)
     run.path.write_text(run.path.read_text(), "utf-8-sig", newline="\r\n")
     assert api.resume(run.path)[0].summary.metrics == run.summary.metrics
     assert provider.count == 3 + 2
@@ -152,7 +159,7 @@ def test_a_timeout_is_logged_as_a_possible_charge_and_counts_against_the_limit(p
 
 def test_each_experiment_in_a_folder_keeps_its_own_limit(provider):
     [small], [large] = start(provider, max_cost=0), start(provider, max_cost=10, intent="privacy")
-    cut(large, 3)
+    keep_cases(large, 1)
     Path("runs/killed-as-it-started.jsonl").write_text('{"type":"hea')
     Path("runs/._left-by-macos.jsonl").write_bytes(b"\0\5\26\7\n")
     complete = {run.header.id: run.summary.complete for run in api.resume("runs")}
@@ -172,14 +179,14 @@ def test_cases_that_are_always_refused_do_not_block_the_rest(provider):
 
     provider.script = refuse_the_small_table
     [run] = start(provider, repeats=8)
-    cut(run, 1 + 7 * 15)
+    keep_cases(run, 63)
     [resumed] = api.resume(run)
     assert resumed.summary.finished == 6 * 8
 
 
 def test_changed_data_in_the_prompt_is_refused(provider):
     [run] = start(provider, "vanilla", intent="privacy")
-    cut(run, 3)
+    keep_cases(run, 1)
     file = Path("registry/capabilities/published.yaml")
     file.parent.mkdir()
     file.write_text(REGISTRIES.find("published").text.replace("Decision trees", "Trees"))
@@ -191,7 +198,7 @@ def test_a_changed_prompt_is_refused_but_a_deleted_one_is_not_needed(provider):
     prompt = Path("mine.j2")
     prompt.write_text("Rank {{ candidates }}")
     [run] = start(provider, prompt=prompt, intent="privacy")
-    cut(run, 3)
+    keep_cases(run, 1)
     prompt.write_text("Order {{ candidates }}")
     with pytest.raises(InputError, match=r"prompt \(mine.j2\) has changed"):
         api.resume(run)
@@ -202,7 +209,7 @@ def test_a_changed_prompt_is_refused_but_a_deleted_one_is_not_needed(provider):
 
 def test_a_changed_oracle_is_refused(tiny_suite):
     [run] = api.run(agent="knn", suite="tiny")
-    cut(run, 3)
+    keep_cases(run, 1)
     tiny_suite.cells[0]["scores"]["shapes"] += 0.1
     tiny_suite.write()
     with pytest.raises(InputError, match="oracle has changed"):
@@ -211,7 +218,7 @@ def test_a_changed_oracle_is_refused(tiny_suite):
 
 def test_a_change_of_the_served_model_across_a_stop_is_noticed(provider, capsys):
     [run] = start(provider, intent="privacy")
-    cut(run, 3)
+    keep_cases(run, 1)
     served = f'"served_model":"{next(run.calls()).reply.served_model}"'
     run.path.write_text(run.path.read_text().replace(served, '"served_model":"older"'))
     api.resume(run)
@@ -220,7 +227,7 @@ def test_a_change_of_the_served_model_across_a_stop_is_noticed(provider, capsys)
 
 def test_another_model_is_refused(provider):
     [run] = start(provider, intent="privacy")
-    cut(run, 3)
+    keep_cases(run, 1)
     with pytest.raises(InputError, match="two models"):
         api.resume(run, model="openai/other")
 
@@ -230,7 +237,7 @@ def test_another_model_is_refused(provider):
 def test_an_offline_agent_resumes_to_the_same_rankings(agent):
     [run] = api.run(agent=agent, suite="tiny", intent="privacy=2,utility=1")
     rankings = [result.ranking for result in run.results]
-    cut(run, 2)
+    keep_cases(run, 1)
     [resumed] = api.resume(run.path)
     assert [result.ranking for result in resumed.results] == rankings
 
@@ -238,7 +245,7 @@ def test_an_offline_agent_resumes_to_the_same_rankings(agent):
 def test_a_python_agent_must_be_the_same_code():
     Path("mine.py").write_text(ALPHABETICAL)
     [run] = api.run(agent="mine.py", suite="tiny")
-    cut(run, 3)
+    keep_cases(run, 1)
     Path("mine.py").rename("moved.py")
     with pytest.raises(InputError, match="--agent"):
         api.resume(run)
@@ -250,7 +257,7 @@ def test_a_python_agent_must_be_the_same_code():
 
 def test_a_run_that_is_being_written_cannot_be_resumed():
     [run] = api.run(agent="random", suite="tiny")
-    cut(run, 3)
+    keep_cases(run, 1)
     Path("latest.jsonl").symlink_to(run.path)
     with JsonlWriter(run.path), pytest.raises(InputError, match="Another process"):
         api.resume("latest.jsonl")

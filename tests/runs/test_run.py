@@ -33,8 +33,9 @@ def test_the_run_file_holds_the_header_each_call_each_case_and_a_summary(provide
     )
     text = run.path.read_text()
     header, *body = map(json.loads, text.splitlines())
-    assert [line["type"] for line in body] == ["call", "case"] * 9 + ["summary"]
-    assert (header["format"], header["prompt"]["text"]) == (1, "Rank {{ candidates }}")
+    assert [line["type"] for line in body] == ["reserve", "call", "case"] * 9 + ["summary"]
+    assert (header["format"], header["prompt"]["text"]) == (2, "Rank {{ candidates }}")
+    assert (PRICE | {"source": "given"}).items() <= header["price"].items()
     assert {"litellm", "synthony-eval"} <= header["versions"].keys()
     assert body[-1]["spend"]["cost"] == pytest.approx(9 * (100 * 10 + 20 * 50) / 1e6)
     assert str(tmp_path) not in text
@@ -147,6 +148,7 @@ def test_an_estimate_for_a_reasoning_model_is_a_range(provider, cli):
     assert plain.cost == plain.high_cost < reasoning.cost < reasoning.high_cost
     assert reasoning.high_cost <= reasoning.most_cost
     flags = ("--model", provider.model, "--api-base", provider.url, "--price", "10,50")
+    flags += ("--agent", "zero-shot")
     shown = cli("run", "--suite", "tiny", *flags, "--reasoning-effort", "low", "--dry-run").out
     assert f"to ${reasoning.high_cost:.4f}" in shown
 
@@ -199,6 +201,7 @@ def test_without_the_local_extra_the_offline_agents_are_evaluated(monkeypatch, c
         ({"agent": "random", "split": "tset"}, "Did you mean 'test'"),
         ({"agent": "random", "model": "openai/x"}, "None of these agents uses a model"),
         ({"agent": "random", "prompt": "vanilla"}, "None of these agents uses a prompt"),
+        ({"model": "openai/x", "registry": "calibrated"}, "None of these agents uses a registry"),
         ({"api_base": "http://127.0.0.1:1"}, "needs a model"),
         ({"model": "openai/x", "concurrency": 0}, "concurrency"),
     ],
@@ -220,7 +223,8 @@ def test_bad_options_are_refused(options, message):
     ],
 )
 def test_an_unknown_name_in_an_experiment_is_reported_with_its_line(line, message):
-    Path("e.yaml").write_text(f"suite: tiny\n# {line}\n{line}")
+    agents = "" if "agents" in line else "agents: zero-shot"
+    Path("e.yaml").write_text(f"suite: tiny\n# {line}\n{line}\n{agents}")
     with pytest.raises(InputError, match=rf"^e\.yaml, line 3: Unknown .*{message}"):
         api.run("e.yaml", model="openai/x")
 

@@ -60,6 +60,18 @@ def test_it_finds_the_guidance_that_removes_a_planted_bias(optimize, provider, c
     assert cli("verify", tested["path"]).code == 0
 
 
+def test_each_guidance_that_was_tried_is_shown_with_its_score(optimize, provider):
+    proposals = iter(["Think hard.", f"Do not overrate {FAVOURITE}."])
+    provider.script = lambda seen: next(proposals, "") if is_reflection(seen) else biased(seen)
+    shown, (useless, good) = optimize(), optimize("--json").json["tried"]
+    assert (useless["after"], useless["validated"]) == (useless["before"], None)
+    assert max(good["after"], good["validated"]) < good["before"]
+    for tried in (useless, good):
+        for stream in (shown.out, shown.err):
+            line = next(line for line in stream.splitlines() if tried["guidance"] in line)
+            assert f"{tried['after']:.3f}" in line
+
+
 def test_the_search_sees_no_test_table_and_no_held_out_family(cli, flags, provider, suite):
     def reflections():
         provider.requests.clear()
@@ -197,8 +209,8 @@ def test_another_model_can_write_the_guidance(optimize, provider):
     [
         (("--max-calls", 29), "at least 30 calls"),
         (("--suite", "paper"), "Use --suite standard"),
-        (("--agent", "knn"), "sends no prompt"),
-        (("--prompt", "agentic-pilot"), "runs trials"),
+        (("--agent", "knn"), "None of these agents uses a prompt"),
+        (("--prompt", "agentic-pilot"), "has no trials"),
         (("--prompt", "breifed"), "Did you mean 'briefed'"),
         (("--prompt", "broken.j2"), "broken.j2, line 1"),
         (("--out", "tuned.txt"), "ends in .j2"),

@@ -12,6 +12,7 @@ import synthony_eval as api
 from synthony_eval.cli import flags
 from synthony_eval.cli.output import Json, exit_on, out, print_json, print_result, report
 from synthony_eval.errors import InputError
+from synthony_eval.reports.console import printable
 
 app = typer.Typer()
 
@@ -69,13 +70,11 @@ def prompt(
     json: Json = False,
 ) -> None:
     """Show exactly what a model would be sent. Nothing is sent."""
-    from synthony_eval.runs.dry_run import request_text
-
     request = api.preview(name, case, agent=agent, repeat=repeat, **flags.options(context))
     if json:
         print_json(request.model_dump())
     else:
-        print(request_text(request))
+        print(printable("\n\n".join(f"[{title}]\n{text}" for title, text in request.sections())))
 
 
 @app.command(cls=flags.taking("suite", "intents", "seed", "max_cost", base=flags.ModelCommand))

@@ -38,9 +38,7 @@ def run(
             {"estimates": [asdict(estimate) for estimate in api.estimate(experiment, **options)]}
         )
     else:
-        from synthony_eval.runs.dry_run import show_estimates
-
-        out.print(show_estimates(api.estimate(experiment, **options), out.width))
+        out.print(api.estimate(experiment, **options), soft_wrap=True)
 
 
 @app.command(cls=flags.taking("max_cost", base=flags.ModelCommand, resumes=True))

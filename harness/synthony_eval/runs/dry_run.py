@@ -3,32 +3,52 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
-
-from rich.console import Group
+from typing import Any
 
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompts import PROMPTS
+from synthony_eval.agents.protocol import Voting, ask
 from synthony_eval.agents.spec import AGENTS, AgentLike, load_agent
 from synthony_eval.benchmark.suites import find_suite
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, ProviderError, unknown_name
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import Request
+from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.cost import Budget, estimate_tokens, price_of, reasoning_tokens
+from synthony_eval.llm.cost import Budget, estimate_tokens, reasoning_tokens
 from synthony_eval.llm.settings import DEFAULT_MODEL
-from synthony_eval.reports.console import printable, show_log
-from synthony_eval.reports.text import ListEntry, count, dollars, table
+from synthony_eval.reports.console import show_log
+from synthony_eval.reports.parts import Column, Report, Row, Section, Sentence, Table, Verbatim
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.text import count, dollars
+from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import DEFAULT_LLM_AGENT, DEFAULT_SUITE
-from synthony_eval.runs.run import wait_for
+from synthony_eval.runs.recorder import Samples
 from synthony_eval.runs.run_plan import RunPlan, plan_runs
 
 logger = logging.getLogger(__name__)
 
 _TOKENS_A_NAME = 6
+_TOKENS_A_SHORT_ANSWER = 60
+# An agent that asks more often than this is waiting for a reply that no placeholder gives.
+_MAX_CALLS_A_CASE = 1000
+
+
+class Preview(Reportable, Request):
+    """A request that was not sent. It shows as its messages and tools."""
+
+    def sections(self) -> list[tuple[str, str]]:
+        """Return the title and the text of each message and tool."""
+        return [(message["role"], message["content"]) for message in self.messages] + [
+            (f"tool {tool.name}", f"{tool.description}\n{json.dumps(tool.parameters)}")
+            for tool in self.tools
+        ]
+
+    def report(self) -> Report:
+        return Report([Section(title, [Verbatim(str(text))]) for title, text in self.sections()])
 
 
 def preview(
@@ -41,7 +61,7 @@ def preview(
     split: str | None = None,
     seed: int = 0,
     repeat: int = 0,
-) -> Request:
+) -> Preview:
     """Return the first request that a model would be sent for a case. Nothing is sent.
 
     Args:
@@ -82,18 +102,10 @@ def preview(
         plan, *_ = plan_runs(None, options)
     for match in (planned for planned in plan.cases if planned.table == table):
         if request := wait_for(plan.first_request(match, repeat)):
-            return request
+            return Preview(**dict(request))
     raise InputError(
         f"{plan.header.agent.name} sends nothing for {table} in the {plan.header.split} split."
     )
-
-
-def request_text(request: Request) -> str:
-    """Return a request's messages and tools as text for the terminal."""
-    parts = [f"[{message['role']}]\n{message['content']}" for message in request.messages]
-    for tool in request.tools:
-        parts.append(f"[tool {tool.name}]\n{tool.description}\n{json.dumps(tool.parameters)}")
-    return printable("\n\n".join(parts))
 
 
 @dataclass(frozen=True)
@@ -103,10 +115,11 @@ class CostEstimate:
     label: str
     cases: int
     cached: int = 0
-    calls: int = 0
-    """One for each case that is not cached. The tokens and the cost assume a short answer."""
-    input_tokens: int = 0
-    output_tokens: int = 0
+    """The calls whose replies are in the cache."""
+    calls: int | None = 0
+    """The other calls, if the model answers each at once. Tokens and cost assume short answers."""
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
     """For a reasoning model, this and the cost include a little reasoning."""
     cost: float | None = 0.0
     most_calls: int | None = 0
@@ -119,73 +132,94 @@ class CostEstimate:
     """The difference in pair regret that `compare` would find four times in five on these cases,
     between `strong_agents` and between `weak_agents`. `None` with too few families to find any."""
 
-    @classmethod
-    def total(cls, estimates: Sequence[Self]) -> Self:
-        """Return the sums over the runs of an experiment, which all have the same cases."""
+
+class Estimates(Reportable, list[CostEstimate]):
+    """The estimate for each run of an experiment."""
+
+    def report(self) -> Report:
+        titles = ("Cached", "Calls", "Tokens in", "Tokens out", "Cost", "Most calls", "Most cost")
+        rows = [Row(_cells(run)) for run in self] + [Row(_cells(self._total()), "strong")]
+        reasons = any(run.high_cost != run.cost for run in self)
+        note = (
+            f"Nothing was sent. Each run has {count(self[0].cases, 'case')}. The cost is for one "
+            f"short answer a call{', with little to much reasoning' if reasons else ''}. The most "
+            "is for every tool turn and repair, each as long as --max-tokens allows. --price sets "
+            "an unknown price."
+        )
+        table = Table(["Run", *(Column(title, figure=True) for title in titles)], rows)
+        return Report([table, Sentence(note), Sentence(_what_can_be_detected(self[0]))])
+
+    def _total(self) -> CostEstimate:
         sums: dict[str, Any] = {}
-        for name in {field.name for field in fields(cls)} - {"label", "detectable_difference"}:
-            column = [getattr(estimate, name) for estimate in estimates]
+        for name in {f.name for f in fields(CostEstimate)} - {"label", "detectable_difference"}:
+            column = [getattr(run, name) for run in self]
             sums[name] = None if None in column else sum(column)
-        return cls("total", **sums, detectable_difference=estimates[0].detectable_difference)
+        return CostEstimate("total", **sums)
 
 
-def estimate(experiment: str | Path | None = None, **options: Any) -> list[CostEstimate]:
+def estimate(experiment: str | Path | None = None, **options: Any) -> Estimates:
     """Return the calls, tokens and cost that each run would take. Nothing is sent or written.
 
-    The arguments and errors are those of `run`.
+    The arguments and errors are those of `run`. A race is counted as if it dropped no run.
     """
     with show_log(progress=False):
-        warnings: set[str] = set()
-
-        def warn_once(message: str) -> None:
-            if message not in warnings:
-                warnings.add(message)
-                logger.warning(message)
-
-        return [wait_for(_estimate(plan, warn_once)) for plan in plan_runs(experiment, options)]
+        warn_once = cache(logger.warning)
+        return Estimates(wait_for(_estimate(p, warn_once)) for p in plan_runs(experiment, options))
 
 
 async def _estimate(plan: RunPlan, warn: Callable[[str], None]) -> CostEstimate:
-    label, cases = plan.header.label, len(plan.cases) * plan.header.repeats
+    header, model, price = plan.header, plan.model, plan.price
+    label, cases = header.label, len(plan.cases) * header.repeats
     detectable = _detectable_difference(plan)
-    if not plan.model:
-        if plan.may_call_unseen:
-            warn(f"Any calls that {label} makes with a client of its own are not in the estimate.")
+    unknown = CostEstimate(label, cases, 0, *[None] * 7, detectable_difference=detectable)
+    if header.may_call_unseen:
+        warn(f"A dry run cannot count any calls that {label} makes with a client of its own.")
+        return unknown
+    if not model:
         return CostEstimate(label, cases, detectable_difference=detectable)
-    cache = ReplyCache() if plan.header.cache else None
     client = Client(
-        plan.model,
-        cache=cache,
-        budget=Budget(plan.header.max_cost),
+        model,
+        cache=ReplyCache(days=plan.cache_days),
+        budget=Budget(header.max_cost),
         on_event=lambda event: warn(event.message),
     )
-    least_reasoning, most_reasoning = reasoning_tokens(plan.model)
-    cached = calls = inputs = outputs = long_outputs = 0
-    async for request in plan.first_requests():
-        if client.cached(request):
-            cached += 1
-        else:
-            calls += 1
-            inputs += estimate_tokens(request)
-            answer = _TOKENS_A_NAME * len(request.candidates)
-            outputs += min(answer + least_reasoning, plan.model.token_limit)
-            long_outputs += min(answer + most_reasoning, plan.model.token_limit)
+    cached, inputs, answers = 0, 0, Counter[int]()
+    for case, repeat in plan.pending():
+        stand_in = _StandIn(client)
+        try:
+            with plan.agent_for(case, stand_in, plan.trial_runner(case)) as agent:
+                answer = await ask(agent, case.case(header.seed, repeat))
+        except ProviderError:
+            answer = None
+        if not (answer and answer.ranking) and (stand_in.sent or not stand_in.cached):
+            await plan.first_request(case, repeat)  # It raises if the agent has a mistake.
+            warn(f"A dry run cannot count the calls of {label}, which needs real replies to go on.")
+            return unknown
+        cached += stand_in.cached
+        inputs += sum(map(estimate_tokens, stand_in.sent))
+        answers.update(
+            _TOKENS_A_NAME * len(request.candidates) or _TOKENS_A_SHORT_ANSWER
+            for request in stand_in.sent
+        )
     try:
-        if calls:
+        if calls := answers.total():
             client.check()
     except InputError as error:
         warn(f"The real run would be refused. {error}")
 
-    price = price_of(plan.model)
-
     def cost(read: float, written: float) -> float | None:
         return (read * price.input + written * price.output) / 1e6 if price else None
 
-    agent = next(iter(plan.agents.values()))
+    outputs, long_outputs = (
+        sum(min(answer + reasoning, model.token_limit) for answer in answers.elements())
+        for reasoning in reasoning_tokens(model)
+    )
+    agent = plan.agent(plan.cases[0].fold)
+    agent = agent.agent if isinstance(agent, Voting) else agent
     most_calls = most_cost = None
     if isinstance(agent, LanguageAgent):
         most_calls = calls * agent.most_calls
-        written = most_calls * plan.model.token_limit
+        written = most_calls * model.token_limit
         # Each turn reads the prompt again, and all that was written before it.
         most_cost = cost(inputs * agent.most_calls + written * (agent.most_calls - 1) / 2, written)
     return CostEstimate(
@@ -203,6 +237,46 @@ async def _estimate(plan: RunPlan, warn: Callable[[str], None]) -> CostEstimate:
     )
 
 
+@dataclass
+class _StandIn:
+    """A model for one case. It gives the cached reply, or a placeholder of the form asked for."""
+
+    client: Client
+    cached: int = 0
+    sent: list[Request] = field(default_factory=list)
+    """The requests that a real run would send."""
+    _samples: Samples = field(default_factory=Samples)
+
+    async def complete(self, request: Request) -> Reply:
+        request = self._samples.number(request)
+        if reply := self.client.cached(request):
+            self.cached += 1
+            return reply
+        if len(self.sent) == _MAX_CALLS_A_CASE:
+            raise ProviderError("The dry run has no further reply.")
+        self.sent.append(request)
+        schema = request.response_schema or {}
+        ranking = {"ranking": request.candidates}
+        text = json.dumps(ranking if request.candidates else _placeholder(schema, schema))
+        message = {"role": "assistant", "content": text}
+        return Reply(message=message, text=text, usage=None, cost=None, seconds=0)
+
+
+def _placeholder(schema: Mapping[str, Any], root: Mapping[str, Any]) -> object:
+    """Return a simple value that fits a JSON schema, or 1 for the empty schema."""
+    match schema:
+        case {"$ref": reference}:
+            return _placeholder(root["$defs"][reference.rpartition("/")[2]], root)
+        case {"const": value} | {"enum": [value, *_]} | {"minimum": value}:
+            return value
+        case {"anyOf": [first, *_]}:
+            return _placeholder(first, root)
+        case {"properties": properties}:
+            return {name: _placeholder(inner, root) for name, inner in properties.items()}
+    by_type = {"string": "1", "boolean": True, "array": [], "object": {}}
+    return by_type.get(str(schema.get("type")), 1)
+
+
 def _detectable_difference(plan: RunPlan) -> dict[str, float] | None:
     # Imported here, since `preview` can do without scipy.
     from synthony_eval.benchmark.statistics import STRONG_AGENTS, WEAK_AGENTS, detectable_difference
@@ -212,31 +286,11 @@ def _detectable_difference(plan: RunPlan) -> dict[str, float] | None:
     return {"strong_agents": strong, "weak_agents": weak} if strong and weak else None
 
 
-def show_estimates(estimates: Sequence[CostEstimate], width: int) -> Group:
-    """Return a table of the estimates and their total, and what their cases could detect."""
-    entries = [
-        ListEntry("", ["", "", "Tokens", "Tokens", "", "Most", "Most"], "bold"),
-        ListEntry("Run", ["Cached", "Calls", "in", "out", "Cost", "calls", "cost"], "bold"),
-    ]
-    total = CostEstimate.total(estimates)
-    for run in [*estimates, total]:
-        counts = (f"{n:,}" for n in (run.cached, run.calls, run.input_tokens, run.output_tokens))
-        most_calls = "unknown" if run.most_calls is None else f"{run.most_calls:,}"
-        costs = dollars(run.cost), most_calls, dollars(run.most_cost)
-        entries.append(ListEntry(run.label, [*counts, *costs]))
-        if run.high_cost != run.cost:
-            entries.append(ListEntry("", ["", "", "", "", f"to {dollars(run.high_cost)}", "", ""]))
-    reasoning = (
-        ", with little to much reasoning"
-        if any(run.high_cost != run.cost for run in estimates)
-        else ""
-    )
-    note = (
-        f"Nothing was sent. Each run has {count(estimates[0].cases, 'case')}. The cost is for one "
-        f"short answer a case{reasoning}. The most is for every tool turn and repair, each as long "
-        "as --max-tokens allows. --price sets an unknown price."
-    )
-    return Group(*table(entries, width), "", note, "", _what_can_be_detected(total))
+def _cells(run: CostEstimate) -> list[str]:
+    counts = (run.cached, run.calls, run.input_tokens, run.output_tokens, run.most_calls)
+    *expected, most_calls = ("unknown" if n is None else f"{n:,}" for n in counts)
+    cost = " to ".join(dict.fromkeys(map(dollars, (run.cost, run.high_cost))))
+    return [run.label, *expected, cost, most_calls, dollars(run.most_cost)]
 
 
 def _what_can_be_detected(estimate: CostEstimate) -> str:

@@ -169,6 +169,10 @@ class Experiment(Document):
         Flag("Cases at once, for each model or agent.", "N", "8 for a model, else 1"),
     ] = None
     cache: Annotated[bool, Flag("Always ask the model, and replace its cached replies.")] = True
+    cache_days: Annotated[
+        NonNegativeFloat | None,
+        Flag("How long a cached reply is used.", "DAYS", "3; for an embedded model, no limit"),
+    ] = None
     runs_dir: Annotated[_NameOrPath, Flag("Where run files go.", "DIR")] = Field(
         "runs", min_length=1
     )

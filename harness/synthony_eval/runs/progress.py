@@ -39,7 +39,8 @@ class RetryNotes:
 
 async def show_progress(logs: Sequence[RunLog]) -> None:
     """Show a live table on a terminal, or else log a line now and then, until cancelled."""
-    if err.is_terminal or err.is_jupyter:
+    # In a notebook, rich would need ipywidgets for the table.
+    if err.is_terminal and not err.is_jupyter:
         with Live(console=err, auto_refresh=False, transient=True, redirect_stdout=False) as live:
             while True:
                 live.update(_table(logs), refresh=True)
@@ -62,6 +63,8 @@ def _table(logs: Sequence[RunLog]) -> Table:
 def _status(log: RunLog) -> str:
     tally = log.tally
     status = f"{len(tally.finished)}/{tally.cases} done, {len(tally.failed)} failed"
+    if tally.dropped:
+        status += ", dropped"
     if not log.plan.model:
         return status
     spent = "cost unknown" if tally.spend.cost is None else f"${tally.spend.cost:.4f} spent"
@@ -73,7 +76,7 @@ def resume_commands(logs: Sequence[RunLog]) -> list[str]:
     stopped = [log for log in logs if log.tally.left]
     paths = defaultdict(list)
     for log in stopped:
-        flags = dict(log.plan.unrecorded_paths)
+        flags = dict(log.plan.unrecorded_paths())
         experiment = [other for other in stopped if other.budget is log.budget]
         if any(other.refused_cost for other in experiment):
             flags["--max-cost"] = f"{_limit_to_finish(experiment):.2f}"
@@ -87,14 +90,14 @@ def _limit_to_finish(experiment: Sequence[RunLog]) -> float:
     limit = max(budget.limit or 0.0, budget.spent)
     for log in experiment:
         # A call starts only if its worst case fits, and that grows within a conversation.
-        limit += _COST_MARGIN * _cost_a_case(log) * log.tally.left
+        limit += _COST_MARGIN * _mean_case_cost(log) * log.tally.left
         limit += 2 * log.refused_cost
     return math.ceil(100 * limit) / 100
 
 
-def _cost_a_case(log: RunLog) -> float:
+def _mean_case_cost(log: RunLog) -> float:
     """Return the mean cost of a case with no cached reply, or a call's worst if none is known."""
     spend, finished = log.tally.spend, len(log.tally.finished)
     paid_calls = spend.calls - spend.cached_calls
-    cost_a_call = spend.cost / paid_calls if spend.cost and paid_calls else log.refused_cost
-    return cost_a_call * max(spend.calls / max(finished, 1), 1)
+    call_cost = spend.cost / paid_calls if spend.cost and paid_calls else log.refused_cost
+    return call_cost * max(spend.calls / max(finished, 1), 1)

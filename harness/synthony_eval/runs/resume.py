@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,16 +21,16 @@ from synthony_eval.benchmark.benchmark import load_benchmark
 from synthony_eval.benchmark.registry import PUBLISHED
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError
-from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import JsonlWriter, read_lines
 from synthony_eval.files.resources import Resource
 from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.reports.console import show_log
-from synthony_eval.runs.experiment import Experiment, check_model_options, configure
-from synthony_eval.runs.records import Call, Charge, Header, Source
-from synthony_eval.runs.run import execute, wait_for
+from synthony_eval.runs.event_loop import wait_for
+from synthony_eval.runs.experiment import check_model_options, configure, read_experiment
+from synthony_eval.runs.records import Call, Header, Source
+from synthony_eval.runs.run import execute
 from synthony_eval.runs.run_file import Results, Run, read_body, read_run
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan
@@ -61,11 +61,10 @@ def resume(
     Raises:
         InputError: Something that decides the results has changed or cannot be found, or another
             process is writing one of the runs.
-        Interrupted: Ctrl-C was pressed. Its `results` can be resumed.
+        Interrupted: Ctrl-C, SIGTERM or SIGHUP stopped the runs. Its `results` can be resumed.
     """
     check_model_options(options)
-    if max_cost is not None:
-        max_cost = validate({"max_cost": max_cost}, Experiment, "The options").max_cost
+    changes = read_experiment(None, {"max_cost": max_cost, **options})
     # A subfolder may hold a colleague's runs, and finishing them would spend money.
     given = [read_run(path) for path in run_files(runs, subfolders=False)]
     experiments: dict[str, list[RunPlan]] = defaultdict(list)
@@ -73,16 +72,23 @@ def resume(
     for run in unfinished:
         stored = run.in_force.model
         settings = stored and _changed_model(run.path, stored, model, options)
-        experiments[run.header.experiment].append(_plan_again(run, settings, agent, suite))
+        plan = _plan_again(run, settings, agent, suite)
+        experiments[run.header.experiment].append(plan.with_concurrency(changes.concurrency))
 
     with show_log(progress), ExitStack() as files:
-        logs = []
+        logs, others = [], []
         for experiment, plans in experiments.items():
-            budget = Budget(_last_limit(experiment, unfinished) if max_cost is None else max_cost)
-            logs += [files.enter_context(RunLog(plan, budget)) for plan in plans]
-            if budget.limit is not None:
-                budget.spent = _experiment_spent(plans, files)
-        results = execute(logs, progress=progress)
+            limit = _last_limit(experiment, unfinished) if max_cost is None else changes.max_cost
+            budget = Budget(limit)
+            opened = [files.enter_context(RunLog(plan, budget)) for plan in plans]
+            is_shared = limit is not None or any(plan.header.race for plan in plans)
+            siblings = list(_siblings(plans, files)) if is_shared else []
+            if limit is not None:
+                budget.spent = sum(_most_spent(log.run, log.plan.model) for log in opened)
+                budget.spent += sum(_most_spent(run, run.in_force.model) for run in siblings)
+            logs += opened
+            others += siblings
+        results = execute(logs, others, progress=progress)
     resumed = {run.path: run for run in results}
     return Results([resumed.get(run.path, run) for run in given], results.resume_commands)
 
@@ -92,36 +98,35 @@ def _last_limit(experiment: str, runs: Sequence[Run]) -> float | None:
     return max(lines, key=lambda line: line.created).max_cost
 
 
-def _experiment_spent(plans: Sequence[RunPlan], files: ExitStack) -> float:
-    """Return what these runs and the others of their experiment have spent.
+def _siblings(plans: Sequence[RunPlan], files: ExitStack) -> Iterator[Run]:
+    """Yield the other runs of these runs' experiment.
 
-    The others are locked until `files` closes, so that they spend no more meanwhile.
+    They are locked until `files` closes, so that they spend no more meanwhile.
     """
-    models = {plan.path.resolve(): plan.model for plan in plans}
-    for plan in plans:
-        for path in plan.path.parent.glob(f"{glob.escape(plan.header.experiment)}-*.jsonl"):
-            if path.resolve() not in models and any(read_lines(path)):
+    seen = {plan.path.resolve() for plan in plans}
+    pattern = f"{glob.escape(plans[0].header.experiment)}-*.jsonl"
+    for folder in {plan.path.parent for plan in plans}:
+        for path in sorted(folder.glob(pattern)):
+            if path.resolve() not in seen and any(read_lines(path)):
+                seen.add(path.resolve())
                 files.enter_context(JsonlWriter(path))
-                models[path.resolve()] = read_run(path).in_force.model
-    return sum(_most_spent(path, model) for path, model in models.items())
+                yield read_run(path)
 
 
-def _most_spent(path: Path, model: ModelSettings | None) -> float:
-    """Return the most that one run has spent. A call of unknown cost counts at its worst."""
-    price, total = price_of(model) if model else None, 0.0
-    for line in read_body(path):
-        if isinstance(line, Charge):
-            total += line.cost if line.cost is not None else line.at_most or 0.0
-        elif isinstance(line, Call) and line.reply.cost is not None:
-            total += line.reply.cost
-        elif isinstance(line, Call) and not line.reported:
-            if not (model and price):
-                raise InputError(
-                    f"The calls in {path} have no known cost, so --max-cost cannot hold. Resume "
-                    "that run too, with --price."
-                )
-            known = cost_of(line.reply.usage, price)
-            total += worst_cost(line.request, model.token_limit, price) if known is None else known
+def _most_spent(run: Run, model: ModelSettings | None) -> float:
+    """Return the most that a run has spent. A call of unknown cost counts at its worst."""
+    total = run.tally.most_spent
+    if not run.tally.unpriced_calls:
+        return total
+    if not (model and (price := price_of(model))):
+        raise InputError(
+            f"The calls in {run.path} have no known cost, so --max-cost cannot hold. Resume that "
+            "run too, with --price."
+        )
+    for call in run.calls():
+        if call.reply.cost is None and not (call.reported or call.reply.cached):
+            known = cost_of(call.reply.usage, price)
+            total += worst_cost(call.request, model.token_limit, price) if known is None else known
     return total
 
 

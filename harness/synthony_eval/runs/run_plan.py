@@ -3,18 +3,17 @@
 import logging
 import re
 import secrets
-from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from synthony_eval.agents.protocol import Agent
 from synthony_eval.agents.spec import (
     AGENTS,
-    PYTHON_OBJECT,
     AgentLike,
     AgentSpec,
     load_agent,
@@ -22,15 +21,15 @@ from synthony_eval.agents.spec import (
     with_registry,
     with_votes,
 )
-from synthony_eval.agents.strategies import plugin_names
 from synthony_eval.benchmark.benchmark import Benchmark, EvalCase, choose_cases, load_benchmark
-from synthony_eval.benchmark.cases import TableTrials, TrialResult
+from synthony_eval.benchmark.cases import TrialResult
 from synthony_eval.benchmark.stored_results import StoredTrials
 from synthony_eval.benchmark.suites import SUITES, Fold, Split, Suite
 from synthony_eval.errors import InputError, MissingExtraError, ProviderError, has_extra
 from synthony_eval.files.documents import names_from
 from synthony_eval.files.resources import read_file
 from synthony_eval.llm.chat import Model, Reply, Request
+from synthony_eval.llm.cost import price_of, price_source
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import DEFAULT_MODEL, ModelSettings
 from synthony_eval.runs.experiment import (
@@ -43,7 +42,9 @@ from synthony_eval.runs.records import (
     AgentRecord,
     Header,
     OracleRecord,
+    PriceRecord,
     PromptRecord,
+    RaceRecord,
     RegistryRecord,
     Slot,
     now,
@@ -52,6 +53,11 @@ from synthony_eval.runs.records import (
 from synthony_eval.synthesis.oracle.cells import Size
 
 logger = logging.getLogger(__name__)
+
+MAX_CASES = 1_000_000
+"""For one run, repeats counted."""
+MAX_RUNS = 200
+"""For one experiment. Each run holds a file open, and a process may be allowed only 256."""
 
 _OFFLINE = "offline"
 
@@ -69,11 +75,11 @@ class RunPlan:
     model: ModelSettings | None
     """As the user gave it. The header's copy has its secrets taken out."""
     cases: Sequence[EvalCase]
-    agents: Mapping[Fold, Agent]
-    trials: Mapping[str, TableTrials]
-    """Empty unless the agent is a pilot."""
-    unrecorded_paths: Mapping[str, str]
-    """What `resume` must be given again, by flag, since the run file holds no path to it."""
+    spec: AgentSpec
+    benchmark: Benchmark
+    concurrency: int
+    """How many cases are asked at once."""
+    _agents: dict[Fold, Agent] = field(default_factory=dict)
 
     @classmethod
     def prepare(
@@ -86,31 +92,54 @@ class RunPlan:
         cases: Sequence[EvalCase],
     ) -> Self:
         """Build the agent for each fold of these cases, and return the plan."""
-        agents = {
-            fold: spec.build(
-                benchmark.solved(fold.training, header.intents, trials=spec.runs_trials),
-                benchmark.suite.candidates,
-                _CurrentModel(),
-                _CurrentTrials(),
+        if (size := len(cases) * header.repeats) > MAX_CASES:
+            raise InputError(
+                f"This run has {size:,} cases with its repeats, and the limit is {MAX_CASES:,}. "
+                "Lower --repeats, or take a --sample."
             )
-            for fold in dict.fromkeys(case.fold for case in cases)
-        }
-        trials = benchmark.trials if spec.runs_trials else {}
-        unrecorded_paths = dict(_unrecorded_paths(header, model, spec, benchmark))
-        return cls(path, header, model, cases, agents, trials, unrecorded_paths)
+        plan = cls(path, header, model, cases, spec, benchmark, model.concurrency if model else 1)
+        # An MCP host gives its server only seconds to start, so there a fold is fitted on demand.
+        for case in () if header.outside else cases:
+            plan.agent(case.fold)
+        return plan
+
+    def with_concurrency(self, concurrency: int | None) -> Self:
+        return replace(self, concurrency=concurrency or self.concurrency)
+
+    def with_spec(self, spec: AgentSpec) -> Self:
+        return replace(self, spec=spec, _agents={})
+
+    def agent(self, fold: Fold) -> Agent:
+        """Return the agent that was fitted on this fold's training tables."""
+        if fold not in self._agents:
+            benchmark, spec = self.benchmark, self.spec
+            training = benchmark.solved(fold.training, self.header.intents, trials=spec.runs_trials)
+            self._agents[fold] = spec.build(
+                training, benchmark.suite.candidates, _CurrentModel(), _CurrentTrials()
+            )
+        return self._agents[fold]
 
     @property
-    def may_call_unseen(self) -> bool:
-        """Whether the agent is someone's own code with no model, which may have its own client."""
-        agent = self.header.agent
-        is_foreign = agent.code or agent.file.strategy in (PYTHON_OBJECT, *plugin_names())
-        return bool(is_foreign) and not self.model
+    def price(self) -> PriceRecord | None:
+        return _price_record(self.model)
+
+    @property
+    def cache_days(self) -> float | None:
+        """The greatest age of a cached reply. With 0, every reply is asked for and replaced."""
+        return self.header.cache_days if self.header.cache else 0
+
+    def unrecorded_paths(self) -> Iterator[tuple[str, str]]:
+        """Yield each flag and path that `resume` needs, since the run file holds no path to it."""
+        header, model, spec = self.header, self.model, self.spec
+        if not header.oracle.suite.find(SUITES):
+            yield "--suite", str(self.benchmark.source.path)
+        if header.agent.code and spec.code and not header.agent.code.find(AGENTS):
+            yield "--agent", str((spec.source or spec.code).path)
+        if model and model.name.startswith("local/") and redact_settings(model).name != model.name:
+            yield "--model", model.name
 
     def pending(self, finished: Collection[Slot] = ()) -> Iterator[tuple[EvalCase, int]]:
-        """Yield each unfinished case with its repeat.
-
-        One repeat is done before the next, so a run that stops early has covered its cases evenly.
-        """
+        """Yield each unfinished case with its repeat, one repeat after another."""
         for repeat in range(self.header.repeats):
             for case in self.cases:
                 if (case.id, repeat) not in finished:
@@ -118,39 +147,33 @@ class RunPlan:
 
     def trial_runner(self, case: EvalCase) -> StoredTrials:
         """Return a runner that looks up the stored trials of this case's table."""
-        return StoredTrials(self.trials.get(case.table, {}))
+        return StoredTrials(self.benchmark.trials[case.table] if self.spec.runs_trials else {})
 
     @contextmanager
     def agent_for(self, case: EvalCase, model: Model, trials: StoredTrials) -> Iterator[Agent]:
         """Give the agent of this case's fold. In this task, it uses this model and these trials."""
         model_token, trials_token = current_model.set(model), _current_trials.set(trials)
         try:
-            yield self.agents[case.fold]
+            yield self.agent(case.fold)
         finally:
             current_model.reset(model_token)
             _current_trials.reset(trials_token)
 
     async def first_request(self, case: EvalCase, repeat: int) -> Request | None:
         """Return the first request that the agent would send for a case. Nothing is sent."""
-        request = None
+        model = _FirstRequest()
         try:
-            with self.agent_for(case, _CapturingModel(), self.trial_runner(case)) as agent:
+            with self.agent_for(case, model, self.trial_runner(case)) as agent:
                 await agent.rank(case.case(self.header.seed, repeat))
-        except* _Captured as captured:
-            request = _first_captured(captured).request
+        except* _Stop:
+            pass
         except* ProviderError:
             pass  # The agent has no answer yet, which is no mistake in it.
         except* Exception as failed:
             error = failed.exceptions[0]
             cause = error if isinstance(error, InputError) else f"{self.header.label}: {error!r}"
             raise InputError(f"{cause} (case {case.id})") from error
-        return request
-
-    async def first_requests(self, finished: Collection[Slot] = ()) -> AsyncIterator[Request]:
-        """Yield the first request of each unfinished case and repeat."""
-        for case, repeat in self.pending(finished):
-            if request := await self.first_request(case, repeat):
-                yield request
+        return model.request
 
 
 def plan_runs(
@@ -168,7 +191,8 @@ def plan_runs(
     """
     experiment = read_experiment(file, options)
     with names_from(read_file(file) if file else None):
-        return list(_plans(experiment, options, outside))
+        plans = list(_plans(experiment, options, outside))
+    return _with_races(plans) if experiment.race else plans
 
 
 def _plans(
@@ -190,6 +214,8 @@ def _plans(
 
     specs = [outside] if outside else _agent_specs(experiment, bool(benchmark.suite.trials))
     models = [None] if outside else _models(experiment, options, specs)
+    if (size := sum(len(models) if spec.takes("model") else 1 for spec in specs)) > MAX_RUNS:
+        raise InputError(f"These are {size:,} runs, and the limit is {MAX_RUNS}. Split them up.")
     created = now()
     name = f"{re.sub('[-:]', '', created[:19]).replace('T', '-')}-{secrets.token_hex(2)}"
     taken: Counter[str] = Counter()
@@ -205,6 +231,7 @@ def _plans(
                 outside=outside is not None,
                 prompt=PromptRecord.of_agent(spec),
                 model=redact_settings(model) if model else None,
+                price=_price_record(model),
                 registry=RegistryRecord.of_agent(spec),
                 oracle=OracleRecord.of(benchmark, spec),
                 split=split,
@@ -217,11 +244,13 @@ def _plans(
                 seed=experiment.seed,
                 max_cost=experiment.max_cost,
                 cache=experiment.cache,
+                cache_days=experiment.cache_days,
                 versions=package_versions(),
             )
             header = header.model_copy(update={"id": f"{name}-{_slug(header.label, taken)}"})
             path = Path(experiment.runs_dir, f"{header.id}.jsonl")
-            yield RunPlan.prepare(path, header, model, spec, benchmark, cases)
+            plan = RunPlan.prepare(path, header, model, spec, benchmark, cases)
+            yield plan.with_concurrency(experiment.concurrency)
 
 
 def _split(experiment: Experiment, suite: Suite) -> Split:
@@ -233,15 +262,26 @@ def _split(experiment: Experiment, suite: Suite) -> Split:
     return suite.split(experiment.split)
 
 
-def _unrecorded_paths(
-    header: Header, model: ModelSettings | None, spec: AgentSpec, benchmark: Benchmark
-) -> Iterator[tuple[str, str]]:
-    if not header.oracle.suite.find(SUITES):
-        yield "--suite", str(benchmark.source.path)
-    if header.agent.code and spec.code and not header.agent.code.find(AGENTS):
-        yield "--agent", str((spec.source or spec.code).path)
-    if model and model.name.startswith("local/") and redact_settings(model).name != model.name:
-        yield "--model", model.name
+def _price_record(model: ModelSettings | None) -> PriceRecord | None:
+    if model and (price := price_of(model)):
+        return PriceRecord(**dict(price), source=str(price_source(model)))
+    return None
+
+
+def _with_races(plans: Sequence[RunPlan]) -> list[RunPlan]:
+    """Enter the runs with a model into one race for each track. Other runs are asked every case."""
+    entrants = defaultdict(list)
+    for plan in plans:
+        if plan.model:
+            entrants[plan.header.agent.track].append(plan.header.id)
+    races = [RaceRecord(runs=tuple(ids)) for ids in entrants.values() if len(ids) > 1]
+    if not races:
+        raise InputError("--race needs two runs with a model on one track. Name several models.")
+    race_of = {run: race for race in races for run in race.runs}
+    return [
+        replace(plan, header=plan.header.model_copy(update={"race": race_of.get(plan.header.id)}))
+        for plan in plans
+    ]
 
 
 def _agent_specs(experiment: Experiment, has_trials: bool) -> list[AgentSpec]:
@@ -311,9 +351,9 @@ def _models(
 
 
 def _require_agent_that_takes(parameter: str, specs: Sequence[AgentSpec]) -> None:
-    if not any(spec.takes(parameter) for spec in specs):
+    if not any(s.reads_registry if parameter == "registry" else s.takes(parameter) for s in specs):
         raise InputError(
-            f"None of these agents uses a {parameter}. Add one that does: --agent briefed"
+            f"None of these agents uses a {parameter}. Add one that does: --agent zero-shot"
         )
 
 
@@ -344,18 +384,15 @@ class _CurrentTrials:
         return await _current_trials.get().run(synthesizer, size)
 
 
-class _Captured(BaseException):
-    """Carries a request out of an agent. It is no `Exception`, which the agent might catch."""
-
-    def __init__(self, request: Request) -> None:
-        self.request = request
+class _Stop(BaseException):
+    """Ends an agent's work on a case. It is no `Exception`, which the agent might catch."""
 
 
-class _CapturingModel:
+class _FirstRequest:
+    """A model that keeps the first request, and stops the agent there."""
+
+    request: Request | None = None
+
     async def complete(self, request: Request) -> Reply:
-        raise _Captured(request)
-
-
-def _first_captured(group: BaseExceptionGroup[_Captured]) -> _Captured:
-    inner = group.exceptions[0]
-    return _first_captured(inner) if isinstance(inner, BaseExceptionGroup) else inner
+        self.request = self.request or request
+        raise _Stop

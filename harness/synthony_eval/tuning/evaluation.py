@@ -1,20 +1,19 @@
-"""Asks an agent cases with some guidance, scores its answers, and says what each got wrong."""
+"""Has the runner ask cases with some guidance, and says what each answer got wrong."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from statistics import fmean
 
-from synthony_eval.agents.protocol import Agent, Answer, ask
-from synthony_eval.agents.spec import AgentSpec
-from synthony_eval.benchmark.benchmark import Benchmark, EvalCase
-from synthony_eval.benchmark.intents import Intent
+from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.benchmark.metrics import pair_costs, pair_regret
-from synthony_eval.benchmark.scorer import score_ranking
-from synthony_eval.benchmark.stored_results import StoredTrials
-from synthony_eval.benchmark.suites import Fold
-from synthony_eval.errors import SynthonyError
-from synthony_eval.llm.chat import Message, Model, Reply, Request
+from synthony_eval.errors import ProviderError
+from synthony_eval.llm.chat import Message, Model
+from synthony_eval.llm.cost import Budget
+from synthony_eval.runs.records import Call, CaseResult, Line
+from synthony_eval.runs.run_log import RunLog
+from synthony_eval.runs.run_plan import RunPlan
+from synthony_eval.runs.runner import Runner, ask_in_step
 from synthony_eval.tuning.guidance import with_guidance
 
 _PAIRS_IN_FEEDBACK = 5
@@ -25,16 +24,19 @@ _LONGEST_REASON = 1000
 class Rollout:
     """One answer to one case."""
 
-    case: EvalCase
+    result: CaseResult
     messages: Sequence[Message]
     """The first request's."""
-    answer: Answer
-    pair_regret: float
+
+    @property
+    def pair_regret(self) -> float:
+        assert self.result.metrics
+        return self.result.metrics.value(pair_regret.name)
 
     @property
     def reward(self) -> float:
         """`best-fixed`'s pair regret less the agent's."""
-        baseline = self.case.best_fixed
+        baseline = self.result.best_fixed
         return (baseline.value(pair_regret.name) if baseline else 0.0) - self.pair_regret
 
     def sent_as(self, role: str) -> str:
@@ -43,14 +45,14 @@ class Rollout:
 
     def feedback(self) -> str:
         """Return the question, the answer, the right order and the costliest wrong pairs."""
-        ranking, solution = self.answer.ranking, self.case.solution
+        ranking, solution = self.result.ranking, self.result.oracle
         lines = [self.sent_as("user"), ""]
         if ranking:
             lines.append(f"It answered: {', '.join(ranking)}.")
         else:
-            lines.append(f"Its answer was invalid: {self.answer.error}")
-        if self.answer.reason:
-            lines.append(f"Its reason: {self.answer.reason[:_LONGEST_REASON]}")
+            lines.append(f"Its answer was invalid: {self.result.error}")
+        if self.result.reason:
+            lines.append(f"Its reason: {self.result.reason[:_LONGEST_REASON]}")
         lines.append(f"The right order: {', '.join(solution.ranking)}.")
         lines.append(f"Its loss, where 0 is perfect and 0.5 is chance: {self.pair_regret:.3f}.")
         costs = pair_costs(solution)
@@ -60,68 +62,49 @@ class Rollout:
         return "\n".join(lines)
 
 
+def mean_regret(rollouts: Sequence[Rollout]) -> float:
+    return fmean(rollout.pair_regret for rollout in rollouts)
+
+
+class _MemoryLog(RunLog):
+    """A run that is written to no file."""
+
+    def __init__(self, plan: RunPlan) -> None:
+        super().__init__(plan, Budget(None))
+        self.rollouts: dict[str, Rollout] = {}
+        self._first_messages: dict[str, Sequence[Message]] = {}
+
+    def append(self, line: Line) -> None:
+        self.tally.add(line)
+        if isinstance(line, Call):
+            self._first_messages.setdefault(line.case, line.request.messages)
+        elif isinstance(line, CaseResult) and line.metrics:
+            self.rollouts[line.case] = Rollout(line, self._first_messages.get(line.case, ()))
+
+
 @dataclass
 class Evaluator:
-    """Evaluates guidance for one agent and model. No case is asked twice with the same guidance."""
+    """Evaluates guidance for a plan's agent. No case is asked twice with the same guidance."""
 
-    spec: AgentSpec
-    benchmark: Benchmark
-    intents: Sequence[Intent]
+    plan: RunPlan
     model: Model
-    seed: int = 0
-    concurrency: int = 1
-    _agents: dict[tuple[str, Fold], tuple[Agent, "_FirstRequests"]] = field(default_factory=dict)
-    _rollouts: dict[tuple[str, str], Rollout] = field(default_factory=dict)
+    _logs: dict[str, _MemoryLog] = field(default_factory=dict)
 
     async def evaluate(self, guidance: str, cases: Sequence[EvalCase]) -> list[Rollout]:
         """Return a rollout of each case.
 
         Raises:
-            SynthonyError: A call got no reply, or a limit did not allow it. The calls that were
-                in flight have been waited for, since they are paid.
+            ProviderError: A call got no reply. If a limit refused it, this is a `BudgetError`.
         """
-        pending = iter({c.id: c for c in cases if (guidance, c.id) not in self._rollouts}.values())
-        faults: list[SynthonyError] = []
-
-        async def work() -> None:
-            while not faults and (case := next(pending, None)):
-                try:
-                    self._rollouts[guidance, case.id] = await self._roll_out(guidance, case)
-                except SynthonyError as error:
-                    faults.append(error)
-
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(self.concurrency):
-                workers.create_task(work())
-        if faults:
-            raise faults[0]
-        return [self._rollouts[guidance, case.id] for case in cases]
-
-    async def _roll_out(self, guidance: str, case: EvalCase) -> Rollout:
-        agent, requests = self._agent(guidance, case.fold)
-        shown = case.case(self.seed, repeat=0)
-        answer = await ask(agent, shown)
-        regret = score_ranking(answer.ranking, case.solution).value(pair_regret.name)
-        return Rollout(case, requests.messages.get(shown.seed, ()), answer, regret)
-
-    def _agent(self, guidance: str, fold: Fold) -> tuple[Agent, "_FirstRequests"]:
-        if (guidance, fold) not in self._agents:
-            assert self.spec.prompt
-            spec = replace(self.spec, prompt=with_guidance(self.spec.prompt, guidance))
-            training = self.benchmark.solved(fold.training, self.intents)
-            model = _FirstRequests(self.model)
-            agent = spec.build(training, self.benchmark.suite.candidates, model, StoredTrials({}))
-            self._agents[guidance, fold] = agent, model
-        return self._agents[guidance, fold]
-
-
-@dataclass
-class _FirstRequests:
-    """Passes calls on, and keeps the messages of the first for each case, by the case's seed."""
-
-    model: Model
-    messages: dict[int, Sequence[Message]] = field(default_factory=dict)
-
-    async def complete(self, request: Request) -> Reply:
-        self.messages.setdefault(request.seed, request.messages)
-        return await self.model.complete(request)
+        if guidance not in self._logs:
+            spec = self.plan.spec
+            assert spec.prompt
+            spec = replace(spec, prompt=with_guidance(spec.prompt, guidance))
+            self._logs[guidance] = _MemoryLog(self.plan.with_spec(spec))
+        log = self._logs[guidance]
+        runner = Runner(log, self.model)
+        await ask_in_step([runner], list({case.id: case for case in cases}.values()))
+        runner.finish()
+        if any(case.id not in log.rollouts for case in cases):
+            raise runner.budget_error or ProviderError(log.stopped)
+        return [log.rollouts[case.id] for case in cases]

@@ -1,21 +1,38 @@
-"""The result of `optimize`, as JSON and in words."""
+"""The result of `optimize`, as JSON and as a report."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
-
 from synthony_eval.benchmark.metrics import pair_regret
 from synthony_eval.benchmark.statistics import ALPHA, Interval
-from synthony_eval.reports.text import count, dollars, p_value, paragraph, verbatim
+from synthony_eval.reports.parts import Column, Note, Report, Section, Sentence, Table, Verbatim
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.text import count, dollars, p_value
 from synthony_eval.runs.records import Spend
+
+_LEGEND = (
+    "Before and After are pair regret on the round's few cases, where lower is better. Guidance "
+    "that gains there is scored on the validation cases, which all rounds share."
+)
 
 
 @dataclass(frozen=True)
-class Optimization:
+class Proposal:
+    """Guidance that a search tried, with its pair regret."""
+
+    round: int
+    guidance: str
+    after: float
+    """On the round's cases."""
+    before: float
+    """That of the guidance that it was written from, on the same cases."""
+    validated: float | None = None
+    """On the validation cases, if it did better on the round's."""
+
+
+@dataclass(frozen=True, repr=False)
+class Optimization(Reportable):
     """What a search for a better prompt found. A figure that it did not reach is `None`."""
 
     before: float | None = None
@@ -29,6 +46,7 @@ class Optimization:
     path: Path | None = None
     """The prompt that was written. Only an adopted one is."""
     rounds: int = 0
+    tried: tuple[Proposal, ...] = ()
     held_out_cases: int = 0
     held_out_families: tuple[str, ...] = ()
     spend: Spend = field(default_factory=Spend)
@@ -58,6 +76,7 @@ class Optimization:
             "guidance": self.guidance,
             "path": self.path and str(self.path),
             "rounds": self.rounds,
+            "tried": [asdict(proposal) for proposal in self.tried],
             "held_out": {"cases": self.held_out_cases, "families": list(self.held_out_families)},
             "calls": self.calls,
             "cached_calls": self.spend.cached_calls,
@@ -65,15 +84,24 @@ class Optimization:
             "stopped": self.stopped,
         }
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        yield paragraph(self._verdict(), options.max_width, "bold")
+    def report(self) -> Report:
         cached = f" ({self.spend.cached_calls:,} cached)" if self.spend.cached_calls else ""
         used = f"{count(self.rounds, 'round')}, {count(self.calls, 'call')}{cached}"
-        yield paragraph(f"{used}, cost {dollars(self.spend.cost)}.", options.max_width)
-        if self.guidance:
-            yield Text()
-            yield Text("The guidance" if self.adopted else "The guidance, not adopted", "bold")
-            yield verbatim(self.guidance)
+        scores = [Column(title, figure=True) for title in ("Before", "After", "Validation")]
+        rows = [
+            [str(p.round), *map(pair_regret.format, (p.before, p.after, p.validated)), p.guidance]
+            for p in self.tried
+        ]
+        tried = [Table(["Round", *scores, "Guidance"], rows), Note(_LEGEND)]
+        title = "The guidance" if self.adopted else "The guidance, not adopted"
+        return Report(
+            [
+                Sentence(self._verdict(), "strong"),
+                Sentence(f"{used}, cost {dollars(self.spend.cost)}."),
+                Section("What was tried", tried) if rows else None,
+                Section(title, [Verbatim(self.guidance)]) if self.guidance else None,
+            ]
+        )
 
     def _verdict(self) -> str:
         if self.stopped:

@@ -1,35 +1,35 @@
 """The public `optimize` function: it checks its input, opens the clients and writes the prompt."""
 
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import aclosing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on, tuning_record
-from synthony_eval.agents.spec import AGENTS, AgentLike, AgentSpec, load_agent, with_prompt
-from synthony_eval.benchmark.benchmark import load_benchmark
+from synthony_eval.agents.spec import AGENTS, AgentLike, load_agent
 from synthony_eval.errors import InputError, require_extra
 from synthony_eval.files.resources import read_text, write_atomically
-from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.client import Client
-from synthony_eval.llm.cost import FREE, price_of
+from synthony_eval.llm.cost import FREE, Budget, price_of
 from synthony_eval.llm.routes import route_of
-from synthony_eval.llm.settings import DEFAULT_MODEL, ModelSettings
+from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.reports.console import show_log
+from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import (
+    DEFAULT_SUITE,
     ModelLike,
     check_model_options,
     configure,
     read_experiment,
 )
-from synthony_eval.runs.progress import RetryNotes
-from synthony_eval.runs.run import report_event, wait_for
-from synthony_eval.tuning.allowance import Allowance, MeteredModel
+from synthony_eval.runs.run import Clients
+from synthony_eval.runs.run_plan import plan_runs
 from synthony_eval.tuning.evaluation import Evaluator
 from synthony_eval.tuning.guidance import with_guidance
 from synthony_eval.tuning.optimization import Optimization
+from synthony_eval.tuning.search_budget import CountedModel, SearchBudget
+
+_ONE_MODEL = "A prompt is tuned for one model, and by one model. Name one of each."
 
 
 def optimize(
@@ -38,7 +38,7 @@ def optimize(
     model: ModelLike | None = None,
     reflect_with: ModelLike | None = None,
     agent: AgentLike | None = None,
-    suite: str | Path = "standard",
+    suite: str | Path = DEFAULT_SUITE,
     intent: str | list[str] | None = None,
     max_calls: int = 400,
     max_cost: float | None = None,
@@ -75,56 +75,40 @@ def optimize(
     from synthony_eval.tuning.tuner import FEWEST_CALLS, Tuner, TuningCases
 
     check_model_options(settings)
-    if settings.get("api_base") and not model:
-        raise InputError("--api-base needs a model to ask for, such as --model openai/NAME.")
-    options = {"suite": suite, "intent": intent, "max_cost": max_cost, "seed": seed}
-    experiment = read_experiment(None, options)
     if max_calls < FEWEST_CALLS:
         raise InputError(
             f"--max-calls is {max_calls}, and a search with the test of its winner takes at least "
             f"{FEWEST_CALLS} calls. Raise it."
         )
-    spec = _agent_with(prompt, agent)
-    assert spec.prompt
-    path = _free_path(out, spec.prompt)
-    ranker = configure(_the_model(model or DEFAULT_MODEL), settings)
-    reflector = _reflector(reflect_with, ranker, settings)
-    allowance = Allowance(max_calls, experiment.max_cost)
-
+    if agent is None:
+        has_namesake = prompt in AGENTS.names() and load_agent(prompt).prompt
+        agent = prompt if has_namesake else "zero-shot"
+    asked = {"agent": agent, "prompt": prompt, "model": model, "max_cost": max_cost, "seed": seed}
+    cases = {"suite": suite, "split": "train", "intent": intent}
     with show_log(progress):
-        benchmark = load_benchmark(experiment.suite)
-        intents = benchmark.intents(experiment.intents)
-        cases = benchmark.eval_cases(benchmark.suite.split("train"), intents)
-        divided = TuningCases.of(cases)
+        plan, *more = plan_runs(None, asked | cases | settings)
+        if more or not (plan.model and plan.spec.prompt):
+            raise InputError(_ONE_MODEL)
+        path, divided = _free_path(out, plan.spec.prompt), TuningCases.of(plan.cases)
+        models = plan.model, _reflector(reflect_with, plan.model, settings)
+        budget = SearchBudget(max_calls, Budget(plan.header.max_cost))
 
         async def tune() -> Optimization:
-            async with AsyncExitStack() as stack:
-                ranking, reflecting = _open_models([ranker, reflector], allowance, stack)
-                evaluator = Evaluator(
-                    spec, benchmark, intents, ranking, experiment.seed, ranker.concurrency
-                )
-                return await Tuner(divided, evaluator, reflecting, allowance).run()
+            await plan.first_request(plan.cases[0], repeat=0)  # It raises if the prompt is faulty.
+            async with aclosing(Clients()) as clients:
+                opened = [clients.get(each, budget.cost, plan.cache_days) for each in models]
+                for client in opened:
+                    client.check()
+                ranker, reflector = (CountedModel(client, budget) for client in opened)
+                return await Tuner(divided, Evaluator(plan, ranker), reflector, budget).run()
 
         result = wait_for(tune())
     if not (result.adopted and result.guidance):
         return result
-    record = tuning_record({case.family for case in cases})
-    text = f"{record}\n{with_guidance(spec.prompt, result.guidance).source.text}"
+    record = tuning_record({case.family for case in plan.cases})
+    text = f"{record}\n{with_guidance(plan.spec.prompt, result.guidance).source.text}"
     write_atomically(path, text.encode())
     return replace(result, path=path)
-
-
-def _agent_with(prompt: str | Path, agent: AgentLike | None) -> AgentSpec:
-    """Return the agent that sends this prompt."""
-    if agent is None:
-        has_namesake = prompt in AGENTS.names() and load_agent(prompt).prompt
-        agent = prompt if has_namesake else "zero-shot"
-    spec = load_agent(agent)
-    if not (spec.takes("prompt") and spec.takes("model")):
-        raise InputError(f"The agent {spec.name} sends no prompt. Use one that does: zero-shot.")
-    if (spec := with_prompt(spec, prompt)).runs_trials:
-        raise InputError(f"The agent {spec.name} runs trials, which a search cannot give it.")
-    return spec
 
 
 def _free_path(out: str | Path | None, prompt: Prompt) -> Path:
@@ -139,39 +123,18 @@ def _free_path(out: str | Path | None, prompt: Prompt) -> Path:
     return path
 
 
-def _the_model(model: ModelLike) -> ModelSettings:
-    models = read_experiment(None, {"model": model}).models
-    if len(models) != 1:
-        raise InputError("A prompt is tuned for one model, and by one model. Name one of each.")
-    return models[0]
-
-
 def _reflector(
     model: ModelLike | None, ranker: ModelSettings, settings: Mapping[str, Any]
 ) -> ModelSettings:
     """Return the reflecting model. One provider's address and key never go to another's model."""
     if model is None:
         return ranker
-    reflector = _the_model(model)
+    named = read_experiment(None, {"model": model}).models
+    if len(named) != 1:
+        raise InputError(_ONE_MODEL)
+    [reflector] = named
     if not isinstance(model, str) or route_of(reflector).provider != route_of(ranker).provider:
         return reflector
     unpriced = configure(reflector, {**settings, "price": None})
-    # The ranking model's price would hide what a dearer model is known to cost.
+    # The ranking model's price would hide what a more expensive one is known to cost.
     return configure(reflector, settings) if price_of(unpriced) in (None, FREE) else unpriced
-
-
-def _open_models(
-    models: list[ModelSettings], allowance: Allowance, stack: AsyncExitStack
-) -> list[MeteredModel]:
-    """Return each model behind a checked client. The same model twice shares its rate limits."""
-    on_event = partial(report_event, RetryNotes())
-    opened: dict[str, MeteredModel] = {}
-    for settings in models:
-        if (key := settings.model_dump_json()) not in opened:
-            client = Client(
-                settings, cache=ReplyCache(), budget=allowance.budget, on_event=on_event
-            )
-            stack.push_async_callback(client.aclose)
-            client.check()
-            opened[key] = MeteredModel(client, allowance, price_of(settings), settings.token_limit)
-    return [opened[settings.model_dump_json()] for settings in models]

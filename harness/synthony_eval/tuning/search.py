@@ -8,8 +8,8 @@ Unlike in the paper, there is one block of text, and so no merging of candidates
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from gepa.api import optimize
@@ -18,8 +18,9 @@ from gepa.core.adapter import EvaluationBatch, GEPAAdapter
 from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.errors import BudgetError
 from synthony_eval.llm.chat import Model, Request
-from synthony_eval.tuning.evaluation import Evaluator, Rollout
+from synthony_eval.tuning.evaluation import Evaluator, Rollout, mean_regret
 from synthony_eval.tuning.guidance import HEADING, read_guidance, reflection_message
+from synthony_eval.tuning.optimization import Proposal
 
 logger = logging.getLogger(__name__)
 
@@ -37,11 +38,12 @@ class GuidanceSearch:
     reflector: Model
     training: Sequence[EvalCase]
     validation: Sequence[EvalCase]
-    may_go_on: Callable[[], bool]
-    """Asked before each round."""
+    can_afford_round: Callable[[], bool]
     rounds: int = 0
     regrets: dict[str, float] = field(default_factory=dict)
     """The pair regret of each guidance that was validated. The starting prompt's is under ""."""
+    tried: dict[str, Proposal] = field(default_factory=dict)
+    _parent_regret: float = 0.0
 
     @property
     def best(self) -> str:
@@ -65,9 +67,9 @@ class GuidanceSearch:
                 adapter=adapter,
                 reflection_minibatch_size=CASES_A_ROUND,
                 skip_perfect_score=False,
-                stop_callbacks=lambda gepa_state: not self.may_go_on(),
-                logger=_DebugLog(),
-                seed=self.evaluator.seed,
+                stop_callbacks=lambda gepa_state: not self.can_afford_round(),
+                logger=SimpleNamespace(log=logger.debug),  # By default it prints to stdout.
+                seed=self.evaluator.plan.header.seed,
             )
         except _Halt as halt:
             if not isinstance(halt.cause, BudgetError):
@@ -76,12 +78,18 @@ class GuidanceSearch:
             adapter.close()
 
     async def evaluate(self, guidance: str, cases: Sequence[EvalCase]) -> list[Rollout]:
-        """Return a rollout of each case, and note the outcome if they are the validation cases."""
+        """Return a rollout of each case. Note the score of new guidance, and of any validated."""
         rollouts = await self.evaluator.evaluate(guidance, cases)
+        regret = mean_regret(rollouts)
         if {case.id for case in cases} == {case.id for case in self.validation}:
-            self.regrets[guidance] = regret = fmean(rollout.pair_regret for rollout in rollouts)
-            name = f"The guidance of round {self.rounds}" if guidance else "The starting prompt"
-            logger.info("%s has a pair regret of %.3f on the search's cases.", name, regret)
+            self.regrets[guidance] = regret
+        if not guidance:
+            return rollouts
+        if guidance not in self.tried:
+            self.tried[guidance] = Proposal(self.rounds, guidance, regret, self._parent_regret)
+            scores = f"{regret:.3f}, from {self._parent_regret:.3f}"
+            logger.info("Round %d: pair regret %s, with: %s", self.rounds, scores, guidance)
+        self.tried[guidance] = replace(self.tried[guidance], validated=self.regrets.get(guidance))
         return rollouts
 
     async def propose(self, guidance: str, rollouts: Sequence[Rollout]) -> str:
@@ -89,16 +97,12 @@ class GuidanceSearch:
         system = rollouts[0].sent_as("system")
         instructions = system.removesuffix(f"{HEADING}\n{guidance}").strip()
         message = reflection_message(instructions, guidance, [r.feedback() for r in rollouts])
-        request = Request(
-            messages=({"role": "user", "content": message},),
-            candidates=(),
-            seed=self.rounds,
-            free_text=True,
-        )
+        request = Request(messages=({"role": "user", "content": message},), seed=self.rounds)
         proposal = read_guidance(await self.reflector.complete(request))
         self.rounds += 1
-        outcome = f"trying {len(proposal.split())} words" if proposal else "the reply holds no text"
-        logger.info("Round %d: %s.", self.rounds, outcome)
+        self._parent_regret = mean_regret(rollouts)
+        if not proposal:
+            logger.info("Round %d: the reply holds no guidance.", self.rounds)
         return proposal
 
 
@@ -159,10 +163,3 @@ class _Adapter(GEPAAdapter[EvalCase, Rollout, None]):
             return asyncio.run_coroutine_threadsafe(unless_closed(), self._loop).result()
         except Exception as error:
             raise _Halt(error) from None
-
-
-class _DebugLog:
-    """Keeps GEPA's own account of the search off stdout."""
-
-    def log(self, message: str) -> None:
-        logger.debug(message)

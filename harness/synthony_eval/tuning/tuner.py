@@ -6,27 +6,19 @@ search never sees half of the families, and its winner is tested on those, once.
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import ceil
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases
 from synthony_eval.benchmark.cases import shuffled
-from synthony_eval.benchmark.metrics import pair_regret
-from synthony_eval.benchmark.statistics import (
-    FEWEST_FAMILIES,
-    FamilyTotals,
-    difference_interval,
-    p_values,
-)
+from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, paired_test
 from synthony_eval.errors import BudgetError, InputError, ProviderError
 from synthony_eval.llm.chat import Model
 from synthony_eval.reports.text import count
-from synthony_eval.tuning.allowance import Allowance
-from synthony_eval.tuning.evaluation import Evaluator, Rollout
+from synthony_eval.tuning.evaluation import Evaluator, mean_regret
 from synthony_eval.tuning.optimization import Optimization
 from synthony_eval.tuning.search import CASES_A_ROUND, GuidanceSearch
+from synthony_eval.tuning.search_budget import SearchBudget
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +30,7 @@ _FEWEST_SEARCHED = 2
 _HELD_OUT_SHARE, _VALIDATION_SHARE = 1 / 5, 1 / 16
 _FEWEST_VALIDATED = CASES_A_ROUND + 1
 # The winner may need more repair turns than the starting prompt, and its text is longer.
-_SPARE_CALLS, _SPARE_COST = 1.25, 2.0
+_TEST_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
@@ -80,10 +72,8 @@ class Tuner:
     cases: TuningCases
     evaluator: Evaluator
     reflector: Model
-    allowance: Allowance
-
-    def __post_init__(self) -> None:
-        self._outcome = Optimization()
+    budget: SearchBudget
+    _outcome: Optimization = field(default_factory=Optimization)
 
     async def run(self) -> Optimization:
         """Return what was found. If a provider or a limit ended the work early, it says so."""
@@ -91,7 +81,7 @@ class Tuner:
             await self._tune()
         except ProviderError as error:
             self._note(stopped=str(error))
-        return replace(self._outcome, spend=self.allowance.spend)
+        return replace(self._outcome, spend=self.budget.spend)
 
     async def _tune(self) -> None:
         affordable = await self._affordable_cases()
@@ -100,18 +90,21 @@ class Tuner:
         self._note(held_out_cases=len(held_out), held_out_families=tuple(families))
         logger.info("Scoring the starting prompt on %d held-out cases.", len(held_out))
         before = await self.evaluator.evaluate("", held_out)
-        self._note(before=fmean(rollout.pair_regret for rollout in before))
+        self._note(before=mean_regret(before))
 
         if guidance := await self._search(affordable, len(held_out)):
             self._note(guidance=guidance)
             logger.info("Testing the best guidance on the held-out cases.")
-            self._test(before, await self.evaluator.evaluate(guidance, held_out))
+            after = await self.evaluator.evaluate(guidance, held_out)
+            regrets = ([rollout.pair_regret for rollout in side] for side in (before, after))
+            test = paired_test([case.family for case in held_out], *regrets)
+            self._note(after=mean_regret(after), change=test.interval, p_value=test.p_value)
 
     async def _affordable_cases(self) -> int:
         """Return how many cases the limits pay for, judged by the first few of those held out."""
         first = self._sample(self.cases.held_out, 0, FEWEST_FAMILIES)
         await self.evaluator.evaluate("", first)
-        if (affordable := self.allowance.cases_in_all(len(first))) < FEWEST_CALLS:
+        if (affordable := int(len(first) / self.budget.used + 1e-9)) < FEWEST_CALLS:
             raise BudgetError(
                 f"The limits pay for about {count(affordable, 'case')} with this model, and a "
                 f"search takes at least {FEWEST_CALLS}. Raise --max-calls or --max-cost."
@@ -120,26 +113,26 @@ class Tuner:
 
     async def _search(self, affordable: int, cases_so_far: int) -> str:
         """Return the best guidance that can be found while the final test stays paid for."""
-        searched, allowance = self.cases.searched, self.allowance
+        searched, budget = self.cases.searched, self.budget
         wanted = min(affordable * _VALIDATION_SHARE, len(searched) / 2)
         validation = self._sample(searched, wanted, _FEWEST_VALIDATED)
         validated = {case.id for case in validation}
         training = [case for case in searched if case.id not in validated] or validation
-        calls = allowance.spend.calls
-        whole_round = 1 + calls / cases_so_far * (2 * CASES_A_ROUND + len(validation))
+        # These are shares of the limits, judged by what the held-out cases took.
+        a_round = budget.used / cases_so_far * (2 * CASES_A_ROUND + len(validation) + 1)
+        budget.reserved = _TEST_MARGIN * budget.used
         search = GuidanceSearch(
             self.evaluator,
             self.reflector,
             training,
             validation,
-            may_go_on=lambda: allowance.calls_left >= whole_round,
+            can_afford_round=lambda: budget.used + a_round + budget.reserved <= 1,
         )
         try:
-            spare = ceil(_SPARE_CALLS * calls), _SPARE_COST * allowance.budget.spent
-            with allowance.keeping_back(*spare):
-                await search.run()
+            await search.run()
         finally:
-            self._note(rounds=search.rounds)
+            budget.reserved = 0.0
+            self._note(rounds=search.rounds, tried=tuple(search.tried.values()))
         if not search.rounds:
             raise BudgetError(
                 "The limits leave no room for a search beside the test of its winner. Raise "
@@ -147,20 +140,9 @@ class Tuner:
             )
         return search.best
 
-    def _test(self, before: Sequence[Rollout], after: Sequence[Rollout]) -> None:
-        """Make the paired test that `compare` makes."""
-        changes = [
-            new.pair_regret - old.pair_regret for old, new in zip(before, after, strict=True)
-        ]
-        gaps = FamilyTotals.of([rollout.case.family for rollout in before], changes)
-        self._note(
-            after=fmean(rollout.pair_regret for rollout in after),
-            change=difference_interval(gaps, pair_regret.scale),
-            p_value=p_values([gaps.sums])[0],
-        )
-
     def _sample(self, cases: Sequence[EvalCase], wanted: float, fewest: int) -> list[EvalCase]:
-        return choose_cases(cases, sample=max(int(wanted), fewest), seed=self.evaluator.seed)
+        seed = self.evaluator.plan.header.seed
+        return choose_cases(cases, sample=max(int(wanted), fewest), seed=seed)
 
     def _note(self, **facts: Any) -> None:
         self._outcome = replace(self._outcome, **facts)
