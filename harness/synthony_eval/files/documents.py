@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from synthony_eval.errors import InputError, UnknownNameError, nearest
 from synthony_eval.files.resources import TOO_DEEP, Resource, is_too_deep
-from synthony_eval.files.yaml_loader import guess_types, line_of, parse_yaml
+from synthony_eval.files.yaml_loader import guess_types, parse_yaml
 
 T = TypeVar("T")
 
@@ -62,7 +62,9 @@ def read_document(resource: Resource, shape: type[T]) -> T:
     """Read a YAML or JSON file as a `shape`, or raise an `InputError` that names the line."""
     text, label = resource.text, resource.label
     is_json = resource.path.suffix.lower() == ".json"
-    data = (_parse_json if is_json else parse_yaml)(text, label) if text.strip() else None
+    data, lines = (None, {}) if is_json else parse_yaml(text, label)
+    if is_json and text.strip():
+        data = _parse_json(text, label)
     if data is None:
         raise InputError(f"{label} is empty. Fill it in, or remove it.")
     if is_json:
@@ -71,8 +73,11 @@ def read_document(resource: Resource, shape: type[T]) -> T:
         data["format"] = int(data["format"])  # pydantic converts no text to a `Literal[1]`.
 
     def place(path: Sequence[object]) -> str:
-        line = line_of(text, path)
-        return f"{label}, line {line}" if line else label
+        found: tuple[str, ...] = ()
+        for step in map(str, path):
+            # pydantic's path also names the members of a union, which the file does not have.
+            found += (step,) * ((*found, step) in lines)
+        return f"{label}, line {lines[found]}" if found else label
 
     return _validate(data, shape, place)
 

@@ -1,31 +1,32 @@
-"""Parses YAML without guessing types, and explains the mistakes that people make in it.
+"""Builds data from the events of `yaml.BaseLoader`, which guesses no types.
 
-YAML guesses that `no` is false, `010` is 8, `1:30` is 90 and `1e-3` is text. Here a bare value
-stays the text that was typed, and the field that takes it decides what it is.
+YAML would guess that `no` is false, `010` is 8 and `1:30` is 90. Here a bare value stays the text
+that was typed, and the field that takes it decides what it is. `yaml.load` cannot be used, since it
+keeps the last of a repeated key, forgets lines, and expands aliases without a limit.
 """
 
 import re
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import yaml
 
 from synthony_eval.errors import InputError
-from synthony_eval.files.resources import DEEPEST_NESTING, MOST_YAML_VALUES, TOO_DEEP
+from synthony_eval.files.resources import DEEPEST_NESTING, MOST_YAML_VALUES, TOO_DEEP, is_too_deep
 
-if TYPE_CHECKING or not yaml.__with_libyaml__:
-    from yaml import SafeLoader
-else:
-    from yaml import CSafeLoader as SafeLoader
+KeyPath = tuple[str, ...]
 
-_NULL, _MERGE, _BARE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge", "!bare"
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+_NULLS = ("", "~", "null", "Null", "NULL")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 # Text from a web page has these where YAML needs a space. Between two words they are text.
 _ODD_SPACE = re.compile(r"(?<!\w)[\xa0\u2007\u202f]|[\xa0\u2007\u202f](?!\w)")
-_IN_CURLY_QUOTES = re.compile(r"[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]|\u2018.*\u2019")
-_OPEN_CURLY_QUOTE = re.compile(r"[\u201c\u201e][^\u201c\u201d]*|\u2018[^\u2019]*")
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_INTEGER = re.compile(r"[-+]?\d+(_\d+)*", re.ASCII)
-_DECIMAL = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_CURLY_QUOTED = re.compile(
+    r"[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]?|\u2018(.*\u2019|[^\u2019]*)"
+)
+_CURLY = 'YAML does not know curly quotes. Use straight ones (")'
 
 # Common mistakes, by the line at which the parser stops.
 _MISTAKES = {
@@ -33,7 +34,7 @@ _MISTAKES = {
     r"^```": "this is a Markdown fence. Remove the lines with ```",
     r"^(<{7}|={7}|>{7})": "this is a merge conflict's marker. Remove the markers",
     r"^\s*//": "a comment begins with #, not //",
-    r"[\u2018\u201c\u201e]": 'YAML does not know curly quotes. Use straight ones (")',
+    r"[\u2018\u201c\u201e]": _CURLY,
     r'"[A-Za-z]:\\': "in double quotes a backslash is an escape. Use single quotes or /",
 }
 
@@ -42,22 +43,18 @@ class _BareText(str):
     """A value that was typed without quotes."""
 
 
-def parse_yaml(text: str, source: str) -> object:
-    """Return a YAML document's data, or raise an `InputError` that names the line in `source`."""
+def parse_yaml(text: str, source: str) -> tuple[object, dict[KeyPath, int]]:
+    """Return a document's data and the line of each key and item, or raise an `InputError`."""
     text = _ODD_SPACE.sub(" ", text)
+    builder = _Builder(yaml.parse(text, _LOADER), source)
     try:
-        _check_size(text)
-        return yaml.load(text, _Loader)
-    except _MistakeError as mistake:
-        raise InputError(f"{source}, line {mistake.line}: {mistake}") from None
+        return builder.document(), builder.lines
     except yaml.MarkedYAMLError as error:
-        raise InputError(f"{source}, {_explain(error, text)}.") from None
+        raise InputError(f"{source}, {_explain(error, text.splitlines() or [''])}.") from None
     except yaml.YAMLError:
         odd = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, odd.start() if odd else 0) + 1
         raise InputError(f"{source}, line {line} holds a control character. Remove it.") from None
-    except (ValueError, LookupError, AttributeError):
-        raise InputError(f"{source}: a value does not fit its !!tag. Remove the tag.") from None
 
 
 def guess_types(value: object) -> object:
@@ -68,74 +65,112 @@ def guess_types(value: object) -> object:
         return [guess_types(item) for item in value]
     if not isinstance(value, _BareText):
         return value
-    if _INTEGER.fullmatch(value):
+    if not _NUMBER.fullmatch(value):
+        return _BOOLEANS.get(value.lower(), str(value))
+    with suppress(ValueError):
         return int(value)
-    return float(value) if _DECIMAL.fullmatch(value) else _BOOLEANS.get(value.lower(), str(value))
+    return float(value)
 
 
-def line_of(text: str, path: Sequence[object]) -> int | None:
-    """Return the line of the key or item that `path` leads to, or of the last one on the way."""
-    node, line = yaml.compose(_ODD_SPACE.sub(" ", text), _Loader), None
-    for step in path:
-        if isinstance(node, yaml.MappingNode):
-            steps = {str(key.value): (key, value) for key, value in node.value}
-        elif isinstance(node, yaml.SequenceNode):
-            steps = {str(place): (item, item) for place, item in enumerate(node.value)}
+class _Builder:
+    def __init__(self, events: Iterator[Any], source: str) -> None:
+        self.lines: dict[KeyPath, int] = {}
+        self._events, self._source = events, source
+        self._anchors: dict[str, tuple[object, int]] = {}
+        self._size = 0
+
+    def document(self) -> object:
+        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
+        data = self._value(next(self._events), ()) if next(starts, None) else None
+        if second := next(starts, None):
+            raise self._error(second, "a second document begins. Remove the --- or split the file.")
+        return data
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        size_before = self._size
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, "this alias stands for what holds it, or for nothing.")
+            value, size = self._anchors[event.anchor]
+            self._count(event, size)
+            if is_too_deep(value):
+                raise self._error(event, TOO_DEEP)
+            return value
+        if event.tag and not re.search(r"^!$|:(str|int|float|bool|null|seq|map)$", event.tag):
+            raise self._error(event, "a value has a !tag that is not read. Remove the tag.")
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event)
+        elif len(path) >= DEEPEST_NESTING:
+            raise self._error(event, TOO_DEEP)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            items = enumerate(self._children())
+            value = [self._entry(item, item, (*path, str(place))) for place, item in items]
         else:
-            break
-        if str(step) in steps:
-            start, node = steps[str(step)]
-            line = start.start_mark.line + 1
-    return line
-
-
-class _MistakeError(Exception):
-    def __init__(self, place: Any, words: str) -> None:
-        super().__init__(words)
-        self.line: int = place.start_mark.line + 1
-
-
-def _check_size(text: str) -> None:
-    """Refuse a file that is too deep or too large with its aliases, before anything is built."""
-    values = documents = 0
-    anchored: dict[str | None, tuple[int, int]] = {}  # How many values, and how deep.
-    opened: list[tuple[str | None, int]] = []
-    reached = [0]  # The greatest depth so far within each open list or mapping.
-    for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values))
-            reached.append(len(opened))
-            values += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            (anchor, before), depth = opened.pop(), reached.pop()
-            anchored[anchor] = values - before, depth - len(opened)
-            reached[-1] = max(reached[-1], depth)
-        elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in opened):
-                raise _MistakeError(event, "this alias stands for what holds it. Remove it.")
-            size, depth = anchored.get(event.anchor, (1, 0))
-            values += size
-            reached[-1] = max(reached[-1], len(opened) + depth)
-        elif isinstance(event, yaml.ScalarEvent):
+            value = self._mapping(event, path)
+        self._count(event, 1)
+        if event.anchor:
             # An alias can repeat a long text as well as a long list.
-            anchored[event.anchor] = 1 + len(event.value) // 100, 0
-            values += 1
-        elif isinstance(event, yaml.DocumentStartEvent) and (documents := documents + 1) > 1:
-            raise _MistakeError(
-                event, "a second document begins. Remove the --- or split the file."
-            )
-        if reached[-1] > DEEPEST_NESTING:
-            raise _MistakeError(event, TOO_DEEP)
-        if values > MOST_YAML_VALUES:
-            words = f"with its aliases written out, the file passes {MOST_YAML_VALUES:,} values."
-            raise _MistakeError(event, f"{words} Shorten it.")
+            length = len(value) // 100 if isinstance(value, str) else 0
+            self._anchors[event.anchor] = value, self._size - size_before + length
+        return value
+
+    def _count(self, event: Any, values: int) -> None:
+        self._size += values
+        if self._size > MOST_YAML_VALUES:
+            cause = f"with its aliases written out, the file passes {MOST_YAML_VALUES:,} values."
+            raise self._error(event, f"{cause} Shorten it.")
+
+    def _scalar(self, event: Any) -> str | None:
+        if event.style or (event.tag or "").endswith(":str"):
+            return str(event.value)
+        if not _CURLY_QUOTED.fullmatch(event.value):
+            return None if event.value in _NULLS else _BareText(event.value)
+        if event.value[1:][-1:] not in ("\u201c", "\u201d", "\u2019"):
+            raise self._error(event, f"{_CURLY}.")
+        return str(event.value[1:-1])
+
+    def _mapping(self, start: Any, path: KeyPath) -> dict[Any, Any]:
+        own: dict[Any, Any] = {}
+        merged: dict[Any, Any] = {}
+        for event in self._children():
+            key, following = self._value(event, (*path, "")), next(self._events)
+            value = self._entry(event, following, (*path, str(key)))
+            if isinstance(key, list | dict):
+                raise self._error(event, "a key must be text. Put it in quotes.")
+            # YAML reads {a: 0,5} as {a: 0, 5: null}, and {a:0} as {"a:0": null}.
+            if start.flow_style and value is None and not getattr(following, "value", True):
+                is_adjacent = following.start_mark.index == event.end_mark.index
+                if is_adjacent or re.search(r"^\d+$|:", str(key)):
+                    raise self._error(
+                        event,
+                        "an entry between { and } has no value. Put a space after each colon, "
+                        "write 0.5 for 0,5, and put text that holds a comma in quotes.",
+                    )
+            others = value if isinstance(value, list) else [value]
+            if key == "<<" and all(isinstance(other, dict) for other in others):
+                merged |= {name: item for other in others[::-1] for name, item in other.items()}
+            elif key in own:
+                raise self._error(event, f"the key {key!r} is given twice. Keep one.")
+            else:
+                own[key] = value
+        return merged | own
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _entry(self, start: Any, event: Any, path: KeyPath) -> Any:
+        self.lines[path] = start.start_mark.line + 1
+        return self._value(event, path)
+
+    def _error(self, event: Any, cause: str) -> InputError:
+        return InputError(f"{self._source}, line {event.start_mark.line + 1}: {cause}")
 
 
-def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
-    lines = text.split("\n")
+def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> str:
     marks = (mark for mark in (error.problem_mark, error.context_mark) if mark)
     rows = [min(mark.line, len(lines) - 1) for mark in marks] or [0]
-    if "nesting depth" in str(error.problem):  # libyaml may reach its own limit first.
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may reach its limit first.
         return f"line {rows[0] + 1}: {TOO_DEEP.rstrip('.')}"
     # A mistake that reads as the start of a text shows only on the line after it.
     for row in (*rows, max(rows[0] - 1, 0)):
@@ -147,40 +182,3 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
         f"line {rows[0] + 1}: {error.problem}{begun}. Check the indentation, the brackets and the "
         "space after each colon, and put text that holds ': ' or begins with a sign in quotes"
     )
-
-
-def _lacks_colon(key: yaml.Node, value: yaml.Node) -> bool:
-    is_adjacent = value.start_mark.index == key.end_mark.index
-    return value.tag == _NULL and (is_adjacent or bool(re.search(r"^\d+$|:", str(key.value))))
-
-
-class _Loader(SafeLoader):
-    def resolve(self, kind: type[yaml.Node], value: str, implicit: Any) -> str:
-        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-        is_bare = kind is yaml.ScalarNode and implicit[0]
-        return _BARE if is_bare and tag not in (_NULL, _MERGE) else tag
-
-    def construct_bare(self, node: yaml.ScalarNode) -> str:
-        if _OPEN_CURLY_QUOTE.fullmatch(node.value):
-            raise _MistakeError(node, 'YAML does not know curly quotes. Use straight ones (").')
-        quoted = _IN_CURLY_QUOTES.fullmatch(node.value)
-        return quoted[0][1:-1] if quoted else _BareText(node.value)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            # PyYAML would keep the last of a repeated key, and read {a: 0,5} as {a: 0, 5: null}.
-            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
-                if key.value in seen:
-                    raise _MistakeError(key, f"the key {key.value!r} is given twice. Keep one.")
-                seen.add(key.value)
-            if node.flow_style and not value.value and _lacks_colon(key, value):
-                raise _MistakeError(
-                    key,
-                    "an entry between { and } has no value. Put a space after each colon, write "
-                    "0.5 for 0,5, and put text that holds a comma in quotes.",
-                )
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_constructor(_BARE, _Loader.construct_bare)

@@ -53,6 +53,7 @@ ARFF = """% People
         ("people.csv", CLEAN.replace("\n", "\r")),
         ("people.csv", CLEAN.replace(",New York", ', "New York"')),
         ("people.txt", CLEAN.replace(",", "\t").encode("utf-16")),
+        ("people.csv", CLEAN.encode("utf-16-le")),
         ("people.xls", CLEAN.replace(",", "\t")),
         ("people.jsonl", EXPECTED.to_json(orient="records", lines=True)),
         ("people.json", EXPECTED.to_json(orient="records", indent=2)),
@@ -101,7 +102,7 @@ def test_what_is_decided_unasked_is_told(content, note):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (CLEAN.encode("utf-16-le"), {"encoding": "utf-16-le"}, "--encoding"),
+        (CLEAN.encode("cp437"), {"encoding": "cp437"}, "--encoding"),
         (CLEAN.replace(",", " ").replace("New York ", '"New York" ?'), {"separator": "space"}, ""),
         (CLEAN.replace(",", "~"), {"separator": "~"}, ""),
         ('Say "hi\n"1,2,3\n' + CLEAN, {"header_row": 3}, "line 2"),
@@ -136,7 +137,7 @@ def test_a_file_without_a_header_is_noticed_and_can_be_read(content):
         ("t.csv", "", "is empty"),
         ("t.csv", "age,bmi\n", "a header and no rows"),
         ("t.csv", "Тюмень\n".encode("cp1251"), "line 1, is not UTF-8.*--encoding"),
-        ("t.csv", "a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        ("t.csv", "a,b\n1,\0\n", "line 2, holds a zero byte"),
         ("t.csv", CLEAN + "60,Bern\n", "line 6, has 2 cells"),
         ("t.csv", CLEAN + "60,Bern,1,5\n", "line 6, has 4 cells"),
         ("t.csv", CLEAN + '60,Bern,"1\n61,Bern,2\n', "line 6.*quotation marks"),

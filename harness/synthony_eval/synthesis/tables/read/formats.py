@@ -1,6 +1,5 @@
 """Open a user's file: unpack it, tell its format, and hand it to that format's reader."""
 
-import codecs
 import gzip
 import io
 import re
@@ -9,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from synthony_eval.errors import InputError
+from synthony_eval.files.resources import encoding_of
 from synthony_eval.synthesis.tables.read.delimited import read_delimited
 from synthony_eval.synthesis.tables.read.json_records import read_records
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, quoted
@@ -35,9 +35,9 @@ _GZIP_START = b"\x1f\x8b"
 _BLOCK_BYTES = 1 << 24
 
 _MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
-_ENCODINGS = ("utf-8", *_MARKED_ENCODINGS, "cp1252")
 # Western words have an accent here and there. Other scripts, and pieces of UTF-8, come in runs.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa0-\xbf]")
+# The five single bytes are those that Windows-1252 lacks.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|\xc3[\xa0-\xbf]|[\x81\x8d\x8f\x90\x9d]")
 _ACCENTED_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]\w{0,20}")
 
 
@@ -112,44 +112,28 @@ def _read_up_to_limit(
 
 
 def _as_utf8(content: bytes, stated: str | None, notes: Notes) -> tuple[bytes, str]:
-    """Return the text as UTF-8, and the encoding that its mark, the user or chardet gave."""
-    # Loading chardet's models takes longer than reading most tables.
-    if stated is None and _is_utf8(content):
-        is_marked = content.startswith(codecs.BOM_UTF8)
-        return content.removeprefix(codecs.BOM_UTF8), "utf-8-sig" if is_marked else "utf-8"
-    import chardet
-
-    detected = chardet.detect(
-        content, max_bytes=len(content), include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]
-    encoding = detected if detected in _MARKED_ENCODINGS else stated or detected or "utf-8"
-    is_guessed = stated is None and encoding == "cp1252"
+    """Return the text as UTF-8, and its encoding: the stated one, Unicode's, or Windows-1252."""
+    detected = encoding_of(content)
+    encoding = detected if detected in _MARKED_ENCODINGS else stated or detected
+    if encoding == "utf-8" and content.isascii():
+        return content, encoding
     try:
-        # Another script is refused where it first fails as UTF-8, rather than read as accents.
-        text = content.decode("utf-8" if is_guessed and _NOT_WESTERN.search(content) else encoding)
+        return content.decode(encoding).removeprefix("\ufeff").encode(errors="replace"), encoding
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+    if stated or encoding != "utf-8" or _NOT_WESTERN.search(content):
         raise InputError(
             f"{notes.source}, line {line}, is not {stated or 'UTF-8'} text. Name its encoding "
             "with --encoding, such as cp1252, cp1251, cp932 or utf-16-le, or save it as UTF-8."
-        ) from None
-    if is_guessed:
-        line, sample = next(
-            pair for pair in enumerate(io.StringIO(text), start=1) if not pair[1].isascii()
         )
-        notes.add(
-            f"it is not UTF-8, and was read as Windows-1252, in which line {line} has "
-            f"{quoted(_ACCENTED_WORD.findall(sample)[0])}. If that is wrong, give --encoding.",
-            topic="encoding",
-        )
-    return text.removeprefix("\ufeff").encode(errors="replace"), encoding
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        return content.isascii() or bool(content.decode())
-    except UnicodeError:
-        return False
+    text = content.decode("cp1252")
+    word = _ACCENTED_WORD.findall(text.split("\n", line)[line - 1])[0]
+    notes.add(
+        f"it is not UTF-8, and was read as Windows-1252, in which line {line} has {quoted(word)}. "
+        "If that is wrong, give --encoding.",
+        topic="encoding",
+    )
+    return text.encode(), "cp1252"
 
 
 def _with_unix_lines(text: bytes, path: Path) -> bytes:

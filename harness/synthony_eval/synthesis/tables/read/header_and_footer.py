@@ -24,6 +24,7 @@ HEAD_ROWS = 200
 
 _MAX_TITLE_ROWS = 50
 _MAX_FURTHER_ROWS = 3
+_SHAPE_ROWS = 30
 _FEW_LABELS = 10
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T][\d:.+Z -]+)?")
 _WHOLE = re.compile(r"-?\d{1,18}(\.0*)?")
@@ -314,7 +315,7 @@ def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
     copies = sum(row.cells == names for row in body)
     if len(recurring) >= max(2, len(names) / 2) and not (copies and above):
         return f"holds {quoted(recurring[0])}, which is also a value in its column"
-    rows = [row for row in body if row.cells != names]
+    rows = [row for row in body[:_SHAPE_ROWS] if row.cells != names]
     alike = [name for place, name in enumerate(names) if _is_like_codes(name, _column(rows, place))]
     # Names such as Q1, Q2, Q3 may stand above answers such as A1.
     if len({re.sub(r"\d+", "", name) for name in names}) == 1 < len(names):
