@@ -34,9 +34,14 @@ def events():
 def connect(provider, events):
     """Makes a client of the loopback provider that retries without delay."""
 
+    def keep(event):
+        """Leaves out the bookkeeping of attempts that were not billed."""
+        if event.kind != "reserve" and event.cost != 0:
+            events.append(event)
+
     def build(wire="openai", *, cache=None, budget=None, **settings):
         settings = provider.settings(wire, **{"retry_wait": 0.001, **settings})
-        return Client(settings, cache=cache, budget=budget, on_event=events.append)
+        return Client(settings, cache=cache, budget=budget, on_event=keep)
 
     return build
 

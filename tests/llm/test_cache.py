@@ -1,10 +1,9 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -14,8 +13,7 @@ from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.settings import Price
-
-SAMPLE = Path(__file__).parents[1] / "formats" / "reply-cache-1.json"
+from tests.provider.server import Provider
 
 
 def entries(cache):
@@ -66,7 +64,7 @@ def test_all_that_affects_a_reply_is_in_the_key(provider, connect, ask, question
 def test_an_endpoint_in_the_environment_is_in_the_key(provider, ask, question, monkeypatch):
     monkeypatch.setenv("OLLAMA_API_BASE", provider.origin)
     ask(Client(ModelSettings(name="ollama/x"), cache=ReplyCache()))
-    monkeypatch.delenv("OLLAMA_API_BASE")
+    monkeypatch.setenv("OLLAMA_API_BASE", f"{provider.origin}/other")
     assert Client(ModelSettings(name="ollama/x"), cache=ReplyCache()).cached(question()) is None
 
 
@@ -97,16 +95,57 @@ def test_a_reader_never_sees_half_an_entry(connect, ask):
     assert [path.name for path in cache.folder.rglob("*") if path.is_file()] == ["cd.json"]
 
 
-def test_an_entry_in_the_first_format_is_still_found(question):
-    key, cache = json.loads(SAMPLE.read_text())["key"], ReplyCache()
-    (cache.folder / key[:2]).mkdir(parents=True)
-    shutil.copy(SAMPLE, cache.folder / key[:2] / f"{key[2:]}.json")
-    client = Client(ModelSettings(name="openai/scripted"), cache=cache)
-    assert client.cached(question()).text.startswith('{"ranking"')
+def age_entries(cache, days):
+    for path in entries(cache):
+        entry = json.loads(path.read_text())
+        entry["reply"]["created"] = (datetime.now(UTC) - timedelta(days)).isoformat()
+        path.write_text(json.dumps(entry))
+
+
+def test_a_reply_is_used_for_three_days_unless_told_otherwise(connect, ask, question):
+    ask(connect(cache=(cache := ReplyCache())))
+    age_entries(cache, 2.9)
+    assert connect(cache=cache).cached(question())
+    assert not connect(cache=ReplyCache(days=1)).cached(question())
+    age_entries(cache, 3.1)
+    assert connect(cache=ReplyCache(days=30)).cached(question())
+    assert [ask(connect(cache=cache)).cached for _ in range(2)] == [False, True]
+
+
+def test_asking_without_the_cache_replaces_the_entry(provider, connect, ask):
+    provider.queue("Old", "New")
+    texts = [ask(connect(cache=ReplyCache(days=days))).text for days in (None, 0, None)]
+    assert texts == ["Old", "New", "New"]
+
+
+@pytest.mark.parametrize("wire", ["openai", "ollama"])
+def test_another_model_behind_the_same_name_and_address_misses_the_cache(
+    wire, provider, connect, ask
+):
+    def is_cached(root, created, *others):
+        provider.serves = [{"id": "scripted", "root": root, "created": created}, *others]
+        return ask(connect(wire, cache=ReplyCache())).cached
+
+    served = [("a", 1), ("a", 2, "unrelated"), ("b", 3), ("a", 4)]
+    assert [is_cached(*each) for each in served] == [False, True, False, True]
+
+
+def test_replies_are_found_while_their_server_is_off(ask, question):
+    with Provider() as server:
+        server.serves = ["a.gguf"]
+        ask(Client(server.settings(), cache=ReplyCache()))
+    assert Client(server.settings(), cache=ReplyCache()).cached(question())
+
+
+def test_each_sample_of_one_request_is_cached_apart(provider, connect, ask):
+    provider.queue("One", "Two")
+    client = connect(cache=ReplyCache(), temperature=1)
+    assert [ask(client, sample=n).text for n in (0, 1, 0, 1)] == ["One", "Two"] * 2
+    assert [seen.body["seed"] for seen in provider.requests] == [7, 8]
 
 
 FRESH_PROCESS = """
-import asyncio, os, sys
+import asyncio, gc, logging, os, sys
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import price_of
@@ -135,15 +174,20 @@ async def call(client):
     assert (await client.complete(request)).text
     await client.aclose()
 
+gc.freeze()
+variables, frozen = dict(os.environ), gc.get_freeze_count()
 for settings in models:
     asyncio.run(call(Client(settings)))
 assert not strays, strays
-assert "FROM_DOTENV" not in os.environ
+assert dict(os.environ) == variables, set(os.environ) - set(variables)
+assert frozen / 2 < gc.get_freeze_count() <= frozen
+record = logging.makeLogRecord({"msg": "The host's own"})
+assert logging.getLogger("LiteLLM").filter(record) and not logging.getLogger("LiteLLM").disabled
 """
 
 
 @pytest.mark.slow
-def test_a_fresh_process_shares_the_cache_and_is_quiet_and_offline(
+def test_a_fresh_process_shares_the_cache_is_quiet_and_offline_and_is_left_as_it_was(
     provider, connect, ask, question, tmp_path
 ):
     ask(connect(cache=ReplyCache()))

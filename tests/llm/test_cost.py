@@ -1,24 +1,28 @@
 import asyncio
 from contextlib import aclosing
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError, Reply
-from synthony_eval.errors import BudgetError
+from synthony_eval.errors import BudgetError, StorageError
 from synthony_eval.llm.chat import Usage
+from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import (
     FREE,
     Budget,
     cost_of,
     estimate_tokens,
     price_of,
+    price_source,
     reasoning_tokens,
 )
 from synthony_eval.llm.settings import Price
 from tests.provider.script import Drop, Fail, Raw, Say
 
 # Each output token costs a cent, so a call costs at most $1 and usually $0.20.
-DEAR = {"price": Price(input=0, output=10_000), "max_tokens": 100}
+COSTLY = {"price": Price(input=0, output=10_000), "max_tokens": 100}
 
 
 def price(name, **more):
@@ -34,6 +38,50 @@ def test_a_price_is_the_users_then_the_lists_and_otherwise_unknown():
     assert price("local/any/model") == price("ollama/llama3") == FREE
     for name in ("openai/my-own", "groq/gpt-4o", "ollama/big:120b-cloud", "gemini/gemma-3-27b-it"):
         assert price(name) is None, name
+
+
+@pytest.mark.parametrize("name", ["gemini/gemini-3.8-flash", "openrouter/google/gemini-3.8-flash"])
+def test_a_price_is_that_of_the_day(name, monkeypatch):
+    def output_price_on(*day):
+        clock = SimpleNamespace(now=lambda zone: datetime(*day, tzinfo=zone))
+        monkeypatch.setattr("synthony_eval.llm.price_list.datetime", clock)
+        return price(name).output
+
+    assert (output_price_on(2026, 12, 31), output_price_on(2027, 1, 1)) == (3.75, 7.5)
+    assert price_source(ModelSettings(name=name)).startswith("genai-prices 0.")
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-6-luna", "gemini/gemini-3.8-flash"])
+def test_the_flex_tier_halves_a_price(name):
+    assert price(name, params={"service_tier": "flex"}).output == price(name).output / 2
+
+
+def test_a_long_prompt_is_billed_at_its_higher_rate(provider, connect, ask):
+    provider.queue(*(Say("Done", input_tokens=n, output_tokens=0) for n in (100_000, 200_000)))
+    client = connect("anthropic", name="anthropic/claude-haiku-5-5")
+    assert [ask(client).cost for _ in range(2)] == pytest.approx([0.01, 0.1])
+
+
+def test_a_model_on_the_users_server_gets_no_price_from_a_similar_name():
+    assert price("openai/gpt-oss-120b", api_base="http://127.0.0.1:1/v1") is None
+
+
+def test_an_attempt_is_sent_only_once_the_host_has_its_worst_case(provider, ask):
+    told = []
+
+    def log(event):
+        if len(told) == 4:
+            raise StorageError("The disk is full.")
+        told.append((event.kind, event.cost, event.at_most, provider.count))
+
+    provider.queue(Fail(429))
+    client = Client(provider.settings(retry_wait=0, **COSTLY), on_event=log)
+    ask(client)
+    with pytest.raises(StorageError):
+        ask(client)
+    reserved = [("reserve", None, 1, count) for count in (0, 1)]
+    assert told == [reserved[0], ("charge", 0, None, 1), ("retry", None, None, 1), reserved[1]]
+    assert provider.count == 2
 
 
 def test_reasoning_is_allowed_for_where_a_model_reasons():
@@ -66,7 +114,7 @@ def test_tokens_are_estimated_from_length(question):
 def test_the_limit_holds_across_models_with_every_call_at_its_worst(provider, connect, ask_many):
     provider.script = Say("Done", output_tokens=100, delay=0.05)
     budget = Budget(4, spent=1)
-    results = ask_many(*(connect(w, budget=budget, **DEAR) for w in ("openai", "gemini")), each=6)
+    results = ask_many(*(connect(w, budget=budget, **COSTLY) for w in ("openai", "gemini")), each=6)
     assert sum(isinstance(each, Reply) for each in results) == provider.count == 3
     assert sum(isinstance(each, BudgetError) for each in results) == 9
     assert budget.spent == pytest.approx(4)
@@ -74,7 +122,7 @@ def test_the_limit_holds_across_models_with_every_call_at_its_worst(provider, co
 
 def test_a_call_waits_for_room_that_others_may_leave(provider, connect, ask_many):
     budget = Budget(1.9)
-    results = ask_many(connect(budget=budget, **DEAR), each=8)
+    results = ask_many(connect(budget=budget, **COSTLY), each=8)
     assert sum(isinstance(each, Reply) for each in results) == 5
     assert (provider.most_at_once, budget.spent) == (1, pytest.approx(1))
 
@@ -82,13 +130,13 @@ def test_a_call_waits_for_room_that_others_may_leave(provider, connect, ask_many
 def test_errors_cost_nothing_but_a_call_of_unknown_cost_counts_at_its_worst(provider, connect, ask):
     budget = Budget(2.5)
     provider.queue(Fail(500), Fail(500), Say("Done", usage=False), Say("Late", delay=60))
-    assert ask(connect(budget=budget, **DEAR)).cost is None
+    assert ask(connect(budget=budget, **COSTLY)).cost is None
     with pytest.raises(ProviderError, match="No reply"):
-        ask(connect(budget=budget, timeout=0.2, attempts=1, **DEAR))
+        ask(connect(budget=budget, timeout=0.2, attempts=1, **COSTLY))
     with pytest.raises(
         BudgetError, match=r"\$0\.0000 is spent, calls with no known cost may add \$2"
     ):
-        ask(connect(budget=budget, **DEAR))
+        ask(connect(budget=budget, **COSTLY))
 
 
 def charges(events):
@@ -99,14 +147,14 @@ def charges(events):
 def test_an_attempt_that_may_be_billed_counts_at_its_worst(fault, provider, connect, ask, events):
     provider.script = fault
     with pytest.raises(BudgetError):
-        ask(connect(budget=Budget(2.5), **DEAR))
+        ask(connect(budget=Budget(2.5), **COSTLY))
     assert (provider.count, charges(events)) == (2, [(None, 1), (None, 1)])
 
 
 def test_only_faults_that_are_billed_are_charged(provider, connect, ask, events):
     billed = Raw({"error": "Lost", "usage": {"prompt_tokens": 9, "completion_tokens": 50}})
     provider.queue(Fail(429), Fail(500), Fail(503), billed, Drop(), "Done", Drop())
-    ask(connect(budget=(budget := Budget(None)), **DEAR))
+    ask(connect(budget=(budget := Budget(None)), **COSTLY))
     ask(connect())
     assert charges(events) == [(0.5, None), (None, 1), (None, None)]
     assert budget.spent == pytest.approx(0.7)
@@ -116,7 +164,7 @@ def test_a_cancelled_call_is_charged_only_if_it_was_sent(provider, connect, ques
     provider.script = Say("Late", delay=60)
 
     async def scene():
-        async with aclosing(connect(requests_per_minute=1, **DEAR)) as client:
+        async with aclosing(connect(requests_per_minute=1, **COSTLY)) as client:
             calls = asyncio.gather(*(client.complete(question()) for _ in range(2)))
             while not provider.count:
                 await asyncio.sleep(0.01)

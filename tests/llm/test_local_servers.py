@@ -90,9 +90,9 @@ def schema_in(seen):
     return seen.body["response_format"]["json_schema"]["schema"]["properties"]
 
 
-def test_the_schema_bounds_the_list_and_the_reason_and_keeps_the_order(provider, connect, ask):
+def test_the_schema_bounds_the_list_and_the_reason_and_sorts_the_names(provider, connect, ask):
     ask(connect(), candidates=("B", "A"))
-    names = {"type": "string", "enum": ["B", "A"]}
+    names = {"type": "string", "enum": ["A", "B"]}
     assert schema_in(provider.requests[0]) == {
         "ranking": {"type": "array", "items": names, "minItems": 2, "maxItems": 2},
         "reason": {"type": "string", "maxLength": 1000},
@@ -112,7 +112,6 @@ def test_bounds_are_left_out_where_they_are_refused_and_the_schema_stays(provide
     ("say", "cause"),
     [
         (Say('{"ranking": [' + '"CART", ' * 900, cut_off=True, output_tokens=4096), "repeat"),
-        (Say("Half", cut_off=True, input_tokens=4000, output_tokens=96), "context"),
         (Say("Half", cut_off=True, output_tokens=4096), "higher --max-tokens"),
     ],
 )
@@ -120,7 +119,7 @@ def test_a_reply_that_is_cut_off_is_given_its_true_cause(
     say, cause, provider, connect, ask, events
 ):
     provider.queue(say)
-    advice = ask(connect()).cut_off_advice
+    advice = ask(connect(max_tokens=4096)).cut_off_advice
     assert (cause in advice, "higher --max-tokens" in advice) == (True, "higher" in cause)
     assert [advice in event.message for event in events] == [True]
 
@@ -235,7 +234,7 @@ def test_a_server_that_ignores_the_grammar_is_noticed(provider, connect, ask, ev
 def test_a_run_is_not_marked_constrained_if_one_reply_broke_the_grammar(provider, tiny_suite):
     provider.script = json.dumps({"ranking": CANDIDATES})
     provider.queue(Say("Let me see", cut_off=True))
-    model = provider.settings("openai", structured_output="grammar")
+    model = provider.settings("openai", structured_output="grammar", max_tokens=20)
     [logged] = run(agent="briefed", suite="tiny", sample=1, model=model)
     assert [call.reply.decoding for call in logged.calls()] == ["free", "constrained"]
     assert show(logged).as_dict()["usage"]["constrained"] is False

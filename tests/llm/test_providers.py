@@ -75,7 +75,7 @@ def test_an_empty_cut_off_reply_keeps_its_cost_and_brings_a_hint(
     wire, provider, connect, ask, events
 ):
     provider.queue(Say(cut_off=True))
-    client = connect(wire, price=PRICE)
+    client = connect(wire, price=PRICE, max_tokens=20)
     reply = ask(client)
     assert (reply.text, reply.cut_off, reply.cost) == ("", True, pytest.approx(0.0004))
     assert "max_tokens" in events[0].message
@@ -127,7 +127,7 @@ def test_a_self_hosted_model_gets_its_own_settings(provider, connect, ask):
     [
         ("openai", "temperature", "Unsupported value: 'temperature' does not support 0."),
         ("openai", "seed", "Unrecognized request argument supplied: seed"),
-        ("openai", "max_tokens", "max_tokens is too large: 4096."),
+        ("openai", "max_tokens", "Unknown parameter: max_tokens."),
         ("openai", "response_format", "This response_format type is unavailable now"),
         ("anthropic", "temperature", "`temperature` may only be set to 1 when thinking is enabled"),
         ("gemini", "response_format", "JSON mode is not enabled for this model"),
@@ -154,7 +154,7 @@ def test_max_tokens_takes_the_name_that_the_server_asks_for(provider, connect, a
 
 
 def test_max_tokens_is_not_left_out_under_a_cost_limit(provider, connect, ask):
-    provider.queue(Fail(400, "max_tokens is too large"))
+    provider.queue(Fail(400, "Unknown parameter: max_tokens."))
     with pytest.raises(FatalProviderError, match="--max-cost"):
         ask(connect(price=PRICE, budget=Budget(1)))
 
@@ -212,13 +212,13 @@ def test_opaque_fields_go_back_intact(wire, extra, mark, provider, connect, ask,
 
 
 def test_an_unknown_field_of_the_message_goes_back_where_it_was(provider, connect, ask, question):
-    call = {"id": "a", "type": "function", "function": {"name": "look", "arguments": "{oops"}}
+    call = {"id": "abcdefghi", "type": "function", "function": {"name": "look", "arguments": "{ }"}}
     message = {"role": "assistant", "tool_calls": [call], "state": {"blob": [1, 2]}}
     provider.queue(Raw({"choices": [{"message": message, "finish_reason": "tool_calls"}]}))
     client = connect()
     reply = ask(client, tools=TOOLS)
     ask(client, tools=TOOLS, messages=after_tool(question, reply))
-    assert (reply.tool_calls[0].arguments, provider.requests[1].messages[1]) == ("{oops", message)
+    assert (reply.tool_calls[0].arguments, provider.requests[1].messages[1]) == ("{ }", message)
 
 
 @pytest.mark.parametrize(
@@ -285,9 +285,9 @@ def test_a_setting_that_has_worked_is_never_left_out(message, provider, connect,
     [
         (
             "The maximum context length is 4096 (904 in the messages, 4096 in the completion)",
-            "lower max_tokens",
+            "Lower max_tokens",
         ),
-        ("input length and `max_tokens` exceed context limit", "lower max_tokens"),
+        ("input length and `max_tokens` exceed context limit", "Lower max_tokens"),
         (
             "Could not finish the message. Please try again with higher max_tokens.",
             "Raise max_tokens",
@@ -297,7 +297,7 @@ def test_a_setting_that_has_worked_is_never_left_out(message, provider, connect,
 )
 def test_one_requests_length_or_output_changes_no_setting(message, advice, provider, connect, ask):
     provider.queue(Fail(400, message))
-    client = connect()
+    client = connect(max_tokens=4096)
     with pytest.raises(ProviderError, match=advice):
         ask(client)
     assert {"max_tokens", "response_format"} <= set(ask(client).sent)
@@ -305,8 +305,8 @@ def test_one_requests_length_or_output_changes_no_setting(message, advice, provi
 
 def test_a_thinking_budget_above_max_tokens_asks_for_more(provider, connect, ask):
     provider.queue(Fail(400, "`max_tokens` must be greater than `thinking.budget_tokens`."))
-    with pytest.raises(FatalProviderError, match="Raise max_tokens or lower reasoning_effort"):
-        ask(connect("anthropic", price=PRICE, budget=Budget(1)))
+    with pytest.raises(ProviderError, match="Raise max_tokens or lower reasoning_effort"):
+        ask(connect("anthropic", max_tokens=1000))
 
 
 @pytest.mark.parametrize("route", ["openai", "hosted_vllm", "openrouter"])
@@ -328,7 +328,7 @@ def test_content_in_parts_is_joined(route, provider, connect, ask):
 )
 def test_the_finish_reason_is_the_providers_own_word(wire, word, provider, connect, ask):
     provider.queue(Say("Half", cut_off=True))
-    assert ask(connect(wire)).finish_reason == word
+    assert ask(connect(wire, max_tokens=20)).finish_reason == word
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from synthony_eval import ProviderError, Reply
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.retries import http_fault
+from synthony_eval.llm.faults import http_fault
 from synthony_eval.llm.transport import Transport
 from tests.provider.script import MIXED_FAULTS, Fail, Raw, Say, ranking, together
 from tests.provider.server import WIRES, Provider
@@ -198,6 +198,21 @@ def test_a_redirect_is_not_followed(provider, connect, ask):
         with pytest.raises(FatalProviderError, match="Redirects"):
             ask(connect())
         assert other.count == 0
+
+
+def test_latency_leaves_out_retries_and_work_on_the_event_loop(provider, connect, question):
+    provider.queue(Fail(503, delay=0.5), Say("Done", delay=0.03))
+
+    async def scene():
+        async with aclosing(connect()) as client:
+            call = asyncio.create_task(client.complete(question()))
+            while provider.count < 2:
+                await asyncio.sleep(0.001)
+            time.sleep(0.5)  # As fitting a fold or importing a module would.
+            return await call
+
+    reply = asyncio.run(scene())
+    assert (0.03 <= reply.seconds < 0.5, reply.retries) == (True, 1)
 
 
 def test_concurrency_is_bounded(provider, connect, ask_many):

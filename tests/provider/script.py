@@ -24,7 +24,13 @@ class Seen:
 
     @property
     def messages(self):
-        return self.body.get("messages") or self.body.get("contents") or []
+        return self.body.get("messages") or self.body.get("contents") or self.body.get("input", [])
+
+    @property
+    def max_tokens(self):
+        options = self.body.get("options") or self.body.get("generationConfig") or self.body
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+        return next((options[name] for name in names if name in options), None)
 
     @property
     def text(self):
@@ -70,6 +76,10 @@ class Say:
     output_tokens: int = 20
     """Reasoning tokens included."""
     reasoning_tokens: int = 0
+    reasoning: str = ""
+    """Sent apart from the text, as `reasoning_content`."""
+    stream: bool = False
+    """Sent as a stream, even if none was asked for."""
     usage: bool = True
     delay: float = 0
 

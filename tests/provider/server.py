@@ -9,6 +9,7 @@ from collections import Counter, deque
 from contextlib import suppress
 
 from tests.provider import wires
+from tests.provider.rules import Rules
 from tests.provider.script import Drop, Fail, Raw, Say, Seen, echo
 
 WIRES = ("openai", "anthropic", "gemini", "ollama")
@@ -24,6 +25,7 @@ class Provider:
     """Gives the answers in its queue, and then whatever `script(seen)` returns.
 
     An answer is a string, `Say`, `Fail`, `Raw` or `Drop`, or a function from `Seen` to one.
+    A request that breaks any provider's rule is refused instead.
     """
 
     model = _ROUTES["openai"][0]
@@ -38,6 +40,8 @@ class Provider:
         """The dollars billed for each model's name. A call is billed even if its caller dies."""
         self.serves = None
         """What `GET /models` lists: names, or whole entries. Without it, that path is a 404."""
+        self.refusals = []
+        """The message of each refusal for a broken rule."""
         self.requests = []
         self.other_paths = []
         """Requests for anything but a chat completion."""
@@ -48,7 +52,7 @@ class Provider:
         self.count = self.most_at_once = 0
         self._record, self._at_once = record, 0
         self._queue, self._lock, self._closing = deque(), threading.Lock(), threading.Event()
-        self._connections = set()
+        self._connections, self._rules = set(), Rules()
         self._server = _Server((host, port), _Handler)
         self._server.provider = self
         self.origin = f"http://{host}:{self._server.server_address[1]}"
@@ -90,9 +94,7 @@ class Provider:
         if method == "GET" and path == "/count":
             return Raw({"count": self.count, "most_at_once": self.most_at_once})
         if method == "GET" and path.partition("?")[0].endswith(("/models", "/api/tags")):
-            entries = [
-                {"id": each} if isinstance(each, str) else each for each in self.serves or ()
-            ]
+            entries = [{"id": it} if isinstance(it, str) else it for it in self.serves or ()]
             return Raw({"data": entries}) if entries else Raw("404 page not found", 404)
         if method == "GET" and path.startswith("/props"):
             return Raw(self.props) if self.props else Raw("404 page not found", 404)
@@ -108,7 +110,11 @@ class Provider:
             self.most_at_once = max(self.most_at_once, self._at_once)
             if self._record:
                 self.requests.append(seen)
-            answer = self._queue.popleft() if self._queue else player or self.script
+            if broken := self._rules.broken_by(seen):
+                self.refusals.append(broken)
+                answer = Fail(400, broken)
+            else:
+                answer = self._queue.popleft() if self._queue else player or self.script
         try:
             answer = answer(seen) if callable(answer) else answer
             answer = Say(answer) if isinstance(answer, str) else answer
@@ -124,7 +130,11 @@ class Provider:
             with self._lock:
                 self._at_once -= 1
         if isinstance(answer, Say):
-            return Raw(wires.REPLIES[wire](answer, seen.body))
+            reply = wires.REPLIES[wire](answer, seen.body)
+            self._rules.note_answer(wire, reply)
+            if answer.stream or seen.body.get("stream"):
+                return Raw(wires.as_stream(wire, reply), 200, {"Content-Type": "text/event-stream"})
+            return Raw(reply)
         if isinstance(answer, Fail):
             headers = {} if answer.retry_after is None else {"Retry-After": answer.retry_after}
             return Raw(wires.error(wire, answer), answer.status, headers)

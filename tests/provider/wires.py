@@ -25,6 +25,8 @@ def _as_object(arguments):
 
 def _openai(say, request):
     message = {"role": "assistant", "content": say.text or None}
+    if say.reasoning:
+        message["reasoning_content"] = say.reasoning
     if say.refusal:
         message |= {"content": None, "refusal": say.text}
     if say.calls:
@@ -58,6 +60,10 @@ def _openai(say, request):
     } | ({"usage": usage} if say.usage else {})
 
 
+def _thinking():
+    return {"type": "thinking", "thinking": "Let me see.", "signature": f"c2lnbmVk{next(_ids)}"}
+
+
 def _anthropic(say, request):
     content = [{"type": "text", "text": say.text}] if say.text else []
     forced = request.get("tool_choice", {}).get("name")
@@ -66,17 +72,11 @@ def _anthropic(say, request):
         block = {"type": "tool_use", "id": "toolu_0", "name": forced, "input": json.loads(say.text)}
         content = [block]
     if say.reasoning_tokens:
-        content.insert(0, {"type": "thinking", "thinking": "Let me see.", "signature": "c2lnbmVk"})
-    content += [
-        {
-            "type": "tool_use",
-            "id": f"toolu_{next(_ids)}",
-            "name": call.name,
-            "input": _as_object(call.arguments),
-            **call.extra,
-        }
-        for call in say.calls
-    ]
+        content.insert(0, _thinking())
+    for number, call in enumerate(say.calls):
+        content += [_thinking()] if number and say.reasoning_tokens else []
+        block = {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": call.name}
+        content.append(block | {"input": _as_object(call.arguments), **call.extra})
     stop = "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn"
     usage = {"input_tokens": say.input_tokens, "output_tokens": say.output_tokens}
     return {
@@ -129,11 +129,14 @@ def _ollama(say, request):
 
 
 def _responses(say, request):
-    output = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk"}]
+    sealed = f"c2VhbGVk{next(_ids)}"
+    output = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": sealed}]
     if say.text:
         content = [{"type": "output_text", "text": say.text, "annotations": []}]
         message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
-        output.append(message | {"content": content})
+        output.append(
+            message | {"content": content, "phase": "commentary" if say.calls else "final_answer"}
+        )
     output += [
         {
             "type": "function_call",
@@ -179,6 +182,68 @@ REPLIES = {
     "responses": _responses,
     "cohere": _cohere,
 }
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def _openai_events(body):
+    (choice,) = body["choices"]
+    message = choice["message"]
+    deltas = [{"role": "assistant", "content": None}]
+    for key in ("reasoning_content", "content"):
+        deltas += [{key: half} for half in _halves(message.get(key) or "")]
+    for index, call in enumerate(message.get("tool_calls", ())):
+        first, second = _halves(call["function"]["arguments"])
+        opening = call | {"index": index, "function": call["function"] | {"arguments": first}}
+        rest = {"index": index, "id": "", "function": {"name": None, "arguments": second}}
+        deltas += [{"tool_calls": [opening]}, {"tool_calls": [rest]}]
+    chunk = body | {"object": "chat.completion.chunk", "usage": None}
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield chunk | {"choices": [], "usage": body.get("usage")}
+
+
+def _anthropic_events(body):
+    started = {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": body | started}
+    for index, block in enumerate(body["content"]):
+        if block["type"] == "tool_use":
+            key, text, empty = "partial_json", json.dumps(block["input"]), {"input": {}}
+        else:
+            key, text, empty = block["type"], block[block["type"]], {block["type"]: ""}
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        for half in _halves(text):
+            yield {
+                "type": "content_block_delta",
+                "index": index,
+                "delta": {"type": "delta", key: half},
+            }
+        yield {"type": "content_block_stop", "index": index}
+    usage = {"output_tokens": body["usage"]["output_tokens"]}
+    yield {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def _responses_events(body):
+    yield {"type": "response.created", "response": body | {"status": "in_progress", "output": []}}
+    yield {"type": "response.output_text.delta", "delta": "The start"}
+    yield {"type": "response.completed", "response": body}
+
+
+def as_stream(wire, body):
+    """A reply's body as the text of a stream."""
+    if wire == "ollama":
+        first, second = _halves(body["message"]["content"])
+        start = {"message": {"role": "assistant", "content": first}, "done": False}
+        end = body | {"message": body["message"] | {"content": second}}
+        return f"{json.dumps(start)}\n{json.dumps(end)}\n"
+    events = {"openai": _openai_events, "anthropic": _anthropic_events}.get(wire, _responses_events)
+    text = "".join(f"data: {json.dumps(event)}\n\n" for event in events(body))
+    return text + ("data: [DONE]\n\n" if wire == "openai" else "")
+
 
 _KINDS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT"),

@@ -141,8 +141,6 @@ def ollama(folder, *, has_tools):
     }
     server = Server([program, "serve"], port, folder, "/api/version", variables)
     server.settings = {"name": "ollama/smollm2", "api_base": server.origin}
-    # By default Ollama penalizes recent tokens, which makes this model leave out a name.
-    server.settings["params"] = {"repeat_penalty": 1}
     lines = [f'FROM "{model}"', "PARAMETER num_thread 1"]
     lines += [f'TEMPLATE """{OLLAMA_TEMPLATE}"""'] if has_tools else []
     (folder / "Modelfile").write_text("\n".join(lines))

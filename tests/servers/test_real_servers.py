@@ -47,8 +47,7 @@ def run(tiny_suite, cli):
         Path("short.j2").write_text(prompt)
         agent = {"format": 1, "strategy": "llm", "prompt": "short.j2"} | (agent or {})
         Path("short.yaml").write_text(yaml.safe_dump(agent))
-        # The timeout allows for a busy machine.
-        model = server.settings | {"max_tokens": 64, "timeout": 300, "retry_wait": 0.01} | settings
+        model = server.settings | settings
         Path("experiment.yaml").write_text(yaml.safe_dump({"models": [model]}))
         flags = ("--agent", "short.yaml", "--suite", "tiny", "--sample", cases, "--json")
         outcome = cli("run", "experiment.yaml", *flags)

@@ -1,7 +1,10 @@
 """Replies on disk, one JSON file each, so that no question is paid for twice."""
 
 import json
-from dataclasses import replace
+import math
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -9,62 +12,31 @@ from synthony_eval.files.resources import cache_dir, digest, write_atomically
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import SECRET_NAME, redact_settings
-from synthony_eval.llm.settings import KEEPS_ITS_TEMPERATURE, SETTINGS
+from synthony_eval.llm.settings import SETTINGS
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the same settings and request would be put to a model in another way."""
+
+DEFAULT_DAYS = 3
 
 _IN_KEY = {name for name, setting in SETTINGS.items() if setting.in_cache_key}
 
 
-def model_key(route: Route) -> str:
-    """Return a digest of all that can change a model's replies. The API key is not part of it."""
-    unlabelled = route.settings.model_copy(update={"label": None})  # Placeholders hold the label.
-    settings = redact_settings(unlabelled).model_dump(include=_IN_KEY)
-    if settings["tool_protocol"] == "auto":
-        del settings["tool_protocol"]  # The first release had no such setting.
-    # Redaction errs towards hiding, and a header or query that it hides may choose the backend.
-    query = parse_qsl((route.settings.api_base or "").partition("?")[2])
-    public = _without_keys({"query": dict(query), "params": route.settings.params})
-    model: object = route.model
-    if folder := route.folder:
-        files = [(path.name, path.stat()) for path in sorted(folder.glob("*")) if path.is_file()]
-        model = [str(folder), [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]]
-    return digest(json.dumps([route.provider, model, settings, public], sort_keys=True))
-
-
-def former_model_key(route: Route) -> str | None:
-    """Return the key that the first release used, if it sent this model another temperature."""
-    if route.settings.temperature is not None or not KEEPS_ITS_TEMPERATURE.search(route.model):
-        return None
-    return model_key(
-        replace(route, settings=route.settings.model_copy(update={"temperature": 0.0}))
-    )
-
-
-def _without_keys(value: object) -> object:
-    if not isinstance(value, dict):
-        return value
-    return {str(k): _without_keys(v) for k, v in value.items() if not SECRET_NAME.search(str(k))}
-
-
-def reply_key(model: str, request: Request) -> str:
-    """Return the cache key of a request to the model whose `model_key` is given."""
-    asked = request.model_dump(exclude_defaults=True)
-    return digest(json.dumps([FORMAT, model, asked], sort_keys=True))
-
-
 class ReplyCache:
-    """A folder of replies. Processes may share it, since an entry appears whole or not at all."""
+    """A folder of replies. Processes may share it, since an entry appears whole or not at all.
+
+    Args:
+        folder: By default, `replies` in the cache folder.
+        days: How long a reply is used. By default three days, since a model can change behind its
+            name, and for ever for the embedded model. With 0, replies are only written.
+    """
 
     def __init__(self, folder: Path | None = None, *, days: float | None = None) -> None:
-        self.days = days
         self.folder = (folder or cache_dir() / "replies").absolute()
+        self.days = days
 
     def get(self, key: str) -> Reply | None:
-        """Return the stored reply, marked as cached. A damaged entry is a miss."""
-        if self.days == 0:
-            return None
+        """Return the stored reply, of any age, marked as cached. A damaged entry is a miss."""
         try:
             entry = json.loads(self._path(key).read_bytes())
             if (entry["format"], entry["key"]) != (FORMAT, key):
@@ -73,11 +45,6 @@ class ReplyCache:
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
 
-    def get_former(self, key: str) -> Reply | None:
-        """Return the stored reply only if the first release stored it, with no `served_model`."""
-        reply = self.get(key)
-        return reply if reply and "served_model" not in reply.model_fields_set else None
-
     def put(self, key: str, reply: Reply) -> None:
         """Store a reply, or raise a `StorageError` and leave nothing behind."""
         entry = json.dumps({"format": FORMAT, "key": key, "reply": reply.model_dump()})
@@ -85,3 +52,71 @@ class ReplyCache:
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key[:2]}/{key[2:]}.json"
+
+
+class ModelCache:
+    """One model's part of a `ReplyCache`.
+
+    For a server of the user's own, the key includes what the server says that it serves. Its last
+    answer is kept, so that replies are still found while the server is off.
+    """
+
+    def __init__(self, cache: ReplyCache, route: Route) -> None:
+        self._cache, self._route, self._key = cache, route, _model_key(route)
+        default = math.inf if route.is_embedded else DEFAULT_DAYS
+        self._days = default if cache.days is None else cache.days
+        self._last_served = cache.folder / f"{self._key}.served"
+        self._names_replied: list[str | None] = []
+
+    def get(self, request: Request) -> Reply | None:
+        """Return the reply to a request, unless there is none or it is too old."""
+        reply = self._cache.get(self._key_of(request)) if self._days else None
+        with suppress(ValueError, TypeError):
+            if reply and reply.created:
+                age = datetime.now(UTC) - datetime.fromisoformat(reply.created)
+                return reply if age.total_seconds() < self._days * 86_400 else None
+        return None
+
+    def put(self, request: Request, reply: Reply) -> None:
+        """Store a reply, or raise a `StorageError`."""
+        # The server is asked again at its first reply, and whenever a reply names another model.
+        if self._route.is_own_server and self._names_replied != [reply.served_model]:
+            self._names_replied = [reply.served_model]
+            self._served = self._ask_server() or ""
+            write_atomically(self._last_served, self._served.encode(), durable=False)
+        self._cache.put(self._key_of(request), reply)
+
+    @cached_property
+    def _served(self) -> str:
+        try:
+            last = self._last_served.read_text(errors="replace")
+        except OSError:
+            return ""  # Nothing is cached for such a server, so it need not be asked.
+        return self._ask_server() or last
+
+    def _ask_server(self) -> str | None:
+        # This imports httpx, which most commands can do without.
+        from synthony_eval.llm.server_facts import served_models
+
+        return served_models(self._route)
+
+    def _key_of(self, request: Request) -> str:
+        asked = request.model_dump(exclude_defaults=True)
+        return digest(json.dumps([FORMAT, self._key, self._served, asked], sort_keys=True))
+
+
+def _model_key(route: Route) -> str:
+    """Return a digest of the settings that can change a reply. The API key is not part of it."""
+    unlabelled = route.settings.model_copy(update={"label": None})  # Placeholders hold the label.
+    settings = redact_settings(unlabelled).model_dump(include=_IN_KEY)
+    # Redaction errs towards hiding, and a header or query that it hides may choose the backend.
+    query = parse_qsl((route.settings.api_base or "").partition("?")[2])
+    public = _without_keys({"query": dict(query), "params": route.settings.params})
+    model = [str(route.folder or route.model), route.saved_files]
+    return digest(json.dumps([route.provider, model, settings, public], sort_keys=True))
+
+
+def _without_keys(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return {str(k): _without_keys(v) for k, v in value.items() if not SECRET_NAME.search(str(k))}

@@ -1,22 +1,18 @@
-"""How a request is put to one model, and what is sent instead of a part that its server refuses.
+"""How a request is put to one model: its messages, options, schema, tools and prompt caching."""
 
-The parts of a call are its options, its schema, its tools and its prompt caching.
-"""
-
-import re
+import json
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from synthony_eval.llm import json_tools, price_list
 from synthony_eval.llm.chat import Decoding, Message, Request
+from synthony_eval.llm.conversation import valid_conversation
 from synthony_eval.llm.cost import estimate_tokens
-from synthony_eval.llm.grammar import ranking_grammar
-from synthony_eval.llm.retries import Fault
+from synthony_eval.llm.ranking_formats import ranking_grammar, ranking_schema
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
 
-_LONGEST_REASON = 1000
 # In tokens. A small model may never stop, and would only meet its timeout.
 _LONGEST_EMBEDDED_TEXT = 256
 # About 512 tokens, the shortest prefix that any provider caches.
@@ -25,48 +21,6 @@ _SMALLEST_OLLAMA_CONTEXT = 8192
 # Where providers' formats nest their options, and how they name a setting of reasoning.
 _OPTION_GROUPS = ("options", "generationConfig", "thinkingConfig", "reasoning", "output_config")
 _REASONING_OPTIONS = ("think", "thinking", "thinkingConfig")
-# How servers' errors name each part of a call that it can do without.
-_NAMES_IN_ERRORS = {
-    "temperature": r"temperature",
-    "seed": r"seed\b",
-    "max_tokens": r"max_?(output_?)?tokens|num_predict",
-    "max_completion_tokens": r"max_completion_tokens",
-    "reasoning_effort": r"reasoning[_. ]effort|think(ing)?",
-    "response_format": r"response_?(format|(json_?)?schema|mime)|output_format|json.mode"
-    r"|invalid format\b|(json_)?schema|structured.output|grammar|json_tool_call|text\.format",
-    "grammar": r"grammar",
-    "schema_bounds": r"m(in|ax)_?(items|length)|too (many states|complex)|repetitions",
-    "prompt_caching": r"cache_?control|prompt.cach|cache_?point",
-    "tool_choice": r"tool_choice",
-    "tools": r"tools\b(?![.\[])|tool[ _-](use|call(ing|s)?|choice)\b(?![.\[])|function.call",
-    "system": r"system\W+(role|message|prompt|instruction)|role.{0,30}system|developer instruction",
-}
-_REFUSAL = re.compile(
-    r"support|unknown|unrecogni[sz]ed|unexpected|not (allowed|permitted|enabled|available|implem)"
-    r"|unavailable|requires|extra (inputs|fields)|disabled",
-    re.IGNORECASE,
-)
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input) is too long|max_model_len"
-    r"|inputs?\W+tokens\W+\+",
-    re.IGNORECASE,
-)
-_TOO_SHORT = re.compile(
-    r"max_\w*tokens\W+must be (greater|larger|at least)|(higher|larger)\W+max_\w*tokens",
-    re.IGNORECASE,
-)
-# The server took the settings, and found fault with what the model then wrote.
-_AFTER_WRITING = re.compile(
-    r"generated json|fail\w* to (generate|validate|call)|failed_generation|could not finish",
-    re.IGNORECASE,
-)
-_INSTEAD = {
-    "response_format": "Asking for a plain reply instead",
-    "schema_bounds": "Sending the schema without bounds instead",
-    "tools": "Describing the tools in the prompt instead",
-    "system": "Sending the system message as the user's instead",
-}
-_MOST_GROWTH_OF_MAX_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -110,13 +64,15 @@ class CallBuilder:
     """Prepares the calls to one model.
 
     Attributes:
-        left_out: The parts that its calls go without. `ParameterFallbacks` adds to them.
-        max_tokens: The limit on a reply. It starts as the model's setting.
+        left_out: The parts that its calls go without. `Fallbacks` adds to them.
+        demanded: What its server has asked for: `stream` or `responses_api`.
+        max_tokens: The limit with which each request starts.
     """
 
     def __init__(self, route: Route) -> None:
         self._route, settings = route, route.settings
         self.left_out = {"max_completion_tokens"}
+        self.demanded: set[str] = set()
         self.max_tokens = settings.token_limit
         self._ollama_context = _SMALLEST_OLLAMA_CONTEXT
         stored = redact_settings(settings)
@@ -137,59 +93,55 @@ class CallBuilder:
         }
         self.left_out |= {name for name, applies in leave_out.items() if applies}
 
-    def prepare(self, request: Request) -> PreparedCall:
+    def prepare(self, request: Request, max_tokens: int) -> PreparedCall:
         """Return the call that puts a request to the model."""
-        settings = self._route.settings
+        route, settings = self._route, self._route.settings
         seed = (request.seed + request.sample) % 2**31  # Gemini takes only 32 bits, signed.
-        messages = deepcopy(list(request.messages))
-        if self._route.is_embedded:
-            sent: dict[str, Any] = {"temperature": settings.temperature or 0.0, "seed": seed}
-            if request.candidates:
-                return PreparedCall(request, messages, {}, sent, self.max_tokens, "constrained")
-            limit = sent["max_tokens"] = min(self.max_tokens, _LONGEST_EMBEDDED_TEXT)
-            return PreparedCall(request, messages, {}, sent, limit)
-        options: dict[str, Any] = {
-            "temperature": settings.temperature,
-            "max_tokens": self.max_tokens,
-            "max_completion_tokens": self.max_tokens,
-            "seed": seed,
+        options: dict[str, Any] = {"temperature": settings.temperature, "seed": seed}
+        if route.is_embedded:
+            options["temperature"] = settings.temperature or 0.0
+            if not request.candidates:
+                max_tokens = options["max_tokens"] = settings.max_tokens or _LONGEST_EMBEDDED_TEXT
+            messages = self._messages(request, has_schema=False)
+            how: Decoding = "constrained" if request.candidates else "free"
+            return PreparedCall(request, messages, {}, options, max_tokens, how)
+        options |= {
+            "max_tokens": max_tokens,
+            "max_completion_tokens": max_tokens,
             "reasoning_effort": settings.reasoning_effort,
         }
         protocol: Literal["native", "json"] | None = None
-        grammar = None
-        takes_grammar = settings.structured_output == "grammar" and bool(request.candidates)
+        grammar, wants_ranking = None, request.candidates and not request.free_text
         if request.tools and "tools" in self.left_out:
-            protocol, messages = "json", json_tools.as_plain_messages(request)
+            protocol = "json"
         elif request.tools:
             protocol = "native"
             options |= self._tool_options(request)
-        elif not request.free_text and takes_grammar:
-            grammar = ranking_grammar(request.candidates)
         elif request.response_schema:
-            schema = {"name": "answer", "schema": request.response_schema}
-            options["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif request.candidates and not request.free_text:
-            is_bounded = "schema_bounds" not in self.left_out
-            options["response_format"] = _schema(request, is_bounded=is_bounded)
-        if "system" in self.left_out:
-            messages = json_tools.join_turns(map(_as_users_if_system, messages))
-        if self._route.provider == "ollama_chat" and "num_ctx" not in settings.params:
-            options["num_ctx"] = self._context_for(request)
+            options["response_format"] = _response_format(request.response_schema, strict=False)
+        elif wants_ranking and settings.structured_output == "grammar":
+            grammar = ranking_grammar(request.candidates)
+        elif wants_ranking:
+            schema = ranking_schema(request, is_bounded="schema_bounds" not in self.left_out)
+            options["response_format"] = _response_format(schema, strict=True)
+        if route.provider == "ollama_chat":
+            options |= self._ollama_options(request, max_tokens)
         options = {k: v for k, v in options.items() if v is not None and k not in self.left_out}
+        messages = self._messages(request, has_schema="response_format" in options)
 
-        sent = {**self._always_sent, **options}
+        sent = {**self._always_sent, **options, **dict.fromkeys(sorted(self.demanded), True)}
         if "tools" in sent:
             sent["tools"] = [tool.name for tool in request.tools]
         if has_schema := "response_format" in sent:
             sent["response_format"] = "json_schema"
-            if "schema_bounds" not in self.left_out:
+            if wants_ranking and "schema_bounds" not in self.left_out:
                 sent["schema_bounds"] = True
         if "prompt_caching" not in self.left_out and _has_long_system_message(messages):
             self._mark_for_caching(messages, goes_on=bool(request.tools))
             sent["prompt_caching"] = True
 
         options |= deepcopy(settings.params)
-        if self._route.provider == "ollama_chat":
+        if route.provider == "ollama_chat":
             # Otherwise Ollama silently cuts a prompt that is too long.
             never_cut = {"truncate": False, "shift": False}
             options["extra_body"] = never_cut | (options.get("extra_body") or {})
@@ -197,7 +149,21 @@ class CallBuilder:
         if grammar:
             options["extra_body"] = (options.get("extra_body") or {}) | {"grammar": grammar}
             sent["grammar"], decoding = True, "constrained"
-        return PreparedCall(request, messages, options, sent, self.max_tokens, decoding, protocol)
+        return PreparedCall(request, messages, options, sent, max_tokens, decoding, protocol)
+
+    def _messages(self, request: Request, *, has_schema: bool) -> list[Message]:
+        messages = list(request.messages)
+        if request.tools and "tools" in self.left_out and not self._route.is_embedded:
+            turns = {"messages": valid_conversation(messages)}
+            messages = json_tools.as_plain_messages(request.model_copy(update=turns))
+        if request.response_schema and not has_schema:
+            wanted = (
+                f"Answer with JSON that fits this schema: {json.dumps(request.response_schema)}"
+            )
+            messages.append({"role": "user", "content": wanted})
+        if "system" in self.left_out:
+            messages = [m | {"role": "user"} if m["role"] == "system" else m for m in messages]
+        return deepcopy(valid_conversation(messages))
 
     def _tool_options(self, request: Request) -> dict[str, Any]:
         # Ollama has no tool_choice, and does not mind a history of undeclared tools.
@@ -206,11 +172,17 @@ class CallBuilder:
         tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
         return {"tools": tools, "tool_choice": "none" if request.must_answer else None}
 
-    def _context_for(self, request: Request) -> int:
-        """Return a context for Ollama. It only grows, since each new size reloads the model."""
-        while self._ollama_context < 1.5 * estimate_tokens(request) + self.max_tokens:
+    def _ollama_options(self, request: Request, max_tokens: int) -> dict[str, Any]:
+        """Return what Ollama is sent in place of its defaults, unless the user's params say."""
+        # The context only grows, since each new size reloads the model.
+        while self._ollama_context < 1.5 * estimate_tokens(request) + max_tokens:
             self._ollama_context *= 2
-        return self._ollama_context
+        params = self._route.settings.params
+        options = {"num_ctx": self._ollama_context}
+        if "frequency_penalty" not in params:  # LiteLLM sends that one as repeat_penalty.
+            # Ollama's own penalty punishes each name that the prompt has just listed.
+            options["repeat_penalty"] = 1
+        return {name: value for name, value in options.items() if name not in params}
 
     def _mark_for_caching(self, messages: list[Message], *, goes_on: bool) -> None:
         """Mark the system message, which cases share, as the end of a prefix to cache."""
@@ -231,117 +203,6 @@ def _has_long_system_message(messages: list[Message]) -> bool:
     return False
 
 
-def _as_users_if_system(message: Message) -> Message:
-    return {**message, "role": "user"} if message["role"] == "system" else message
-
-
-def _schema(request: Request, *, is_bounded: bool) -> dict[str, Any]:
-    """Return the schema of an answer. Its bounds keep a small model from writing on for ever."""
-    candidates = request.candidates
-    # The names keep the order shown, since the model sees them here too.
-    names = {"type": "string", "enum": list(candidates)}
-    ranking: dict[str, Any] = {"type": "array", "items": names}
-    reason: dict[str, Any] = {"type": "string"}
-    if is_bounded:
-        ranking |= {"minItems": len(candidates), "maxItems": len(candidates)}
-        reason |= {} if request.reason_first else {"maxLength": _LONGEST_REASON}
-    parts = [("ranking", ranking), ("reason", reason)]
-    properties = dict(reversed(parts) if request.reason_first else parts)
-    schema = {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-    return {
-        "type": "json_schema",
-        "json_schema": {"name": "answer", "strict": True, "schema": schema},
-    }
-
-
-class ParameterFallbacks:
-    """Learns from a server's errors which parts of a call it refuses, and tells the builder."""
-
-    def __init__(self, route: Route, builder: CallBuilder) -> None:
-        self._route, self._builder = route, builder
-        self._accepted: set[str] = set()
-
-    def accept(self, call: PreparedCall) -> None:
-        """Note that a call got a reply, so that its settings are never again left out."""
-        self._accepted.update(call.parts)
-
-    def refused_setting(self, call: PreparedCall, fault: Fault) -> str | None:
-        """Return the setting that the server refuses: the first one that its error names."""
-        if _TOO_LONG.search(fault.message) or _AFTER_WRITING.search(fault.message):
-            return None
-        is_outright = bool(_REFUSAL.search(fault.message))
-        # Some servers refuse with a 404, 500 or 501; then only plain words are believed.
-        if fault.status not in (400, 422) and not (is_outright and fault.status in (404, 500, 501)):
-            return None
-        words = {name: _NAMES_IN_ERRORS[name] for name in call.parts if name in _NAMES_IN_ERRORS}
-        if "max_tokens" in words:
-            # LiteLLM renames it for some models, so the server may know it by either name.
-            words["max_tokens"] += "|max_completion_tokens"
-        if not is_outright:
-            # An error that merely mentions these is about one conversation.
-            words = {k: v for k, v in words.items() if k not in ("tools", "system")}
-        words |= {name: re.escape(name) + r"\b" for name in self._route.settings.params}
-        message = re.sub(rf"\b{re.escape(self._route.model)}\b", "", fault.message)
-        mentions = [
-            (match.start(), name)
-            for name, pattern in words.items()
-            if (match := re.search(rf"(?<![a-z])(?:{pattern})", message, re.IGNORECASE))
-        ]
-        name = min(mentions)[1] if mentions else None
-        if any(name == "schema_bounds" for _, name in mentions):
-            name = "schema_bounds"  # Such an error names the schema first.
-        return None if name in self._accepted - self._builder.left_out else name
-
-    def obstacle(self, name: str, call: PreparedCall, fault: Fault, *, is_capped: bool) -> str:
-        """Return what the user must do if calls cannot go on without this setting, else nothing."""
-        settings = self._route.settings
-        if name in settings.params:
-            return f"Check {name} in the model's params"
-        if name == "grammar":
-            return "The grammar needs llama-server. Start a new run with structured_output: true"
-        if name == "tools" and settings.tool_protocol == "native":
-            return "Set tool_protocol to json or auto"
-        if name not in ("max_tokens", "max_completion_tokens") or self._is_renamed(name, fault):
-            return ""
-        if is_capped:
-            way_out = length_advice(fault) or "Try a lower value"
-            return f"--max-cost cannot hold without max_tokens. {way_out}"
-        has_grown_enough = call.max_tokens >= _MOST_GROWTH_OF_MAX_TOKENS * settings.token_limit
-        return length_advice(fault) if has_grown_enough else ""
-
-    def go_without(self, name: str, call: PreparedCall, fault: Fault) -> str | None:
-        """Change the calls from now on. Return what happens instead, the first time only."""
-        builder = self._builder
-        if name in ("max_tokens", "max_completion_tokens") and _TOO_SHORT.search(fault.message):
-            if builder.max_tokens > call.max_tokens:
-                return None
-            builder.max_tokens *= 2
-            return f"Sending {builder.max_tokens} instead, to leave room for reasoning"
-        if name in builder.left_out:
-            return None
-        is_renamed = self._is_renamed(name, fault)
-        builder.left_out.add(name)
-        if is_renamed:
-            builder.left_out.discard("max_completion_tokens")
-            return "Sending max_completion_tokens instead"
-        return _INSTEAD.get(name, "Going on without it")
-
-    def _is_renamed(self, name: str, fault: Fault) -> bool:
-        """Return whether max_completion_tokens takes the place of this setting."""
-        is_asked_for = re.search(r"\buse\W+max_completion_tokens", fault.message, re.IGNORECASE)
-        is_in_use = "max_completion_tokens" not in self._builder.left_out
-        return name == "max_tokens" and bool(is_asked_for or is_in_use)
-
-
-def length_advice(fault: Fault) -> str:
-    """Return which way to move max_tokens, or nothing if the error does not say."""
-    if _TOO_LONG.search(fault.message):
-        return "Shorten the prompt or lower max_tokens"
-    if _TOO_SHORT.search(fault.message):
-        return "Raise max_tokens or lower reasoning_effort"
-    return ""
+def _response_format(schema: dict[str, Any], *, strict: bool) -> dict[str, Any]:
+    described = {"name": "answer", "strict": strict, "schema": deepcopy(schema)}
+    return {"type": "json_schema", "json_schema": described}

@@ -140,7 +140,7 @@ class Reply(Document):
     """A model's reply and what it cost. A `usage` or `cost` of `None` is unknown, never free."""
 
     message: Message
-    """The assistant's message, to be sent back as it is."""
+    """The assistant's message, to be sent back as it is. Its `blocks` are the provider's own."""
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     cut_off: bool = False
@@ -192,20 +192,32 @@ class Reply(Document):
         return self.sent.get("grammar") is True
 
     @property
-    def cut_off_advice(self) -> str:
-        """The likely cause of a reply that was cut off, and the way out, in a sentence or two."""
-        ending = self.text[-2000:].encode(errors="replace")
-        if len(ending) > 500 and len(zlib.compress(ending)) < len(ending) / 10:
-            return "The model was repeating itself, which more tokens would not mend."
+    def is_looping(self) -> bool:
+        """Whether the reply, or its reasoning if it has no text, ends by repeating itself."""
+        ending = (self.text or reasoning_in(self.message))[-2000:].encode(errors="replace")
+        return len(ending) > 500 and len(zlib.compress(ending)) < len(ending) / 10
+
+    @property
+    def filled_context(self) -> bool:
+        """Whether the reply was cut off well before its token limit, by the model's context."""
         limit = self.sent.get("max_tokens") or self.sent.get("max_completion_tokens")
-        if self.usage and limit and self.usage.output_tokens < 0.95 * limit:
-            total = self.usage.input_tokens + self.usage.output_tokens
-            if total >= _SMALLEST_CONTEXT:
-                return (
-                    f"The model's context was full at {total:,} tokens. Give its server a longer "
-                    "context, or shorten the prompt."
-                )
+        if not (self.cut_off and self.usage and limit):
+            return False
+        read, written = self.usage.input_tokens, self.usage.output_tokens
+        return bool(written < 0.95 * limit) and read + written >= _SMALLEST_CONTEXT
+
+    @property
+    def cut_off_advice(self) -> str:
+        """The likely cause of a reply that was cut off, and the way out."""
+        if self.is_looping:
+            return "The model repeated itself. A higher token limit will not help."
         return "Start a new run with a higher --max-tokens."
+
+
+def reasoning_in(message: Message) -> str:
+    """Return the reasoning that a server has set apart from a message's content."""
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    return reasoning if isinstance(reasoning, str) else ""
 
 
 class Model(Protocol):

@@ -4,26 +4,27 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal, Protocol
 
 from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
-from synthony_eval.llm.cache import ReplyCache, former_model_key, model_key, reply_key
-from synthony_eval.llm.calls import CallBuilder, ParameterFallbacks, PreparedCall, length_advice
+from synthony_eval.llm.cache import ModelCache, ReplyCache
+from synthony_eval.llm.calls import CallBuilder, PreparedCall
 from synthony_eval.llm.chat import Reply, Request
-from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
+from synthony_eval.llm.cost import Budget, cost_of, most_tokens, price_at, worst_cost
 from synthony_eval.llm.embedded import EmbeddedBackend
-from synthony_eval.llm.grammar import obeys
+from synthony_eval.llm.fallbacks import Fallbacks, TokenLimit
+from synthony_eval.llm.faults import Fault
 from synthony_eval.llm.json_tools import with_written_calls
 from synthony_eval.llm.price_list import retirement_notice
+from synthony_eval.llm.ranking_formats import obeys
 from synthony_eval.llm.rate_limit import RateLimiter
-from synthony_eval.llm.retries import Fault, with_retries
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
-from synthony_eval.llm.settings import ModelSettings, Price
+from synthony_eval.llm.settings import ModelSettings
 
 _EventKind = Literal["retry", "warning", "charge", "reserve"]
 
-_CANCELLED = Fault("transient", "The call was cancelled after it was sent", may_be_billed=True)
+_CANCELLED = Fault("transient", "The call was cancelled after it was sent")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,6 @@ class _Backend(Protocol):
     """Makes single attempts at calls to one model."""
 
     async def send(self, call: PreparedCall) -> Reply | Fault: ...
-    async def drops_tools(self) -> bool | None: ...
     async def aclose(self) -> None: ...
 
 
@@ -57,7 +57,7 @@ class Client:
         settings: The model, and how to call it.
         cache: Where replies are looked up and stored. Without it, every request is sent.
         budget: A cost limit, which several clients may share.
-        on_event: Called with each retry, warning and charge.
+        on_event: Called with each `ClientEvent`.
     """
 
     def __init__(
@@ -69,10 +69,9 @@ class Client:
         on_event: Callable[[ClientEvent], None] | None = None,
     ) -> None:
         self.settings = settings
-        self._cache, self._budget, self._on_event = cache, budget or Budget(None), on_event
+        self._budget, self._on_event = budget or Budget(None), on_event
         self._route = route_of(settings)
-        self._model_key = model_key(self._route)
-        self._former_model_key = former_model_key(self._route)
+        self._cache = cache and ModelCache(cache, self._route)
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
         self._backend: _Backend | None = None
@@ -80,7 +79,7 @@ class Client:
         self._has_replied = False
         self._origin: dict[str, str] = {}
         self._tool_check = asyncio.Lock()
-        self._has_checked_tools = settings.tool_protocol != "auto"
+        self._has_checked_tools = settings.tool_protocol != "auto" or not self._route.is_own_server
 
     def check(self) -> None:
         """Raise an `InputError` if no call could succeed, and warn of a retired model.
@@ -90,8 +89,8 @@ class Client:
         route = self._route
         check_route(route)
         if not route.is_self_hosted and (notice := retirement_notice(route.settings.name)):
-            self._warn_once("retired", notice)
-        if self._budget.limit is not None and self._price is None:
+            self._warn_once(notice)
+        if self._budget.limit is not None and price_at(route) is None:
             raise InputError(
                 f"The price of {route.title} is unknown, so --max-cost cannot hold. Give it one "
                 "in US dollars for a million tokens, as in price: {input: 0.5, output: 1.5}."
@@ -104,11 +103,7 @@ class Client:
 
     def cached(self, request: Request) -> Reply | None:
         """Return the cached reply to a request, if there is one."""
-        if not self._cache:
-            return None
-        reply = self._cache.get(reply_key(self._model_key, request))
-        if not reply and self._former_model_key:
-            reply = self._cache.get_former(reply_key(self._former_model_key, request))
+        reply = self._cache.get(request) if self._cache else None
         return reply and with_written_calls(reply, request)
 
     async def complete(self, request: Request) -> Reply:
@@ -126,11 +121,15 @@ class Client:
         return reply
 
     def note_origin(self, reply: Reply) -> None:
-        """Warn if the server reports another model or fingerprint than for an earlier reply."""
+        """Note a reply of this model, which may be from before a resume.
+
+        Later calls keep its format. A reply from another model or fingerprint brings a warning.
+        """
+        self._fallbacks.accepted |= reply.sent.keys() & {"response_format", "tools"}
         for part, value in (("model", reply.served_model), ("fingerprint", reply.fingerprint)):
             if value and (first := self._origin.setdefault(part, value)) != value:
                 change = f"The {part} that the server reports changed from {first!r} to {value!r}"
-                self._warn_once(f"served {part}", f"{change}, so these replies may not be alike.")
+                self._warn_once(f"{change}, so these replies may not be alike.", topic=part)
 
     async def aclose(self) -> None:
         """Close the client's connections."""
@@ -149,124 +148,132 @@ class Client:
                 self._limiter.stop(error)
                 raise
         self._has_replied = True
-        reply = reply.model_copy(update={"created": datetime.now(UTC).isoformat("T", "seconds")})
         if reply.had_grammar and not obeys(reply.text, request.candidates):
             reply = reply.model_copy(update={"decoding": "free"})
             if not reply.cut_off:
-                self._warn_once("grammar", "The server ignored the grammar. It needs llama-server.")
+                self._warn_once("The server ignored the grammar. It needs llama-server.")
         try:
             if self._cache:
-                self._cache.put(reply_key(self._model_key, request), reply)
+                self._cache.put(request, reply)
         except StorageError as error:
-            self._warn_once("cache", f"Replies are not being cached. {error}")
-        if reply.cut_off and self._route.is_embedded:
-            self._warn_once("cut off", f"A text was cut off at {reply.sent['max_tokens']} tokens.")
-        elif reply.cut_off:
-            advice, limit = reply.cut_off_advice, self._builder.max_tokens
-            self._warn_once("cut off", f"A reply was cut off (max_tokens is {limit}). {advice}")
+            self._warn_once(f"Replies are not being cached. {error}", topic="cache")
+        if reply.cut_off:
+            advice = f"A reply was cut off by max_tokens. {reply.cut_off_advice}"
+            self._warn_once(advice, topic="cut off")
         if reply.too_long:
-            self._warn_once("too long", "A reply was too long to read. Only its start is kept.")
+            self._warn_once("A reply was too long to read. Only its start is kept.")
         return with_written_calls(reply, request)
-
-    @cached_property
-    def _price(self) -> Price | None:
-        return price_of(self.settings)
 
     @cached_property
     def _builder(self) -> CallBuilder:
         return CallBuilder(self._route)
 
     @cached_property
-    def _fallbacks(self) -> ParameterFallbacks:
-        return ParameterFallbacks(self._route, self._builder)
-
-    @property
-    def _is_capped(self) -> bool:
-        """Whether calls to this model count against a cost limit."""
-        price = self._price
-        return self._budget.limit is not None and bool(price and (price.input or price.output))
+    def _fallbacks(self) -> Fallbacks:
+        return Fallbacks(self._route, self._builder)
 
     def _connect(self) -> _Backend:
         self.check()
         if self._route.is_embedded:
-            return EmbeddedBackend(self._route, self._price)
+            return EmbeddedBackend(self._route)
         # LiteLLM takes seconds to import, and a run that is wholly cached never needs it.
         from synthony_eval.llm.litellm_backend import LiteLLMBackend
 
-        return LiteLLMBackend(self._route, self._price)
+        return LiteLLMBackend(self._route)
 
     async def _with_retries(self, backend: _Backend, request: Request) -> Reply:
-        attempt = partial(self._attempt, backend, request)
-        result = await with_retries(
-            attempt, self.settings, self._limiter, on_retry=partial(self._emit, "retry")
-        )
-        if isinstance(result, Reply):
-            return result
-        is_fatal = result.stops_model(has_replied=self._has_replied)
-        error = FatalProviderError if is_fatal else ProviderError
-        raise error(f"{self._route.title}: {result.message_with_advice}")
-
-    async def _attempt(self, backend: _Backend, request: Request) -> Reply | Fault:
-        """Make one attempt. Asking again without a refused setting does not count as another."""
-        if request.tools:
-            await self._check_tools(backend)
-        while True:
-            call = self._builder.prepare(request)
-            result = await self._send_within_limits(backend, call)
+        """Make attempts until one gives a reply or a lasting fault, or none is left."""
+        attempts, limit = self.settings.attempts, TokenLimit(self._builder.max_tokens)
+        for retries in range(attempts):
+            result = await self._attempt(backend, request, limit)
             if isinstance(result, Reply):
-                self._fallbacks.accept(call)
+                created = datetime.now(UTC).isoformat(timespec="seconds")
+                return result.model_copy(update={"created": created, "retries": retries})
+            fault, first_wait = result, self.settings.retry_wait
+            wait = fault.wait_before(retries, first_wait, has_replied=self._has_replied)
+            if wait is None:
+                break
+            if retries + 1 < attempts:
+                again = f"Trying again in {wait:.1f} s (attempt {retries + 2} of {attempts})."
+                self._emit("retry", f"{fault.message}. {again}")
+                await self._limiter.sleep(wait)
+            elif retries:
+                fault = replace(
+                    fault, message=f"{fault.message}. Gave up after {attempts} attempts"
+                )
+        is_fatal = fault.stops_model(has_replied=self._has_replied)
+        error = FatalProviderError if is_fatal else ProviderError
+        raise error(f"{self._route.title}: {fault.message_with_advice}")
+
+    async def _attempt(
+        self, backend: _Backend, request: Request, limit: TokenLimit
+    ) -> Reply | Fault:
+        """Make one attempt. Sending a call again after changing it does not count as another."""
+        if request.tools:
+            await self._check_tools()
+        while True:
+            call = self._builder.prepare(request, limit.tokens)
+            price = price_at(self._route, input_tokens=most_tokens(request))
+            worst = worst_cost(request, call.max_tokens, price) if price else None
+            result = await self._send_within_limits(backend, call, worst)
+            if isinstance(result, Reply):
+                self._fallbacks.accepted.update(call.parts)
+                if limit.too_high:
+                    self._builder.max_tokens = limit.tokens
                 return result
             if result.status == 429 and result.retry_after:
                 self._limiter.hold(result.retry_after)
-            if (name := self._fallbacks.refused_setting(call, result)) is None:
-                return replace(result, advice=result.advice or length_advice(result))
-            if advice := self._fallbacks.obstacle(name, call, result, is_capped=self._is_capped):
-                return replace(result, kind="fatal", advice=advice)
-            if instead := self._fallbacks.go_without(name, call, result):
-                self._emit("warning", f"{name} was refused ({result.message}). {instead}.")
+            is_capped = bool(worst) and self._budget.limit is not None
+            change = self._fallbacks.change_call(call, result, limit, is_capped=is_capped)
+            if isinstance(change, Fault):
+                return change
+            if change:
+                self._warn_once(change)
 
-    async def _check_tools(self, backend: _Backend) -> None:
+    async def _check_tools(self) -> None:
         """Put the tools in the prompt from now on, if the server would silently drop them."""
         async with self._tool_check:
             if self._has_checked_tools:
                 return
-            drops_tools = await backend.drops_tools()
-            self._has_checked_tools = drops_tools is not None
-            if drops_tools:
+            from synthony_eval.llm.server_facts import drops_tools
+
+            are_dropped = await asyncio.to_thread(drops_tools, self._route)
+            self._has_checked_tools = are_dropped is not None or self._has_replied
+            if are_dropped:
                 self._builder.left_out.add("tools")
                 cause = "The model's chat template has no place for tools"
-                self._emit("warning", f"{cause}. Describing them in the prompt instead.")
+                self._warn_once(f"{cause}. Describing them in the prompt instead.")
 
-    async def _send_within_limits(self, backend: _Backend, call: PreparedCall) -> Reply | Fault:
+    async def _send_within_limits(
+        self, backend: _Backend, call: PreparedCall, worst: float | None
+    ) -> Reply | Fault:
         """Send a call once the budget and the rate limit allow, and account for what it cost."""
-        reserved = (self._worst_cost(call) or 0.0) if self._is_capped else 0.0
         async with self._limiter.unless_stopped():
-            await self._budget.reserve(reserved)
+            await self._budget.reserve(worst or 0.0)
         cost: float | None = 0.0
         result: Reply | Fault | None = None
-        worst = self._worst_cost(call)
         try:
             await self._limiter.enter()
             if worst:
-                self._emit("reserve", "", at_most=worst)
-            result = _CANCELLED  # It stands if the call on the next line is cancelled.
+                self._emit("reserve", "A call is being sent.", at_most=worst)
+            result, cost = (
+                _CANCELLED,
+                None if worst != 0 else 0.0,
+            )  # These stand if it is cancelled.
             result = await backend.send(call)
-            return result
-        finally:
             if isinstance(result, Reply):
                 cost = result.cost
-            elif result and result.may_be_billed:
-                cost = cost_of(result.usage, self._price)
-            self._budget.settle(reserved, cost)
+            else:
+                cost = cost_of(result.usage, price_at(self._route)) if result.may_be_billed else 0.0
+            result = self._fallbacks.unless_cut_short(result, call)
+            return result
+        finally:
+            self._budget.settle(worst or 0.0, cost)
             if isinstance(result, Fault) and (worst or cost != 0):
                 self._emit("charge", f"{result.message}.", cost, worst if cost is None else None)
 
-    def _worst_cost(self, call: PreparedCall) -> float | None:
-        price = self._price
-        return worst_cost(call.request, call.max_tokens, price) if price else None
-
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
+    def _warn_once(self, message: str, topic: str | None = None) -> None:
+        if (topic := topic or message) not in self._warned:
             self._warned.add(topic)
             self._emit("warning", message)
 

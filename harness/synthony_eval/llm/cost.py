@@ -7,7 +7,7 @@ import math
 from synthony_eval.errors import BudgetError
 from synthony_eval.llm import price_list
 from synthony_eval.llm.chat import Request, Usage
-from synthony_eval.llm.routes import route_of
+from synthony_eval.llm.routes import Route, route_of
 from synthony_eval.llm.settings import ModelSettings, Price
 
 FREE = Price(input=0, output=0)
@@ -22,29 +22,34 @@ _REASONING_TOKENS = {"none": (0, 0), "minimal": (0, 300), "low": (100, 1200), "m
 _REASONING_TOKENS_AT_HIGH_EFFORT = (1000, 12000)
 
 
-def price_of(settings: ModelSettings, tier: str | None = None) -> Price | None:
-    """Return the user's price, else zero for a local model, else the list price, else None.
-
-    `tier` is the service tier that served a call. It defaults to the one that the params ask for.
-    """
-    if settings.price:
-        return settings.price
-    route = route_of(settings)
-    if route.is_self_hosted:
-        return FREE
-    listed = price_list.look_up(
-        route.settings.name, tier or str(settings.params.get("service_tier"))
-    )
-    return listed.price if listed else None
+def price_of(settings: ModelSettings) -> Price | None:
+    """Return the user's price, else zero for a local model, else today's list price, else None."""
+    return price_at(route_of(settings))
 
 
 def price_source(settings: ModelSettings) -> str | None:
     """Return where `price_of` finds the model's price, for a run file to record."""
-    if settings.price:
-        return "given"
-    if route_of(settings).is_self_hosted:
-        return "self-hosted"
-    return "litellm" if price_of(settings) else None
+    return _quote(route_of(settings), None, 0)[1]
+
+
+def price_at(route: Route, tier: object = None, input_tokens: int = 0) -> Price | None:
+    """Return the price of one call. The service tier defaults to the one that the params name."""
+    return _quote(route, tier, input_tokens)[0]
+
+
+def _quote(route: Route, tier: object, input_tokens: int) -> tuple[Price | None, str | None]:
+    if route.settings.price:
+        return route.settings.price, "given"
+    if route.is_self_hosted:
+        return FREE, "self-hosted"
+    # genai-prices matches names loosely, and would put a price on a model that the user serves.
+    if route.is_own_server and not price_list.look_up(route.settings.name):
+        return None, None
+    tier = tier or route.settings.params.get("service_tier")
+    listed = price_list.list_price(
+        route.provider, route.model, str(tier or "") or None, input_tokens
+    )
+    return listed or (None, None)
 
 
 def cost_of(usage: Usage | None, price: Price | None) -> float | None:
@@ -82,15 +87,31 @@ def reasoning_tokens(settings: ModelSettings) -> tuple[int, int]:
     return min(low, settings.token_limit), min(high, settings.token_limit)
 
 
+def most_tokens(request: Request) -> int:
+    """Return the most input tokens that a request can have: no token is shorter than a byte."""
+    return _size(request) + _HIDDEN_TOKENS
+
+
 def worst_cost(request: Request, max_tokens: int, price: Price) -> float:
-    """Return the most that a call can cost, given that no token is shorter than a byte."""
+    """Return the most that a call can cost."""
     input_price = max(price.input, price.cache_write or 0)
-    return ((_size(request) + _HIDDEN_TOKENS) * input_price + max_tokens * price.output) / 1e6
+    return (most_tokens(request) * input_price + max_tokens * price.output) / 1e6
 
 
 def _size(request: Request) -> int:
-    parts = [request.messages, [tool.model_dump() for tool in request.tools]]
+    parts = [
+        request.messages,
+        [tool.model_dump() for tool in request.tools],
+        request.response_schema,
+    ]
     return len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
+
+
+class CallOverBudgetError(BudgetError):
+    """A call does not fit the cost limit."""
+
+    needed: float = 0
+    """The most that the call could cost."""
 
 
 class Budget:
@@ -133,7 +154,9 @@ class Budget:
 
     def _exhausted(self, worst: float, limit: float) -> BudgetError:
         unsure = f", calls with no known cost may add ${self._unsure:.4f}" if self._unsure else ""
-        return BudgetError(
+        error = CallOverBudgetError(
             f"Stopped at the cost limit of ${limit:g}: ${self.spent:.4f} is spent{unsure}, and "
             f"the next call could cost ${worst:.4f}. Raise --max-cost or lower max_tokens."
         )
+        error.needed = worst
+        return error

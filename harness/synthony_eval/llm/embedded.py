@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 from synthony_eval.errors import FatalProviderError, ProviderError
 from synthony_eval.llm.calls import PreparedCall
 from synthony_eval.llm.chat import Reply, Usage
-from synthony_eval.llm.cost import cost_of
-from synthony_eval.llm.retries import Fault, timed_out
+from synthony_eval.llm.cost import cost_of, price_at
+from synthony_eval.llm.faults import Fault, timed_out
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import Secrets
-from synthony_eval.llm.settings import Price
 
 if TYPE_CHECKING:
     from synthony_eval.llm.constrained_decoding import RankingDecoder
@@ -28,8 +27,8 @@ _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="embedded-model")
 class EmbeddedBackend:
     """Makes single attempts at calls to the embedded model."""
 
-    def __init__(self, route: Route, price: Price | None) -> None:
-        self._route, self._price = route, price
+    def __init__(self, route: Route) -> None:
+        self._route = route
 
     async def send(self, call: PreparedCall) -> Reply | Fault:
         """Return the model's reply: a ranking, or text if there is nothing to rank.
@@ -39,7 +38,7 @@ class EmbeddedBackend:
         route, loop = self._route, asyncio.get_running_loop()
         source = str(route.folder or route.model)
         try:
-            decoder = await loop.run_in_executor(_worker, _load, source, _saved_at(route))
+            decoder = await loop.run_in_executor(_worker, _load, source, route.saved_files)
         except Exception as error:  # transformers, safetensors and the hub share no base class.
             cause = self._describe(error)
             cause = cause.replace(source, "its folder") if route.folder else cause
@@ -52,7 +51,7 @@ class EmbeddedBackend:
         try:
             decoded = await loop.run_in_executor(_worker, self._decode, decoder, call, abandoned)
         except TimeoutError:
-            return timed_out(route.settings.timeout)
+            return timed_out(route.timeout_for(call.max_tokens))
         except ProviderError as error:
             return Fault("request", str(error))
         except Exception as error:  # torch and the chat template may raise anything.
@@ -66,15 +65,11 @@ class EmbeddedBackend:
             cut_off=decoded.cut_off,
             finish_reason="length" if decoded.cut_off else "stop",
             usage=usage,
-            cost=cost_of(usage, self._price),
+            cost=cost_of(usage, price_at(route)),
             seconds=time.monotonic() - started,
             decoding=call.decoding,
             sent=call.sent,
         )
-
-    async def drops_tools(self) -> bool | None:
-        """Return False: the model is never shown tools, and simply answers."""
-        return False
 
     async def aclose(self) -> None:
         """Do nothing: the weights stay loaded for the next run in this process."""
@@ -83,7 +78,7 @@ class EmbeddedBackend:
         self, decoder: "RankingDecoder", call: PreparedCall, abandoned: threading.Event
     ) -> "Completion":
         # Only the seconds that this thread runs count, so a queue or a busy machine costs none.
-        deadline = time.thread_time() + self._route.settings.timeout
+        deadline = time.thread_time() + self._route.timeout_for(call.max_tokens)
 
         def keep_going() -> None:
             if abandoned.is_set() or time.thread_time() > deadline:
@@ -100,15 +95,9 @@ class EmbeddedBackend:
         return text.strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
 
 
-def _saved_at(route: Route) -> int:
-    """Return when a model's folder was last written, or 0 for a model named on Hugging Face."""
-    files = route.folder.glob("*") if route.folder else ()
-    return max((path.stat().st_mtime_ns for path in files if path.is_file()), default=0)
-
-
 @lru_cache(maxsize=3)
-def _load(source: str, saved_at: int) -> "RankingDecoder":
-    """Load a model. `saved_at` only keys the cache, so that new weights are read again."""
+def _load(source: str, saved_files: object) -> "RankingDecoder":
+    """Load a model. `saved_files` only keys the cache, so that new weights are read again."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # By default torch's threads spin while they wait, and on a busy machine they starve each
     # other. OpenMP reads this variable when torch is imported.

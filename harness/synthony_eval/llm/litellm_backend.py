@@ -1,20 +1,13 @@
-"""One attempt at a call through LiteLLM, which ends in a reply or a fault.
-
-This is the only module that imports LiteLLM.
-"""
+"""One attempt at a call through LiteLLM, which ends in a reply or a fault."""
 
 import asyncio
-import gc
 import json
-import logging
-import os
 import re
-import time
-import warnings
 from collections.abc import Iterator
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -24,32 +17,22 @@ import httpx
 from synthony_eval.files.resources import is_too_deep
 from synthony_eval.llm import response_bodies, responses_api
 from synthony_eval.llm.calls import PreparedCall
-from synthony_eval.llm.chat import Message, Reply, ToolCall, Usage
-from synthony_eval.llm.cost import cost_of, price_of
+from synthony_eval.llm.chat import Message, Reply, ToolCall, Usage, reasoning_in
+from synthony_eval.llm.cost import cost_of, price_at
+from synthony_eval.llm.faults import Fault, connection_fault, http_fault, proxy_fault, timed_out
+from synthony_eval.llm.litellm_import import quiet_litellm
 from synthony_eval.llm.rate_limit import ServerQueue
 from synthony_eval.llm.response_bodies import Body
-from synthony_eval.llm.retries import Fault, http_fault, proxy_fault, timed_out
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, Route, missing_key
 from synthony_eval.llm.secrets import Secrets
-from synthony_eval.llm.settings import Price
 from synthony_eval.llm.transport import NO_KEY, Exchange, Transport, current_exchange, public_part
 
 LONGEST_REPLY = 2_000_000
 """The most characters that are kept of a model's message, with its reasoning and tool calls."""
 
-# With these LiteLLM fetches nothing and reads no .env file.
-_OFFLINE = {
-    "LITELLM_MODE": "PRODUCTION",
-    "LITELLM_OFFLINE_MODE": "true",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
-    "LITELLM_LOCAL_BLOG_POSTS": "True",
-    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
-}
 _CHARACTERS_KEPT_IF_TOO_LONG = 2000
 _LONGEST_FAULT_MESSAGE = 400
-_SECONDS_FOR_PROPS = 10
+_WITH_USAGE = {"stream_options": {"include_usage": True}}
 # LiteLLM's own clock would count the time in a server's queue. `ServerQueue` keeps the real one.
 _NO_TIMEOUT = 7 * 24 * 3600.0
 
@@ -57,13 +40,13 @@ _NO_TIMEOUT = 7 * 24 * 3600.0
 class LiteLLMBackend:
     """Makes single attempts at calls to one model on a server."""
 
-    def __init__(self, route: Route, price: Price | None) -> None:
-        self._route, self._price = route, price
+    def __init__(self, route: Route) -> None:
+        self._route, self._in_use = route, ExitStack()
         self._secrets = Secrets(route.settings, route.keys)
         self._faults = _FaultReader(route, self._secrets)
         api_base, provider = route.settings.api_base, PROVIDERS.get(route.provider)
         self._client_kind = provider and provider.client
-        self._litellm = _import_litellm()
+        self._litellm = self._in_use.enter_context(quiet_litellm())
         self._queue = ServerQueue.at(public_part(api_base) if api_base else route.provider)
         # Where LiteLLM makes connections of its own, it must be given the whole address.
         transport = Transport(api_base if self._client_kind else None)
@@ -74,10 +57,11 @@ class LiteLLMBackend:
 
     async def send(self, call: PreparedCall) -> Reply | Fault:
         """Return the reply or the fault. No exception escapes, since one may hold a secret."""
-        exchange = Exchange()
+        exchange = Exchange(edit=partial(_edit_body, call))
+        timeout = self._route.timeout_for(call.max_tokens)
         token = current_exchange.set(exchange)
         try:
-            async with self._queue.timeout(self._route.settings.timeout):
+            async with self._queue.timeout(timeout):
                 response = await self._complete(call, exchange)
             body = exchange.body
             if exchange.is_whole and response.choices and not response_bodies.error_in(body):
@@ -85,7 +69,8 @@ class LiteLLMBackend:
                 return self._faults.in_reply(reply, body) or reply
         except Exception as error:
             if exchange.status is None:
-                return self._outcome(call, self._faults.in_exception(error), exchange)
+                fault = exchange.fault or _fault_in_exception(error, timeout)
+                return self._outcome(call, self._faults.tidy(fault), exchange)
         finally:
             current_exchange.reset(token)
         if exchange.is_whole or exchange.status != 200:
@@ -93,34 +78,11 @@ class LiteLLMBackend:
         usage = response_bodies.usage_in(exchange.body)
         return self._shortened_reply(call, exchange.start, usage, exchange)
 
-    async def drops_tools(self) -> bool | None:
-        """Return whether this is a llama-server whose chat template ignores tools.
-
-        Such a server answers as if there were none. None means that it cannot be asked yet.
-        """
-        route = self._route
-        if route.provider not in ("openai", "llamafile") or not route.has_other_host:
-            return False
-        address = self._arguments["api_base"].removesuffix("/v1") + "/props"
-        headers = {"authorization": f"Bearer {self._arguments['api_key']}"}
-        try:
-            async with asyncio.timeout(_SECONDS_FOR_PROPS):
-                answer = await self._http.get(
-                    address, params={"model": route.model}, headers=headers
-                )
-        except TimeoutError:
-            return False
-        except Exception:  # The call that follows will meet the same fault, and report it.
-            return None
-        match response_bodies.parse(answer.content).get("chat_template_caps"):
-            case {"supports_tools": False} | {"supports_tool_calls": False}:
-                return True
-        return None if answer.status_code == 503 else False  # A 503 says that it is still loading.
-
     async def aclose(self) -> None:
-        """Close the connections, and let Python collect among all objects again."""
-        gc.unfreeze()
-        await self._http.aclose()
+        """Close the connections, and put back what using LiteLLM changed in this process."""
+        with self._in_use:
+            await self._http.aclose()
+            await asyncio.sleep(0)  # After each call LiteLLM starts a task, which may log.
 
     def _shared_arguments(self) -> dict[str, Any]:
         """Return the arguments that all calls share, with our own HTTP client where it fits."""
@@ -161,12 +123,16 @@ class LiteLLMBackend:
             await self._litellm.aresponses(**arguments | {"model": model, "client": self._handler})
             exchange.body = responses_api.as_chat_completion(exchange.body)
             return self._litellm.ModelResponse(**deepcopy(exchange.body))
-        arguments = {**self._arguments, **call.options, "messages": call.messages}
+        messages = [{k: v for k, v in each.items() if k != "blocks"} for each in call.messages]
+        arguments = {**self._arguments, **call.options, "messages": messages}
         is_compatible = self._client_kind == "openai" and route.has_other_host
         if "reasoning_effort" in call.options and (is_compatible or route.provider == "azure"):
             # LiteLLM cannot tell from such a model's name whether it reasons. Its server can.
             allowed = arguments.get("allowed_openai_params") or ()
             arguments["allowed_openai_params"] = [*allowed, "reasoning_effort"]
+        if "stream" in call.sent and not self._client_kind:
+            chunks = await self._litellm.acompletion(**arguments, stream=True, **_WITH_USAGE)
+            return self._litellm.stream_chunk_builder([chunk async for chunk in chunks])
         return await self._litellm.acompletion(**arguments)
 
     def _read_reply(self, call: PreparedCall, response: Any, exchange: Exchange) -> Reply:
@@ -181,6 +147,8 @@ class LiteLLMBackend:
         message = self._secrets.hide_in_reply(message)
         text = message.get("content") or message.get("refusal") or ""
         if "tool_calls" not in message:
+            if not text.strip() and choice.finish_reason == "stop":
+                text = _answer_in_reasoning(message, call)
             message["content"] = text
         # Where we saw no body, the name that we asked for may be only LiteLLM's echo of it.
         is_echo = response.model in (self._route.model, self._arguments["model"])
@@ -204,7 +172,10 @@ class LiteLLMBackend:
         if fault.kind != "output":
             return fault
         empty = {"message": {"role": "assistant", "content": ""}, "text": ""}
-        return self._reply(call, fault.usage, exchange, **empty, rejected=fault.message)
+        cut_off = "max completion tokens reached" in exchange.start  # As Groq puts it.
+        return self._reply(
+            call, fault.usage, exchange, **empty, rejected=fault.message, cut_off=cut_off
+        )
 
     def _shortened_reply(
         self, call: PreparedCall, start: str, usage: Usage | None, exchange: Exchange
@@ -219,12 +190,12 @@ class LiteLLMBackend:
         self, call: PreparedCall, usage: Usage | None, exchange: Exchange, **content: Any
     ) -> Reply:
         tier = exchange.body.get("service_tier")
-        price = price_of(self._route.settings, tier) if isinstance(tier, str) else self._price
+        price = price_at(self._route, tier, usage.input_tokens if usage else 0)
         return Reply(
             **content,
             usage=usage,
             cost=cost_of(usage, price),
-            seconds=time.monotonic() - exchange.started,
+            seconds=exchange.seconds,
             decoding=call.decoding,
             tool_protocol=call.tool_protocol,
             sent=self._secrets.hide_in_reply(call.as_sent(exchange.request)),
@@ -233,32 +204,42 @@ class LiteLLMBackend:
 
 def check_environment(route: Route) -> None:
     """Raise an `InputError` if LiteLLM finds no key for a provider that we do not list."""
-    report = _import_litellm().validate_environment(f"{route.provider}/{route.model}")
+    with quiet_litellm() as litellm:
+        report = litellm.validate_environment(f"{route.provider}/{route.model}")
     if report["missing_keys"]:
         raise missing_key(route, " and ".join(report["missing_keys"]))
 
 
-@cache
-def _import_litellm() -> Any:
-    """Import LiteLLM so that it fetches nothing and prints nothing."""
-    os.environ.update(_OFFLINE)
-    # The import makes millions of lasting objects, and collecting among them doubles its time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        litellm: Any = import_module("litellm")
-        # Each later pass over them would take as long as 30 calls. `aclose` ends the freeze.
-        gc.freeze()
-    finally:
-        if was_collecting:
-            gc.enable()
-    litellm.suppress_debug_info = True
-    litellm.disable_hf_tokenizer_download = True
-    # Its log lines quote requests and errors whole, keys included.
-    logging.getLogger("LiteLLM").disabled = True
-    # pydantic remarks on LiteLLM's own types when the Anthropic or Gemini route is first used.
-    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")
-    return litellm
+def _edit_body(call: PreparedCall, body: Body, path: str) -> Body | None:
+    """Return the body with what LiteLLM cannot be told, or None if it needs no change."""
+    changes: Body = {}
+    if "stream" in call.sent and not body.get("stream"):
+        changes = {"stream": True} | (_WITH_USAGE if path.endswith("/completions") else {})
+    if path.endswith("/messages") and any("blocks" in message for message in call.messages):
+        # LiteLLM sorts Claude's blocks by kind, and Anthropic refuses them out of their order.
+        ours = (message for message in call.messages if message["role"] == "assistant")
+        theirs = (message for message in body["messages"] if message["role"] == "assistant")
+        for original, rewritten in zip(ours, theirs, strict=True):
+            # They differ if a tool stood for a schema, or the model wrote its call as text.
+            blocks, calls = original.get("blocks", ()), original.get("tool_calls", ())
+            if blocks and sum(block.get("type") == "tool_use" for block in blocks) == len(calls):
+                rewritten["content"] = blocks
+        changes["messages"] = body["messages"]
+    return body | changes if changes else None
+
+
+def _answer_in_reasoning(message: Message, call: PreparedCall) -> str:
+    """Return the answer that a server took for reasoning, and remove it from there.
+
+    Under a schema a model cannot write the token that ends its reasoning, so vLLM finds no content.
+    """
+    reasoning = reasoning_in(message)
+    is_json = response_bodies.parse(reasoning.encode())
+    if not (is_json or (call.decoding != "free" and reasoning.rstrip().endswith("}"))):
+        return ""
+    for name in ("reasoning", "reasoning_content"):
+        message.pop(name, None)
+    return reasoning
 
 
 def _skip_logging(details: dict[str, Any]) -> None:
@@ -282,6 +263,8 @@ def _message(parsed: Any, body: Body) -> Message:
             "content": content or message.get("content"),
             "tool_calls": message.get("tool_calls"),
         }
+    elif isinstance(blocks := body.get("content"), list) and len(blocks) > 1:
+        message["blocks"] = blocks
     filled = {name: value for name, value in message.items() if value not in (None, [], {})}
     return filled | {"role": "assistant"}
 
@@ -330,67 +313,74 @@ class _FaultReader:
             what = "The reply is empty"
         else:
             return None
-        message = self._tidy(f"{what} inside HTTP 200 (finish reason: {reason or 'none'})")
-        return Fault("transient", message, 200, may_be_billed=True, usage=reply.usage)
+        message = f"{what} inside HTTP 200 (finish reason: {reason or 'none'})"
+        return self.tidy(Fault("transient", message, 200, may_be_billed=True, usage=reply.usage))
 
     def in_answer(self, exchange: Exchange) -> Fault:
         """Return the fault in an answer that was an error, or that held no reply."""
-        fault, usage = self._classify(exchange), response_bodies.usage_in(exchange.body)
+        fault, usage = self.tidy(self._classify(exchange)), response_bodies.usage_in(exchange.body)
         return replace(fault, may_be_billed=True, usage=usage) if usage else fault
 
-    def in_exception(self, error: Exception) -> Fault:
-        """Return the fault when no answer was seen: none came, or LiteLLM kept it to itself."""
-        for cause in _causes(error):
-            if isinstance(cause, aiohttp.ClientHttpProxyError):
-                return proxy_fault(cause.status)
-            if isinstance(cause, httpx.ProxyError) and (code := re.match(r"\d{3}\b", str(cause))):
-                return proxy_fault(int(code[0]))
-            if isinstance(cause, TimeoutError | httpx.TimeoutException):
-                return timed_out(self._route.settings.timeout)
-            if isinstance(cause, aiohttp.ClientConnectorError):
-                advice = "Check api_base, the network, and that the server is running"
-                # aiohttp's own text holds the address in memory of an SSL context.
-                reason = cause.os_error.strerror or cause.os_error
-                message = self._tidy(f"Cannot connect to {cause.host}:{cause.port}: {reason}")
-                return Fault("unreachable", message, advice=advice)
-            if isinstance(cause, aiohttp.ClientError | httpx.ReadError | httpx.RemoteProtocolError):
-                message = self._tidy(f"The connection failed: {cause}")
-                return Fault("transient", message, may_be_billed=True)
-        text = str(error).partition("\nTraceback")[0]
-        if any(isinstance(cause, ImportError) for cause in _causes(error)):
-            return Fault("fatal", self._tidy(text))
-        status = getattr(error, "status_code", None)
-        headers = getattr(error, "litellm_response_headers", None) or {}
-        # LiteLLM's own advice names switches that users of this package do not have.
-        message = self._tidy(text.partition("To drop")[0].split("Error: ", 1)[-1])
-        body = f"{text} {getattr(error, 'body', '')}"
-        return http_fault(status if isinstance(status, int) else 500, message, body, headers)
+    def tidy(self, fault: Fault) -> Fault:
+        """Return the fault with its message as one short, printable line that holds no secret."""
+        # Secrets are hidden first, or shortening could leave half of one.
+        words = " ".join(self._secrets.hide_in_error(fault.message).split())
+        line = "".join(filter(str.isprintable, words[:_LONGEST_FAULT_MESSAGE]))
+        return replace(fault, message=line.rstrip("."))
 
     def _classify(self, exchange: Exchange) -> Fault:
         body, text, status = exchange.body, exchange.start, exchange.status or 200
-        error = response_bodies.error_in(body)
-        detail = error.get("message") if isinstance(error, dict) else error
+        error, detail = response_bodies.error_in(body), response_bodies.error_text(body)
+        address = public_part(self._route.settings.api_base or "")
+        is_openai_style = self._route.is_own_server and self._route.provider != "ollama_chat"
+        lacks_path = is_openai_style and address.count("/") == 2
+        check = "Check api_base" + (
+            ", which most likely needs /v1 at its end" if lacks_path else ""
+        )
         if status >= 300:
-            message = self._tidy(f"HTTP {status}: {detail or body.get('message') or text}")
-            return http_fault(status, message, text, exchange.headers)
+            fault = http_fault(status, f"HTTP {status}: {detail or text}", text, exchange.headers)
+            return replace(fault, advice=check) if lacks_path and status in (404, 405) else fault
+        # LM Studio answers 200 at any path, and many servers answer with their web page.
+        is_page = text.lstrip().startswith("<") or "Unexpected endpoint" in detail
+        if is_page or (lacks_path and not response_bodies.holds_output(body)):
+            message = f"The answer is not from a chat API: {detail or text}"
+            return Fault("misaddressed", message, status, advice=check)
         if error:
             code = error.get("code") if isinstance(error, dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else status
-            message = self._tidy(f"An error inside HTTP 200: {detail or error}")
-            return http_fault(status, message, text, exchange.headers)
+            return http_fault(status, f"An error inside HTTP 200: {detail}", text, exchange.headers)
         broke_off = response_bodies.broke_off(body, response_bodies.finish_reason(body))
         if response_bodies.holds_output(body) and not broke_off:
-            message = self._tidy(f"The reply is in a shape that cannot be read: {text}")
+            message = f"The reply is in a shape that cannot be read: {text}"
             advice = "Check that api_base speaks the format of the model's provider"
             return Fault("unreadable", message, status, advice=advice, may_be_billed=True)
-        message = self._tidy(f"The answer holds no reply: {text}")
-        return Fault("transient", message, status, may_be_billed=True)
+        return Fault("transient", f"The answer holds no reply: {text}", status, may_be_billed=True)
 
-    def _tidy(self, text: str) -> str:
-        """Return the text as one short, printable line with no secret in it."""
-        # Secrets are hidden first, or shortening could leave half of one.
-        words = " ".join(self._secrets.hide_in_error(text).split())[:_LONGEST_FAULT_MESSAGE]
-        return "".join(filter(str.isprintable, words)).rstrip(".")
+
+def _fault_in_exception(error: Exception, timeout: float) -> Fault:
+    """Return the fault of a timeout, a refusal by LiteLLM, or a connection that it made itself."""
+    for cause in _causes(error):
+        if isinstance(cause, aiohttp.ClientHttpProxyError):
+            return proxy_fault(cause.status)
+        if isinstance(cause, httpx.ProxyError) and (code := re.match(r"\d{3}\b", str(cause))):
+            return proxy_fault(int(code[0]))
+        if isinstance(cause, TimeoutError | httpx.TimeoutException):
+            return timed_out(timeout)
+        if isinstance(cause, aiohttp.ClientConnectorError):
+            # aiohttp's own text holds the address in memory of an SSL context.
+            reason = cause.os_error.strerror or cause.os_error
+            return connection_fault(reason, unreached=f"{cause.host}:{cause.port}")
+        if isinstance(cause, aiohttp.ClientError | httpx.ReadError | httpx.RemoteProtocolError):
+            return connection_fault(cause, unreached=None)
+    text = str(error).partition("\nTraceback")[0]
+    if any(isinstance(cause, ImportError) for cause in _causes(error)):
+        return Fault("fatal", text)
+    status = getattr(error, "status_code", None)
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    # LiteLLM's own advice names switches that users of this package do not have.
+    message = text.partition("To drop")[0].split("Error: ", 1)[-1]
+    body = f"{text} {getattr(error, 'body', '')}"
+    return http_fault(status if isinstance(status, int) else 500, message, body, headers)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,10 +1,14 @@
-"""LiteLLM's lists of models and providers, read from its files, since its import takes seconds."""
+"""What is known of listed models: prices by date from genai-prices, and the rest from LiteLLM.
+
+LiteLLM's lists are read from its files, since its import takes seconds.
+"""
 
 import json
 import re
 from dataclasses import dataclass
-from datetime import date
-from functools import cache
+from datetime import UTC, date, datetime
+from functools import cache, lru_cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -62,6 +66,79 @@ def look_up(name: str, tier: str | None = None) -> ListedModel | None:
     )
 
 
+def list_price(
+    provider: str, model: str, tier: str | None, tokens: int
+) -> tuple[Price, str] | None:
+    """Return the price at this minute for a prompt of so many tokens, and the list that gave it."""
+    minute = datetime.now(UTC).replace(second=0, microsecond=0)
+    # Long prompts cost more from some round number of tokens on, so rounding up loses nothing.
+    return _list_price(provider, model, tier, -(-tokens // 1000) * 1000, minute)
+
+
+@lru_cache(maxsize=256)
+def _list_price(
+    provider: str, model: str, tier: str | None, tokens: int, when: datetime
+) -> tuple[Price, str] | None:
+    sellers = [(provider, model)]
+    if provider == "openrouter" and not model.endswith(":free"):
+        # OpenRouter passes a maker's price on, and its own entry can lack a change of that price.
+        sellers.append((model.partition("/")[0], model.partition("/")[2]))
+    dated = filter(None, (_dated_price(*seller, tier, tokens, when) for seller in sellers))
+    price = max(dated, key=lambda each: each.output, default=None)
+    standard, tiered = (look_up(f"{provider}/{model}", each) for each in (None, tier))
+    if not price:
+        return (tiered.price, _source("litellm")) if tiered and tiered.price else None
+    is_standard = price == _dated_price(provider, model, None, tokens, when)
+    if (
+        is_standard
+        and standard
+        and standard.price
+        and standard.price.output
+        and tiered
+        and tiered.price
+    ):
+        # Only LiteLLM's list knows some providers' service tiers.
+        share = tiered.price.output / standard.price.output
+        price = Price(**{name: rate and rate * share for name, rate in price})
+    return price, _source("genai-prices")
+
+
+def _dated_price(
+    provider: str, model: str, tier: str | None, tokens: int, when: datetime
+) -> Price | None:
+    import genai_prices  # It takes a fifth of a second, and a free model needs no price.
+
+    try:
+        rates = genai_prices.calc_price(
+            genai_prices.Usage(),
+            model,
+            provider_id=provider,
+            genai_request_timestamp=when,
+            price_context={"service_tier": tier} if tier else None,
+        ).model_price
+    except LookupError:
+        return None
+
+    def rate(name: str) -> Any:
+        listed = getattr(rates, f"{name}_mtok")
+        passed = [step.price for step in getattr(listed, "tiers", ()) if tokens > step.start]
+        return passed[-1] if passed else getattr(listed, "base", listed)
+
+    if not (rate("input") and rate("output")):
+        return None
+    return Price(
+        input=rate("input"),
+        output=rate("output"),
+        cached_input=rate("cache_read"),
+        cache_write=rate("cache_write"),
+    )
+
+
+@cache
+def _source(package: str) -> str:
+    return f"{package} {version(package)}"
+
+
 def retirement_notice(name: str) -> str | None:
     """Return a warning if the list says that a model is retired, or will be within 90 days."""
     listed = look_up(name)
@@ -98,6 +175,7 @@ def _price(entry: dict[str, Any], tier: str | None) -> Price | None:
     )
 
 
+@cache
 def _read(file: str) -> dict[str, Any]:
     spec = find_spec("litellm")
     if spec is None or spec.origin is None:

@@ -42,9 +42,20 @@ def first_choice(body: Body) -> Body:
     return {}
 
 
-def error_in(body: Body) -> object:
+def error_in(body: Body) -> Any:
     """Return the error that a body reports, as text or a mapping, if any."""
     return body.get("error") or first_choice(body).get("error")
+
+
+def error_text(body: Body) -> str:
+    """Return the message of a body's error, with the cause that OpenRouter keeps beside it."""
+    match error := error_in(body):
+        case {"metadata": {"raw": raw}}:
+            cause = raw if isinstance(raw, dict) else parse(str(raw).encode(errors="replace"))
+            return f"{error.get('message')}: {error_text(cause) or raw}"
+        case {"message": message} if message:
+            return str(message)
+    return str(error or body.get("message") or "")
 
 
 def finish_reason(body: Body) -> str | None:
@@ -84,8 +95,8 @@ def holds_output(body: Body) -> bool:
     return bool(content or (usage and usage.output_tokens))
 
 
-def mend(body: Body) -> Body | None:
-    """Return the body in a shape that LiteLLM can read, or None if it needs no change."""
+def normalize_body(body: Body) -> Body:
+    """Return the body in a shape that LiteLLM can read."""
     changes: Body = {}
     choice = first_choice(body)
     message = choice.get("message")
@@ -96,7 +107,7 @@ def mend(body: Body) -> Body | None:
         changes["usage"] = {"input_tokens": 0, "output_tokens": 0}
     if "candidates" in body and not body.get("usageMetadata"):
         changes["usageMetadata"] = {"promptTokenCount": 0, "totalTokenCount": 0}
-    return body | changes if changes else None
+    return body | changes
 
 
 def _text_of(parts: list[object]) -> str:

@@ -22,7 +22,8 @@ def is_needed(route: Route, call: PreparedCall) -> bool:
     if route.provider not in ("openai", "azure"):
         return False
     listed = price_list.look_up(route.settings.name)
-    if route.model.startswith("responses/") or (listed and listed.needs_responses_api):
+    is_asked_for = "responses_api" in call.sent or route.model.startswith("responses/")
+    if is_asked_for or (listed and listed.needs_responses_api):
         return True
     gpt, effort = _GPT_VERSION.search(route.model), call.options.get("reasoning_effort")
     if not gpt or "tools" not in call.options or effort == "none":
@@ -57,16 +58,26 @@ def arguments_for(call: PreparedCall) -> dict[str, Any]:
 
 def as_chat_completion(body: Body) -> Body:
     """Return the body of a response as a chat completion would have it."""
-    texts, calls, reasoning = [], [], []
-    for item in body["output"]:
-        if item["type"] == "message":
-            texts += [part.get("text") or part.get("refusal") or "" for part in item["content"]]
-        elif item["type"] == "function_call":
-            function = {"name": item["name"], "arguments": item["arguments"]}
-            calls.append({"id": item["call_id"], "type": "function", "function": function})
-        elif item["type"] == "reasoning" and item.get("encrypted_content"):
-            reasoning.append(item)
-    message = {"content": "".join(texts), "tool_calls": calls, "reasoning_items": reasoning}
+    output = body["output"]
+    said = [item for item in output if item["type"] == "message"]
+    # Commentary is what the model says on the way, so it is the text only if nothing follows.
+    final = [item for item in said if item.get("phase") != "commentary"] or said
+    parts = (part for item in final for part in item["content"])
+    calls = [
+        {
+            "id": item["call_id"],
+            "type": "function",
+            "function": {"name": item["name"], "arguments": item["arguments"]},
+        }
+        for item in output
+        if item["type"] == "function_call"
+    ]
+    # Nothing is stored, so reasoning without its encrypted content could not be sent back.
+    blocks = [
+        item for item in output if item["type"] != "reasoning" or item.get("encrypted_content")
+    ]
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    message = {"content": text, "tool_calls": calls, "blocks": blocks}
     cause = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     finish_reason = {"completed": "stop", "max_output_tokens": "length"}.get(cause or "", cause)
     usage = body.get("usage") or {}
@@ -92,11 +103,17 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
             "output": content,
         }
         return
-    for item in message.get("reasoning_items", ()):
-        yield {name: value for name, value in item.items() if name != "status"}
+    calls = {call["id"]: call["function"] for call in message.get("tool_calls") or ()}
+    for item in message.get("blocks", ()):
+        if item["type"] == "reasoning":
+            yield {name: value for name, value in item.items() if name != "status"}
+        elif item["type"] != "function_call":
+            yield item
+        elif item["call_id"] in calls:
+            yield item | calls.pop(item["call_id"])  # Its arguments may have been made valid.
     if isinstance(content, list):
         content = [{**part, "type": "input_text"} for part in content]
-    if content:
+    if content and "blocks" not in message:
         yield {"role": message["role"], "content": content}
-    for call in message.get("tool_calls", ()):
-        yield {"type": "function_call", "call_id": call["id"], **call["function"]}
+    for call_id, function in calls.items():
+        yield {"type": "function_call", "call_id": call_id, **function}

@@ -15,7 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 from synthony_eval.errors import InputError, nearest, require_extra
 from synthony_eval.llm import price_list
 from synthony_eval.llm.secrets import PLACEHOLDER, SECRET_NAME, fill_settings, redact_settings
-from synthony_eval.llm.settings import ModelSettings
+from synthony_eval.llm.settings import DEFAULT_MAX_TOKENS, ModelSettings
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ PROVIDERS = {
 # These sign requests with whatever credentials their cloud's own tools find.
 SELF_SIGNING = ("bedrock", "sagemaker", "sagemaker_chat", "vertex_ai")
 _OLLAMA_PORT = 11434
+OLLAMA_ADDRESS = f"http://localhost:{_OLLAMA_PORT}"
+_SERVER_KINDS = ("openai", "hosted_vllm", "lm_studio", "llamafile", "litellm_proxy")
+# Seconds for a reply of the default length. A server on a CPU can take minutes to read one prompt.
+_TIMEOUT, _TIMEOUT_OF_OWN_SERVER = 600, 3600
 _VARIABLE = re.compile(r"(?:[A-Z]{0,15}+\d{0,4}+[A-Z]?+(?:_|$))+")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -89,6 +93,13 @@ class Route:
         return bool(api_base and not (known and f".{_host(api_base)}".endswith(f".{known.host}")))
 
     @property
+    def is_own_server(self) -> bool:
+        """It is the user's Ollama, or an OpenAI-compatible server at an address of their choice."""
+        if self.provider == "ollama_chat":
+            return self.is_self_hosted
+        return self.provider in _SERVER_KINDS and self.has_other_host
+
+    @property
     def keys(self) -> list[str]:
         """Every key that might be sent, counting those that LiteLLM finds for itself."""
         prefix = ("AWS", "VERTEX") if self.provider in SELF_SIGNING else self.provider[:4].upper()
@@ -100,6 +111,17 @@ class Route:
         """An embedded model's folder, unless it is named as on Hugging Face."""
         path = Path(os.path.expanduser(self.model))  # noqa: PTH111 (pathlib's raises on ~nobody)
         return path.resolve() if self.is_embedded and os.path.isdir(path) else None  # noqa: PTH112
+
+    @property
+    def saved_files(self) -> tuple[tuple[str, int, int], ...]:
+        """The name, size and time of each file in `folder`, which change with the weights."""
+        paths = sorted(self.folder.glob("*")) if self.folder else ()
+        return tuple((p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in paths if p.is_file())
+
+    def timeout_for(self, max_tokens: int) -> float:
+        """Return the user's timeout in seconds, or else one that grows with the token limit."""
+        default = _TIMEOUT_OF_OWN_SERVER if self.is_own_server else _TIMEOUT
+        return self.settings.timeout or default * max(1, max_tokens / DEFAULT_MAX_TOKENS)
 
 
 def route_of(asked: ModelSettings) -> Route:

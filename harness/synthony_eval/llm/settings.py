@@ -6,22 +6,21 @@ beside it says whether it is also a flag, a part of the cache key, and fixed for
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from synthony_eval.files.documents import Document, Untyped
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
-
 DEFAULT_MAX_TOKENS = 4096
 
 KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|AKIA|ghp_|nvapi-|pplx-|Bearer )[\w*.-]{12,}")
 """How well-known providers' keys begin."""
 
-KEEPS_ITS_TEMPERATURE = re.compile(r"gemini-([3-9]|(flash|flash-lite|pro)-latest)")
+_KEEPS_ITS_TEMPERATURE = re.compile(r"gemini-([3-9]|(flash|flash-lite|pro)-latest)")
 """The models that are sent no temperature unless one is given: Google advises against it."""
 
 # The client sets these itself, or they would send calls that it cannot count.
@@ -82,7 +81,10 @@ class ModelSettings(Document):
     temperature: Annotated[float | None, Setting("Of sampling.", in_cache_key=True, fixed=True)] = (
         Field(default=0.0, ge=0)
     )
-    max_tokens: Annotated[int, Setting("For one reply.", in_cache_key=True)] = Field(4096, gt=0)
+    max_tokens: Annotated[
+        int | None,
+        Setting("For one reply. By default 4096, raised if a reply needs more.", in_cache_key=True),
+    ] = Field(None, gt=0)
     reasoning_effort: Annotated[
         str | None, Setting("Such as low or high.", in_cache_key=True, fixed=True)
     ] = None
@@ -101,7 +103,12 @@ class ModelSettings(Document):
     price: Annotated[Price | None, Setting("US dollars a million tokens.", "IN,OUT")] = None
     concurrency: Annotated[int, Setting("Calls in flight, for each model.")] = Field(8, gt=0)
     requests_per_minute: Annotated[float | None, Setting("For each model.")] = Field(None, gt=0)
-    timeout: Annotated[float, Setting("For one try.", "SECONDS")] = Field(120.0, gt=0)
+    timeout: Annotated[
+        float | None,
+        Setting(
+            "For one try. By default 600, or 3600 on your own server, for 4096 tokens.", "SECONDS"
+        ),
+    ] = Field(None, gt=0)
     attempts: Annotated[int, Setting("Tries for one call.")] = Field(6, gt=0)
     retry_wait: Annotated[float, Setting()] = Field(1.0, ge=0)
     """The longest wait in seconds before the first retry. It doubles with each one after."""
@@ -123,7 +130,7 @@ class ModelSettings(Document):
     @model_validator(mode="before")
     @classmethod
     def _default_temperature(cls, given: Any) -> Any:
-        if isinstance(given, dict) and KEEPS_ITS_TEMPERATURE.search(str(given.get("name"))):
+        if isinstance(given, dict) and _KEEPS_ITS_TEMPERATURE.search(str(given.get("name"))):
             return {"temperature": None, **given}
         return given
 
@@ -191,20 +198,3 @@ SETTINGS: dict[str, Setting] = {
     for name, field in ModelSettings.model_fields.items()
 }
 """The declaration of each field of `ModelSettings`, in order."""
-
-
-class ModelOptions(TypedDict, total=False):
-    """The types of the settings that have a flag, as keyword arguments. `None` changes nothing."""
-
-    api_base: str | None
-    api_key_env: str | None
-    temperature: float | None
-    max_tokens: int | None
-    reasoning_effort: str | None
-    structured_output: bool | str | None
-    price: Price | Mapping[str, float] | None
-    concurrency: int | None
-    requests_per_minute: float | None
-    timeout: float | None
-    attempts: int | None
-    tool_protocol: str | None

@@ -1,34 +1,42 @@
 """The HTTP connections under LiteLLM.
 
-We make them ourselves for two reasons. We see what a server really said, which LiteLLM's
-exceptions blur. And a secret in an address is added at the last moment, where no library logs it.
+We make them ourselves for three reasons. We see what a server really said, which LiteLLM's
+exceptions blur. A secret in an address is added at the last moment, where no library logs it. And
+each call is timed in a thread of its own, so that work on the event loop is not taken for latency.
 """
 
+import asyncio
 import json
+import re
+import socket
+import threading
 import time
 from base64 import b64encode
-from collections.abc import Mapping
-from contextlib import aclosing
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
-from synthony_eval.llm import response_bodies
+from synthony_eval.llm import response_bodies, streams
+from synthony_eval.llm.faults import Fault, connection_fault, proxy_fault
+from synthony_eval.llm.response_bodies import Body
 from synthony_eval.llm.routes import proxy_for
 
 NO_KEY = "synthony-eval-sends-no-key"
 """Given to LiteLLM so that it looks for no key of its own, and taken out again here."""
 
 LARGEST_ANSWER = 16_000_000
-"""The most bytes that are read of a server's answer."""
+"""The most bytes that are read of an answer. A stream, which wraps each token, gets eight times."""
 
 _BYTES_KEPT_AT_EACH_END = 65_536
-# The client limits its calls itself.
-_LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=15)
+_SECONDS_TO_CONNECT = 30
+_SECONDS_FOR_A_GET = 10
 
 _tls_context = cache(httpx.create_ssl_context)
 
@@ -37,16 +45,25 @@ _tls_context = cache(httpx.create_ssl_context)
 class Exchange:
     """One call and its answer. It stays empty where LiteLLM uses its own connections."""
 
+    edit: Callable[[Body, str], Body | None] = lambda body, path: None
+    """From the body that LiteLLM wrote, and its path, to another body to send instead."""
     started: float = field(default_factory=time.monotonic)
-    request: response_bodies.Body = field(default_factory=dict, repr=False)
+    ended: float | None = None
+    request: Body = field(default_factory=dict, repr=False)
     """The body that was sent."""
+    fault: Fault | None = None
+    """Why no answer came. Its message may hold a secret."""
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     start: str = field(default="", repr=False)
     """The start of the body, as it came."""
-    body: response_bodies.Body = field(default_factory=dict, repr=False)
+    body: Body = field(default_factory=dict, repr=False)
     is_whole: bool = True
     """False for an answer that is too large. Its `body` then holds only the counts of tokens."""
+
+    @property
+    def seconds(self) -> float:
+        return (self.ended or time.monotonic()) - self.started
 
 
 current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
@@ -54,53 +71,129 @@ current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
 
 
 class Transport(httpx.AsyncBaseTransport):
-    """Sends LiteLLM's requests to one model, and records each answer in `current_exchange`.
-
-    It connects through aiohttp, because httpx's own pool slows badly at dozens of connections.
-    """
+    """Sends LiteLLM's requests to one model, and records each answer in `current_exchange`."""
 
     def __init__(self, api_base: str | None) -> None:
         parts = urlsplit(api_base or "")
         self._query = parts.query
         login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
         self._login = f"Basic {b64encode(login.encode()).decode()}" if login != ":" else None
-        self._pool: AiohttpTransport | None = None
+        # httpx's own pool slows badly at dozens of connections.
+        self._idle: list[_Connection] = []
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        # Only LiteLLM knows a provider's own host, so the proxy is chosen at the first request.
-        if self._pool is None:
-            address = proxy_for(str(request.url))
-            # `httpx.Proxy` moves the login out of the address, so that no error can quote it.
-            proxy = httpx.Proxy(address) if address else None
-            self._pool = AiohttpTransport(verify=_tls_context(), limits=_LIMITS, proxy=proxy)
-        response = await self._pool.handle_async_request(await self._with_secrets(request))
-        async with aclosing(response):
-            raw, is_whole = await _read(response)
         exchange = current_exchange.get(Exchange())
-        exchange.request = response_bodies.parse(request.content)
-        exchange.status, exchange.headers = response.status_code, response.headers
+        content = await request.aread()
+        exchange.request = response_bodies.parse(content)
+        if edited := exchange.edit(exchange.request, request.url.path):
+            content = json.dumps(edited).encode()
+        connection = self._idle.pop() if self._idle else _Connection(request.url)
+        try:
+            raw = await connection.send_in_thread(self._with_secrets(request, content), exchange)
+        except httpx.RequestError as error:
+            exchange.fault = _fault_in(error, request.url)
+            # After an error of httpx, LiteLLM would try again over a connection of its own.
+            raise OSError("No answer came") from None
+        self._idle.append(connection)
         exchange.start = raw[:_BYTES_KEPT_AT_EACH_END].decode(errors="replace")
-        exchange.body = response_bodies.parse(raw) if is_whole else response_bodies.counts_in(raw)
-        exchange.is_whole = is_whole
-        if mended := response_bodies.mend(exchange.body):
-            raw = json.dumps(mended).encode()
+        body = response_bodies.parse(raw) if exchange.is_whole else response_bodies.counts_in(raw)
+        exchange.body = body or (streams.assemble(raw) if exchange.is_whole else {})
+        if (readable := response_bodies.normalize_body(exchange.body)) != body:
+            raw = json.dumps(readable).encode()
         # Without a Location header no redirect is followed, which could take the key elsewhere.
         headers = {"content-type": "application/json"}
-        return httpx.Response(response.status_code, headers=headers, content=raw)
+        return httpx.Response(exchange.status or 200, headers=headers, content=raw)
+
+    def get(self, address: str, key: str | None) -> Exchange:
+        """Return the answer to a GET. It has no status if none came within a few seconds."""
+        headers, exchange = {"authorization": f"Bearer {key or NO_KEY}"}, Exchange()
+        request = self._with_secrets(httpx.Request("GET", address, headers=headers), b"")
+        with suppress(httpx.RequestError), closing(_Connection(request.url)) as connection:
+            raw = connection.send(request, exchange, timeout=_SECONDS_FOR_A_GET)
+            exchange.body = response_bodies.parse(raw)
+        return exchange
 
     async def aclose(self) -> None:
-        if self._pool:
-            await self._pool.aclose()
+        while self._idle:
+            self._idle.pop().close()
 
-    async def _with_secrets(self, request: httpx.Request) -> httpx.Request:
-        """Return a copy of the request with the login and the query of `api_base` put back."""
+    def _with_secrets(self, request: httpx.Request, content: bytes) -> httpx.Request:
+        """Return a request with this body, and with the login and query of `api_base` put back."""
         headers = {name: value for name, value in request.headers.items() if NO_KEY not in value}
+        headers.pop("content-length", None)
         if self._login:
             headers["authorization"] = self._login
         url = request.url
         if self._query:
             url = httpx.URL(f"{url}{'&' if url.query else '?'}{self._query}")
-        return httpx.Request(request.method, url, headers=headers, content=await request.aread())
+        return httpx.Request(request.method, url, headers=headers, content=content)
+
+
+class _Connection:
+    """A connection that carries one call at a time, and that another thread can cut."""
+
+    def __init__(self, url: httpx.URL) -> None:
+        address = proxy_for(str(url))
+        # `httpx.Proxy` moves the login out of the address, so that no error can quote it.
+        proxy = httpx.Proxy(address) if address else None
+        limits = httpx.Limits(keepalive_expiry=15)
+        self._http = httpx.HTTPTransport(verify=_tls_context(), limits=limits, proxy=proxy)
+        self._socket: socket.socket | None = None
+        self._is_cut = False
+
+    async def send_in_thread(self, request: httpx.Request, exchange: Exchange) -> bytes:
+        """Return the answer's body. An error or a cancellation ends the connection."""
+        outcome: Future[bytes] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                outcome.set_result(self.send(request, exchange))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        # A pool's thread that is still connecting would keep the program from exiting on Ctrl-C.
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            return await asyncio.wrap_future(outcome)
+        except BaseException:
+            self._is_cut = True
+            if self._socket:
+                with suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+            outcome.add_done_callback(lambda _: self.close())
+            raise
+
+    def send(
+        self, request: httpx.Request, exchange: Exchange, timeout: float | None = None
+    ) -> bytes:
+        """Return the answer's body, and record its status, headers and times."""
+
+        def trace(event: str, details: dict[str, Any]) -> None:
+            if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+                self._socket = details["return_value"].get_extra_info("socket")
+            elif event.endswith("send_request_body.started"):
+                if self._is_cut:
+                    raise httpx.WriteError("The call was cancelled")
+                exchange.started = time.monotonic()
+
+        timeouts = {"connect": timeout or _SECONDS_TO_CONNECT, "read": timeout}
+        request.extensions = {"trace": trace, "timeout": timeouts}
+        with closing(self._http.handle_request(request)) as response:
+            is_stream = re.search("event-stream|ndjson", response.headers.get("content-type", ""))
+            kept, room = bytearray(), LARGEST_ANSWER * (8 if is_stream else 1)
+            for chunk in response.iter_bytes():
+                exchange.ended = time.monotonic()
+                kept += chunk
+                if len(kept) > room:
+                    # Only the two ends are kept, since one of them says what the call cost.
+                    del kept[_BYTES_KEPT_AT_EACH_END:-_BYTES_KEPT_AT_EACH_END]
+                    exchange.is_whole, room = False, 2 * _BYTES_KEPT_AT_EACH_END
+        exchange.status, exchange.headers = response.status_code, response.headers
+        return bytes(kept)
+
+    def close(self) -> None:
+        self._http.close()
 
 
 def public_part(api_base: str) -> str:
@@ -109,15 +202,8 @@ def public_part(api_base: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
-async def _read(response: httpx.Response) -> tuple[bytes, bool]:
-    """Return the body and whether it is whole.
-
-    Of a body that is too large only the two ends are kept, since one of them says what it cost.
-    """
-    kept, is_whole = bytearray(), True
-    async for chunk in response.aiter_bytes():
-        kept += chunk
-        if len(kept) > (LARGEST_ANSWER if is_whole else 2 * _BYTES_KEPT_AT_EACH_END):
-            del kept[_BYTES_KEPT_AT_EACH_END:-_BYTES_KEPT_AT_EACH_END]
-            is_whole = False
-    return bytes(kept), is_whole
+def _fault_in(error: httpx.RequestError, url: httpx.URL) -> Fault:
+    if isinstance(error, httpx.ProxyError):
+        return proxy_fault(int(code[0]) if (code := re.match(r"\d{3}", str(error))) else 502)
+    is_unreached = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+    return connection_fault(error, unreached=url.netloc.decode() if is_unreached else None)

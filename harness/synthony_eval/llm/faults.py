@@ -1,4 +1,4 @@
-"""Whether a failed call is tried again, and after how long.
+"""Why an attempt gave no reply, and whether it is tried again.
 
 A failure is judged by what the server said, not by LiteLLM's label for it.
 """
@@ -7,23 +7,23 @@ import math
 import random
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_result, stop_after_attempt
-
-from synthony_eval.llm.chat import Reply, Usage
-from synthony_eval.llm.rate_limit import RateLimiter
-from synthony_eval.llm.settings import ModelSettings
+from synthony_eval.llm.chat import Usage
 
 FaultKind = Literal[
-    "transient", "timeout", "unreachable", "request", "unreadable", "output", "fatal"
+    "transient",  # It may pass, so the call is retried.
+    "unreachable",  # Likewise, but a server that is never reached stops the model.
+    "misaddressed",  # Something other than the API answered. Retried only if the API has answered.
+    "request",  # It concerns this call alone.
+    "cut off",  # Our default token limit ended the reply.
+    "unreadable",  # A reply was paid for, and another would most likely come in the same shape.
+    "output",  # The server could not read what the model wrote, which is the model's wrong answer.
+    "fatal",  # It concerns every call.
 ]
-"""The first three are retried. A `request` fault concerns one call, and a `fatal` one every call.
-An `unreadable` reply was paid for, and another would most likely come in the same shape. With an
-`output` fault the server could not read what the model wrote, which is the model's wrong answer."""
 
 _LONGEST_BACKOFF = 60
 _LONGEST_RETRY_AFTER = 600
@@ -48,6 +48,8 @@ _BAD_OUTPUT = re.compile(
     r"|tool_use_failed|json_validate_failed|output_parse_failed",
     re.IGNORECASE,
 )
+# Anthropic's limit on new schemas, which comes as a 400 and lasts for up to a minute.
+_SCHEMA_RATE_LIMIT = re.compile(r"compilation rate limit|compilations per minute", re.IGNORECASE)
 _DAILY_LIMIT = re.compile(r"per[ _-]day|\bdaily\b|\b[RT]PD\b", re.IGNORECASE)
 _BEYOND_CONTEXT = re.compile(r"(input|prompt|request).{0,40} exceeds .{0,30}context", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
@@ -68,9 +70,15 @@ class Fault:
     usage: Usage | None = None
     """The tokens that the server counted all the same."""
 
-    @property
-    def is_retried(self) -> bool:
-        return self.kind in ("transient", "timeout", "unreachable")
+    def wait_before(self, retry: int, first_wait: float, *, has_replied: bool) -> float | None:
+        """Return the seconds to wait before a retry, counted from 0, or None if none is made."""
+        may_pass = self.kind == "misaddressed" and has_replied
+        if not (may_pass or self.kind in ("transient", "unreachable")):
+            return None
+        if self.retry_after is not None:
+            return self.retry_after + random.uniform(0, min(self.retry_after / 4, 5))
+        first_wait *= 4 if _SCHEMA_RATE_LIMIT.search(self.message) else 1
+        return min(first_wait * 2.0 ** min(retry, 30), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
     @property
     def message_with_advice(self) -> str:
@@ -79,43 +87,8 @@ class Fault:
     def stops_model(self, *, has_replied: bool) -> bool:
         """Return whether no later call to the model should be made."""
         # A server that has never given a reply is most likely at a wrong address.
-        is_wrong_address = self.kind in ("unreachable", "unreadable") and not has_replied
-        return self.kind == "fatal" or is_wrong_address
-
-
-async def with_retries(
-    attempt: Callable[[], Awaitable[Reply | Fault]],
-    settings: ModelSettings,
-    limiter: RateLimiter,
-    on_retry: Callable[[str], None],
-) -> Reply | Fault:
-    """Repeat an attempt until it gives a reply or a lasting fault, or the attempts run out."""
-
-    def backoff(state: RetryCallState) -> float:
-        if (asked := _last_fault(state).retry_after) is not None:
-            return asked + random.uniform(0, min(asked / 4, 5))
-        longest = settings.retry_wait * 2.0 ** min(state.attempt_number - 1, 30)
-        return min(longest, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-
-    def announce(state: RetryCallState) -> None:
-        number = f"attempt {state.attempt_number + 1} of {settings.attempts}"
-        wait = f"Trying again in {state.upcoming_sleep:.1f} s ({number})."
-        on_retry(f"{_last_fault(state).message}. {wait}")
-
-    def give_up(state: RetryCallState) -> Fault:
-        fault, attempts = _last_fault(state), settings.attempts
-        message = f"{fault.message}. Gave up after {attempts} attempts"
-        return replace(fault, message=message) if attempts > 1 else fault
-
-    retrying = AsyncRetrying(
-        retry=retry_if_result(lambda result: isinstance(result, Fault) and result.is_retried),
-        stop=stop_after_attempt(settings.attempts),
-        wait=backoff,
-        sleep=limiter.sleep,
-        before_sleep=announce,
-        retry_error_callback=give_up,
-    )
-    return await retrying(attempt)
+        is_wrong_address = self.kind in ("unreachable", "misaddressed", "unreadable")
+        return self.kind == "fatal" or (is_wrong_address and not has_replied)
 
 
 def http_fault(status: int, message: str, body: str, headers: Mapping[str, str]) -> Fault:
@@ -123,6 +96,10 @@ def http_fault(status: int, message: str, body: str, headers: Mapping[str, str])
     if status in (200, 400, 422, 500) and _BAD_OUTPUT.search(body):
         return Fault("output", message, status, may_be_billed=True)
     wait = _retry_after(headers, body)
+    if _SCHEMA_RATE_LIMIT.search(body):
+        return Fault("transient", message, 429, wait)
+    if status == 429 and "Request too large" in body:
+        return Fault("request", message, status)  # It passes a minute's tokens by itself.
     causes = _ADVICE_BY_WORDS.items()
     advice = next((advice for advice, words in causes if re.search(words, body, re.IGNORECASE)), "")
     # Gemini uses these words for a limit by the minute too, but then says how long to wait.
@@ -139,7 +116,7 @@ def http_fault(status: int, message: str, body: str, headers: Mapping[str, str])
     if status < 500 and (advice := advice or _ADVICE_BY_STATUS.get(status, "")):
         return Fault("fatal", message, status, advice=advice)
     if 400 <= status < 500 and status not in (408, 409, 425, 429, 499):
-        return Fault("request", message, status)
+        return Fault("request", message, status, may_be_billed="Could not finish" in body)
     if wait is not None and wait > _LONGEST_RETRY_AFTER:
         return Fault("fatal", message, status, advice=f"It asks for a wait of {wait:.0f} s")
     return Fault("transient", message, status, wait, may_be_billed=status in _MAY_BE_BILLED)
@@ -154,13 +131,15 @@ def proxy_fault(status: int) -> Fault:
 def timed_out(seconds: float) -> Fault:
     """Return the fault of a call that got no reply in time."""
     advice = "Raise the model's timeout if it is slow"
-    return Fault("timeout", f"No reply within {seconds:g} s", advice=advice, may_be_billed=True)
+    return Fault("transient", f"No reply within {seconds:g} s", advice=advice, may_be_billed=True)
 
 
-def _last_fault(state: RetryCallState) -> Fault:
-    assert state.outcome is not None
-    fault: Fault = state.outcome.result()
-    return fault
+def connection_fault(cause: object, *, unreached: str | None) -> Fault:
+    """Return the fault of a connection that broke, or that was never made to `unreached`."""
+    if unreached:
+        advice = "Check api_base, the network, and that the server is running"
+        return Fault("unreachable", f"Cannot connect to {unreached}: {cause}", advice=advice)
+    return Fault("transient", f"The connection failed: {cause}", may_be_billed=True)
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:

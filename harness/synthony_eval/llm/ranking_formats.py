@@ -1,4 +1,4 @@
-"""A grammar in llama.cpp's GBNF that allows only valid rankings.
+"""The JSON schema and the GBNF grammar that stand for a request's `candidates`.
 
 A JSON schema cannot stop a small model from naming a candidate twice. A grammar can, with one rule
 for each set of candidates that may still be unnamed.
@@ -8,12 +8,34 @@ import json
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 from synthony_eval.errors import InputError
+from synthony_eval.llm.chat import Request
 
 # Each further candidate doubles the rules. Twelve take about a megabyte.
 _MOST_CANDIDATES = 12
+_LONGEST_REASON = 1000
 _OPENING, _SEPARATOR, _CLOSING = '{"ranking": [', ", ", "]}"
+
+
+def ranking_schema(request: Request, *, is_bounded: bool) -> dict[str, Any]:
+    """Return the schema of a ranking. Its bounds keep a small model from writing on for ever."""
+    # Sorted, so that all cases share one schema. Providers limit the rate of new ones.
+    names = sorted(request.candidates, key=str.casefold)
+    ranking: dict[str, Any] = {"type": "array", "items": {"type": "string", "enum": names}}
+    reason: dict[str, Any] = {"type": "string"}
+    if is_bounded:
+        ranking |= {"minItems": len(names), "maxItems": len(names)}
+        reason |= {} if request.reason_first else {"maxLength": _LONGEST_REASON}
+    parts = [("ranking", ranking), ("reason", reason)]
+    properties = dict(reversed(parts) if request.reason_first else parts)
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 def ranking_grammar(candidates: Sequence[str]) -> str:
