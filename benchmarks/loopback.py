@@ -28,7 +28,7 @@ def provider(*flags: str) -> Iterator[str]:
 def run_command(url: str, cases: int) -> list[str]:
     """`zero-shot` on the paper suite's four training tables, repeated to make up the cases."""
     return [
-        *(*COMMAND, "run", "--json", "--agent", "zero-shot", "--split", "train"),
-        *("--intent", *INTENTS, "--repeats", str(cases // CASES_A_REPEAT)),
+        *(*COMMAND, "run", "--json", "--agent", "zero-shot", "--suite", "paper"),
+        *("--split", "train", "--intent", *INTENTS, "--repeats", str(cases // CASES_A_REPEAT)),
         *("--model", "openai/scripted", "--api-base", url, "--concurrency", "64"),
     ]

@@ -181,7 +181,7 @@ for settings in models:
 assert not strays, strays
 assert dict(os.environ) == variables, set(os.environ) - set(variables)
 assert frozen / 2 < gc.get_freeze_count() <= frozen
-record = logging.makeLogRecord({"msg": "The host's own"})
+record = logging.makeLogRecord({"msg": "The host's own", "levelno": logging.ERROR})
 assert logging.getLogger("LiteLLM").filter(record) and not logging.getLogger("LiteLLM").disabled
 """
 

@@ -107,13 +107,6 @@ def _size(request: Request) -> int:
     return len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
 
 
-class CallOverBudgetError(BudgetError):
-    """A call does not fit the cost limit."""
-
-    needed: float = 0
-    """The most that the call could cost."""
-
-
 class Budget:
     """A cost limit in US dollars. A call starts only if its worst case fits beside all others'."""
 
@@ -154,9 +147,7 @@ class Budget:
 
     def _exhausted(self, worst: float, limit: float) -> BudgetError:
         unsure = f", calls with no known cost may add ${self._unsure:.4f}" if self._unsure else ""
-        error = CallOverBudgetError(
+        return BudgetError(
             f"Stopped at the cost limit of ${limit:g}: ${self.spent:.4f} is spent{unsure}, and "
             f"the next call could cost ${worst:.4f}. Raise --max-cost or lower max_tokens."
         )
-        error.needed = worst
-        return error
