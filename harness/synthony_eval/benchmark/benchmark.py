@@ -9,6 +9,9 @@ from pathlib import Path
 
 from synthony_eval.benchmark.cases import (
     Case,
+    Measurement,
+    NamedCase,
+    Ranking,
     Solution,
     SolvedCase,
     TableTrials,
@@ -22,7 +25,7 @@ from synthony_eval.benchmark.stored_results import Grid, build_grid, trials_by_t
 from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Fold, Split, Suite, find_suite
 from synthony_eval.errors import InputError, UnknownNameError, unknown_name
 from synthony_eval.files.documents import names_from
-from synthony_eval.files.resources import Resource, digest
+from synthony_eval.files.resources import Resource, digest, read_file
 from synthony_eval.synthesis.oracle.cells import (
     profiles_path,
     read_cells,
@@ -42,10 +45,22 @@ class EvalCase:
     profile: Profile
     fold: Fold
     solution: Solution
-    best_fixed: Metrics | None
-    remeasure: Metrics | None
-    measuring_seconds: float
-    """The CPU time of measuring every candidate once. A pilot's budget is a share of it."""
+    measurements: Mapping[str, Measurement] = field(repr=False)
+    fixed_order: Ranking | None
+    """The order that did best on the fold's training tables, if it has any."""
+
+    @cached_property
+    def best_fixed(self) -> Metrics | None:
+        return score_ranking(self.fixed_order, self.solution) if self.fixed_order else None
+
+    @cached_property
+    def remeasure(self) -> Metrics | None:
+        return remeasure(self.measurements, self.intent)
+
+    @property
+    def measuring_seconds(self) -> float:
+        """The CPU time of measuring every candidate once. A pilot's budget is a share of it."""
+        return sum(measured.total_seconds for measured in self.measurements.values())
 
     @property
     def id(self) -> str:
@@ -68,6 +83,7 @@ class Benchmark:
     profiles: Mapping[str, Profile]
     grid: Grid
     _solved: dict[tuple[str, str], SolvedCase] = field(default_factory=dict, repr=False)
+    _eval_cases: dict[tuple[str, ...], list[EvalCase]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def sha256(self) -> str:
@@ -110,26 +126,27 @@ class Benchmark:
 
     def eval_cases(self, split: Split, intents: Sequence[Intent]) -> list[EvalCase]:
         """Return every case of a split, fold by fold."""
-        cases = []
-        for fold in self.suite.folds_of(split):
-            orders = {i.name: best_fixed(self.solved(fold.training, [i]), i) for i in intents}
-            for test in self.solved(fold.test, intents):
-                intent = test.case.intent
-                fixed = orders[intent.name]
-                cases.append(
-                    EvalCase(
-                        table=test.table,
-                        family=test.family,
-                        intent=intent,
-                        profile=test.case.profile,
-                        fold=fold,
-                        solution=test.solution,
-                        best_fixed=score_ranking(fixed, test.solution) if fixed else None,
-                        remeasure=remeasure(test.measurements, intent),
-                        measuring_seconds=sum(m.total_seconds for m in test.measurements.values()),
-                    )
-                )
-        return cases
+        key = split, *(intent.model_dump_json() for intent in intents)
+        if key not in self._eval_cases:
+            folds = self.suite.folds_of(split)
+            self._eval_cases[key] = [case for f in folds for case in self._cases_of(f, intents)]
+        return list(self._eval_cases[key])
+
+    def _cases_of(self, fold: Fold, intents: Sequence[Intent]) -> list[EvalCase]:
+        orders = {i.name: best_fixed(self.solved(fold.training, [i]), i) for i in intents}
+        return [
+            EvalCase(
+                table=test.table,
+                family=test.family,
+                intent=test.case.intent,
+                profile=test.case.profile,
+                fold=fold,
+                solution=test.solution,
+                measurements=test.measurements,
+                fixed_order=orders[test.case.intent.name],
+            )
+            for test in self.solved(fold.test, intents)
+        ]
 
     def solved(
         self, tables: Sequence[str], intents: Sequence[Intent], *, trials: bool = False
@@ -171,19 +188,62 @@ class Benchmark:
         return content | {key: value for key, value in optional.items() if value}
 
 
+# A command often loads its suite again, as for the board after a run. The key is the files' hashes.
+_last_loaded: dict[tuple[str, ...], Benchmark] = {}
+
+
 def load_benchmark(name: str | Path) -> Benchmark:
     """Load the suite of this name or path. Raise `InputError` if its measurements are not whole."""
     suite, source = find_suite(name)
     with names_from(source):
         files = tuple(MEASUREMENTS.find(entry, source.path.parent) for entry in suite.measurements)
-    grid = build_grid(suite, (cell for file in files for cell in read_cells(file.path)))
-    profiles = {table: p for file in files for table, p in read_profiles(file.path).items()}
-    if missing := [table for table in suite.all_tables if table not in profiles]:
-        raise InputError(
-            f"{profiles_path(files[-1].path)} has no profile of {missing[0]}. "
-            "`synthony-eval measure` writes it."
-        )
-    return Benchmark(suite, source, files, profiles, grid)
+    beside = [profiles_path(file.path) for file in files]
+    profile_files = [read_file(path) for path in beside if path.exists()]
+    key = tuple(file.sha256 for file in (source, *files, *profile_files))
+    if key not in _last_loaded:
+        grid = build_grid(suite, (cell for file in files for cell in read_cells(file.path)))
+        profiles = {table: p for file in files for table, p in read_profiles(file.path).items()}
+        if missing := [table for table in suite.all_tables if table not in profiles]:
+            raise InputError(
+                f"{profiles_path(files[-1].path)} has no profile of {missing[0]}. "
+                "`synthony-eval measure` writes it."
+            )
+        _last_loaded.clear()
+        _last_loaded[key] = Benchmark(suite, source, files, profiles, grid)
+    # The copy shares the solved cases, and finds its trials anew.
+    return replace(_last_loaded[key], source=source, measurement_files=files)
+
+
+def cases(
+    suite: str | Path = "standard",
+    split: str | None = None,
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    repeat: int = 0,
+) -> list[NamedCase]:
+    """Return a suite's cases as `run` shows them, each with its `id`, `table` and `family`.
+
+    They hold no answers. `score` scores your rankings of them.
+
+    Args:
+        suite: A suite's name or file.
+        split: `test`, `train` or `all`. By default `test`, if the suite has one.
+        sample: Only so many cases: those that `run` draws.
+        seed: The run's seed, which fixes the sample and the shuffles.
+        repeat: Which repeat's shuffles, counted from 0.
+
+    Raises:
+        InputError: The suite or the split is unknown, or the sample is below 1.
+    """
+    if sample is not None and sample < 1:
+        raise InputError(f"A sample has at least 1 case, not {sample}.")
+    benchmark = load_benchmark(suite)
+    pool = benchmark.eval_cases(benchmark.suite.split(split), benchmark.intents())
+    return [
+        NamedCase(**vars(case.case(seed, repeat)), id=case.id, table=case.table, family=case.family)
+        for case in choose_cases(pool, sample=sample, seed=seed)
+    ]
 
 
 def choose_cases(

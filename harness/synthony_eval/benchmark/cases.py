@@ -43,6 +43,16 @@ class Case:
         return replace(self, seed=seed, candidates=shuffled(self.candidates, f"shown/{seed}"))
 
 
+@dataclass(frozen=True, kw_only=True)
+class NamedCase(Case):
+    """A case with its place in the suite. Keep these names from a model."""
+
+    id: str
+    table: str
+    family: str
+    """Tables of one family share rows, so errors should be clustered by it."""
+
+
 class Solution(Document):
     """The oracle's answer to a case."""
 
@@ -72,6 +82,15 @@ class Measurement:
     def scores(self) -> dict[Score, float]:
         """Each score's mean over the seeds."""
         return {score: fmean([seed[score] for seed in self.seeds]) for score in self.seeds[0]}
+
+    @cached_property
+    def seed_splits(self) -> list[tuple[Self, Self]]:
+        """For each seed, the measurement with that seed alone and with the others alone."""
+        seeds = self.seeds
+        return [
+            (replace(self, seeds=(seed,)), replace(self, seeds=seeds[:place] + seeds[place + 1 :]))
+            for place, seed in enumerate(seeds)
+        ]
 
 
 class TrialResult(Document):

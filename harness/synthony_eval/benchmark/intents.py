@@ -1,9 +1,8 @@
 """An intent: what a user wants of a synthesizer, as weights and floors over the four scores."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
-from statistics import fmean
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, field_validator
@@ -41,19 +40,10 @@ class Intent(_Definition):
 
     def value(self, scores: Mapping[Score, float]) -> float:
         """Return the weighted mean of one set of scores, less any shortfall under a floor."""
-        capped = {s: SCORE_DEFINITIONS[s].capped(scores[s]) for s in (*self.weights, *self.floors)}
-        total = sum(weight * capped[score] for score, weight in self.weights.items())
-        shortfall = sum(max(0.0, floor - capped[score]) for score, floor in self.floors.items())
-        return total / sum(self.weights.values()) - shortfall
-
-    def mean_value(self, seeds: Sequence[Mapping[Score, float]]) -> float:
-        """Return a candidate's value over several seeds.
-
-        A floor applies to each seed, since a user releases one sample and not the mean of several.
-        """
-        if self.floors:
-            return fmean(map(self.value, seeds))
-        return self.value({score: fmean([seed[score] for seed in seeds]) for score in self.weights})
+        weights, rules = self.weights, SCORE_DEFINITIONS
+        total = sum([weight * rules[s].capped(scores[s]) for s, weight in weights.items()])
+        shortfalls = [max(0.0, low - rules[s].capped(scores[s])) for s, low in self.floors.items()]
+        return total / sum(weights.values()) - sum(shortfalls)
 
 
 class _IntentsFile(Document):

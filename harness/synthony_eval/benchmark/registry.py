@@ -1,6 +1,7 @@
 """The capability registry: what each synthesizer is believed to cope with."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import Literal, get_args
 
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from synthony_eval.benchmark.cases import SolvedCase
 from synthony_eval.files.documents import Document, read_document
-from synthony_eval.files.resources import YAML, ResourceFolder
+from synthony_eval.files.resources import YAML, Resource, ResourceFolder
 from synthony_eval.synthesis.oracle.cells import Capability
 from synthony_eval.synthesis.scores.definitions import SCORES, Score
 from synthony_eval.synthesis.tables.profiles import Profile
@@ -55,9 +56,15 @@ class Registry(Document):
     synthesizers: dict[str, RegistryEntry]
 
 
+@lru_cache(maxsize=8)
+def read_registry(file: Resource) -> Registry:
+    """Return the registry in a file, which every agent and fold would otherwise parse again."""
+    return read_document(file, Registry)
+
+
 def descriptions(*more: Registry) -> dict[str, str]:
     """Return a line on how each synthesizer works. The published lines, which judge none, win."""
-    published = read_document(REGISTRIES.find(PUBLISHED), Registry)
+    published = read_registry(REGISTRIES.find(PUBLISHED))
     return {
         name: entry.description
         for registry in (*more, published)

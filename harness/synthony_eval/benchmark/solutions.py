@@ -1,7 +1,6 @@
 """The oracle's ranking of a case, and the two references that every run is held against."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import dist, sqrt
 from statistics import fmean, median
 
@@ -14,30 +13,54 @@ _STANDARD_ERRORS = 2
 _DIGITS = 12  # Sums in another order must not break an exact tie.
 
 
+_SeedValues = Mapping[str, Sequence[float]]
+"""Each candidate's value for an intent, seed by seed."""
+
+
 def solve(measurements: Mapping[str, Measurement], intent: Intent) -> Solution:
     """Return the oracle's answer for one table's measurements and an intent."""
-    ranking = _rank(measurements, intent)
-    scores = {name: round(intent.mean_value(measurements[name].seeds), _DIGITS) for name in ranking}
-    best, *rest = ([intent.value(seed) for seed in measurements[name].seeds] for name in ranking)
+    return _solve(measurements, _seed_values(measurements, intent), intent)
+
+
+def _seed_values(measurements: Mapping[str, Measurement], intent: Intent) -> _SeedValues:
+    return {name: list(map(intent.value, cells.seeds)) for name, cells in measurements.items()}
+
+
+def _solve(
+    measurements: Mapping[str, Measurement], values: _SeedValues, intent: Intent
+) -> Solution:
+    # A floor applies to each seed, since a user releases one sample and not the mean of several.
+    means = {
+        name: fmean(values[name]) if intent.floors else intent.value(measured.scores)
+        for name, measured in measurements.items()
+    }
+    ranking = _rank(measurements, means, intent)
+    scores = {name: round(means[name], _DIGITS) for name in ranking}
     # One threshold for all, or a weak but erratic candidate would pass where a steadier one fails.
-    noise = median(_noise(best, other) for other in rest)
+    noise = median(_noise(values[ranking[0]], values[name]) for name in ranking[1:])
     contenders = [name for name in ranking if scores[ranking[0]] - scores[name] <= noise]
     return Solution(ranking=ranking, scores=scores, contenders=tuple(contenders))
 
 
-def _rank(measurements: Mapping[str, Measurement], intent: Intent) -> Ranking:
-    merits = {name: _merit(measurements[name], intent) for name in measurements}
-    return tuple(sorted(merits, key=lambda name: merits[name], reverse=True))
-
-
-def _merit(measurement: Measurement, intent: Intent) -> tuple[float, ...]:
-    """Return the sort key: the intent's value, then the other scores, then the lower cost."""
-    scores = measurement.scores
+def _rank(
+    measurements: Mapping[str, Measurement], means: Mapping[str, float], intent: Intent
+) -> Ranking:
+    """Rank by the intent's value, then by the other scores, then by the lower cost."""
     first, *more = intent.weights
-    # An intent of one score is ordered by it uncapped, so that luck breaks the ties at the cap.
-    value = intent.mean_value(measurement.seeds) if more or intent.floors else scores[first]
-    others = [min(scores[score], 1.0) for score in scores if score not in intent.weights]
-    return round(value, _DIGITS), round(sum(others), _DIGITS), -measurement.cpu_seconds
+    if not (more or intent.floors):
+        # An intent of one score is ordered by it uncapped, so that luck breaks the ties at the cap.
+        means = {name: measured.scores[first] for name, measured in measurements.items()}
+    rounded = {name: round(mean, _DIGITS) for name, mean in means.items()}
+
+    def key_with_ties(name: str) -> tuple[float, ...]:
+        scores = measurements[name].scores
+        others = [min(scores[score], 1.0) for score in scores if score not in intent.weights]
+        return rounded[name], round(sum(others), _DIGITS), -measurements[name].cpu_seconds
+
+    has_ties = len(set(rounded.values())) < len(rounded)
+    return tuple(
+        sorted(rounded, key=key_with_ties if has_ties else rounded.__getitem__, reverse=True)
+    )
 
 
 def _noise(best: Sequence[float], other: Sequence[float]) -> float:
@@ -57,15 +80,16 @@ def remeasure(measurements: Mapping[str, Measurement], intent: Intent) -> Metric
     if len(seeds) < 2:
         return None
 
-    def only(chosen: Sequence[int]) -> dict[str, Measurement]:
-        return {
-            name: replace(measured, seeds=tuple(measured.seeds[seed] for seed in chosen))
-            for name, measured in measurements.items()
-        }
+    values = _seed_values(measurements, intent)
 
     def against_the_others(seed: int) -> Metrics:
-        others = [other for other in seeds if other != seed]
-        return score_ranking(_rank(only([seed]), intent), solve(only(others), intent))
+        alone, others = (
+            {name: measured.seed_splits[seed][part] for name, measured in measurements.items()}
+            for part in (0, 1)
+        )
+        ranking = _rank(alone, {name: row[seed] for name, row in values.items()}, intent)
+        rest = {name: [*row[:seed], *row[seed + 1 :]] for name, row in values.items()}
+        return score_ranking(ranking, _solve(others, rest, intent))
 
     return mean_metrics([against_the_others(seed) for seed in seeds])
 
@@ -76,8 +100,8 @@ def best_fixed(solved: Sequence[SolvedCase], intent: Intent) -> Ranking | None:
     if not solutions:
         return None
 
-    def demerit(name: str) -> tuple[float, float]:
-        rank = fmean(solution.ranking.index(name) for solution in solutions)
-        return rank, fmean(pick_regret(name, solution) for solution in solutions)
+    def sort_key(name: str) -> tuple[float, float]:
+        rank = fmean([solution.ranking.index(name) for solution in solutions])
+        return rank, fmean([pick_regret(name, solution) for solution in solutions])
 
-    return tuple(sorted(solutions[0].ranking, key=demerit))
+    return tuple(sorted(solutions[0].ranking, key=sort_key))

@@ -22,11 +22,11 @@ Grid = Mapping[str, Mapping[str, Measurement]]
 
 def build_grid(suite: Suite, stored: Iterable[Cell]) -> Grid:
     """Return the suite's cells as a complete grid. A failed cell takes its seed's worst scores."""
-    stored = list(stored)
+    stored, tables = list(stored), set(suite.all_tables)
     cells = {
         cell.key: cell
         for cell in stored
-        if cell.table in suite.all_tables and cell.synthesizer in suite.candidates
+        if cell.table in tables and cell.synthesizer in suite.candidates
     }
     seeds = sorted({seed for _, _, seed in cells}) or [0]
     wanted = list(product(suite.all_tables, suite.candidates, seeds))
@@ -90,10 +90,10 @@ def _measurement(cells: Sequence[Cell], worst: Sequence[Mapping[Score, float]]) 
             for cell, floor in zip(cells, worst, strict=True)
         ),
         preservation={capability: fmean(values) for capability, values in kept.items()},
-        cpu_seconds=fmean(cell.cpu_seconds for cell in cells),
+        cpu_seconds=fmean([cell.cpu_seconds for cell in cells]),
         versions=cells[0].versions,
         phase_seconds={
-            phase: fmean(cell.phase_seconds.get(phase, 0) for cell in cells)
+            phase: fmean([cell.phase_seconds.get(phase, 0) for cell in cells])
             for phase in dict.fromkeys(phase for cell in cells for phase in cell.phase_seconds)
         },
     )
