@@ -1,6 +1,8 @@
 import asyncio
 import json
 import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval.benchmark.metrics import METRICS
+from tests.tiny_suite import TABLES, made_up_cells
 
 mcp = pytest.importorskip("mcp")
 
@@ -115,7 +118,7 @@ def test_a_case_that_runs_out_of_calls_fails():
 def test_the_same_flags_go_on_with_the_run_and_give_no_fresh_budget():
     async def begin(call, _):
         await call("submit_ranking", ranking=(await call("next_case"))["candidates"])
-        case = await call("next_case")
+        case = await call("next_case", briefing=True)
         return case, await call("run_trial", name="CART", size="small")
 
     async def go_on(call, _):
@@ -144,3 +147,82 @@ def test_bad_flags_are_refused_before_anything_is_served(cli):
     outcome = cli("mcp", "--suite", "tiny", "--track", "pilots")
     assert (outcome.code, outcome.out) == (2, "")
     assert "Did you mean 'pilot'?" in outcome.err
+
+
+@pytest.mark.parametrize("track", ["oracle-informed", "pilot"])
+def test_nothing_that_a_case_shows_depends_on_the_answer_to_another(tiny_suite, track):
+    tiny_suite.definition.update(test=[], intents=["privacy"], candidates=["AIM", "CART", "TVAE"])
+
+    async def look_at_everything(call, _):
+        said = []
+        while not (case := await call("next_case"))["done"]:
+            tools = ("nearest_tables", "look_up_mean_scores", "ask_rule_engine")
+            said += [case, *[await call(tool) for tool in tools]]
+            await call("submit_ranking", ranking=case["candidates"])
+        return said
+
+    tiny_suite.write()
+    before = session(look_at_everything, track)
+    assert api.verify("runs").verified
+    asked = {result.table for result in only_run().results}
+    tiny_suite.cells = [
+        cell | {"cpu_seconds": 1.0 + (table in asked)}
+        for table in TABLES
+        for cell in made_up_cells(table, world=int(table in asked))
+    ]
+    tiny_suite.write()
+    assert session(look_at_everything, track) == before
+
+
+def test_a_run_that_leaves_no_table_to_learn_from_is_refused():
+    with pytest.raises(api.InputError, match="leaves none"):
+        create_server("mine", "oracle-informed", {"suite": "tiny", "split": "all"})
+
+
+def test_one_tool_gives_the_neighbours_with_their_distance_and_traits():
+    async def work(call, client):
+        assert "similar_tables" not in {tool.name for tool in (await client.list_tools()).tools}
+        await call("next_case")
+        return await call("nearest_tables")
+
+    neighbours = session(work, "oracle-informed", suite="paper")
+    distances = [neighbour["distance"] for neighbour in neighbours]
+    assert 0 < distances[0] <= distances[1] <= distances[2]
+    assert all("sparsity" in neighbour["traits"] for neighbour in neighbours)
+
+
+def test_every_tool_says_that_it_is_harmless_and_nothing_is_fitted_before_it_is_needed(monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+
+    async def work(call, client):
+        assert not (await call("next_case"))["done"]
+        return {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
+
+    hints = session(work, "pilot", seed=5, intent="privacy=3,utility=1")
+    assert {(hint.destructive_hint, hint.open_world_hint) for hint in hints.values()} == {
+        (False, False)
+    }
+    writing = {name for name, hint in hints.items() if not hint.read_only_hint}
+    assert writing == {"submit_ranking", "run_trial"}
+
+
+def test_the_briefing_comes_once_for_each_client_or_on_request():
+    async def work(call, _):
+        first = await call("next_case")
+        await call("submit_ranking", ranking=first["candidates"])
+        cases = first, await call("next_case"), await call("next_case", briefing=True)
+        return ["How a synthesizer is measured" in case["task"] for case in cases]
+
+    assert session(work) == session(work) == [True, False, True]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_stops_the_server():
+    command = [sys.executable, "-m", "synthony_eval", "mcp", "--suite", "tiny"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        assert server.stdout.readline()
+        server.send_signal(signal.SIGINT)
+        assert server.wait(timeout=30) == 130

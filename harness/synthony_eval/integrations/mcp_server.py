@@ -7,6 +7,8 @@ resuming are those of every other run.
 
 import asyncio
 import json
+import os
+import signal
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -19,12 +21,14 @@ from mcp.server.stdio import stdio_server
 
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.protocol import Evidence
-from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble
+from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble, with_settings
 from synthony_eval.agents.strategies import named_strategy
 from synthony_eval.agents.tools import SUBMIT, TOOLS, Toolbox, as_error
+from synthony_eval.benchmark.suites import Suite, find_suite
 from synthony_eval.errors import InputError, SynthonyError, unknown_name
 from synthony_eval.llm.chat import Reply, Request, Tool, ToolCall
 from synthony_eval.llm.cost import Budget
+from synthony_eval.runs.experiment import DEFAULT_SUITE
 from synthony_eval.runs.records import Header, package_versions
 from synthony_eval.runs.run_file import read_header
 from synthony_eval.runs.run_log import RunLog
@@ -39,10 +43,14 @@ _EVIDENCE = {
 }
 # A model may call many tools in each of its turns, but here each call is a turn.
 _MOST_CALLS = 40
+# It gives the same tables as `nearest_tables`.
+_NOT_OFFERED = "similar_tables"
+_CHANGE_THE_RUN = (SUBMIT, "run_trial")
 _NEXT_CASE = Tool(
     name="next_case",
-    description="Show the case that is to be ranked now. After the last case, show the scores.",
-    parameters={"type": "object", "properties": {}},
+    description="Show the case that is to be ranked now. After the last case, show the scores. "
+    "The first case comes with a briefing that holds for all. Set `briefing` to see it again.",
+    parameters={"type": "object", "properties": {"briefing": {"type": "boolean"}}},
 )
 _INSTRUCTIONS = (
     "A benchmark of choosing synthesizers for tables. Call next_case, use the other tools to learn "
@@ -64,11 +72,11 @@ def create_server(name: str, track: str, options: Mapping[str, Any]) -> Server[A
     """
     spec = _outside_agent(name, track)
     [plan] = plan_runs(None, options, outside=spec)
+    if Evidence.TRAINING in _EVIDENCE[track]:
+        suite, _ = find_suite(options.get("suite") or DEFAULT_SUITE)
+        [plan] = plan_runs(None, options, outside=_without_own_cases(spec, plan, suite))
     session = _OutsideSession(plan)
-    tools = [
-        types.Tool(name=tool.name, description=tool.description, input_schema=tool.parameters)
-        for tool in (_NEXT_CASE, *Toolbox(spec.file.tools).declarations)
-    ]
+    tools = [_annotated(tool) for tool in (_NEXT_CASE, *Toolbox(spec.file.tools).declarations)]
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
@@ -92,9 +100,40 @@ def create_server(name: str, track: str, options: Mapping[str, Any]) -> Server[A
 
 
 async def serve_on_stdio(server: Server[Any]) -> None:
-    """Answer a client on stdin and stdout until it disconnects."""
+    """Answer a client on stdin and stdout until it disconnects, or Ctrl-C is pressed."""
+    # The thread that reads stdin cannot be cancelled. Each line of the run is already on disk.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(128 + signal.SIGINT))
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
+
+
+def _annotated(tool: Tool) -> types.Tool:
+    """Return a tool with its hints, without which a host takes it to be destructive."""
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.name not in _CHANGE_THE_RUN,
+        destructive_hint=False,
+        open_world_hint=False,
+    )
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.parameters,
+        annotations=hints,
+    )
+
+
+def _without_own_cases(spec: AgentSpec, plan: RunPlan, suite: Suite) -> AgentSpec:
+    """Return the agent without the training tables of any family that has a case in this run.
+
+    A client remembers what it was shown, and one fold's training tables are another's cases.
+    """
+    families = {case.family for case in plan.cases}
+    if any(set(map(suite.family, case.fold.training)) <= families for case in plan.cases):
+        raise InputError(
+            f"The track {spec.track} shows results on tables that are not cases of the run, and "
+            "this run leaves none. Use --split test, a smaller --sample, or --track registry."
+        )
+    return with_settings(spec, {"ignored_families": sorted(families)}, "The run")
 
 
 def _outside_agent(name: str, track: str) -> AgentSpec:
@@ -109,7 +148,7 @@ def _outside_agent(name: str, track: str) -> AgentSpec:
         description="An outside agent that takes the benchmark through the MCP server.",
         strategy="llm",
         prompt="outside-pilot" if Evidence.TRIALS in evidence else "outside",
-        tools=tuple(tools),
+        tools=tuple(tool for tool in tools if tool != _NOT_OFFERED),
         settings={
             "tool_turns": _MOST_CALLS,
             "repairs": 0,
@@ -131,6 +170,8 @@ class _OutsideSession:
         """Set while the runner waits for a reply, and once it has ended."""
         self._one_at_a_time = asyncio.Lock()
         self._is_shown = False
+        self._first_number: int | None = None
+        """The number of the first case that this client was shown, which has the briefing."""
         self._since = monotonic()
 
     @asynccontextmanager
@@ -152,7 +193,9 @@ class _OutsideSession:
         """Return the result of one of the client's tool calls, as JSON."""
         async with self._one_at_a_time:
             if tool == _NEXT_CASE.name:
-                return json.dumps(await self._next_case(), ensure_ascii=False)
+                return json.dumps(
+                    await self._next_case(bool(arguments.get("briefing"))), ensure_ascii=False
+                )
             # Otherwise a ranking that is sent twice would answer the next case, unseen.
             if not (self._is_shown and self._turn):
                 raise InputError("No case is open. Call next_case.")
@@ -171,7 +214,7 @@ class _OutsideSession:
             result: str = following.messages[len(request.messages) + 1]["content"]
             return result
 
-    async def _next_case(self) -> dict[str, object]:
+    async def _next_case(self, wants_briefing: bool) -> dict[str, object]:
         # A host may start its servers long before it uses them, so no file is opened until now.
         if not self._runner or self._runner.done():
             self._is_waiting.clear()
@@ -181,10 +224,13 @@ class _OutsideSession:
         if request is None:
             return {"done": True, **run.as_dict()}
         self._is_shown = True
-        prompt = [m["content"] for m in request.messages[:2] if m["role"] in ("system", "user")]
+        number = run.summary.finished + 1
+        self._first_number = self._first_number or number
+        roles = ("system", "user") if wants_briefing or number == self._first_number else ("user",)
+        prompt = [m["content"] for m in request.messages[:2] if m["role"] in roles]
         return {
             "done": False,
-            "number": run.summary.finished + 1,
+            "number": number,
             "cases": run.summary.cases,
             "candidates": request.candidates,
             "task": "\n\n".join(prompt),
@@ -203,7 +249,7 @@ class _OutsideSession:
 
     async def _run(self) -> None:
         try:
-            self._log = RunLog(_going_on(self._plan), Budget(None))
+            self._log = RunLog(_continued(self._plan), Budget(None))
             is_new = not self._log.plan.path.exists()
             with self._log as log:
                 if is_new:
@@ -215,7 +261,7 @@ class _OutsideSession:
             self._is_waiting.set()
 
 
-def _going_on(plan: RunPlan) -> RunPlan:
+def _continued(plan: RunPlan) -> RunPlan:
     """Return the plan for the file that an earlier server began under the same settings, if any."""
 
     def settings(header: Header) -> dict[str, Any]:
