@@ -5,4 +5,3 @@ prompt: briefed-agentic
 tools: [inspect_traits, look_up_mean_scores, nearest_tables]
 settings:
   tool_turns: 4
-  results_first: true

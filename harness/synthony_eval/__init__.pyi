@@ -1,6 +1,9 @@
+from .agents.prompts import render_prompt as render_prompt
 from .agents.protocol import Agent as Agent
 from .agents.protocol import Answer as Answer
 from .agents.protocol import ReportedCall as ReportedCall
+from .agents.reply_reader import read_ranking as read_ranking
+from .benchmark.benchmark import cases as cases
 from .benchmark.cases import Case as Case
 from .benchmark.cases import SolvedCase as SolvedCase
 from .benchmark.cases import TrialResult as TrialResult

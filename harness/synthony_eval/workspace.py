@@ -1,14 +1,11 @@
 """The user's working folder: `init` writes starter files, and `available` lists what it offers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.table import Column, Table
-
-from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import PROMPTS, Prompt
-from synthony_eval.agents.spec import AGENTS, load_agent
+from synthony_eval.agents.spec import AGENTS, AgentFile, load_agent
 from synthony_eval.agents.strategies import plugin_names
 from synthony_eval.agents.tools import TOOLS
 from synthony_eval.benchmark.intents import intents_in, named_intents
@@ -24,8 +21,11 @@ from synthony_eval.files.resources import (
     ResourceFolder,
     read_text,
 )
-from synthony_eval.reports.text import one_line
-from synthony_eval.runs.run_file import Run, read_run
+from synthony_eval.reports.parts import Cell, Report, Table
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.runs.experiment import DEFAULT_AGENTS, DEFAULT_SAMPLE, DEFAULT_SUITE
+from synthony_eval.runs.records import Header, Summary
+from synthony_eval.runs.run_file import read_summary
 from synthony_eval.runs.run_search import latest_first, position_name
 from synthony_eval.synthesis.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
 from synthony_eval.synthesis.tables.catalogue import read_catalogue
@@ -36,15 +36,39 @@ description: A model with my own prompt.
 strategy: llm
 prompt: my-prompt
 # registry: calibrated
-# tools: [inspect_columns, look_up_synthesizer]
+# tools: [inspect_traits, look_up_synthesizer]
+# settings: {votes: 5}
 """
 
-_STARTER_EXPERIMENT = """\
+_STARTER_PROMPT = """\
+{# This is the prompt `briefed`, which here asks the model to reason before it ranks.
+   See what it sends with: synthony-eval prompt my-prompt #}
+
+{# It puts "reason" before "ranking" in the reply's schema. Remove it to get the ranking first. #}
+{% set reason_first = true %}
+
+{# System blocks add up, in order. Text that is the same for every case goes here. #}
+{% set system %}
+{% include "parts/task.j2" %}
+
+{% include "parts/synthesizers.j2" %}
+{% endset %}
+
+{% include "parts/case.j2" %}
+{% include "parts/traits.j2" %}
+
+Candidates, in no particular order: {{ candidates | join(", ") }}.
+Reply with only a JSON object, {"reason": "...", "ranking": [...]}.
+In the reason, think step by step, briefly. Then name every candidate exactly once, best first.
+"""
+
+_STARTER_EXPERIMENT = f"""\
 # Run it with: synthony-eval run experiment.yaml
 format: 1
-agents: [my-agent, my-rules, zero-shot, best-fixed, random]
-suite: paper
+agents: [my-agent, my-rules, {", ".join(DEFAULT_AGENTS)}]
+suite: {DEFAULT_SUITE}
 split: train  # Keep the test split for when the prompt is settled.
+sample: {DEFAULT_SAMPLE}
 repeats: 1
 # With no models, the embedded one is used.
 # models:
@@ -66,7 +90,7 @@ def init(folder: str | Path = ".") -> list[Path]:
         "experiment.yaml": _STARTER_EXPERIMENT,
         "agents/my-agent.yaml": _STARTER_AGENT,
         "agents/my-rules.py": example.replace("--agent example", "--agent my-rules"),
-        "prompts/my-prompt.j2": read_text(BUILT_IN / "prompts/zero-shot.j2"),
+        "prompts/my-prompt.j2": _STARTER_PROMPT,
     }
     missing = {
         path: text for name, text in files.items() if not (path := Path(folder, name)).exists()
@@ -88,6 +112,10 @@ class ListedItem:
     origin: str
     description: str
 
+    def row(self) -> list[Cell]:
+        origin = "" if self.origin == "built-in" else f"[{self.origin}]"
+        return [Cell(self.name), Cell(self.description, aside=origin)]
+
 
 @dataclass(frozen=True)
 class ListedRun(ListedItem):
@@ -97,8 +125,11 @@ class ListedRun(ListedItem):
     """`latest`, `latest~1` and so on, until another run is made."""
     path: str
 
+    def row(self) -> list[Cell]:
+        return [Cell(self.alias), Cell(self.description, aside=self.path)]
 
-def available(kind: str) -> list[ListedItem]:
+
+def available(kind: str) -> "Listing":
     """List what can be named, whether built in or in the working directory.
 
     Args:
@@ -110,19 +141,20 @@ def available(kind: str) -> list[ListedItem]:
     """
     if kind not in _KINDS:
         raise unknown_name("kind", kind, _KINDS)
-    return list(_KINDS[kind]())
+    return Listing(_KINDS[kind]())
 
 
-def show_items(items: Sequence[ListedItem]) -> Table:
-    """Return a table of names and descriptions, for the terminal."""
-    table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for item in items:
-        if isinstance(item, ListedRun):
-            table.add_row(item.alias, f"{one_line(item.description)}\n{one_line(item.path)}")
-            continue
-        origin = "" if item.origin == "built-in" else f" [{item.origin}]"
-        table.add_row(one_line(item.name), one_line(item.description + origin))
-    return table
+class Listing(Reportable, list[ListedItem]):
+    """A list of items that prints as a table."""
+
+    __repr__ = list.__repr__
+
+    def report(self) -> Report:
+        return Report([Table(["Name", "Description"], [item.row() for item in self])])
+
+
+def show_items(items: Listing) -> Listing:
+    return items
 
 
 def _files(folder: ResourceFolder, describe: Callable[[Resource], str]) -> Iterator[ListedItem]:
@@ -136,8 +168,12 @@ def _files(folder: ResourceFolder, describe: Callable[[Resource], str]) -> Itera
 
 def _agents() -> Iterator[ListedItem]:
     def describe(file: Resource) -> str:
-        if file.path.suffix == ".py":  # Listing runs nobody's script.
+        # Listing runs nobody's code, without which the track is unknown.
+        if file.path.suffix == ".py":
             return "An agent in Python."
+        content = read_document(file, AgentFile)
+        if content.own_tools or ".py" in content.strategy:
+            return content.description or "An agent in Python."
         agent = load_agent(file.name)
         return f"{agent.file.description} ({agent.track})".strip()
 
@@ -146,9 +182,7 @@ def _agents() -> Iterator[ListedItem]:
 
 
 def _prompts() -> Iterator[ListedItem]:
-    return _files(
-        PROMPTS, lambda file: f"Uses {', '.join(sorted(Prompt(file, VARIABLES).inputs))}."
-    )
+    return _files(PROMPTS, lambda file: f"Uses {', '.join(sorted(Prompt(file).inputs))}.")
 
 
 def _registries() -> Iterator[ListedItem]:
@@ -181,15 +215,14 @@ def _synthesizers() -> Iterator[ListedItem]:
 def _runs() -> Iterator[ListedItem]:
     for position, (path, header) in enumerate(latest_first().items()):
         try:
-            description = _describe_run(read_run(path))
+            description = _describe_run(header, read_summary(path))
         except InputError as error:
             description = f"Unusable: {error}"
         alias = position_name(position)
         yield ListedRun(header.id, "working directory", description, alias, str(path))
 
 
-def _describe_run(run: Run) -> str:
-    header, summary = run.header, run.summary
+def _describe_run(header: Header, summary: Summary) -> str:
     cases = f"{summary.finished} of {summary.cases}" if not summary.complete else summary.cases
     figures = {name: summary.metrics[name] for name in ("pair_regret", "skill")}
     parts = [
@@ -209,7 +242,7 @@ _KINDS: dict[str, Callable[[], Iterator[ListedItem]]] = {
     "agents": _agents,
     "prompts": _prompts,
     "tools": lambda: (
-        ListedItem(name, "built-in", tool.description) for name, tool in TOOLS.items()
+        ListedItem(name, "built-in", tool.declaration.description) for name, tool in TOOLS.items()
     ),
     "intents": _intents,
     "suites": lambda: _files(SUITES, lambda file: read_document(file, Suite).description),

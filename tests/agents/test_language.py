@@ -13,9 +13,9 @@ def ask(tiny_suite, provider):
     tiny_suite.definition.update(test=["t1"], intents=["privacy"])
     tiny_suite.write()
 
-    def one_case(agent, *answers, wire="openai"):
+    def one_case(agent, *answers, wire="openai", **options):
         provider.queue(*answers)
-        [run] = api.run(agent=agent, suite="tiny", model=provider.settings(wire))
+        [run] = api.run(agent=agent, suite="tiny", model=provider.settings(wire), **options)
         [result] = run.results
         return result
 
@@ -54,7 +54,7 @@ def test_the_one_repair_turn_names_the_fault_and_nothing_is_padded(ask, provider
 
 
 def test_a_reply_that_was_all_thought_is_cut_off_and_still_costs(ask):
-    result = ask("zero-shot", Say("", cut_off=True, output_tokens=4096))
+    result = ask("zero-shot", Say("", cut_off=True, output_tokens=4096), max_tokens=4096)
     assert result.status == "failed"
     assert "cut off" in result.error
     assert "--max-tokens" in result.error
@@ -146,13 +146,110 @@ def test_tool_calls_that_arrive_as_text_really_run(ask, provider):
     assert "lead_sd" in provider.requests[-1].text
 
 
-@pytest.mark.parametrize(("agent", "turns"), [("briefed-agentic", 2), ("agentic", 1)])
-def test_a_ranking_beside_the_first_tool_calls_waits_if_the_agent_asks(ask, provider, agent, turns):
-    look_up = Call("look_up_mean_scores" if turns == 2 else "inspect_profile")
-    rankings = [CANDIDATES[::-1], CANDIDATES][:turns]
-    result = ask(agent, *(Say(calls=(look_up, *submit(names).calls)) for names in rankings))
-    assert (result.ranking, result.read_as, result.spend.calls) == (rankings[-1], "strict", turns)
-    if turns == 2:
-        scores, refusal = tool_results(provider)
-        assert "lead_sd" in json.dumps(scores)
-        assert "before you had seen" in refusal["error"]
+@pytest.mark.parametrize("setting", ["", "settings: {results_first: false}"])
+def test_a_ranking_made_before_the_tools_have_answered_is_sent_back(ask, provider, setting):
+    tools = "tools: [look_up_mean_scores, inspect_profile]"
+    Path("a.yaml").write_text(f"strategy: llm\nprompt: agentic\n{tools}\n{setting}")
+    means, profile = Call("look_up_mean_scores"), Call("inspect_profile")
+    early, final = submit(CANDIDATES[::-1]).calls, submit().calls
+    turns = [(means, *early), (profile, *early), (profile, *final)]
+    result = ask("a.yaml", *(Say(calls=calls) for calls in turns))
+    assert (result.ranking, result.read_as, result.spend.calls) == (CANDIDATES, "strict", 3)
+    scores, refusal, _, second_refusal = tool_results(provider)
+    assert "lead_sd" in json.dumps(scores)
+    assert "before you had seen" in refusal["error"]
+    assert second_refusal == refusal
+
+
+def test_a_reason_is_never_interpreted(ask):
+    reason = "Ordered with the lowest risk first"
+    result = ask("briefed", ranking(reason=reason))
+    assert (result.ranking, result.read_as, result.reason) == (CANDIDATES, "strict", reason)
+
+
+@pytest.mark.parametrize(
+    ("again", "expected"), [(CANDIDATES, CANDIDATES), (CANDIDATES[::-1], None)]
+)
+def test_an_order_among_words_counts_only_if_the_repair_turn_repeats_it(ask, again, expected):
+    first, second = (f"Je dirais {', '.join(names)}. Voilà." for names in (CANDIDATES, again))
+    result = ask("briefed", first, second)
+    assert (result.ranking, result.spend.calls) == (expected, 2)
+
+
+def test_a_submitted_ranking_is_checked_like_a_written_one(ask, provider):
+    result = ask("agentic", submit([*CANDIDATES[1:], "CART"]), submit())
+    assert (result.ranking, result.read_as) == (CANDIDATES, "repaired")
+    [refusal] = tool_results(provider)
+    assert "CART" in refusal["error"]
+    assert "AIM" in refusal["error"]
+
+
+def test_a_prompt_asks_for_reasoning_first_and_the_starter_shows_how(ask, provider):
+    api.init()
+    reasoned = json.dumps({"reason": "Step 1.", "ranking": CANDIDATES})
+    assert ask("my-agent", "No.", reasoned).reason == "Step 1."
+    schema = provider.requests[0].body["response_format"]["json_schema"]["schema"]
+    assert list(schema["properties"]) == ["reason", "ranking"]
+    assert '{"reason": "...", "ranking": [...]}' in provider.requests[1].messages[-1]["content"]
+
+
+OWN_TOOLS = """
+from pathlib import Path
+Path("ran").touch()
+
+def seconds(case, name: str, rounds: int = 1) -> dict:
+    'How long a synthesizer takes.'
+    return {"seconds": rounds * case.profile.rows * {"CART": 1}[name]}
+
+def broken() -> str:
+    return Path("nowhere").read_text()
+"""
+
+
+@pytest.fixture
+def own_tools():
+    Path("mine.py").write_text(OWN_TOOLS)
+    tools = "[inspect_profile, mine.py:seconds, mine.py:broken]"
+    Path("a.yaml").write_text(f"strategy: llm\nprompt: agentic\ntools: {tools}")
+    return "a.yaml"
+
+
+def test_a_typed_function_is_a_tool(ask, provider, own_tools):
+    arguments = [{"name": "CART", "rounds": 2}, {"name": "CART", "rounds": "x"}, {"name": "AIM"}]
+    calls = tuple(Call("seconds", each) for each in arguments)
+    assert ask(own_tools, Say(calls=calls), submit()).ranking == CANDIDATES
+    declared = provider.requests[0].body["tools"][1]["function"]
+    assert declared["description"] == "How long a synthesizer takes."
+    assert list(declared["parameters"]["properties"]) == ["name", "rounds"]
+    good, mistyped, unknown = tool_results(provider)
+    assert good == {"seconds": 3200}
+    assert "rounds" in mistyped["error"]
+    assert "KeyError" in unknown["error"]
+
+
+def test_a_crash_in_ones_own_tool_is_not_scored_against_the_model(ask, own_tools):
+    result = ask(own_tools, Say(calls=(Call("broken"),)))
+    assert result.status == "unanswered"
+    assert "The tool broken raised FileNotFoundError" in result.error
+
+
+def test_neither_verify_nor_list_runs_a_tools_file(ask, own_tools):
+    ask(own_tools, submit())
+    Path("agents").mkdir()
+    Path("agents/b.yaml").write_text("strategy: llm\nprompt: agentic\ntools: [../mine.py:seconds]")
+    Path("ran").unlink()
+    assert api.verify("runs").verified
+    assert "b" in [item.name for item in api.available("agents")]
+    assert not Path("ran").exists()
+
+
+def test_a_run_with_ones_own_tool_resumes_only_while_the_tool_is_unchanged(
+    ask, provider, own_tools
+):
+    assert ask(own_tools, Fail(401, "Bad key.")).status == "unanswered"
+    Path("mine.py").write_text(OWN_TOOLS.replace("1}", "2}"))
+    with pytest.raises(api.InputError, match="has changed"):
+        api.resume("runs")
+    Path("mine.py").write_text(OWN_TOOLS)
+    provider.queue(submit())
+    assert api.resume("runs").complete

@@ -1,6 +1,8 @@
 import asyncio
 import sys
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -258,3 +260,89 @@ class Agent:
     assert a.results[0].ranking[0] == b.results[0].ranking[-1] == "AIM"
     for result in a.results:
         assert set(result.reason.split()) == set(tiny_suite.profiles) - {result.table}
+
+
+SEEN = set()
+
+
+def hoarders():
+    """Agents that keep what they learn outside their instance, each in another place."""
+    enclosed = set()
+    client = SimpleNamespace(lock=threading.Lock())
+
+    class InClass:
+        tables = set()
+
+        def store(self):
+            return self.tables
+
+        def fit(self, solved):
+            self.store().update(one.table for one in solved)
+
+        def rank(self, case):
+            with client.lock:
+                return Answer(case.candidates, " ".join(self.store()))
+
+    class InBase(InClass):
+        def store(self):
+            return super().store()
+
+    class InGlobal(InClass):
+        def store(self):
+            return SEEN
+
+    class InClosure(InClass):
+        def store(self):
+            return enclosed
+
+    return {"class": InClass, "object": InBase(), "global": InGlobal, "closure": InClosure}
+
+
+@pytest.mark.parametrize("place", hoarders())
+def test_state_of_a_passed_agent_does_not_pass_between_folds(tiny_suite, place):
+    for result in run(hoarders()[place], split="all", intent="privacy").results:
+        assert set(result.reason.split()) == set(tiny_suite.profiles) - {result.table}
+
+
+def test_a_passed_function_keeps_no_other_folds_calibrated_registry(tiny_suite):
+    seen = set()
+
+    def rank(case, registry):
+        seen.add(registry.synthesizers["CART"].quality)
+        return Answer(case.candidates, str(len(seen)))
+
+    finished = run(rank, split="all", intent="privacy", registry="calibrated")
+    assert {result.reason for result in finished.results} == {"1"}
+
+
+def test_helpers_are_fresh_also_in_a_folder_that_the_host_imports_from(tiny_suite, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("memory.py").write_text("TABLES = set()")
+    Path("a.py").write_text("""
+from memory import TABLES
+from synthony_eval import Answer
+class Agent:
+    def fit(self, solved): TABLES.update(example.table for example in solved)
+    def rank(self, case): return Answer(case.candidates, " ".join(TABLES))
+""")
+    assert all(one.table not in one.reason for one in run("a.py", split="all").results)
+
+
+@pytest.mark.parametrize("changed", ["ordering.py", "parts/deep.py"])
+def test_resume_refuses_an_agent_whose_helper_module_has_changed(tiny_suite, monkeypatch, changed):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("parts").mkdir()
+    Path("parts/deep.py").write_text("BACKWARDS = False\n")
+    Path("ordering.py").write_text("from parts import deep\n")
+    Path("mine.py").write_text(
+        "def rank(case):\n import ordering\n"
+        " return sorted(case.candidates, reverse=ordering.deep.BACKWARDS)"
+    )
+    path = run("mine.py").path
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:3]))
+    before = Path(changed).read_text()
+    Path(changed).write_text(f"{before}BACKWARDS = True\n")
+    with pytest.raises(InputError, match="has changed"):
+        api.resume(path)
+    Path(changed).write_text(before)
+    assert api.resume(path).complete

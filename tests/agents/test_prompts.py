@@ -150,3 +150,53 @@ def test_a_users_part_replaces_the_built_in_one_and_the_run_says_so(tiny_suite, 
     [run] = api.run(agent="briefed", suite="tiny", model=provider.settings())
     assert provider.requests[0].text.startswith("My own brief.")
     assert run.header.prompt.origin == "working directory"
+
+
+def messages_of(template):
+    Path("mine.j2").write_text(template)
+    return [message["content"] for message in api.preview("mine.j2", suite="tiny").messages]
+
+
+def test_system_blocks_add_up_in_order(tiny_suite):
+    briefing, user = messages_of('{% include "briefed.j2" %}')
+    around = """{% set system %}Before.{% endset %}
+        {% include "briefed.j2" %}
+        {% for word in ["After.", "Last."] %}{% set system = word %}{% endfor %}"""
+    assert messages_of(around) == [f"Before.\n\n{briefing}\n\nAfter.\n\nLast.", user]
+
+
+def test_a_system_block_that_quotes_the_earlier_ones_does_not_repeat_them(tiny_suite):
+    blocks = ("A", "B", "{{ system | lower }} C")
+    template = "".join(f"{{% set system %}}{block}{{% endset %}}" for block in blocks)
+    assert messages_of(f"{template}Go.") == ["a\n\nb C", "Go."]
+
+
+def test_reasoning_first_cannot_depend_on_the_case(tiny_suite):
+    with pytest.raises(InputError, match="line 2: Write"):
+        messages_of("Go.\n{% if traits %}{% set reason_first = true %}{% endif %}")
+
+
+LOOPS = "{% for a in range(100000) %}{% for b in range(100000) %}BODY{% endfor %}{% endfor %}"
+DOUBLING = "{% set n = namespace(s='x') %}{% for a in range(34) %}{% set n.s = TWICE %}{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ 'x' * 10**10 }}",
+        "{{ candidates * 10**9 }}",
+        "{{ 'x' | center(10**10) }}",
+        "{{ 'x'.ljust(10**10) }}",
+        "{{ '%10000000000s' % 'x' }}",
+        "{{ range(100000) | join('x' * 100000) }}",
+        "{{ ('x' * 100000) | replace('x', 'x' * 100000) }}",
+        LOOPS.replace("BODY", ""),
+        "{% set system %}" + LOOPS.replace("BODY", "x" * 1000) + "{% endset %}",
+        DOUBLING.replace("TWICE", "n.s ~ n.s"),
+        DOUBLING.replace("TWICE", "n.s + n.s"),
+    ],
+    ids=lambda template: template[:30] + template[-24:],
+)
+def test_a_prompt_that_would_render_ten_gigabytes_is_refused(tiny_suite, template):
+    with pytest.raises(InputError, match=r"mine\.j2, line 2: .*4,000,000 characters"):
+        messages_of(f"Go.\n{template}")

@@ -29,6 +29,7 @@ def listed_tracks():
 def test_each_built_in_agent_has_its_track(tiny_suite):
     [example] = api.run(agent="example", suite="tiny")
     tracks = listed_tracks() | {"example": example.header.agent.track}
+    del tracks["per-candidate"]  # It needs a model, and is run in test_public_parts.py.
     assert tracks == {name: track for track, names in TRACKS.items() for name in names}
 
 

@@ -119,6 +119,10 @@ class TrainingSet:
         """Return the training cases of an intent."""
         return [example for example in self._solved if example.case.intent == intent]
 
+    def distance(self, case: Case, example: SolvedCase) -> float:
+        """Return how far apart two tables lie, in standard deviations of the meta-features."""
+        return dist(self.point(case.profile), self._points[example.table])
+
     def nearest(self, case: Case, count: int) -> list[SolvedCase]:
         """Return the training cases of the same intent on the nearest tables, nearest first.
 

@@ -3,7 +3,7 @@
 Nothing else reaches a model, so the variables that an agent uses decide its track.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import fmean, pstdev
@@ -11,11 +11,11 @@ from typing import Any
 
 from synthony_eval.agents.baselines import TrainingSet
 from synthony_eval.agents.learned import Forecaster
-from synthony_eval.agents.pilot import TrialBudget
+from synthony_eval.agents.pilot import DEFAULT_BUDGET, TrialBudget
 from synthony_eval.agents.protocol import Evidence
 from synthony_eval.agents.synthony import Synthony
 from synthony_eval.benchmark.cases import Case, SolvedCase, shuffled
-from synthony_eval.benchmark.registry import Registry
+from synthony_eval.benchmark.registry import descriptions
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS
 from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS
@@ -24,16 +24,29 @@ from synthony_eval.synthesis.tables.profiles import Profile
 
 @dataclass
 class Knowledge:
-    """What a model's agent holds between cases. The last two are set when it is fitted."""
+    """What an agent holds between cases. Each part is worked out when it is first needed."""
 
-    registry: Registry
-    descriptions: dict[str, str]
     engine: Synthony
-    example_count: int
-    trial_runner: TrialRunner
-    trial_budget: float
-    training: TrainingSet | None = None
-    forecaster: Forecaster | None = None
+    example_count: int = 3
+    trial_runner: TrialRunner | None = None
+    trial_budget: float = DEFAULT_BUDGET
+    solved: Sequence[SolvedCase] = ()
+
+    def fit(self, solved: Sequence[SolvedCase]) -> None:
+        self.solved = solved
+        self.engine.fit(solved)
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        return descriptions(self.engine.registry)
+
+    @cached_property
+    def training(self) -> TrainingSet:
+        return TrainingSet(self.solved)
+
+    @cached_property
+    def forecaster(self) -> Forecaster:
+        return Forecaster(self.solved)
 
 
 @dataclass
@@ -46,20 +59,18 @@ class CaseContext:
     def value(self, variable: str) -> Any:
         return VARIABLES[variable].compute(self)
 
-    @property
-    def training(self) -> TrainingSet:
-        assert self.knowledge.training is not None
-        return self.knowledge.training
+    def values(self, variables: Iterable[str]) -> dict[str, Any]:
+        return {name: self.value(name) for name in variables}
 
-    @property
+    @cached_property
     def neighbours(self) -> list[SolvedCase]:
-        return self.training.nearest(self.case, self.knowledge.example_count)
+        return self.knowledge.training.nearest(self.case, self.knowledge.example_count)
 
     @cached_property
     def budget(self) -> TrialBudget:
         """The case's trial budget. Of the forecast behind it, a model is told only the times."""
         knowledge, case = self.knowledge, self.case
-        assert knowledge.forecaster is not None
+        assert knowledge.trial_runner is not None
         forecast = knowledge.forecaster.forecast(case.profile)
         return TrialBudget(
             knowledge.trial_runner, forecast, case.candidates, knowledge.trial_budget
@@ -72,6 +83,14 @@ class PromptVariable:
 
     compute: Callable[[CaseContext], Any]
     reads: Evidence = Evidence.NONE
+
+
+def evidence_in(variables: Collection[str], engine: Synthony) -> Evidence:
+    """Return the evidence that these variables disclose."""
+    evidence = engine.reads if "engine" in variables else Evidence.NONE
+    for name in variables:
+        evidence |= VARIABLES[name].reads
+    return evidence
 
 
 def _profile(profile: Profile) -> dict[str, Any]:
@@ -92,7 +111,7 @@ def _table(profile: Profile) -> dict[str, Any]:
     }
 
 
-def _traits(profile: Profile) -> dict[str, Any] | None:
+def traits_of(profile: Profile) -> dict[str, Any] | None:
     return profile.traits.model_dump() if profile.traits else None
 
 
@@ -110,7 +129,7 @@ def _descriptions(context: CaseContext) -> dict[str, str]:
 
 
 def _registry(context: CaseContext) -> dict[str, Any]:
-    entries = context.knowledge.registry.synthesizers
+    entries = context.knowledge.engine.registry.synthesizers
     return {name: entries[name].model_dump() for name in context.case.candidates}
 
 
@@ -143,7 +162,7 @@ def _neighbours(context: CaseContext) -> list[dict[str, Any]]:
 
 
 def _mean_scores(context: CaseContext) -> dict[str, dict[str, dict[str, float]]]:
-    examples = context.training.cases(context.case.intent)
+    examples = context.knowledge.training.cases(context.case.intent)
     by_measure = {"intent": [example.solution.scores or {} for example in examples]}
     for score, definition in SCORE_DEFINITIONS.items():
         by_measure[score] = [
@@ -174,7 +193,7 @@ VARIABLES = {
     "intent": PromptVariable(lambda context: context.case.intent.model_dump()),
     "profile": PromptVariable(lambda context: _profile(context.case.profile)),
     "table": PromptVariable(lambda context: _table(context.case.profile)),
-    "traits": PromptVariable(lambda context: _traits(context.case.profile)),
+    "traits": PromptVariable(lambda context: traits_of(context.case.profile)),
     "columns": PromptVariable(_columns),
     "descriptions": PromptVariable(_descriptions),
     "registry": PromptVariable(_registry, Evidence.REGISTRY),

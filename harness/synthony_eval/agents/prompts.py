@@ -1,7 +1,7 @@
 """Prompts: sandboxed Jinja templates, whose mistakes are reported with their file and line."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,15 +9,21 @@ from textwrap import fill
 from traceback import walk_tb
 from urllib.parse import quote, unquote
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template, TemplateSyntaxError, meta, nodes
 
-from synthony_eval.errors import InputError, UnknownNameError, nearest, unknown_name
+from synthony_eval.agents.prompt_variables import VARIABLES, CaseContext, Knowledge, evidence_in
+from synthony_eval.agents.protocol import Evidence
+from synthony_eval.agents.sandbox import JINJA, compile_template, render
+from synthony_eval.agents.synthony import Synthony
+from synthony_eval.benchmark.cases import Case, SolvedCase
+from synthony_eval.benchmark.registry import Registry
+from synthony_eval.errors import InputError, UnknownNameError, unknown_name
 from synthony_eval.files.resources import LARGEST_TYPED_FILE, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Message
 
 _INCLUDE = re.compile(r"""\s*\{%\s*include\s+(["'])(?P<name>[^"']+)\1\s*%\}\s*""")
 _TUNED_ON = re.compile(r"\{#[-+]?\s*tuned[-_ ]on\s*:(.*?)[-+]?#\}", re.DOTALL | re.IGNORECASE)
+_HOW_TO_REASON_FIRST = "Write {% set reason_first = true %}, outside any block or condition."
 _HOW_TO_INCLUDE = (
     'A shared part is pasted in by a line that holds only {% include "parts/NAME.j2" %}, so that '
     "a run can record the whole text."
@@ -84,37 +90,16 @@ class _PromptFolder(ResourceFolder):
 PROMPTS: ResourceFolder = _PromptFolder("prompt", "prompts", (".j2", ".jinja", ".jinja2"))
 
 
-class _Undefined(StrictUndefined):
-    """An undefined name: an error that suggests the nearest one."""
-
-    # A list or a mapping prints its items by their `repr`, which would hide the error.
-    __repr__ = StrictUndefined.__str__
-
-    @property
-    def _undefined_message(self) -> str:
-        owner = self._undefined_obj
-        known = owner if isinstance(owner, Mapping) else getattr(owner, "__dict__", ())
-        close = nearest(str(self._undefined_name), map(str, known))
-        return super()._undefined_message + (f". Did you mean {close!r}?" if close else "")
-
-
-_JINJA = ImmutableSandboxedEnvironment(undefined=_Undefined, trim_blocks=True, lstrip_blocks=True)
-# By default `tojson` sorts keys, which would undo the shuffle of the candidates.
-_JINJA.policies["json.dumps_kwargs"] = {"sort_keys": False, "ensure_ascii": False}
-# A case must give the same text every time, or resuming and caching would pay for it again.
-del _JINJA.filters["random"], _JINJA.globals["lipsum"]
-
-
 @lru_cache(maxsize=32)
 def _compile(text: str) -> tuple[nodes.Template, frozenset[str], Template]:
-    tree = _JINJA.parse(text)
-    return tree, frozenset(meta.find_undeclared_variables(tree)), _JINJA.from_string(text)
+    tree = JINJA.parse(text)
+    return tree, frozenset(meta.find_undeclared_variables(tree)), compile_template(text)
 
 
 def _include_lines(text: str) -> set[int]:
     """Return the lines that hold an include, apart from those in comments and raw blocks."""
     try:
-        tokens = list(_JINJA.lex(text))
+        tokens = list(JINJA.lex(text))
     except TemplateSyntaxError:  # `Prompt` reports it.
         return set()
     return {line for line, kind, value in tokens if (kind, value) == ("name", "include")}
@@ -125,14 +110,15 @@ def _place(file: Resource, line: int) -> str:
 
 
 class Prompt:
-    """A template for the user message. `{% set system %}...{% endset %}` adds a system message.
+    """A template for the user message. Its `{% set system %}` blocks make the system message.
 
     Attributes:
         source: The template's file.
         inputs: The variables that it uses, all of which are among `variables`.
+        reason_first: Whether it has `{% set reason_first = true %}`.
     """
 
-    def __init__(self, source: Resource, variables: Collection[str]) -> None:
+    def __init__(self, source: Resource, variables: Collection[str] = VARIABLES) -> None:
         self.source = source
         try:
             tree, self.inputs, self._template = _compile(source.text)
@@ -145,6 +131,13 @@ class Prompt:
 
         for node in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
             raise self._mistake(node.lineno, _HOW_TO_INCLUDE)
+        self.reason_first = False
+        for assign in tree.find_all(nodes.Assign):
+            if assign.target == nodes.Name("reason_first", "store"):
+                # One schema serves a whole run, so this cannot depend on the case.
+                if assign not in tree.body or not isinstance(assign.node, nodes.Const):
+                    raise self._mistake(assign.lineno, _HOW_TO_REASON_FIRST)
+                self.reason_first = bool(assign.node.value)
         names = list(tree.find_all(nodes.Name))
         # Jinja counts a name that is set inside an `if` as an input too.
         self.inputs -= {name.name for name in names if name.ctx == "store"} - set(variables)
@@ -163,11 +156,10 @@ class Prompt:
             InputError: The template fails on these values, or gives no text.
         """
         try:
-            module = self._template.make_module(dict(context))
-            system = str(getattr(module, "system", "")).strip()
+            system, user = render(self._template, context)
         except Exception as error:  # A template can raise whatever its expressions can.
             raise self._mistake(self._line_of(error), error) from None
-        if not (user := str(module).strip()):
+        if not user:
             raise InputError(f"{self.source.label} gives an empty message.")
         messages = [{"role": "system", "content": system}] if system else []
         return [*messages, {"role": "user", "content": user}]
@@ -181,6 +173,40 @@ class Prompt:
         places = self.source.places if isinstance(self.source, _WholePrompt) else ()
         place = places[line - 1] if line <= len(places) else _place(self.source, line)
         return InputError(f"{place}: {cause}")
+
+
+def render_prompt(
+    name: str | Path,
+    case: Case,
+    *,
+    registry: Registry | None = None,
+    solved: Sequence[SolvedCase] = (),
+) -> list[Message]:
+    """Return a prompt's messages for a case, for use in an agent of your own.
+
+    It shows only evidence that it is given, so the agent's track stays true.
+
+    Args:
+        name: A prompt's name or file, such as `briefed`, or a part such as `parts/case`.
+        case: The case to describe.
+        registry: The agent's registry, if the prompt shows it.
+        solved: What the agent's `fit` was given, if the prompt shows training results.
+
+    Raises:
+        InputError: The prompt has a mistake, or needs evidence that was not given.
+    """
+    prompt = Prompt(PROMPTS.find(name))
+    knowledge = Knowledge(Synthony(registry or Registry(synthesizers={})))
+    knowledge.fit(solved)
+    needed = evidence_in(prompt.inputs, knowledge.engine)
+    label = prompt.source.label
+    if Evidence.TRIALS in needed:
+        raise InputError(f"{label} uses `trials`, which only the strategy llm can fill in.")
+    if Evidence.REGISTRY in needed and not registry:
+        raise InputError(f"{label} shows the registry. Take a `registry`, and pass it on.")
+    if (Evidence.TRAINING in needed or tuned_on(prompt.source.text)) and not solved:
+        raise InputError(f"{label} holds training results. Define `fit(solved)`, and pass them on.")
+    return prompt.render(CaseContext(case, knowledge).values(prompt.inputs))
 
 
 def tuned_on(template: str) -> frozenset[str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Protocol, cast, get_args, runtime_checkab
 
 from pydantic import Field, JsonValue, NonNegativeInt
 
-from synthony_eval.agents.parsing.reply import read_names
+from synthony_eval.agents.reply_reader import read_names
 from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase
 from synthony_eval.errors import SynthonyError
 from synthony_eval.files.documents import Document

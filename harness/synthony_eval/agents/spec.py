@@ -5,14 +5,14 @@ import copy
 import inspect
 import pickle
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
-from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on
 from synthony_eval.agents.protocol import MAX_VOTES, Agent, Evidence, Learner, Track, Voting
 from synthony_eval.agents.strategies import (
@@ -25,7 +25,9 @@ from synthony_eval.agents.strategies import (
     read_settings,
     strategy_in_file,
     strategy_version,
+    tool_in_file,
 )
+from synthony_eval.agents.user_code import fresh_copy, hashes_of_definition, hashes_of_file
 from synthony_eval.benchmark.cases import Case, SolvedCase, TrialResult
 from synthony_eval.benchmark.registry import (
     CALIBRATED,
@@ -35,6 +37,7 @@ from synthony_eval.benchmark.registry import (
     Registry,
     RegistryEntry,
     calibrate,
+    read_registry,
 )
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.errors import InputError, ProviderError, nearest
@@ -60,14 +63,33 @@ class AgentFile(Document):
     """A built-in strategy, an entry point's name, or `file.py` or `file.py:Class` beside it."""
     prompt: str | None = None
     tools: tuple[str, ...] = ()
+    """Built-in tools by name, and `file.py:function` for a typed function beside this file."""
     registry: str = PUBLISHED
     settings: dict[str, Untyped] = {}
 
+    @field_validator("settings")
+    @classmethod
+    def _drop_retired(cls, settings: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Open older files, in which waiting for the tools' results was a setting."""
+        retired = ("results_first",) if info.data.get("strategy") == "llm" else ()
+        return {key: value for key, value in settings.items() if key not in retired}
 
-class _VoteSettings(Document):
-    """The setting that every agent takes."""
+    @property
+    def own_tools(self) -> tuple[str, ...]:
+        return tuple(tool for tool in self.tools if ".py:" in tool)
+
+    @property
+    def names_code(self) -> bool:
+        """Whether building the agent runs code that does not ship with the package."""
+        return bool(self.own_tools) or not is_built_in(self.strategy)
+
+
+class _CommonSettings(Document):
+    """The settings that every agent takes, unless its strategy has one of the same name."""
 
     votes: Annotated[int, Field(ge=1, le=MAX_VOTES)] = 1
+    ignored_families: tuple[str, ...] = ()
+    """Families of tables that are left out of the agent's training tables."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +107,9 @@ class AgentSpec:
     """The file that defines the agent, in YAML or Python."""
     code: Resource | None = None
     """The Python file that holds its strategy, if that is not an installed one."""
+    tool_files: Mapping[str, Resource] = field(default_factory=dict)
+    """The Python file of each of the agent's own tools."""
+    common: _CommonSettings = field(default_factory=_CommonSettings)
     replaced_registry: str | None = None
     """The name of the agent's own registry, if the experiment gave it another."""
 
@@ -95,7 +120,15 @@ class AgentSpec:
     @property
     def votes(self) -> int:
         """How many answers are combined. A strategy with a parameter `votes` does that itself."""
-        return 1 if self.takes("votes") else int(self.file.settings.get("votes", 1))
+        return self.common.votes
+
+    @cached_property
+    def modules(self) -> dict[str, str]:
+        """The hashes of the user's code behind the agent, by module, apart from `code` itself."""
+        hashes = {file.name: file.sha256 for file in self.tool_files.values()}
+        for file in filter(None, (self.code, *self.tool_files.values())):
+            hashes |= hashes_of_file(file.path)
+        return hashes | (hashes_of_definition(self._definition) if self._definition else {})
 
     @property
     def track(self) -> Track:
@@ -134,25 +167,43 @@ class AgentSpec:
         Raises:
             InputError: It lacks training tables or a registry entry, or its own code failed.
         """
+        training = [case for case in training if case.family not in self.common.ignored_families]
         if self._needs_training and not training:
             raise InputError(
                 f"The agent {self.name} needs training tables, and this split has none."
             )
         registry = self._registry_for(training, candidates)
-        agent = self._create(registry, model, trials if self.runs_trials else _NoTrials())
+        strategy = self.strategy
+        if self._definition and self._needs_training:
+            strategy = self._guarded("copying", lambda: fresh_copy(self.strategy, self._definition))
+        agent = self._create(strategy, registry, model, trials if self.runs_trials else _NoTrials())
         if inspect.iscoroutinefunction(getattr(agent, "fit", None)):
             raise InputError(f"The agent {self.name}'s `fit` must be a plain `def`, not async.")
         if Evidence.TRAINING in self._reads and isinstance(agent, Learner):
-            # A copy, since other agents get the same cases. `deepcopy` takes twice as long.
-            copied = pickle.loads(pickle.dumps(training))
-            self._guarded("fitting", lambda: agent.fit(copied))
+            if self.file.names_code:
+                # Other agents get the same cases. `deepcopy` takes twice as long.
+                training = pickle.loads(pickle.dumps(training))
+            self._guarded("fitting", lambda: agent.fit(training))
         awaitable = agent if inspect.iscoroutinefunction(agent.rank) else _InThread(agent)
         return Voting(awaitable, self.votes) if self.votes > 1 else awaitable
 
     @cached_property
+    def _unfitted(self) -> Agent:
+        """An instance that ranks nothing, and only shows what kind of agent this is."""
+        return self._create(self.strategy, self.registry, NoModel(), _NoTrials())
+
+    @property
+    def _definition(self) -> Any:
+        """The class or function of an agent that was passed or installed, or else `None`."""
+        if self.code or is_built_in(self.file.strategy):
+            return None
+        is_function = type(self._unfitted) is SimpleNamespace
+        return inspect.unwrap(self.strategy) if is_function else type(self._unfitted)
+
+    @cached_property
     def _reads(self) -> Evidence:
         """All that the strategy can be handed, less what it declares that it does not read."""
-        agent = self._create(self.registry, NoModel(), _NoTrials())
+        agent = self._unfitted
         accepted = Evidence.TRAINING if isinstance(agent, Learner) else Evidence.NONE
         if self.takes("registry"):
             accepted |= Evidence.REGISTRY
@@ -180,14 +231,20 @@ class AgentSpec:
                 f"The agent {self.name} needs an entry for {missing[0]} in "
                 f"{self.registry_source.label}. Add one, or use `registry: calibrated`.{hint}"
             )
-        return registry
+        # A copy, since the agent may change it.
+        return registry.model_copy(deep=True)
 
-    def _create(self, registry: Registry, model: Model, trials: TrialRunner) -> Agent:
-        supplied = zip(
-            SUPPLIED, (model, self.prompt, registry, self.file.tools, trials), strict=True
+    def _create(
+        self, strategy: Strategy, registry: Registry, model: Model, trials: TrialRunner
+    ) -> Agent:
+        tools = tuple(
+            tool_in_file(code, tool.rpartition(":")[2])
+            if (code := self.tool_files.get(tool))
+            else tool
+            for tool in self.file.tools
         )
+        supplied = zip(SUPPLIED, (model, self.prompt, registry, tools, trials), strict=True)
         arguments = {name: value for name, value in supplied if self.takes(name)}
-        strategy = self.strategy
         if self.code:
             # Run the file again, or state on the class would pass from one fold to the next.
             strategy = strategy_in_file(self.code, self.file.strategy.partition(":")[2])
@@ -298,43 +355,41 @@ def assemble(
             raise InputError(f"{label}: the strategy {file.strategy} needs a `prompt`.")
         prompt = _find(PROMPTS, file.prompt, source)
     registry = registry or _find_registry(file.registry, source)
-    stored, settings = _settings(strategy, file.settings, f"{label}, settings")
-    return AgentSpec(
+    spec = AgentSpec(
         name=name,
-        file=file.model_copy(update={"settings": stored}),
+        file=file,
         strategy=strategy,
-        settings=settings,
-        registry=read_document(registry, Registry),
+        settings={},
+        registry=read_registry(registry),
         registry_source=registry,
-        prompt=Prompt(prompt, VARIABLES) if prompt else None,
+        prompt=Prompt(prompt) if prompt else None,
         source=source,
         code=code,
+        tool_files={tool: _tool_file(tool, source, label) for tool in file.own_tools},
     )
+    return with_settings(spec, file.settings, f"{label}, settings")
 
 
-def _settings(
-    strategy: Strategy, given: Mapping[str, Any], source: str
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return checked settings, as a run stores them and as the strategy takes them."""
-    own = dict(given)
-    is_ours = "votes" in own and "votes" not in inspect.signature(strategy).parameters
-    voting = validate({"votes": own.pop("votes")} if is_ours else {}, _VoteSettings, source)
-    settings = read_settings(strategy, own, source)
-    stored = settings.model_dump(mode="json") | voting.model_dump(exclude_defaults=True)
-    return stored, dict(settings)
+def with_settings(spec: AgentSpec, changes: Mapping[str, Any], source: str) -> AgentSpec:
+    """Return the same agent with some settings changed. Errors name `source` as their place."""
+    given = spec.file.settings | dict(changes)
+    names = [name for name in _CommonSettings.model_fields if not spec.takes(name)]
+    common = validate({n: given.pop(n) for n in names if n in given}, _CommonSettings, source)
+    own = read_settings(spec.strategy, given, source)
+    stored = own.model_dump(mode="json") | common.model_dump(mode="json", exclude_defaults=True)
+    file = spec.file.model_copy(update={"settings": stored})
+    return replace(spec, file=file, settings=dict(own), common=common)
 
 
 def with_votes(spec: AgentSpec, votes: int) -> AgentSpec:
     """Return the same agent with this many votes, or unchanged if it is a built-in baseline."""
-    if is_built_in(spec.file.strategy) and not spec.takes("model"):
-        return spec
-    stored, settings = _settings(spec.strategy, spec.file.settings | {"votes": votes}, "--votes")
-    return replace(spec, file=spec.file.model_copy(update={"settings": stored}), settings=settings)
+    is_baseline = not (spec.file.names_code or spec.takes("model"))
+    return spec if is_baseline else with_settings(spec, {"votes": votes}, "--votes")
 
 
 def with_prompt(spec: AgentSpec, name: str | Path) -> AgentSpec:
     """Return the same agent with another prompt."""
-    return replace(spec, prompt=Prompt(PROMPTS.find(name), VARIABLES))
+    return replace(spec, prompt=Prompt(PROMPTS.find(name)))
 
 
 def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
@@ -345,7 +400,7 @@ def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
     return replace(
         spec,
         file=spec.file.model_copy(update={"registry": str(name)}),
-        registry=read_document(source, Registry),
+        registry=read_registry(source),
         registry_source=source,
         replaced_registry=Path(spec.file.registry).stem,
     )
@@ -359,8 +414,16 @@ def _from_object(agent: Agent | Callable[..., object]) -> AgentSpec:
         name = getattr(agent, "__name__", type(agent).__name__)
         return assemble(name, file, function_strategy(agent))
     name = str(getattr(agent, "name", type(agent).__name__))
-    # A copy for each fold, so that what one fold learns cannot reach another's test table.
     return assemble(name, file, lambda: cast(Agent, copy.deepcopy(agent)))
+
+
+def _tool_file(tool: str, agent_file: Resource | None, label: str) -> Resource:
+    path = Path(tool.rpartition(":")[0])
+    if path.is_absolute():  # A run file records it, and holds no path of the user's machine.
+        raise InputError(f"{label}: write the tool {tool} as a path from the agent's file.")
+    if not agent_file:
+        raise InputError(f"{label} has the tool {tool}. Give the agent's file with --agent.")
+    return read_file(agent_file.path.parent / path)
 
 
 def _descriptions_only(registry: Registry) -> Registry:

@@ -1,16 +1,11 @@
 """Strategies: the code that an agent's `strategy` names, and the settings that it takes."""
 
-import importlib
 import inspect
-import os
-import sys
-import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import partial, wraps
 from importlib.metadata import entry_points
-from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any, cast, get_type_hints
 
 from pydantic import ConfigDict, Field, create_model
@@ -29,6 +24,7 @@ from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.pilot import Pilot
 from synthony_eval.agents.protocol import Agent
 from synthony_eval.agents.synthony import Synthony
+from synthony_eval.agents.user_code import run_file
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, validate
 from synthony_eval.files.resources import Resource
@@ -53,8 +49,6 @@ _BUILT_IN: dict[str, Strategy] = {
     "synthony": Synthony,
     "tree": Tree,
 }
-# The folders that were put on `sys.path` for their helpers, each with the modules loaded before.
-_helper_folders: dict[str, frozenset[str]] = {}
 
 
 def plugin_names() -> list[str]:
@@ -98,7 +92,7 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
     Raises:
         InputError: The file fails to run, or has no such agent.
     """
-    defined = _run_file(code)
+    defined = run_file(code)
     classes = {key: item for key, item in defined.items() if hasattr(item, "rank")}
     functions = {key: item for key, item in defined.items() if _ranks_a_case(item)}
     if name and name not in classes | functions:
@@ -118,6 +112,14 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
             )
         [name] = names
     return classes[name] if name in classes else function_strategy(functions[name])
+
+
+def tool_in_file(code: Resource, name: str) -> Callable[..., object]:
+    """Run a Python file, and return its function of this name, or raise `InputError`."""
+    functions = {key: item for key, item in run_file(code).items() if inspect.isfunction(item)}
+    if name not in functions:
+        raise unknown_name(f"function in {code.label}:", name, functions)
+    return functions[name]
 
 
 def function_strategy(function: Callable[..., object]) -> Strategy:
@@ -142,51 +144,6 @@ def _ranks_a_case(item: object) -> bool:
     if not inspect.isfunction(item):
         return False
     return item.__name__ == "rank" or next(iter(inspect.signature(item).parameters), "") == "case"
-
-
-def _run_file(code: Resource) -> dict[str, Any]:
-    """Run a Python file as a new module, and return the classes and functions that it defines."""
-    _expose_helpers(code.path.resolve().parent)
-    module = ModuleType(f"synthony_agent_{code.sha256[:12]}")
-    module.__file__ = str(code.path)
-    sys.modules[module.__name__] = module  # Dataclasses look their module up there.
-    try:
-        exec(compile(code.text, module.__file__, "exec"), vars(module))
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == module.__file__]
-        line = lines[-1] if lines else getattr(error, "lineno", 1)
-        raise InputError(f"{code.label}, line {line}: {type(error).__name__}: {error}") from error
-
-    return {
-        key: item
-        for key, item in vars(module).items()
-        if (inspect.isclass(item) or inspect.isfunction(item))
-        and item.__module__ == module.__name__
-    }
-
-
-def _expose_helpers(folder: Path) -> None:
-    """Let an agent import the modules beside it, afresh.
-
-    Helpers that were imported for an earlier fold or agent are forgotten, so that neither their
-    state nor a file of the same name carries over. Installed packages keep their precedence.
-    """
-    if str(folder) in sys.path and str(folder) not in _helper_folders:
-        return
-    for known, loaded_before in _helper_folders.items():
-        for name in sys.modules.keys() - loaded_before:
-            file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
-            if file.startswith(known + os.sep + name.partition(".")[0]):
-                del sys.modules[name]
-    _helper_folders.setdefault(str(folder), frozenset(sys.modules))
-    others = [known for known in _helper_folders if known != str(folder)]
-    sys.path[:] = [
-        *(path for path in sys.path if path not in _helper_folders),
-        str(folder),
-        *others,
-    ]
-    importlib.invalidate_caches()
 
 
 class _Settings(Document):

@@ -15,6 +15,7 @@ It departs from the authors' code in three ways:
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from threading import Lock
 
 from pydantic import NonNegativeInt, PositiveInt
 
@@ -35,6 +36,7 @@ _QUALITY_WEIGHT = 0.3
 
 _LARGEST_FACTOR = 10.0
 _RANDOM_TRIALS = 30
+_ONE_SEARCH_AT_A_TIME = Lock()
 
 _STRICT_DP = 3
 _LARGE_ROWS = 50_000
@@ -141,7 +143,7 @@ class Synthony:
     rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
-        self.factors: dict[str, tuple[float, ...]] = {}
+        self._factors: dict[str, tuple[float, ...]] = {}
         for name in (*(self.rules.allow or ()), *self.rules.exclude):
             if name not in self.registry.synthesizers:
                 raise unknown_name("synthesizer", name, self.registry.synthesizers)
@@ -151,16 +153,28 @@ class Synthony:
         return Evidence.REGISTRY | (Evidence.TRAINING if self.fit_factors else Evidence.NONE)
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        contests: dict[str, list[_Contest]] = {}
-        for example in solved:
-            # As in the authors' ablation, the factors are not fitted again without stress.
-            terms = self._terms(example.case, required_levels(example.case.profile))
-            contest = _Contest(terms, winner=example.solution.ranking[0])
-            contests.setdefault(example.case.intent.name, []).append(contest)
-        self.factors = {
-            intent: _search_factors(tuple(contests[intent]), self.trials, self.search_seed)
-            for intent in contests
-        }
+        self._solved = solved
+        self._factors.clear()
+
+    def factors(self, intent: Intent) -> tuple[float, ...]:
+        """Return an intent's scale factors. The search for them is slow, so it waits until now."""
+        if not self.fit_factors:
+            return _UNSCALED
+        with _ONE_SEARCH_AT_A_TIME:
+            if intent.name not in self._factors:
+                # As in the authors' ablation, the factors are not fitted again without stress.
+                contests = tuple(
+                    _Contest(
+                        self._terms(example.case, required_levels(example.case.profile)),
+                        winner=example.solution.ranking[0],
+                    )
+                    for example in self._solved
+                    if example.case.intent.name == intent.name
+                )
+                self._factors[intent.name] = _search_factors(
+                    contests, self.trials, self.search_seed
+                )
+        return self._factors[intent.name]
 
     async def rank(self, case: Case) -> Answer:
         verdicts = self.judge(case)
@@ -171,7 +185,7 @@ class Synthony:
 
     def judge(self, case: Case) -> list[Verdict]:
         """Return every candidate with its score and the terms behind it, best first."""
-        factors = self.factors[case.intent.name] if self.fit_factors else _UNSCALED
+        factors = self.factors(case.intent)
         required = self._required(case)
         ordered = _best_first(self._terms(case, required), factors)
         promotion = self.rules.promotion(ordered, factors, required, case.profile.rows)
@@ -221,7 +235,7 @@ def required_levels(profile: Profile) -> Levels:
 def _matches(offered: Levels, required: Levels) -> tuple[float, ...]:
     return tuple(
         _MATCH_BY_SHORTFALL[max(0, need - has)] if need else _WEIGHT_IF_NOT_REQUIRED * has / 4
-        for (_, has), (_, need) in zip(offered, required, strict=True)
+        for has, need in zip(vars(offered).values(), vars(required).values(), strict=True)
     )
 
 
@@ -250,11 +264,20 @@ class _Contest:
 @lru_cache(maxsize=256)
 def _search_factors(contests: tuple[_Contest, ...], trials: int, seed: int) -> tuple[float, ...]:
     """Return the scale factors that pick the most winners, as found by Optuna's TPE."""
+    import numpy as np
     import optuna
+
+    # The axes are contest and candidate, after that of the capability in `matches`.
+    matches = np.array([[t.matches for t in case.terms] for case in contests]).transpose(2, 0, 1)
+    bonuses = np.array([[t.bonus for t in case.terms] for case in contests])
+    filtered = np.array([[t.filtered is not None for t in case.terms] for case in contests])
+    bonuses[filtered & ~filtered.all(axis=1, keepdims=True)] = -np.inf
+    won = np.array([[t.name == case.winner for t in case.terms] for case in contests])
 
     def wins(trial: optuna.Trial) -> float:
         factors = [trial.suggest_float(name, 0, _LARGEST_FACTOR) for name in _CAPABILITIES]
-        hits = sum(_best_first(case.terms, factors)[0].name == case.winner for case in contests)
+        scores = sum(f * match for f, match in zip(factors, matches, strict=True)) + bonuses
+        hits = int(won[np.arange(len(won)), scores.argmax(axis=1)].sum())
         if hits == len(contests):
             trial.study.stop()  # The first of equally good trials is kept, so none can replace it.
         return hits

@@ -1,47 +1,124 @@
-"""The tools that a model may call. Each but `run_trial` shows one prompt variable."""
+"""The tools that a model may call: the built-in ones, and a user's typed functions.
 
+A built-in tool's docstring is what the model reads, and older runs are checked against it.
+"""
+
+import asyncio
+import inspect
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cache
+from typing import Annotated, Any
 
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 
-from synthony_eval.agents.parsing.reply import ParsedRanking, read_names
-from synthony_eval.agents.prompt_variables import CaseContext
-from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.files.documents import Document, validate
+from synthony_eval.agents.prompt_variables import CaseContext, traits_of
+from synthony_eval.agents.reply_reader import ParsedRanking, read_names
+from synthony_eval.errors import InputError, SynthonyError, unknown_name
 from synthony_eval.llm.chat import Tool, ToolCall
 from synthony_eval.synthesis.oracle.cells import Size
 
-SUBMIT = "submit_ranking"
+ToolFunction = Callable[..., object]
+_Name = Annotated[str, Field(description="The name of one candidate.")]
 
 
-class _NoArguments(Document):
-    pass
+@dataclass(frozen=True)
+class BuiltInTool:
+    """A built-in tool, and the prompt variable that it discloses, which decides its track."""
+
+    function: ToolFunction
+    variable: str
+
+    @property
+    def declaration(self) -> Tool:
+        return _declare(self.function)
 
 
-class _ColumnArguments(Document):
-    names: list[str] = Field(default=[], description="The columns to show. By default, all.")
+TOOLS: dict[str, BuiltInTool] = {}
 
 
-class _SynthesizerArguments(Document):
-    name: str = Field(description="The name of one candidate.")
+def _shows(variable: str) -> Callable[[ToolFunction], None]:
+    return lambda tool: TOOLS.update({tool.__name__: BuiltInTool(tool, variable)})
 
 
-class _TrialArguments(_SynthesizerArguments):
-    size: Size = Field(description="small, or large: more rows, and more time.")
+@_shows("profile")
+def inspect_profile(context: CaseContext) -> object:
+    """The table's size, its four stresses with the columns behind them, and its meta-features."""
+    return context.value("profile")
 
 
-class _SubmitArguments(Document):
-    ranking: list[str] = Field(description="Every candidate exactly once, best first.")
-    reason: str = Field(default="", description="Why, in a sentence or two.")
+@_shows("columns")
+def inspect_columns(
+    context: CaseContext,
+    names: Annotated[
+        Sequence[str], Field(description="The columns to show. By default, all.")
+    ] = (),
+) -> object:
+    """Summary figures of the table's columns."""
+    by_name = {column["name"]: column for column in context.value("columns")}
+    return [_look_up("column", name, by_name) for name in names or by_name]
 
 
-def _pick_columns(columns: list[dict[str, Any]], wanted: _ColumnArguments) -> object:
-    by_name = {column["name"]: column for column in columns}
-    return [_look_up("column", name, by_name) for name in wanted.names or by_name]
+@_shows("traits")
+def inspect_traits(context: CaseContext) -> object:
+    """The table's traits: how its rows lie, and how its columns and its target go together."""
+    return context.value("traits")
+
+
+@_shows("registry")
+def look_up_synthesizer(context: CaseContext, name: _Name) -> object:
+    """One candidate's entry in the capability registry. Levels run from 0 (poor) to 4."""
+    return _look_up("synthesizer", name, context.value("registry"))
+
+
+@_shows("engine")
+async def ask_rule_engine(context: CaseContext) -> object:
+    """The ranking of a rule engine that matches capabilities to the table's stresses."""
+    # The engine is fitted on first use, which must not hold up the calls of other cases.
+    return await asyncio.to_thread(context.value, "engine")
+
+
+@_shows("examples")
+def similar_tables(context: CaseContext) -> object:
+    """The most similar other tables, with how the candidates really did for this intent."""
+    return _with_likeness(context, context.value("examples"))
+
+
+@_shows("neighbours")
+def nearest_tables(context: CaseContext) -> object:
+    """The most similar other tables, with each candidate's value there for this intent."""
+    return _with_likeness(context, context.value("neighbours"))
+
+
+@_shows("mean_scores")
+def look_up_mean_scores(context: CaseContext) -> object:
+    """Each candidate's mean value for this intent on other tables, and the standard deviation
+    of its lead over the mean candidate."""
+    return {name: scores["intent"] for name, scores in context.value("mean_scores").items()}
+
+
+@_shows("trials")
+async def run_trial(
+    context: CaseContext,
+    name: _Name,
+    size: Annotated[Size, Field(description="small, or large: more rows, and more time.")],
+) -> object:
+    """Try one candidate on a sample of the table, with short training, and see its scores.
+    Each trial spends CPU seconds from a small budget."""
+    trial = await context.budget.run(name, size)
+    return {**trial.model_dump(), "seconds_left": context.budget.left}
+
+
+def submit_ranking(
+    ranking: Annotated[list[str], Field(description="Every candidate exactly once, best first.")],
+    reason: Annotated[str, Field(description="Why, in a sentence or two.")] = "",
+) -> None:
+    """Give your final ranking. This ends the task."""
+
+
+SUBMIT = submit_ranking.__name__
 
 
 def _look_up(kind: str, name: str, entries: dict[str, Any]) -> object:
@@ -50,110 +127,71 @@ def _look_up(kind: str, name: str, entries: dict[str, Any]) -> object:
     return entries[name]
 
 
-@dataclass(frozen=True)
-class _ToolDefinition:
-    description: str
-    variable: str
-    """The prompt variable that the tool discloses."""
-    arguments: type[Document] = _NoArguments
-    view: Callable[[Any, Any], object] = lambda value, _: value
-    """From the variable's value and the call's arguments to the result."""
+def _with_likeness(context: CaseContext, entries: Sequence[dict[str, Any]]) -> object:
+    """Add to each neighbour's entry what tells how much it resembles the case's table."""
+    return [
+        {
+            "distance": context.knowledge.training.distance(context.case, neighbour),
+            "traits": traits_of(neighbour.case.profile),
+            **entry,
+        }
+        for neighbour, entry in zip(context.neighbours, entries, strict=True)
+    ]
 
 
-TOOLS = {
-    "inspect_profile": _ToolDefinition(
-        "The table's size, its four stresses with the columns behind them, and its meta-features.",
-        "profile",
-    ),
-    "inspect_columns": _ToolDefinition(
-        "Summary figures of the table's columns.", "columns", _ColumnArguments, _pick_columns
-    ),
-    "inspect_traits": _ToolDefinition(
-        "The table's traits: how its rows lie, and how its columns and its target go together.",
-        "traits",
-    ),
-    "look_up_synthesizer": _ToolDefinition(
-        "One candidate's entry in the capability registry. Levels run from 0 (poor) to 4.",
-        "registry",
-        _SynthesizerArguments,
-        lambda registry, wanted: _look_up("synthesizer", wanted.name, registry),
-    ),
-    "ask_rule_engine": _ToolDefinition(
-        "The ranking of a rule engine that matches capabilities to the table's stresses.", "engine"
-    ),
-    "similar_tables": _ToolDefinition(
-        "The most similar other tables, with how the candidates really did for this intent.",
-        "examples",
-    ),
-    "nearest_tables": _ToolDefinition(
-        "The most similar other tables, with each candidate's value there for this intent.",
-        "neighbours",
-    ),
-    "look_up_mean_scores": _ToolDefinition(
-        "Each candidate's mean value for this intent on other tables, and the standard deviation "
-        "of its lead over the mean candidate.",
-        "mean_scores",
-        view=lambda means, _: {name: scores["intent"] for name, scores in means.items()},
-    ),
-    "run_trial": _ToolDefinition(
-        "Try one candidate on a sample of the table, with short training, and see its scores. "
-        "Each trial spends CPU seconds from a small budget.",
-        "trials",
-        _TrialArguments,
-    ),
-}
-
-
-@dataclass(frozen=True)
 class Toolbox:
-    """The tools that an agent's file names. If there are any, `submit_ranking` is added."""
+    """An agent's tools, by built-in name or as functions. If it has any, it can also submit."""
 
-    names: Sequence[str]
-
-    def __post_init__(self) -> None:
-        for name in self.names:
-            if name not in (*TOOLS, SUBMIT):
-                raise unknown_name("tool", name, (*TOOLS, SUBMIT))
-
-    @cached_property
-    def _offered(self) -> dict[str, _ToolDefinition]:
-        return {name: TOOLS[name] for name in self.names if name != SUBMIT}
-
-    @property
-    def variables(self) -> set[str]:
-        """The prompt variables that these tools disclose."""
-        return {definition.variable for definition in self._offered.values()}
-
-    @cached_property
-    def declarations(self) -> tuple[Tool, ...]:
-        """The tools as they are described to a model."""
-        tools = [
-            _declare(name, tool.description, tool.arguments) for name, tool in self._offered.items()
+    def __init__(self, tools: Sequence[str | ToolFunction]) -> None:
+        names = [tool for tool in tools if isinstance(tool, str) and tool != SUBMIT]
+        for name in set(names) - TOOLS.keys():
+            hint = "A tool of your own is written as FILE.py:FUNCTION."
+            raise InputError(f"{unknown_name('tool', name, (*TOOLS, SUBMIT))} {hint}")
+        self._built_in = {name: TOOLS[name] for name in names}
+        self._own = {tool.__name__: tool for tool in tools if callable(tool)}
+        for name in self._own.keys() & {*TOOLS, SUBMIT}:
+            raise InputError(f"There is a built-in tool called {name}. Rename your function.")
+        declared = [
+            *(tool.declaration for tool in self._built_in.values()),
+            *(Tool.from_function(tool, hidden=("case",)) for tool in self._own.values()),
         ]
-        submit = _declare(SUBMIT, "Give your final ranking. This ends the task.", _SubmitArguments)
-        return (*tools, submit) if self.names else ()
+        self.declarations = (*declared, _declare(submit_ranking)) if tools else ()
+        self.variables = {tool.variable for tool in self._built_in.values()}
 
     async def answer(self, call: ToolCall, context: CaseContext) -> str:
-        """Return a call's result as JSON. A bad call gets an error that the model can act on."""
+        """Return a call's result as JSON. A bad call gets an error that the model can act on.
+
+        Raises:
+            SynthonyError: A user's tool crashed. That is no fault of the model's.
+        """
         try:
-            if call.name not in self._offered:
-                raise unknown_name("tool", call.name, (*self._offered, SUBMIT))
-            tool = self._offered[call.name]
-            arguments = validate(_arguments(call), tool.arguments, "Bad arguments")
-            if isinstance(arguments, _TrialArguments):
-                trial = await context.budget.run(arguments.name, arguments.size)
-                result: object = {**trial.model_dump(), "seconds_left": context.budget.left}
+            if tool := self._built_in.get(call.name):
+                result = _compact(await call.run(tool.function, context=context))
+            elif call.name in self._own:
+                result = await _run_own(call, self._own[call.name], context)
             else:
-                result = tool.view(context.value(tool.variable), arguments)
+                raise unknown_name("tool", call.name, [tool.name for tool in self.declarations])
         except InputError as error:
             return as_error(str(error))
-        return json.dumps(_compact(result), ensure_ascii=False)
+        return json.dumps(result, ensure_ascii=False)
+
+
+async def _run_own(call: ToolCall, tool: ToolFunction, context: CaseContext) -> object:
+    hidden = {"case": context.case} if "case" in inspect.signature(tool).parameters else {}
+    try:
+        return to_jsonable_python(await call.run(tool, **hidden), fallback=str)
+    except SynthonyError:
+        raise
+    except (ValueError, LookupError) as error:  # How a function says that an argument is wrong.
+        raise InputError(f"{type(error).__name__}: {error}") from error
+    except Exception as error:
+        raise SynthonyError(f"The tool {call.name} raised {error!r}.") from error
 
 
 def read_submission(call: ToolCall, candidates: Sequence[str]) -> ParsedRanking:
     """Return the ranking in a call of `submit_ranking`, or its fault."""
     try:
-        arguments = _arguments(call)
+        arguments = call.parse_arguments()
     except InputError as error:
         return ParsedRanking(None, fault=str(error))
     reason = arguments.get("reason")
@@ -166,31 +204,19 @@ def as_error(message: str | None) -> str:
     return json.dumps({"error": message}, ensure_ascii=False)
 
 
-def _arguments(call: ToolCall) -> dict[str, Any]:
-    try:
-        arguments = json.loads(call.arguments.strip() or "{}")
-    except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        raise InputError("The arguments must be one JSON object.")
-    return arguments
-
-
-def _declare(name: str, description: str, arguments: type[Document]) -> Tool:
-    # Only the keywords that every provider takes.
-    schema = arguments.model_json_schema()
+@cache
+def _declare(function: ToolFunction) -> Tool:
+    """Declare a built-in tool, with only the keywords that every provider takes."""
+    tool = Tool.from_function(function, hidden=("context",))
     properties = {
-        argument: {
-            key: entry[key] for key in ("type", "items", "enum", "description") if key in entry
-        }
-        for argument, entry in schema["properties"].items()
+        name: {key: entry[key] for key in ("type", "items", "enum", "description") if key in entry}
+        for name, entry in tool.parameters["properties"].items()
     }
-    parameters = {
-        "type": "object",
-        "properties": properties,
-        "required": schema.get("required", []),
-    }
-    return Tool(name=name, description=description, parameters=parameters)
+    required = tool.parameters.get("required", [])
+    parameters = {"type": "object", "properties": properties, "required": required}
+    return Tool(
+        name=tool.name, description=tool.description.replace("\n", " "), parameters=parameters
+    )
 
 
 def _compact(value: object) -> object:
