@@ -1,15 +1,18 @@
 """What charts share: an axis, and the templates that draw them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from synthony_eval.reports.parts import Chart
 from synthony_eval.reports.text import asset, one_line
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+_MARGIN = 0.04
 
 
 def macro_chart(template: str, macro: str, *arguments: object) -> Chart:
@@ -42,6 +45,13 @@ class Axis:
 
     low: float
     high: float
+
+    @classmethod
+    def around(cls, values: Iterable[float]) -> Self:
+        """Return an axis that holds all the values, with a margin."""
+        known = list(values) or [0]
+        margin = _MARGIN * (max(known) - min(known) or abs(known[0]) or 1)
+        return cls(min(known) - margin, max(known) + margin)
 
     def at(self, value: float) -> float:
         """Return a value's position. A value beyond an end is drawn at that end."""
