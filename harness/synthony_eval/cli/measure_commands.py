@@ -1,15 +1,12 @@
 """The commands that fit many synthesizers, in resumable jobs: `measure` and `study`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli import output
-from synthony_eval.cli.output import Json, check_page, print_json, report, save
+from synthony_eval.cli.output import Json, check_page, print_result, report, save
 from synthony_eval.cli.table_flags import (
     DataDir,
     Identifiers,
@@ -26,11 +23,6 @@ from synthony_eval.cli.table_flags import (
 )
 from synthony_eval.errors import InputError
 
-if TYPE_CHECKING:
-    from rich.console import Group
-
-    from synthony_eval.synthesis.oracle.cells import Cell
-
 app = typer.Typer()
 
 
@@ -43,7 +35,7 @@ def measure(
     suite: Annotated[str | None, typer.Option(help="Measure this suite's tables.")] = None,
     synthesizer: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Repeatable. Default: the ten and the two controls."),
+        typer.Option(metavar="NAME...", help="Default: the ten and the two controls."),
     ] = None,
     order: Order = None,
     predictors: Predictors = None,
@@ -98,59 +90,9 @@ def measure(
         for table in tables or ()
     ]
     measured = api.measure_suite(suite, **options) if suite else api.measure(loaded, **options)
-    if json:
-        print_json(
-            {
-                "path": str(measured.path),
-                "measured": measured.measured,
-                "failed": len(measured.failed),
-                "cells": [cell.model_dump(mode="json") for cell in measured.cells],
-            }
-        )
-    else:
-        output.out.print(show_cells(measured.cells))
+    print_result(measured, json)
     if measured.failed:
         raise typer.Exit(1)
-
-
-def show_cells(cells: Sequence["Cell"]) -> "Group":
-    """Return the means over the seeds that worked, then each failure. Trial sizes stay apart."""
-    from statistics import fmean
-
-    from rich.console import Group
-
-    from synthony_eval.synthesis.oracle.cells import Trial
-    from synthony_eval.synthesis.scores.definitions import SCORES
-    from synthony_eval.synthesis.tables.profile_terminal import (
-        figure_column,
-        plain_text,
-        text_table,
-    )
-
-    by_pair = defaultdict(list)
-    for cell in cells:
-        name = f"{cell.synthesizer}, {cell.size}" if isinstance(cell, Trial) else cell.synthesizer
-        by_pair[cell.table, name].append(cell)
-    grid = text_table("table", "synthesizer", *map(figure_column, (*SCORES, "CPU s")))
-    for names, seeds in by_pair.items():
-        means = [_mean(c.scores[score] for c in seeds if score in c.scores) for score in SCORES]
-        grid.add_row(*map(plain_text, names), *means, f"{fmean(c.cpu_seconds for c in seeds):.1f}")
-    notes = [
-        f"{cell.table}, {cell.synthesizer}, seed {cell.seed} failed in {cell.failure.phase}: "
-        f"{cell.failure.message}"
-        for cell in cells
-        if cell.failure
-    ]
-    if notes:
-        notes.append("Add --retry-failed to measure the failed cells again.")
-    if any(cell.scores and "utility" not in cell.scores for cell in cells):
-        notes.append("Utility needs a column to predict: name one with --target.")
-    return Group(grid, *map(plain_text, notes))
-
-
-def _mean(values: Iterable[float]) -> str:
-    listed = list(values)
-    return f"{sum(listed) / len(listed):.3f}" if listed else "-"
 
 
 @app.command()
@@ -159,10 +101,10 @@ def study(
         str, typer.Argument(help="A built-in study, or a YAML file.")
     ] = "utility",
     table: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only these of its tables.")
+        list[str] | None, typer.Option(metavar="NAME...", help="Only these of its tables.")
     ] = None,
     variant: Annotated[
-        list[str] | None, typer.Option(metavar="CODE", help="Only these variants, such as P DT.")
+        list[str] | None, typer.Option(metavar="CODE...", help="Only these variants, such as P DT.")
     ] = None,
     pool: Annotated[
         int | None, typer.Option(help="Releases of each variant. Default: the definition's.")
@@ -207,10 +149,7 @@ def study(
             retry_failed=retry_failed,
         )
     save(page, finished.to_html())
-    if json:
-        print_json(finished.as_dict())
-    else:
-        output.out.print(finished)
+    print_result(finished, json)
     report(f"Wrote {page}")
     if finished.failed:
         raise typer.Exit(1)

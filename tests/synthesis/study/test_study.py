@@ -118,7 +118,7 @@ def test_the_best_variant_is_named_with_those_that_are_level_with_it(cli):
     assert sentence in cli("study", "own.yaml").out
     page = Path("study.html").read_text(encoding="utf-8")
     assert sentence in page
-    assert f'{findings["best"]} <span class="mark best">best</span>' in page
+    assert f'{findings["best"]}</span> <span class="mark">best</span>' in page
     assert "a dashed curve is a proper variant" in page
     assert "Its lead is beyond noise." in cli("study", "own.yaml", "--variant", "S", "P").out
     assert "too few to measure the noise" in cli("study", "own.yaml", "--pool", 1).out
@@ -247,6 +247,17 @@ def test_every_release_is_in_as_many_sets(pool, m):
     assert len(set(chosen.sum(axis=0))) == 1
 
 
+def test_the_page_defines_its_terms_and_says_what_each_axis_means():
+    study = run_study("own.yaml")
+    page = study.to_html()
+    for term in ("Variant", "Release", "Pool", "m", "CIO", "APO", "KL", "Proper", "Selective"):
+        assert f"<dt>{term}</dt>" in page
+    assert page.index("CIO is how far") < page.index("with a CIO of")
+    assert "<span>0: apart</span><span>1: the same</span>" in page
+    assert page.count('class="chart"') == page.count("rotate(-90)") > 0
+    assert "<table" in study._repr_html_()
+
+
 def test_the_page_shows_one_convention_at_a_time_and_loads_nothing():
     write_study(shares={"<img src=x>": SUBJECT["shares"]["Old and ill"]})
     path = Path("study.html").resolve()
@@ -258,9 +269,9 @@ def test_the_page_shows_one_convention_at_a_time_and_loads_nothing():
         text = page.inner_text("main")
         assert all(f"Table {n}" in text and f"Figure {n}" in text for n in range(2, 6))
         assert "<img src=x>" in text
-        assert page.locator("[data-convention=authors]:visible").count() == 0
-        page.get_by_text("Authors' way").first.click()
-        assert page.locator("[data-convention=default]:visible").count() == 0
-        assert page.locator("[data-convention=authors] polyline:visible").count() == 8
+        assert page.locator("[data-view='1']:visible").count() == 0
+        page.locator("label", has_text="Authors' way").click()
+        assert page.locator("[data-view='0']:visible").count() == 0
+        assert page.locator("[data-view='1'] polyline:visible").count() == 8
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert requests == [path.as_uri()]

@@ -1,10 +1,12 @@
 """Measure tables x synthesizers x seeds into a measurements file, doing only what it lacks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import cloudpickle
 from pydantic import PositiveInt
@@ -12,17 +14,22 @@ from pydantic import PositiveInt
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
 from synthony_eval.files.resources import write_atomically
+from synthony_eval.reports import parts
 from synthony_eval.reports.console import show_log
+from synthony_eval.reports.parts import Report
+from synthony_eval.reports.reportable import Reportable
 from synthony_eval.synthesis.oracle.cell_jobs import CellJob, plan_cells, plan_trials
 from synthony_eval.synthesis.oracle.cells import (
     Cell,
     ProfilesFile,
+    Trial,
     profiles_path,
     read_cells,
     read_profiles,
     read_trials,
 )
 from synthony_eval.synthesis.oracle.holdout import cut
+from synthony_eval.synthesis.scores.definitions import SCORES
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
 from synthony_eval.synthesis.synthesizers.methods import CANDIDATES, CONTROLS, create_synthesizer
 from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
@@ -41,8 +48,8 @@ Methods = Method | Sequence[Method]
 _MIN_ROWS = 10
 
 
-@dataclass(frozen=True)
-class Measurements:
+@dataclass(frozen=True, repr=False)
+class Measurements(Reportable):
     """The cells that were asked for, whether they were measured now or before."""
 
     path: Path
@@ -53,6 +60,40 @@ class Measurements:
     @property
     def failed(self) -> tuple[Cell, ...]:
         return tuple(cell for cell in self.cells if cell.status == "failed")
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the cells as `--json` prints them."""
+        return {
+            "path": str(self.path),
+            "measured": self.measured,
+            "failed": len(self.failed),
+            "cells": [cell.model_dump(mode="json") for cell in self.cells],
+        }
+
+    def report(self) -> Report:
+        """Return the means over the seeds that worked, then each failure."""
+        by_name = defaultdict(list)
+        for cell in self.cells:
+            size = f", {cell.size}" if isinstance(cell, Trial) else ""
+            by_name[cell.table, cell.synthesizer + size].append(cell)
+        rows = []
+        for names, cells in by_name.items():
+            by_score = ([c.scores[name] for c in cells if name in c.scores] for name in SCORES)
+            means = (f"{fmean(scores):.3f}" if scores else "-" for scores in by_score)
+            rows.append([*names, *means, f"{fmean(cell.cpu_seconds for cell in cells):.1f}"])
+        notes = [
+            f"{cell.table}, {cell.synthesizer}, seed {cell.seed} failed in {cell.failure.phase}: "
+            f"{cell.failure.message}"
+            for cell in self.cells
+            if cell.failure
+        ]
+        if notes:
+            notes.append("Add --retry-failed to measure the failed cells again.")
+        if any(cell.scores and "utility" not in cell.scores for cell in self.cells):
+            notes.append("Utility needs a column to predict: name one with --target.")
+        figures = (parts.Column(name, figure=True) for name in (*SCORES, "CPU s"))
+        grid = parts.Table(["table", "synthesizer", *figures], rows)
+        return Report([grid, *map(parts.Sentence, notes)], title="Measurements")
 
 
 def measure(

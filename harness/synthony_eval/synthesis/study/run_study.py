@@ -1,32 +1,32 @@
 """`run_study`: run the jobs that a study's store lacks, and report the results."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
-from rich.console import Group
 
 from synthony_eval.reports.console import show_log
+from synthony_eval.reports.parts import Report
+from synthony_eval.reports.reportable import Reportable
 from synthony_eval.synthesis.study.study_jobs import FinishedJob, read_records
-from synthony_eval.synthesis.study.study_page import render_page
 from synthony_eval.synthesis.study.study_plan import Names, plan_study
+from synthony_eval.synthesis.study.study_report import study_report
 from synthony_eval.synthesis.study.study_results import StudySummary
 from synthony_eval.synthesis.study.study_summary import summarise
-from synthony_eval.synthesis.study.study_terminal import show_study
 from synthony_eval.synthesis.workers.job import choose_limits
 from synthony_eval.synthesis.workers.loop import choose_executor, run_missing_jobs
 
 
-@dataclass(frozen=True)
-class Study:
-    """The result of `run_study`. Print it with rich, or export it."""
+@dataclass(frozen=True, repr=False)
+class Study(Reportable):
+    """The result of `run_study`. Print it, or export it."""
 
     path: Path
     """The file that stores the finished jobs."""
     ran: int
     """How many jobs this call ran."""
-    _summary: StudySummary = field(repr=False)
+    _summary: StudySummary
 
     @property
     def failed(self) -> int:
@@ -38,12 +38,8 @@ class Study:
         summary = TypeAdapter(StudySummary).dump_python(self._summary, mode="json")
         return {"path": str(self.path), "ran": self.ran, **summary}
 
-    def to_html(self) -> str:
-        """Return one page that needs no other file, no network and no script."""
-        return render_page(self._summary)
-
-    def __rich__(self) -> Group:
-        return show_study(self._summary)
+    def report(self) -> Report:
+        return study_report(self._summary)
 
 
 def run_study(
