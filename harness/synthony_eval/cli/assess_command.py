@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli.output import Json, check_page, out, print_json, write_report
+from synthony_eval.cli.output import Json, check_page, print_result, write_report
 from synthony_eval.cli.table_flags import (
     DataDir,
     Identifiers,
@@ -31,21 +31,31 @@ def assess(
     ],
     regression: Annotated[
         list[str] | None,
-        typer.Option(metavar="FORMULA", help="Such as 'log(income + 1) ~ age + sex'. Repeatable."),
+        typer.Option(
+            metavar="FORMULA...", help="Such as 'log(income + 1) ~ age + sex'. Repeatable."
+        ),
     ] = None,
     share: Annotated[
         list[str] | None,
-        typer.Option(metavar="CONDITION", help="Such as 'sex == \"F\" & age > 60'. Repeatable."),
+        typer.Option(metavar="CONDITION...", help="Such as 'sex == \"F\" & age > 60'. Repeatable."),
     ] = None,
     reference: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL=LEVEL", help="A reference level. Default: the first, sorted."),
+        typer.Option(metavar="COL=LEVEL...", help="A reference level. Default: the first, sorted."),
     ] = None,
     holdout: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Real rows that the synthesizer never saw.")
     ] = None,
     target: Target = None,
     identifier: Identifiers = None,
+    person: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Whose each row is, or none. Default: inferred."),
+    ] = None,
+    public: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Columns that point at nobody, and may be released."),
+    ] = None,
     proper: Annotated[
         bool,
         typer.Option("--proper", help="The synthesis was proper.", rich_help_panel=_INTERVALS),
@@ -62,7 +72,7 @@ def assess(
     ] = False,
     skip: Annotated[
         list[str] | None,
-        typer.Option(metavar="MEASURE", help="Save time on pmse, classification or scores."),
+        typer.Option(metavar="MEASURE...", help="Save time on pmse, classification or scores."),
     ] = None,
     seed: Annotated[int, typer.Option(help="For trees, forests and a large table's sample.")] = 0,
     data_dir: DataDir = None,
@@ -73,7 +83,7 @@ def assess(
     *,
     reading: ReadingFlags,
 ) -> None:
-    """Check whether synthetic releases copy real rows, and give the real table's answers."""
+    """Check releases for leaks, and say what they are fit for. Exits with 1 on a leak."""
     if html:
         check_page(html)
     skipped: Any = skip or ()
@@ -87,6 +97,8 @@ def assess(
             holdout=holdout,
             target=target,
             identifiers=identifier or (),
+            person=person,
+            public=public or (),
             proper=proper,
             variance=variance,
             clip=clip,
@@ -96,12 +108,11 @@ def assess(
             data_dir=data_dir,
             **reading.options,
         )
-    if json:
-        print_json(assessment.as_dict())
-    else:
-        out.print(assessment)
+    print_result(assessment, json)
     if html:
         write_report(html, assessment.to_html())
+    if assessment.findings.leaks:
+        raise typer.Exit(1)
 
 
 def _read_reference(text: str) -> tuple[str, str]:

@@ -184,9 +184,12 @@ def test_awkward_tables_give_finite_figures_and_a_page(frame):
     [
         (["absent.csv"], "Cannot read absent.csv"),
         (["empty"], "empty holds no release"),
-        (["narrow.csv"], "narrow.csv lacks the column 'age' of real"),
+        (["held.csv", "narrow.csv"], "narrow.csv lacks the column 'age' of real"),
+        (["narrow.csv", "held.csv"], "held.csv has the column 'age', and the first release"),
+        (["narrow.csv", "--target", "age"], "narrow.csv lacks the column 'age' of real"),
+        (["releases", "--person", "agee"], "Did you mean 'age'?"),
         (["stray.csv"], "stray.csv, line 4, column 'age': 'old'"),
-        (["words.csv"], "words.csv, row 1, column 'age': 'old' is not a number"),
+        (["words.csv"], "words.csv, row 1, column 'age': the value is not a number"),
         (["releases", "--holdout", "narrow.csv"], "narrow.csv lacks the column"),
         (["releases", "--regression", "income ~ agee"], "Did you mean 'age'?"),
         (["releases", "--reference", "sex"], "such as sex=F"),
@@ -235,10 +238,8 @@ def test_the_page_draws_offline_and_fits_a_phone(hostile_page):
             page.on(event, trouble.append)
         page.on("request", lambda sent: sent.url == address or trouble.append(sent))
         page.goto(address)
-        assert page.locator("figure").count() == 6
-        assert page.locator(".regression .synthetic.span").count() == 4
-        assert "<script>alert(1)</script>{{ 7*7 }}" in page.inner_text(
-            ".columns figcaption >> text=alert"
-        )
+        assert page.locator(".panels > *").count() == 6
+        assert page.locator(".estimates").first.locator(".synthetic.span").count() == 4
+        assert "<script>alert(1)</script>{{ 7*7 }}" in page.inner_text(".panels h3 >> text=alert")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert trouble == []

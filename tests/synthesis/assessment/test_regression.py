@@ -219,7 +219,7 @@ def test_any_column_name_works_bare_or_in_backticks(name):
         ("logistic: income ~ age", "two values"),
         ("linear: region ~ age", "holds levels"),
         ("age > 0 ~ sex", "never varies"),
-        ("age ~ C(income) * region", "over 1,000 coefficients"),
+        ("age ~ C(income) * region", "fewer than five people share"),
         ("age ~ 0", "no terms"),
     ],
 )
@@ -227,6 +227,12 @@ def test_a_bad_formula_is_refused_with_the_way_out(formula, message):
     with pytest.raises(InputError, match=re.escape(message)) as refusal:
         fitted_model(formula)
     assert repr(formula) in str(refusal.value)
+
+
+def test_a_formula_of_too_many_coefficients_is_refused():
+    wide = survey(6000).assign(shop=np.arange(6000) // 5)
+    with pytest.raises(InputError, match="over 1,000 coefficients"):
+        findings(wide, regressions="age ~ C(shop)", person="none")
 
 
 @pytest.mark.parametrize("call", ["open('made', 'w')", "I(__import__('os').mkdir('made'))"])

@@ -1,6 +1,7 @@
 """The verdict: copied rows, what is kept and what is not, and the sample of a large table."""
 
 import itertools
+import re
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,11 @@ def numbered(frame):
     return frame.reset_index(drop=True).assign(patient_id=[f"P{n:04}" for n in range(len(frame))])
 
 
+def described(result):
+    """The columns that the verdict calls the releases fit to describe."""
+    return result.fit_for[0].removeprefix("describing ").split(", ")
+
+
 def copies(real, release):
     (finding,) = findings(real, release).copied_rows
     return finding
@@ -46,17 +52,18 @@ def test_a_copy_is_the_first_thing_said_everywhere(cli, holdout):
     survey().to_csv("real.csv", index=False)
     survey(200, seed=9).to_csv("held.csv", index=False)
     command = ("assess", "real.csv", "real.csv", "--skip", "pmse", *holdout)
-    opening = (
+    opening = "Do not share real.csv: it discloses real people."
+    done = cli(*command, "--html", "page.html")
+    assert (done.code, done.out[: len(opening)]) == (1, opening)
+    result = cli(*command, "--json").json
+    assert result["verdict"].startswith(f"{opening}\nreal.csv copies the rows of 500 people")
+    assert result["notes"][0] == (
         "real.csv copies real rows: it holds all 500 of them, each as often as the real table "
         "does, which is 500 beyond chance."
     )
-    assert cli(*command).out.startswith(opening)
-    result = cli(*command, "--json", "--html", "page.html").json
-    assert result["verdict"].startswith(opening)
-    assert result["notes"][0] == opening
     page = Path("page.html").read_text(encoding="utf-8")
     assert page.count(opening) == 1
-    assert page.index(opening) < page.index('aria-label="Summary"')
+    assert page.index(opening) < page.index('class="tiles"')
 
 
 @pytest.mark.parametrize(
@@ -117,7 +124,7 @@ def test_a_release_in_the_tables_own_form_is_read_back(cli):
     result = findings("real.csv", "r", shares="clock >= 18")
     assert result.shares[0].real.estimate == (times.hour >= 18).mean()
     assert [column.name for column in result.divergence.columns] == list(columns)
-    assert "the distribution of every column" in result.verdict
+    assert sorted(described(result)) == sorted(columns)
     assert result.broken_rules == []
     assert copies("real.csv", "real.csv").beyond_chance == 200
 
@@ -132,7 +139,7 @@ def test_one_copy_among_honest_releases_is_named():
         survey(seed=seed).to_csv(f"{name}.csv", index=False)
     result = findings(survey(), ["a.csv", "b.csv", "c.csv"])
     assert [release.copies for release in result.copied_rows] == [False, True, False]
-    assert result.verdict.startswith("b.csv copies real rows")
+    assert result.verdict.startswith("Do not share b.csv: it discloses")
 
 
 def test_a_fifth_of_a_small_table_is_enough():
@@ -161,7 +168,7 @@ def test_honest_releases_of_a_table_with_few_distinct_rows_are_not_flagged(seed)
     resampled = real.sample(1000, replace=True, random_state=seed)
     result = findings(real, [few_distinct(seed=seed), independent(real, seed), resampled])
     assert not any(release.copies or release.beyond_chance for release in result.copied_rows)
-    assert "too little to show copying" in result.verdict
+    assert result.verdict.startswith("No leak was found in the 3 releases")
     assert "could go unnoticed" in result.verdict
     assert not any("cop" in note for note in result.notes)
 
@@ -180,14 +187,14 @@ def test_new_rows_of_strongly_dependent_columns_with_many_levels_are_not_flagged
             codes[place] = np.where(random.random(rows) < follow, codes[place - 1], codes[place])
         return pd.DataFrame(codes.T).map("level {}".format)
 
-    result = findings(draw(), [draw() for _ in range(5)])
-    assert not any(release.copies for release in result.copied_rows)
+    result = findings(draw(), [draw() for _ in range(5)], person="none")
+    assert not result.leaks
 
 
 def test_a_whole_copy_of_a_table_with_few_distinct_rows_is_flagged():
     real = few_distinct()[["a", "b"]]
     assert copies(real, shuffled(real)).basis == "whole_table"
-    assert findings(real, shuffled(real)).verdict.startswith("Release 1 copies real rows")
+    assert findings(real, shuffled(real)).verdict.startswith("Do not share Release 1")
 
 
 def test_a_table_that_lists_every_possible_row_once_is_not_copied_by_chance():
@@ -229,33 +236,63 @@ def test_two_tables_that_are_sorted_and_numbered_alike_are_not_copies():
 
 
 @pytest.mark.slow
-def test_slightly_altered_copies_open_the_verdict_given_held_out_rows():
-    release = survey().assign(income=lambda rows: rows.income + 0.5)
-    result = api.assess(survey(), release, holdout=survey(200, seed=9), skip="pmse").findings
-    assert result.verdict.startswith("The synthetic rows lie nearer the real ones than chance")
-    assert "were not looked for" in findings(survey(), release).verdict
+def test_a_low_privacy_score_is_pointed_out_where_no_check_finds_a_leak():
+    real, random = survey(1000), np.random.default_rng(0)
+    release = real.assign(
+        age=real.age + random.integers(-4, 5, 1000),
+        income=(real.income * random.normal(1, 0.15, 1000)).round(),
+        **{"hours-per-week": real["hours-per-week"] + random.normal(0, 2, 1000).round(1)},
+    )
+    result = api.assess(real, release, holdout=survey(500, seed=9), skip="pmse").findings
+    assert not result.leaks
+    assert "the synthetic rows lie nearer the real ones than the held-out ones" in result.verdict
 
 
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_new_real_rows_keep_everything_and_are_not_called_safe(seed):
-    verdict = findings(survey(), survey(seed=seed)).verdict
-    assert verdict.startswith("No row of Release 1 equals a real row.")
-    assert "Well kept: the distribution of every column; the relationship in" in verdict
-    assert "Poorly kept" not in verdict
-    assert "cannot show that a release protects" in verdict
-    assert "safe" not in verdict.lower()
+    result = findings(survey(), survey(seed=seed))
+    assert result.verdict.startswith("No leak was found in Release 1")
+    assert (sorted(described(result)), result.unfit_for) == (sorted(survey()), [])
+    assert "\nFit for: describing" in result.verdict
+    assert "; relating " in result.verdict
+    assert "cannot show that a release protects" in result.verdict
+    assert "safe" not in result.verdict.lower()
+
+
+def test_a_mean_that_a_few_rows_double_is_named():
+    release = survey(seed=1)
+    release.loc[:2, "income"] = release.income.sum() / 3
+    result = findings(survey(), release)
+    assert re.search(r"Unfit for: means and totals of income \([12]\.\d\d times", result.verdict)
+    assert "income" not in described(result)
+    assert findings(release, survey()).unfit_for[0].startswith("means and totals of income (0.")
+
+
+@pytest.mark.parametrize(
+    ("real", "synthetic"),
+    [(0.2 - 0.1, 0.3 - 0.2), (0.0, 0.1 + 0.2 - 0.3), (0.1, float(np.float32(0.1)))],
+)
+@pytest.mark.parametrize("other", [None, -0.5])
+def test_rounding_noise_is_no_difference(real, synthetic, other):
+    def with_dose(value):
+        dose = np.where(
+            np.arange(500) % 2, value, 7 if other is None and not real else other or value
+        )
+        return survey().assign(dose=dose)
+
+    result = api.assess(with_dose(real), with_dose(synthetic), skip="pmse").findings
+    assert (result.divergence.kl, result.unfit_for, result.scores["shapes"]) == (0, [], 1)
+    assert not any("range" in note for note in result.notes)
 
 
 def test_the_worst_columns_come_first_in_the_verdict_and_on_the_page():
     release = survey(seed=1).assign(smoke="yes", age=lambda rows: rows.age + 12)
     assessment = api.assess(survey(), release, skip=["pmse", "scores"])
-    assert (
-        "Poorly kept: the distributions of smoke, age (worst first)" in assessment.findings.verdict
-    )
+    assert "describing smoke, age (worst first)" in assessment.findings.unfit_for
     page = assessment.to_html()
-    places = [page.index(f"<figcaption><b>{name}</b>") for name in ("smoke", "age", "sex")]
+    places = [page.index(f"<h3>{name} ") for name in ("smoke", "age", "sex")]
     assert places == sorted(places)
-    assert "<b>Release 1</b>, compared with" in page
+    assert "Release 1, compared with" in page
 
 
 def test_a_lost_relationship_is_named_though_every_column_is_kept():
@@ -269,7 +306,8 @@ def test_a_lost_relationship_is_named_though_every_column_is_kept():
     poorly, well = result.verdict.split("\n")[1:3]
     assert "3 pairs of columns (age with income, region with income, income with smoke)" in poorly
     assert "the model log(income) ~ age (overlap 0.00)" in poorly
-    assert "the distribution of every column" in well
+    assert well.startswith("Fit for: describing")
+    assert sorted(described(result)) == sorted(survey())
 
 
 def test_a_rule_of_order_that_a_release_breaks_is_reported():
@@ -284,7 +322,7 @@ def test_a_rule_of_order_that_a_release_breaks_is_reported():
     honest = findings("real.csv", release)
     assert (honest.broken_rules, honest.relationships.changed) == ([], 0)
     longer = findings("real.csv", release.assign(end=release.end + (release.end - release.start)))
-    assert "Poorly kept: the relationship in 1 pair of columns (start with end)" in longer.verdict
+    assert "Unfit for: relating 1 pair of columns (start with end)" in longer.verdict
     release.loc[:49, "end"] = release.start[:50] - pd.Timedelta(days=1)
     release.loc[50:59, "end"] = pd.NaT
     release.to_csv("release.csv", index=False, date_format="%d/%m/%Y")
@@ -292,7 +330,7 @@ def test_a_rule_of_order_that_a_release_breaks_is_reported():
     assert [(broken.rule, broken.share) for broken in result.broken_rules] == [
         ("start <= end", 0.25)
     ]
-    assert "Poorly kept: the rule start <= end (broken in 25% of rows)" in result.verdict
+    assert "Unfit for: relying on start <= end (broken in 25% of rows)" in result.verdict
     assert "Every real row obeys start <= end, and 50 synthetic rows broke it." in result.notes
 
 

@@ -3,49 +3,50 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
 
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.reports.console import show_log
+from synthony_eval.reports.parts import Report
+from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count
-from synthony_eval.synthesis.assessment.assessment_terminal import show_findings
-from synthony_eval.synthesis.assessment.coded_rows import (
-    CodedRows,
-    Release,
-    code_real_table,
-    open_held_out,
-    open_releases,
-)
-from synthony_eval.synthesis.assessment.combined_estimates import CombinedEstimates, Means, Share
-from synthony_eval.synthesis.assessment.copied_rows import find_copies
-from synthony_eval.synthesis.assessment.distributions import Histogram, Marginals, Relationships
-from synthony_eval.synthesis.assessment.expressions import level_place
-from synthony_eval.synthesis.assessment.findings import (
+from synthony_eval.synthesis.assessment.assessment_report import assessment_report
+from synthony_eval.synthesis.assessment.assessment_results import (
     AssessmentFindings,
     BrokenRule,
     ClassificationFinding,
-    CopyFinding,
     DivergenceFinding,
     PropensityFinding,
 )
+from synthony_eval.synthesis.assessment.coded_rows import (
+    CodedRows,
+    Release,
+    read_held_out,
+    read_releases,
+)
+from synthony_eval.synthesis.assessment.combined_estimates import CombinedEstimates, Means, Share
+from synthony_eval.synthesis.assessment.distributions import Marginals, Relationships
+from synthony_eval.synthesis.assessment.expressions import level_place
+from synthony_eval.synthesis.assessment.histogram import Histogram
+from synthony_eval.synthesis.assessment.leaks import LeakFinder
 from synthony_eval.synthesis.assessment.overlap import OverlapRule, Variance
 from synthony_eval.synthesis.assessment.propensity import Propensity, logit_pmse, tree_pmse
+from synthony_eval.synthesis.assessment.real_table import RealTable
 from synthony_eval.synthesis.assessment.regression import Regression
-from synthony_eval.synthesis.assessment.verdict import describe_copies, write_verdict
+from synthony_eval.synthesis.assessment.verdict import describe_copies, with_verdict
+from synthony_eval.synthesis.protection.people import POOLED
 from synthony_eval.synthesis.scores.columns import align
 from synthony_eval.synthesis.scores.fidelity import pairs, shapes
 from synthony_eval.synthesis.synthesizers.releases import Releases
 from synthony_eval.synthesis.synthesizers.rules import find_rules
 from synthony_eval.synthesis.tables.load import Source, load_table
-from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.read.options import listed
 from synthony_eval.synthesis.tables.table import Table
 
@@ -57,31 +58,24 @@ _MAX_SCORED_ROWS = 10_000
 # `privacy` must search all real rows, or it would miss the one that was copied. In a large table
 # fewer synthetic rows are searched for instead.
 _MAX_PRIVACY_QUERIES = 3_000
-_NOTABLE_IDENTIFIER_SHARE = 0.5
 _RULES_NOTED = 5
 
 SlowMeasure = Literal["pmse", "classification", "scores"]
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """The result of `assess`. Print it with rich, read its `findings`, or export it."""
+@dataclass(frozen=True, repr=False)
+class Assessment(Reportable):
+    """The result of `assess`. Print it, read its `findings`, or export it."""
 
     findings: AssessmentFindings
-    _histograms: Sequence[Histogram] = field(repr=False)
+    _histograms: Mapping[str, Histogram]
 
     def as_dict(self) -> dict[str, Any]:
         """Return the findings as `--json` prints them."""
         return self.findings.model_dump(mode="json")
 
-    def to_html(self) -> str:
-        """Return one page that needs no other file and no network."""
-        from synthony_eval.synthesis.assessment.assessment_page import render_page
-
-        return render_page(self.findings, self._histograms)
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        return show_findings(self.findings, options.max_width)
+    def report(self) -> Report:
+        return assessment_report(self.findings, self._histograms)
 
 
 def assess(
@@ -94,6 +88,8 @@ def assess(
     holdout: Release | None = None,
     target: str | None = None,
     identifiers: str | Iterable[str] = (),
+    person: str | None = None,
+    public: str | Iterable[str] = (),
     proper: bool | None = None,
     variance: Variance = "raab",
     clip: bool = True,
@@ -104,10 +100,11 @@ def assess(
     progress: bool = True,
     **reading: Any,
 ) -> Assessment:
-    """Compare synthetic releases with the real rows that their synthesizer was fitted on.
+    """Check releases for leaks, and compare them with the real rows that they were made from.
 
-    The findings open with a verdict in words. Of a table of over 30,000 rows the slow measures take
-    a seeded sample, and a note says so. Copied rows are always sought among all rows.
+    The findings open with a verdict in words, and `findings.leaks` is empty unless a release must
+    not be shared. They hold no value that fewer than five people hold. Of a table of over 30,000
+    rows the slow measures take a seeded sample, but leaks are always sought among all rows.
 
     Args:
         real: The real table, in any form that `load_table` takes.
@@ -118,7 +115,9 @@ def assess(
         references: A reference level for any column. The default is its first, sorted.
         holdout: Real rows that the synthesizer never saw, for `privacy`, `utility` and accuracy.
         target: The column to predict.
-        identifiers: Columns that are not compared.
+        identifiers: Further columns that point at people. They are not compared.
+        person: The column that says whose each row is, or `none`. The default is to infer it.
+        public: Columns that point at nobody, so that their values may be released and reported.
         proper: Whether the synthesizer drew its parameters anew for each release. What
             `synthesize` returns says so itself, and anything else is taken not to be proper.
         variance: The rule for the variance of the releases' combined estimate.
@@ -157,18 +156,23 @@ def assess(
     )
     typed = load_table(real, target=target, identifiers=identifiers, data_dir=data_dir, **reading)
     table = typed if isinstance(real, Table) else _as_without_target(typed)
-    rows = code_real_table(table)
-    held_out = None if holdout is None else open_held_out(holdout, table, rows)
+    original = RealTable(table, person, [public] if isinstance(public, str) else list(public))
     files = [
         Path(source).expanduser().resolve()
         for source in (real, holdout)
         if isinstance(source, str | Path)
     ]
     with show_log(progress):
-        assessor = _Assessor(typed, rows, held_out, plan)
-        for release in open_releases(synthetic, table, rows, files):
-            assessor.add(release)
-    return Assessment(assessor.findings(), assessor.marginals.histograms)
+        releases = read_releases(synthetic, original.table, files)
+        if (first := next(releases, None)) is None:
+            raise InputError("There is no release to assess. Give a file, a folder or a DataFrame.")
+        original.keep_columns_of(*first)
+        releases, first = chain(iter([first]), releases), None
+        held_out = None if holdout is None else read_held_out(holdout, original.table)
+        assessor = _Assessor(typed, original, held_out, plan)
+        for frame, name in releases:
+            assessor.add(frame, name)
+    return Assessment(assessor.findings(), assessor.histograms)
 
 
 @dataclass(frozen=True)
@@ -185,12 +189,18 @@ class _AssessmentPlan:
 
 
 class _Assessor:
-    """Running totals of every measure. A wrong plan raises before any release is read."""
+    """Running totals of every measure. A wrong plan raises before any release is measured."""
 
     def __init__(
-        self, typed: Table, real: CodedRows, held_out: CodedRows | None, plan: _AssessmentPlan
+        self,
+        typed: Table,
+        original: RealTable,
+        held_out: tuple[pd.DataFrame, str] | None,
+        plan: _AssessmentPlan,
     ) -> None:
-        self._typed, self._real, self._held_out, self._plan = typed, real, held_out, plan
+        self._typed, self._original, self._plan = typed, original, plan
+        self._real = real = original.pooled
+        self._held_out = None if held_out is None else original.code(*held_out)
         for name, level in plan.references.items():
             if name not in real.columns:
                 raise unknown_name("column for a reference level", name, real.columns)
@@ -202,21 +212,20 @@ class _Assessor:
             CombinedEstimates(Share(condition, real), plan.rule) for condition in plan.shares
         ]
         self._means = CombinedEstimates(Means(real), plan.rule)
-        self.marginals = Marginals(real)
-        self._copies: list[CopyFinding] = []
+        self._marginals, self._leaks = Marginals(real), LeakFinder(original)
+        self.histograms = {name: Histogram(name, real) for name in real.columns}
         self._order_rules = find_rules(real.table)
         self._broken: Counter[str] = Counter()
-        self._real_identifiers: Counter[str] = Counter()
         self._rng = np.random.default_rng(plan.seed)
         self._sample = real.sample(_MAX_MODELLED_ROWS, self._rng, None)
         self._relationships = Relationships(self._sample, self._order_rules)
         self._classification = None
         has_classes = typed.target is not None and typed.kinds[typed.target] == "categorical"
-        if held_out and has_classes and "classification" not in plan.skip:
+        if self._held_out and has_classes and "classification" not in plan.skip:
             from synthony_eval.synthesis.assessment.classification import Classification
 
             self._announce(real, "training a classifier")
-            test = held_out.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
+            test = original.pool(self._held_out).sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
             self._classification = Classification(
                 str(typed.target), self._sample, test, seed=plan.seed
             )
@@ -225,16 +234,22 @@ class _Assessor:
         self._tree_nulls: dict[int, float] = {}
         self._releases = self._rows = self._unconverged = 0
 
-    def add(self, release: CodedRows) -> None:
-        plan = self._plan
+    def add(self, frame: pd.DataFrame, name: str) -> None:
+        self._original.check_no_more_columns(frame, name)
+        plan, exact = self._plan, self._original.code(frame, name)
+        release = self._original.pool(exact)
         self._releases += 1
         self._rows += release.size
-        self._announce(release, "looking for copied rows")
-        self._check_rows(release)
+        self._announce(release, "looking for leaks")
+        self._leaks.add(exact, release)
         self._announce(release, "comparing estimates and distributions")
-        for combination in (*self._fits, *self._shares, self._means):
-            combination.add(release)
-        self.marginals.add(release)
+        for rule in self._order_rules:
+            lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
+            self._broken[str(rule)] += int(np.sum(rule.is_broken(lower, upper)))
+        for totals in (*self._fits, *self._shares, self._means, self._marginals):
+            totals.add(release)
+        for histogram in self.histograms.values():
+            histogram.add(release)
         sample = release.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
         self._relationships.add(sample)
         if "pmse" not in plan.skip:
@@ -250,20 +265,21 @@ class _Assessor:
             self._agreement.add(**asdict(self._classification.measure(sample)))
         if "scores" not in plan.skip:
             self._announce(release, "scoring")
-            scores, details = _oracle_scores(release, self._held_out, self._typed, plan.seed)
+            scores, details = _oracle_scores(exact, self._held_out, self._typed, plan.seed)
             self._scores.add(**scores)
             self._details.add(**details)
 
     def findings(self) -> AssessmentFindings:
         rule = self._plan.rule
-        if not self._releases:
-            raise InputError("There is no release to assess. Give a file, a folder or a DataFrame.")
         if rule.variance == "between" and self._releases < 2:
             raise InputError("The variance between releases needs two. Give more, or use raab.")
-        divergence = self.marginals.finding()
+        divergence = self._marginals.finding(self._original.pooled_shares)
         findings = AssessmentFindings(
             verdict="",
-            copied_rows=self._copies,
+            leaks=self._leaks.leaks,
+            fit_for=[],
+            unfit_for=[],
+            copied_rows=self._leaks.copies,
             broken_rules=[
                 BrokenRule(rule=text, share=rows / self._rows)
                 for text, rows in self._broken.most_common()
@@ -271,6 +287,8 @@ class _Assessor:
             ],
             table=self._real.table.name,
             rows=self._real.size,
+            people=self._real.people_count,
+            person=self._original.key,
             releases=self._releases,
             release_rows=self._rows / self._releases,
             held_out_rows=self._held_out.size if self._held_out else None,
@@ -288,21 +306,12 @@ class _Assessor:
             details=self._details.means(),
             notes=list(self._notes(divergence)),
         )
-        return findings.model_copy(update={"verdict": write_verdict(findings)})
+        return with_verdict(findings)
 
     def _announce(self, rows: CodedRows, step: str) -> None:
         """Log a step if a table is large enough for anyone to be waiting."""
         if max(rows.size, self._real.size) > _MAX_MODELLED_ROWS:
             logger.info("%s, %s rows: %s", rows.name, f"{rows.size:,}", step)
-
-    def _check_rows(self, release: CodedRows) -> None:
-        """Count the rows that copy a real one, bear a real identifier or break a rule."""
-        self._copies.append(find_copies(release))
-        for name, owners in release.identified.items():
-            self._real_identifiers[name] += int(np.sum(owners >= 0))
-        for rule in self._order_rules:
-            lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
-            self._broken[str(rule)] += int(np.sum(rule.is_broken(lower, upper)))
 
     def _propensities(self) -> Iterator[tuple[str, PropensityFinding]]:
         for model, averages in (("logit", self._logit), ("tree", self._tree)):
@@ -322,12 +331,9 @@ class _Assessor:
         )
 
     def _notes(self, divergence: DivergenceFinding) -> Iterator[str]:
-        if copies := describe_copies(self._copies):
+        if copies := describe_copies(self._leaks.copies):
             yield copies
-        for name, rows in self._real_identifiers.items():
-            share = rows / self._rows
-            if share > _NOTABLE_IDENTIFIER_SHARE and not _is_row_number(self._real, name):
-                yield f"{name} holds a real identifier in {share:.0%} of the synthetic rows."
+        yield from self._leaks.notes()
         for rule, rows in self._broken.most_common(_RULES_NOTED):
             if rows:
                 yield f"Every real row obeys {rule}, and {count(rows, 'synthetic row')} broke it."
@@ -338,10 +344,17 @@ class _Assessor:
             if column.absent_levels:
                 absent = listed(map(repr, column.absent_levels))
                 yield f"{column.name} has real levels that no release holds: {absent}."
-        for name, share in self.marginals.beyond_range().items():
+        for name, share in self._marginals.beyond_range().items():
             yield f"{name} is outside its real range in {share:.0%} of the synthetic rows."
+        if names := list(self._original.pooled_shares):
+            yield (
+                f"Levels that fewer than five people hold are compared as one, {POOLED!r}, "
+                f"in: {listed(names)}."
+            )
+        if names := self._original.dropped:
+            yield f"The releases leave out {listed(names)}."
         if names := self._real.table.columns("identifier"):
-            yield f"Identifiers are not compared: {listed(names)}."
+            yield f"Identifiers are not compared: {listed(names, shown=12)}."
         if self._unconverged:
             yield f"The logit pMSE's fit did not converge for {self._unconverged} of the releases."
         if self._details.means().get("held_out_copy_rate") == 1:
@@ -352,14 +365,14 @@ class _Assessor:
         yield from self._notes_on_samples()
 
     def _notes_on_samples(self) -> Iterator[str]:
-        largest, seed = max(release.rows for release in self._copies), self._plan.seed
+        largest, seed = max(release.rows for release in self._leaks.copies), self._plan.seed
         held_out = self._held_out.size if self._held_out and self._classification else 0
         if max(largest, self._real.size, held_out) > _MAX_MODELLED_ROWS:
             measures = ["relationships", *["pMSE"] * ("pmse" not in self._plan.skip)]
             measures += ["accuracy"] * bool(self._classification)
             yield (
                 f"A random sample of at most {_MAX_MODELLED_ROWS:,} rows of each table (seed "
-                f"{seed}) was used for: {', '.join(measures)}. Copies were sought in all rows."
+                f"{seed}) was used for: {', '.join(measures)}. Leaks were sought in all rows."
             )
         if self._held_out and "scores" not in self._plan.skip:
             most_held_out, queries = _scored_rows(self._real)
@@ -395,14 +408,11 @@ def _oracle_scores(
     `typed` is the real table as it was loaded, which says whether the target is a class or a
     number.
     """
-    kinds: dict[str, Kind] = {
-        name: "numeric" if values.levels is None else "categorical"
-        for name, values in release.columns.items()
-    }
-    target = None if typed.target is None else str(typed.target)
-    if typed.target is not None and typed.kinds[typed.target] == "categorical":
-        kinds[str(target)] = "categorical"
-    real, synthetic = Table(_to_frame(release.real), kinds, typed.name, target), _to_frame(release)
+    real, synthetic = release.real.to_table(), release.to_table().frame
+    if typed.target is not None:
+        is_class = typed.kinds[typed.target] == "categorical"
+        kinds = {**real.kinds, str(typed.target): "categorical"} if is_class else real.kinds
+        real = replace(real, kinds=kinds, target=str(typed.target))
     scores = _fidelity_scores(real, synthetic)
     if held_out is None:
         return scores, {}
@@ -412,9 +422,12 @@ def _oracle_scores(
     # Rows beyond `queries` are shuffled, since privacy takes the first ones.
     test, synthetic = (
         frame.sample(min(len(frame), most), random_state=seed) if len(frame) > queries else frame
-        for frame, most in ((_to_frame(held_out), most_held_out), (synthetic, _MAX_SCORED_ROWS))
+        for frame, most in (
+            (held_out.to_table().frame, most_held_out),
+            (synthetic, _MAX_SCORED_ROWS),
+        )
     )
-    card = score_table(real, Table(test, kinds), synthetic, seed, queries)
+    card = score_table(real, Table(test, real.kinds), synthetic, seed, queries)
     return card.scores | scores, card.details
 
 
@@ -433,25 +446,6 @@ def _scored_rows(real: CodedRows) -> tuple[int, int]:
     if real.size <= _MAX_MODELLED_ROWS:
         return _MAX_SCORED_ROWS, _MAX_SCORED_ROWS
     return real.size // 3, _MAX_PRIVACY_QUERIES
-
-
-def _is_row_number(real: CodedRows, name: str) -> bool:
-    """Return whether an identifier only numbers the rows, and so names nobody."""
-    numbers = pd.to_numeric(real.table.frame[name], errors="coerce").astype(float)
-    return bool(numbers.min() in (0, 1) and numbers.max() <= real.size)
-
-
-def _to_frame(rows: CodedRows) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: values.numbers
-            if values.levels is None
-            else pd.Categorical.from_codes(
-                np.nan_to_num(values.numbers, nan=-1).astype(np.int64), pd.Index(values.levels)
-            )
-            for name, values in rows.columns.items()
-        }
-    )
 
 
 def _as_without_target(table: Table) -> Table:

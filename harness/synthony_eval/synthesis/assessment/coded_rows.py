@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -10,14 +11,17 @@ import numpy as np
 import pandas as pd
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.scores.columns import Codes, Floats, level_codes, present
+from synthony_eval.synthesis.protection.people import MIN_PEOPLE
+from synthony_eval.synthesis.scores.columns import Codes, Flags, Floats, level_codes, present
 from synthony_eval.synthesis.tables.dates import DateStyle, text_format, to_seconds
+from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.read.release_files import level_name, read_like, table_files
 from synthony_eval.synthesis.tables.table import Table
 
 Release = str | PathLike[str] | pd.DataFrame | Table
 
 SECONDS_A_DAY = 86_400
+FLOAT32_DIGITS = 7
 _SECONDS_AN_HOUR = 3_600
 # Numbers are clipped to a size at which the square of a product of two is still finite.
 _LARGEST = 1e70
@@ -50,10 +54,25 @@ class CodedRows:
     """What the rows are called in a message. A release that is a file is called by its path."""
     identified: Mapping[str, Codes] = field(default_factory=dict)
     """For each identifier column of a release, the real row that has each value, or -1."""
+    people: Codes | None = None
+    """Each row's person. If it is set, a figure about fewer than five people is withheld."""
 
     @property
     def real(self) -> "CodedRows":
         return self.origin or self
+
+    @property
+    def persons(self) -> Codes:
+        """Each row's person, or the row's own position if people are not told apart."""
+        return np.arange(self.size) if self.people is None else self.people
+
+    @cached_property
+    def people_count(self) -> int:
+        return len(pd.unique(self.persons))
+
+    def are_too_few(self, rows: Flags) -> bool:
+        """Return whether a figure about these rows would describe only one to four people."""
+        return self.people is not None and 0 < len(pd.unique(self.people[rows])) < MIN_PEOPLE
 
     def like(self, frame: pd.DataFrame, name: str = "The release") -> "CodedRows":
         """Return other rows, such as a release, coded as the real ones are.
@@ -89,7 +108,19 @@ class CodedRows:
             name: CodedColumn(column.numbers[kept], column.levels)
             for name, column in self.columns.items()
         }
-        return CodedRows(columns, most, self.table, real, self.name)
+        people = None if self.people is None else pd.factorize(self.people[kept])[0]
+        return CodedRows(columns, most, self.table, real, self.name, people=people)
+
+    def to_table(self) -> Table:
+        """Return the coded values as a table of numbers and categories."""
+        frame, kinds = {}, dict[str, Kind]()
+        for name, column in self.columns.items():
+            frame[name], kinds[name] = pd.Series(column.numbers), "numeric"
+            if column.levels is not None:
+                codes = level_codes(column.numbers) - 1
+                labels = pd.Categorical.from_codes(codes, pd.Index(column.levels))
+                frame[name], kinds[name] = pd.Series(labels), "categorical"
+        return Table(pd.DataFrame(frame), kinds, self.table.name)
 
 
 def code_real_table(table: Table) -> CodedRows:
@@ -105,10 +136,10 @@ def code_real_table(table: Table) -> CodedRows:
     return CodedRows(columns, len(table.frame), table, name=table.name)
 
 
-def open_releases(
-    sources: Release | Iterable[Release], table: Table, real: CodedRows, exclude: Collection[Path]
-) -> Iterator[CodedRows]:
-    """Yield each release, read as `table` was and coded as `real` is, or raise `InputError`.
+def read_releases(
+    sources: Release | Iterable[Release], table: Table, exclude: Collection[Path]
+) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Yield each release, read as `table` was, and its name, or raise `InputError`.
 
     A folder stands for the tables in it, less `exclude`, which are the real and the held-out file.
     """
@@ -118,20 +149,20 @@ def open_releases(
     for number, source in enumerate(sources, start=1):
         if not isinstance(source, str | PathLike):
             name = f"Release {number}"
-            yield real.like(read_like(source, table, name), name)
+            yield read_like(source, table, name), name
             continue
         path = Path(source).expanduser()
         for file in table_files(path, exclude) if path.is_dir() else [path]:
             # Counted twice, one release would narrow the intervals as if there were two.
             if file.resolve() not in seen:
                 seen.add(file.resolve())
-                yield real.like(read_like(file, table, str(file)), str(file))
+                yield read_like(file, table, str(file)), str(file)
 
 
-def open_held_out(source: Release, table: Table, real: CodedRows) -> CodedRows:
-    """Return the held-out rows, read as `table` was and coded as `real` is."""
+def read_held_out(source: Release, table: Table) -> tuple[pd.DataFrame, str]:
+    """Return the held-out rows, read as `table` was, and their name."""
     name = str(source) if isinstance(source, str | PathLike) else "The held-out table"
-    return real.like(read_like(source, table, name, held_out=True), name)
+    return read_like(source, table, name, held_out=True), name
 
 
 def is_calendar_date(table: Table, name: str) -> bool:
@@ -153,6 +184,14 @@ def model_inputs(rows: CodedRows, name: str) -> Floats:
     counts = np.bincount(level_codes(real.numbers), minlength=len(real.levels) + 1)[1:]
     marks = values == np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])[:, None]
     return np.vstack([marks, ~(marks.any(axis=0) | missing), missing]).astype(np.float64)
+
+
+def to_digits(numbers: Floats, digits: int) -> Floats:
+    """Round to so many significant digits."""
+    with np.errstate(all="ignore"):
+        unit = 10.0 ** (digits - np.ceil(np.log10(np.abs(numbers))))
+        rounded = (numbers * unit).round() / unit
+    return np.where(np.isfinite(rounded), rounded, numbers)
 
 
 def varying(matrix: Floats) -> Floats:
@@ -194,9 +233,8 @@ def _code_column(
         wanted = "a number"
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if (unread := np.isnan(numbers) & column.notna().to_numpy()).any():
-        row = int(unread.argmax())
         raise InputError(
-            f"{source}, row {row + 1}, column {name!r}: {column.iloc[row]!r} is not {wanted}. "
+            f"{source}, row {unread.argmax() + 1}, column {name!r}: the value is not {wanted}. "
             "Correct it or leave it empty."
         )
     return CodedColumn(numbers.clip(-_LARGEST, _LARGEST))

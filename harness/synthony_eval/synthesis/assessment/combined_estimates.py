@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.assessment.coded_rows import CodedRows
-from synthony_eval.synthesis.assessment.expressions import mask, truth
-from synthony_eval.synthesis.assessment.findings import (
+from synthony_eval.synthesis.assessment.assessment_results import (
     FitProblem,
     MeansFinding,
     Quantity,
     QuantityInterval,
     RegressionFinding,
 )
+from synthony_eval.synthesis.assessment.coded_rows import CodedRows
+from synthony_eval.synthesis.assessment.expressions import mask, truth
 from synthony_eval.synthesis.assessment.overlap import (
     Estimates,
     OverlapRule,
@@ -47,7 +47,8 @@ class Means:
     def fit(self, rows: CodedRows) -> Estimates:
         means, variances = np.full((2, len(self.names)), np.nan)
         for place, name in enumerate(self.names):
-            if len(known := present(rows.columns[name].numbers)) > 1:
+            numbers = rows.columns[name].numbers
+            if len(known := present(numbers)) > 1 and not rows.are_too_few(~np.isnan(numbers)):
                 # Offsets from the first value give a constant column a variance of exactly 0.
                 offsets = known - known[0]
                 means[place] = known[0] + offsets.mean()
@@ -75,8 +76,10 @@ class Share:
 
     def fit(self, rows: CodedRows) -> Estimates:
         holds, *given = (truth(tree, rows) for tree in self._trees)
-        known = present(holds[given[0] == 1] if given else holds)
-        share = known.mean() if len(known) else np.nan
+        holds = np.where(given[0] == 1, holds, np.nan) if given else holds
+        known = present(holds)
+        is_withheld = rows.origin is None and any(rows.are_too_few(holds == x) for x in (0, 1))
+        share = known.mean() if len(known) and not is_withheld else np.nan
         variance = share * (1 - share) / max(len(known), 1)
         return Estimates(finite([share]), finite([variance]), rows.size, len(known))
 
@@ -181,6 +184,12 @@ class CombinedEstimates:
 
 def _real_problems(model: Regression) -> Iterator[FitProblem]:
     real, effect = model.real, "Each is left out of the overlap."
+    if model.rare_rows:
+        message = (
+            f"The fit leaves out {model.rare_rows:,} of the real rows, whose level or combination "
+            "of levels fewer than five people hold. Its coefficient would disclose them."
+        )
+        yield FitProblem(kind="rows_left_out", releases=0, message=message)
     if not real.converged:
         message = "On the real table the fit did not converge, so nothing is compared."
         yield FitProblem(kind="not_converged", releases=0, message=message)

@@ -1,19 +1,18 @@
 """Compare the distribution of each column, and of each pair of columns, with the real one."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import chdtrc
 
-from synthony_eval.synthesis.assessment.coded_rows import CodedColumn, CodedRows, is_calendar_date
-from synthony_eval.synthesis.assessment.findings import (
+from synthony_eval.synthesis.assessment.assessment_results import (
     ColumnDivergence,
     DivergenceFinding,
     RelationshipsFinding,
 )
+from synthony_eval.synthesis.assessment.coded_rows import CodedColumn, CodedRows
 from synthony_eval.synthesis.assessment.overlap import finite_or_none
+from synthony_eval.synthesis.protection.people import POOLED
 from synthony_eval.synthesis.scores.columns import Codes, Flags, Floats, level_codes, present
 from synthony_eval.synthesis.synthesizers.rules import Rule
 
@@ -22,9 +21,6 @@ _PSEUDO_COUNT = 0.5
 _RESAMPLES = 200
 _EMPTY_UNIT_BIN = 1e-4
 
-_BARS = 24
-_LEVELS_DRAWN = 10
-_TAIL = 0.005
 _NEW_LEVELS_KEPT = 20
 _NOTABLE_SHARE = 0.01
 
@@ -93,24 +89,8 @@ class Divergence:
         return np.asarray((weights * np.log(p / q)).sum(axis=-1).clip(min=0))
 
 
-@dataclass(eq=False)
-class Histogram:
-    """One column's shares of rows: in each bar, then beyond the bars, then missing."""
-
-    name: str
-    is_date: bool
-    levels: tuple[str, ...] | None
-    keys: Floats
-    """The codes of `levels`, or the edges of the bars."""
-    real: Floats
-    total: Floats
-    """The sum over the releases."""
-    lowest: Floats
-    highest: Floats
-
-
 class Marginals:
-    """Running totals of each column's divergence, histogram and levels over the releases."""
+    """Running totals of each column's divergence, range and levels over the releases."""
 
     def __init__(self, real: CodedRows) -> None:
         self._real, self._divergence = real, Divergence(real)
@@ -118,37 +98,26 @@ class Marginals:
         self._absent = {name: set(values.levels or ()) for name, values in real.columns.items()}
         self._new: dict[str, list[str]] = {name: [] for name in real.columns}
         self._beyond = dict.fromkeys(real.columns, 0.0)
-        self.histograms = [_histogram(name, real) for name in real.columns]
 
     def add(self, release: CodedRows) -> None:
         self._totals += self._divergence.measure(release), self._divergence.of_sample(release.size)
         self._releases += 1
-        for histogram in self.histograms:
-            values = release.columns[histogram.name]
-            shares = _bar_shares(values, histogram.keys)
-            histogram.total += shares
-            histogram.lowest, histogram.highest = (
-                np.fmin(histogram.lowest, shares),
-                np.fmax(histogram.highest, shares),
-            )
+        for name, values in release.columns.items():
+            real = self._real.columns[name]
             if values.levels is None:
-                self._beyond[histogram.name] += _share_beyond(
-                    values, self._real.columns[histogram.name]
-                )
+                self._beyond[name] += _share_beyond(values, real)
             else:
                 levels = {values.levels[int(code)] for code in np.unique(present(values.numbers))}
-                self._absent[histogram.name] -= levels
-                new = levels.difference(self._real.columns[histogram.name].levels or ())
-                self._new[histogram.name] = sorted(new.union(self._new[histogram.name]))[
-                    :_NEW_LEVELS_KEPT
-                ]
+                self._absent[name] -= levels
+                new = levels.difference(real.levels or ())
+                self._new[name] = sorted(new.union(self._new[name]))[:_NEW_LEVELS_KEPT]
 
     def beyond_range(self) -> dict[str, float]:
         """Return the share of synthetic rows outside each column's real range, if notable."""
         shares = {name: total / self._releases for name, total in self._beyond.items()}
         return {name: share for name, share in shares.items() if share > _NOTABLE_SHARE}
 
-    def finding(self) -> DivergenceFinding:
+    def finding(self, pooled_shares: Mapping[str, float]) -> DivergenceFinding:
         divergences, ratios = self._totals[0] / self._releases, normalised(*self._totals)
         return DivergenceFinding(
             kl=divergences.mean(),
@@ -158,8 +127,9 @@ class Marginals:
                     name=name,
                     kl=divergence,
                     normalised=finite_or_none(ratio),
-                    absent_levels=sorted(self._absent[name]),
+                    absent_levels=sorted(self._absent[name] - {POOLED}),
                     new_levels=self._new[name],
+                    pooled_share=pooled_shares.get(name, 0),
                 )
                 for name, divergence, ratio in zip(
                     self._real.columns, divergences, ratios, strict=True
@@ -193,47 +163,6 @@ def _share_beyond(release: CodedColumn, real: CodedColumn) -> float:
     return float(((release.numbers < low) | (release.numbers > high)).mean())
 
 
-def _histogram(name: str, real: CodedRows) -> Histogram:
-    values, levels = real.columns[name], None
-    if values.levels is None:
-        keys = _bar_edges(present(values.numbers))
-    else:
-        counts = np.bincount(present(values.numbers).astype(np.int64))
-        keys = np.argsort(-counts, kind="stable")[:_LEVELS_DRAWN].astype(np.float64)
-        keys = np.sort(keys) if len(counts) <= _LEVELS_DRAWN else keys
-        levels = tuple(values.levels[int(code)] for code in keys)
-    shares = _bar_shares(values, keys)
-    unknown, is_date = np.full_like(shares, np.nan), is_calendar_date(real.table, name)
-    return Histogram(name, is_date, levels, keys, shares, 0 * shares, unknown, unknown)
-
-
-def _bar_edges(numbers: Floats) -> Floats:
-    """Return bars of a round width, without a far tail that would squeeze the rest into one."""
-    if not len(numbers):
-        return np.array([0.0, 1.0])
-    low, high = numbers.min(), numbers.max()
-    near, far = np.quantile(numbers, [_TAIL, 1 - _TAIL], method="nearest")
-    if 0 < 1.5 * (far - near) < high - low:
-        low, high = near, far
-    is_whole = bool((numbers == np.round(numbers)).all())
-    least = max((high - low) / _BARS, is_whole, 1e-9 * abs(high), 1e-300)
-    power = 10.0 ** math.floor(math.log10(least))
-    width = next(power * step for step in (1, 2, 5, 10) if power * step >= least)
-    edges = width * np.arange(math.floor(low / width) * 1.0, math.floor(high / width) + 2.0)
-    # The shift centres a whole number in its bar, and puts 0.3 in the bar that starts at 3 * 0.1.
-    return np.asarray(edges - (0.5 if is_whole and width == 1 else 1e-6 * width))
-
-
-def _bar_shares(values: CodedColumn, keys: Floats) -> Floats:
-    numbers = present(values.numbers)
-    if values.levels is None:
-        counts = np.histogram(numbers, keys)[0]
-    else:
-        counts = (numbers == keys[:, None]).sum(axis=1)
-    rest = [len(numbers) - counts.sum(), len(values.numbers) - len(numbers)]
-    return np.asarray(np.concatenate([counts, rest]) / len(values.numbers))
-
-
 class Relationships:
     """Running totals of how far each pair's dependence is from the real one, over the releases.
 
@@ -256,13 +185,15 @@ class Relationships:
 
     def add(self, release: CodedRows) -> None:
         difference = self._measure(release)[1] - self._dependence
-        self._totals += self._size(difference, 1 / self._real.size + 1 / release.size)
+        noise = 1 / self._real.people_count + 1 / release.people_count
+        self._totals += self._size(difference, noise)
         for place, rule in enumerate(self._rules):
             self._difference_totals[:, place] += _compare_differences(rule, self._real, release)
         self._releases += 1
 
     def finding(self) -> RelationshipsFinding:
-        related = _is_notable(*self._size(self._dependence, 1 / self._real.size), self._freedom)
+        noise = 1 / self._real.people_count
+        related = _is_notable(*self._size(self._dependence, noise), self._freedom)
         distances, chi_squares = self._totals / self._releases
         changed = _is_notable(distances, chi_squares, self._freedom)
         names, (first, second) = list(self._real.columns), self._pairs

@@ -24,6 +24,7 @@ from synthony_eval.synthesis.assessment.coded_rows import (
     CodedRows,
     is_calendar_date,
 )
+from synthony_eval.synthesis.protection.people import POOLED
 from synthony_eval.synthesis.scores.columns import Floats, present
 from synthony_eval.synthesis.tables.read.release_files import level_name
 
@@ -186,7 +187,8 @@ def level_place(value: object, levels: tuple[str, ...], name: str) -> int:
     for spelling in spellings:
         if spelling in levels:
             return levels.index(spelling)
-    raise unknown_name(f"level of {name}", spellings[0], levels[:50])
+    error = unknown_name(f"level of {name}", spellings[0], levels[:50])
+    raise InputError(f"{error} {POOLED!r} holds the rare levels.") if POOLED in levels else error
 
 
 def _token_pattern(columns: list[str]) -> re.Pattern[str]:
@@ -210,7 +212,10 @@ def _column_position(name: str, real: CodedRows) -> int:
     if name in real.columns:
         return list(real.columns).index(name)
     if name in real.table.kinds:
-        raise InputError(f"{name!r} is an identifier, so it is never compared. Leave it out.")
+        raise InputError(
+            f"{name!r} is an identifier, so it is never compared. "
+            "Leave it out, or name it with --public if it points at nobody."
+        )
     raise InputError(f"{unknown_name('column', name, real.columns)} A level goes in quotes.")
 
 

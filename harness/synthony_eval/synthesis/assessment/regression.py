@@ -12,10 +12,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.assessment.coded_rows import CodedRows
-from synthony_eval.synthesis.assessment.expressions import TRUTH, as_numbers, columns_in, evaluate
+from synthony_eval.synthesis.assessment.expressions import (
+    FACTORS,
+    TRUTH,
+    as_numbers,
+    columns_in,
+    evaluate,
+    function_name,
+)
 from synthony_eval.synthesis.assessment.formulas import (
     Family,
     Formula,
@@ -24,6 +32,7 @@ from synthony_eval.synthesis.assessment.formulas import (
     parse_formula,
 )
 from synthony_eval.synthesis.assessment.overlap import Estimates, finite
+from synthony_eval.synthesis.protection.people import MIN_PEOPLE, people_per_value
 from synthony_eval.synthesis.scores.columns import Flags, Floats
 from synthony_eval.synthesis.tables.read.release_files import level_name
 
@@ -70,6 +79,8 @@ class Regression:
         outcome = self._outcome(rows)
         values = [predictor.read(rows) for predictor in self._design.variables]
         complete = np.isfinite([outcome, *values]).all(axis=0)
+        if rows is self._real_rows:
+            complete &= self._used
         if not (used := int(complete.sum())):
             return Estimates((None,) * len(self.names), (None,) * len(self.names), rows.size, 0)
         if used < rows.size:
@@ -98,13 +109,18 @@ class Regression:
         )
 
     def _set_up(self, formula: Formula, real: CodedRows, references: Mapping[str, str]) -> None:
-        used = _complete_rows([formula.response, *formula.variables], real)
+        complete = _complete_rows([formula.response, *formula.variables], real)
+        used = complete if real.people is None else _in_common_cells(formula, real, complete)
+        self._real_rows, self._used = real, used
+        self.rare_rows = int(complete.sum() - used.sum())
+        """How many real rows are left out because few people share their levels."""
         self._design = design_matrix(formula, real, used, references)
         self._response = response = model_variable(formula.response, real, used, references)
         self.references = {v.name: v.levels[0] for v in self._design.variables if v.levels}
         outcomes = np.unique(response.read(real)[used]).tolist()
         if len(outcomes) < 2:
-            raise InputError(f"{response.name} never varies in {real.table.name}.")
+            among = " among the values that five people hold" * bool(self.rare_rows)
+            raise InputError(f"{response.name} never varies in {real.table.name}{among}.")
         if not 0 < len(self._design.names) < used.sum():
             raise InputError(
                 f"{used.sum():,} complete rows cannot give {len(self._design.names):,} "
@@ -116,7 +132,7 @@ class Regression:
         self.outcome = response.name
         """What is predicted, such as `smoke == "YES"`."""
         if self.family == "logistic" and not response.levels and len(outcomes) > 2:
-            example = f"{response.name} > {level_name(outcomes[0])}"
+            example = f"{response.name} > 0"
             raise InputError(f"a logistic response has two values. Write one such as {example}.")
         if self.family == "logistic" or (response.levels and len(outcomes) == 2):
             self._failure = response.keys[0] if response.levels else outcomes[0]
@@ -221,6 +237,34 @@ def _complete_rows(trees: list[ast.expr], real: CodedRows) -> Flags:
     if not used.any():
         raise InputError(f"no row of {real.table.name} has all of its columns. Leave some out.")
     return used
+
+
+def _in_common_cells(formula: Formula, real: CodedRows, used: Flags) -> Flags:
+    """Return the used rows whose levels, in every term, at least five people share.
+
+    The coefficient of a level that one person holds is that person's outcome.
+    """
+    factors = {}
+    for place, tree in enumerate([*formula.variables, formula.response]):
+        values = evaluate(tree, real)
+        codes, distinct = pd.factorize(values.numbers)
+        if values.levels is not None or function_name(tree) in FACTORS or len(distinct) <= 2:
+            factors[place] = codes
+    cells = []
+    for term in (*formula.terms, (len(formula.variables),)):
+        cell = np.zeros(real.size, dtype=np.int64)
+        for codes in (factors[place] for place in term if place in factors):
+            cell = pd.factorize(cell * (codes.max() + 2) + codes)[0]
+        cells.append(cell)
+    # Leaving out the rows of one rare cell can make another one rare.
+    while len(rows := np.flatnonzero(used)):
+        people = pd.factorize(real.persons[rows])[0]
+        holders = np.min([people_per_value(cell[rows], people) for cell in cells], axis=0)
+        if holders.min() >= MIN_PEOPLE:
+            return used
+        used = used.copy()
+        used[rows] = holders >= MIN_PEOPLE
+    raise InputError("fewer than five people share any row's levels. Use fewer factors.")
 
 
 def _standardise(matrix: Floats, intercept: bool) -> Floats:

@@ -1,4 +1,4 @@
-"""An assessment's verdict in words: copied rows, then what is kept poorly and what is kept well.
+"""An assessment's verdict in words: the leaks, and then what the releases are fit and unfit for.
 
 It never says that a release may be shared, since no comparison of two tables can show that.
 """
@@ -10,11 +10,13 @@ from typing import NamedTuple
 from scipy.special import chdtrc
 
 from synthony_eval.reports.text import count, one_line
-from synthony_eval.synthesis.assessment.findings import (
+from synthony_eval.synthesis.assessment.assessment_results import (
     AssessmentFindings,
     ColumnDivergence,
     CopyBasis,
     CopyFinding,
+    Leak,
+    LeakKind,
 )
 from synthony_eval.synthesis.tables.read.options import listed
 
@@ -23,14 +25,28 @@ _MATCHES: dict[CopyBasis, str] = {
     "rare_rows": "equal a real row that is rare and unique",
     "identifiers": "equal the real row whose identifier they bear",
 }
+_LEAKS: dict[LeakKind, str] = {
+    "personal_values": "holds real values of {columns}: those of {people}",
+    "copied_rows": "copies the rows of {people} ({columns})",
+    "near_rows": "nearly copies the rows of {people} ({columns})",
+    "rare_combinations": "holds unique combinations of {columns}: those of {people}",
+}
+_WAY_OUT = (
+    "Make the releases again with `synthony-eval synthesize`, which protects people by default. "
+    "If a column points at nobody, name it with --public."
+)
 _CAVEAT = (
-    "These checks can find copying, but cannot show that a release protects the people in the "
+    "These checks can find leaks, but cannot show that a release protects the people in the "
     "real table."
 )
 # Where chance alone matches this share of the rows, a partial copy can hide among them.
 _HIDING_SHARE = 0.05
 _LOW_PRIVACY = 0.8
-_STANDARD_ERRORS = 3
+# A mean has moved if it differs by this share of itself or of the column's standard deviation.
+_NOTABLE_SHIFT = 0.1
+# With more of its rows pooled, too little of a column is left to judge.
+_MAX_POOLED_SHARE = 0.5
+_STANDARD_ERRORS = 3.5
 _SIGNIFICANCE = 1e-3
 # A divergence of 0.01 is about that of a share of 57% where the real one is 50%.
 _NOTABLE_DIVERGENCE = 0.01
@@ -38,58 +54,45 @@ _LOW_OVERLAP = 0.5
 _LOW_SKILL_SHARE = 0.8
 
 
-class _Aspect(NamedTuple):
-    """Something about the real table that a release may keep, in words."""
+class _Use(NamedTuple):
+    """Something that a reader may want to do with the releases, in words."""
 
-    is_kept: bool
+    is_fit: bool
     words: str
 
 
-def write_verdict(findings: AssessmentFindings) -> str:
-    """Return the verdict on these findings, with a line for each paragraph."""
-    aspects = [
-        *_rules(findings),
+def with_verdict(findings: AssessmentFindings) -> AssessmentFindings:
+    """Return the findings with `fit_for`, `unfit_for` and a verdict of a line a paragraph."""
+    uses = [
         *_columns(findings),
+        *_rules(findings),
         *_relationships(findings),
         *_analyses(findings),
         *_prediction(findings),
     ]
-    paragraphs = [describe_copies(findings.copied_rows) or _describe_no_copies(findings)]
-    for heading, is_kept in (("Poorly kept", False), ("Well kept", True)):
-        if words := [aspect.words for aspect in aspects if aspect.is_kept == is_kept]:
-            paragraphs.append(f"{heading}: {'; '.join(words)}.")
-    if any(release.copies for release in findings.copied_rows):
-        paragraphs.append("Copied rows disclose real records, and flatter every figure below.")
-    else:
-        paragraphs.append(_CAVEAT)
-    return "\n".join(map(one_line, paragraphs))
+    fit, unfit = ([use.words for use in uses if use.is_fit == side] for side in (True, False))
+    lines = list(_describe_leaks(findings) if findings.leaks else _describe_no_leak(findings))
+    for heading, words in (("Unfit for", unfit), ("Fit for", fit)):
+        if words:
+            lines.append(f"{heading}{', leaks aside' * bool(findings.leaks)}: {'; '.join(words)}.")
+    lines.append(_WAY_OUT if findings.leaks else _CAVEAT)
+    verdict = "\n".join(map(one_line, lines))
+    return findings.model_copy(update={"verdict": verdict, "fit_for": fit, "unfit_for": unfit})
 
 
 def describe_copies(releases: Sequence[CopyFinding]) -> str | None:
-    """Return sentences that name the releases that copy real rows, or None if none does."""
-    copying = sorted((r for r in releases if r.copies), key=lambda r: -r.beyond_chance / r.rows)
-    if not copying:
+    """Return a sentence on the release that copies the most rows, or None if none copies."""
+    worst = max(
+        releases, key=lambda release: (release.copies, release.beyond_chance / release.rows)
+    )
+    if not worst.copies:
         return None
-    worst, *others = copying
     if worst.basis == "whole_table":
         matches = f"it holds all {worst.rows:,} of them, each as often as the real table does"
     else:
         matches = f"{worst.matching_rows:,} of its {worst.rows:,} rows {_MATCHES[worst.basis]}"
     excess = f", which is {worst.beyond_chance:,} beyond chance" if worst.beyond_chance else ""
-    text = f"{worst.release} copies real rows: {matches}{excess}."
-    if others:
-        names = listed([release.release for release in others])
-        text += f" So {'does' if len(others) == 1 else 'do'} {names}."
-    return text
-
-
-def has_near_copies(findings: AssessmentFindings) -> bool:
-    """Return whether the privacy score is low beyond its noise."""
-    if findings.scores.get("privacy", 1) >= _LOW_PRIVACY:
-        return False
-    share, chance = (findings.details[f"{name}_train_share"] for name in ("nearest", "chance"))
-    variance = chance * (1 - chance) * (1 / findings.release_rows + 1 / findings.rows)
-    return share - chance > _STANDARD_ERRORS * math.sqrt(variance)
+    return f"{worst.release} copies real rows: {matches}{excess}."
 
 
 def worst_columns(findings: AssessmentFindings) -> list[ColumnDivergence]:
@@ -102,49 +105,90 @@ def worst_columns(findings: AssessmentFindings) -> list[ColumnDivergence]:
     return sorted(findings.divergence.columns, key=badness, reverse=True)
 
 
-def _describe_no_copies(findings: AssessmentFindings) -> str:
+def _describe_leaks(findings: AssessmentFindings) -> Iterator[str]:
+    """Yield the warning, and a sentence on the worst release for each kind of leak."""
+    releases = list(dict.fromkeys(leak.release for leak in findings.leaks))
+    subject = "it discloses" if len(releases) == 1 else "they disclose"
+    yield f"Do not share {listed(releases)}: {subject} real people."
+    for kind, words in _LEAKS.items():
+        if leaks := [leak for leak in findings.leaks if leak.kind == kind]:
+            worst = max(leaks, key=lambda leak: leak.people - leak.by_chance)
+            alike: list[Leak] = [leak for leak in leaks if leak.release == worst.release]
+            columns = listed([name for leak in alike for name in leak.columns], shown=12)
+            people = count(worst.people, "person", "people")
+            people += f" in {worst.columns[0]}" * (len(alike) > 1)
+            what = words.format(columns=columns, people=people)
+            yield f"{worst.release} {what}. Chance would give {worst.by_chance:,}."
+
+
+def _describe_no_leak(findings: AssessmentFindings) -> Iterator[str]:
     releases = findings.copied_rows
     most = max(releases, key=lambda release: release.matching_rows / release.rows)
-    if not most.matching_rows:
-        subject = most.release if len(releases) == 1 else f"the {len(releases):,} releases"
-        text = f"No row of {subject} equals a real row."
-    else:
-        subject = most.release + (", the release with the most," if len(releases) > 1 else "")
-        text = (
-            f"In {subject} {most.matching_rows:,} of {most.rows:,} rows "
+    subject = most.release if len(releases) == 1 else f"the {len(releases):,} releases"
+    yield (
+        f"No leak was found in {subject}: no copied or nearly copied rows, personal values or rare "
+        "combinations beyond chance."
+    )
+    if most.matching_rows:
+        hiding = " This table's rows match so easily that some copied ones could go unnoticed."
+        yield (
+            f"In {most.release} {most.matching_rows:,} of {most.rows:,} rows "
             f"{'equals' if most.matching_rows == 1 else 'equal'} a real row, where chance alone "
-            f"would give about {most.by_chance:,}. That is too little to show copying."
+            f"would give about {most.by_chance:,}."
+        ) + hiding * (most.by_chance >= _HIDING_SHARE * most.rows)
+    if _has_low_privacy(findings):
+        yield (
+            "Even so, the synthetic rows lie nearer the real ones than the held-out ones (privacy "
+            f"{findings.scores['privacy']:.2f}), which can show who is in the table."
         )
-    if most.by_chance >= _HIDING_SHARE * most.rows:
-        text += " This table's rows match so easily that some copied ones could go unnoticed."
-    if has_near_copies(findings):
-        return (
-            "The synthetic rows lie nearer the real ones than chance would put them (privacy "
-            f"{findings.scores['privacy']:.2f}), as copies that were slightly altered do. {text}"
-        )
-    if "privacy" not in findings.scores:
-        text += " Altered copies were not looked for: that takes the privacy score (--holdout)."
-    return text
 
 
-def _rules(findings: AssessmentFindings) -> Iterator[_Aspect]:
+def _has_low_privacy(findings: AssessmentFindings) -> bool:
+    """Return whether the privacy score is low beyond its noise."""
+    if findings.scores.get("privacy", 1) >= _LOW_PRIVACY:
+        return False
+    share, chance = (findings.details[f"{name}_train_share"] for name in ("nearest", "chance"))
+    variance = chance * (1 - chance) * (1 / findings.release_rows + 1 / findings.rows)
+    return share - chance > _STANDARD_ERRORS * math.sqrt(variance)
+
+
+def _rules(findings: AssessmentFindings) -> Iterator[_Use]:
     if broken := findings.broken_rules:
         rules = listed([f"{rule.rule} (broken in {_share(rule.share)})" for rule in broken])
-        noun = "rule" if len(broken) == 1 else "rules"
-        yield _Aspect(False, f"the {noun} {rules}, which every real row obeys")
+        yield _Use(False, f"relying on {rules}, which every real row obeys")
 
 
-def _columns(findings: AssessmentFindings) -> Iterator[_Aspect]:
-    columns = worst_columns(findings)
-    poor = [column.name for column in columns if not _is_column_kept(column, findings)]
-    if len(poor) == 1:
-        yield _Aspect(False, f"the distribution of {poor[0]}")
-    elif poor:
-        yield _Aspect(False, f"the distributions of {listed(poor)} (worst first)")
-    if not poor:
-        yield _Aspect(True, "the distribution of every column")
-    elif kept := [column.name for column in reversed(columns[len(poor) :])]:
-        yield _Aspect(True, f"the distribution{'s' * (len(kept) > 1)} of {listed(kept)}")
+def _columns(findings: AssessmentFindings) -> Iterator[_Use]:
+    if moved := dict(_moved_means(findings)):
+        means = listed(f"{name} ({how})" for name, how in moved.items())
+        yield _Use(False, f"means and totals of {means}")
+    columns = [c for c in worst_columns(findings) if c.pooled_share <= _MAX_POOLED_SHARE]
+    if poor := [column.name for column in columns if not _is_column_kept(column, findings)]:
+        yield _Use(False, f"describing {listed(poor)}{' (worst first)' * (len(poor) > 1)}")
+    kept = [column.name for column in reversed(columns[len(poor) :]) if column.name not in moved]
+    if kept:
+        yield _Use(True, f"describing {listed(kept, shown=8)}")
+
+
+def _moved_means(findings: AssessmentFindings) -> Iterator[tuple[str, str]]:
+    """Yield each column whose mean has moved, which a few extreme rows can do, and how far."""
+    for mean in findings.means.columns:
+        if not (mean.real and mean.synthetic):
+            continue
+        real, synthetic = mean.real.estimate, mean.synthetic.estimate
+        # Extreme rows widen their own table's interval, so the noise is taken from the other.
+        error = min(mean.real.standard_error, mean.synthetic.standard_error)
+        deviation, gap = error * math.sqrt(findings.rows), abs(synthetic - real)
+        noise = _STANDARD_ERRORS * deviation * math.sqrt(_sampling_variance(findings))
+        if gap > max(noise, _NOTABLE_SHIFT * min(abs(real), deviation), 1e-9 * abs(real)):
+            is_ratio = real * synthetic > 0 and gap > _NOTABLE_SHIFT * abs(real)
+            side = "too high" if synthetic > real else "too low"
+            yield mean.name, f"{synthetic / real:.2f} times the real mean" if is_ratio else side
+
+
+def _sampling_variance(findings: AssessmentFindings) -> float:
+    """Return the variance of a difference between the two tables, where a person's is 1."""
+    return (1 + findings.rows / findings.release_rows) / findings.people
 
 
 def _is_column_kept(column: ColumnDivergence, findings: AssessmentFindings) -> bool:
@@ -153,30 +197,30 @@ def _is_column_kept(column: ColumnDivergence, findings: AssessmentFindings) -> b
         return True
     # Resampling k rows diverges by the degrees of freedom over 2 k. A constant column has none.
     freedom = 2 * findings.release_rows * column.kl / column.normalised if column.normalised else 1
-    chi_square = 2 * column.kl / (1 / findings.rows + 1 / findings.release_rows)
+    chi_square = 2 * column.kl / _sampling_variance(findings)
     return bool(chdtrc(freedom, chi_square) >= _SIGNIFICANCE)
 
 
-def _relationships(findings: AssessmentFindings) -> Iterator[_Aspect]:
+def _relationships(findings: AssessmentFindings) -> Iterator[_Use]:
     pairs = findings.relationships
     if pairs.changed:
         worst = ", ".join(" with ".join(pair) for pair in pairs.worst[:3])
         lead = "most of all " * (pairs.changed > 3)
         changed = count(pairs.changed, "pair")
-        yield _Aspect(False, f"the relationship in {changed} of columns ({lead}{worst})")
+        yield _Use(False, f"relating {changed} of columns ({lead}{worst})")
     if pairs.kept:
         related = count(pairs.related, "related pair")
-        yield _Aspect(True, f"the relationship in {pairs.kept:,} of {related} of columns")
+        yield _Use(True, f"relating {pairs.kept:,} of {related} of columns")
 
 
-def _analyses(findings: AssessmentFindings) -> Iterator[_Aspect]:
+def _analyses(findings: AssessmentFindings) -> Iterator[_Use]:
     overlaps = [(f"the model {model.formula}", model.ci_overlap) for model in findings.regressions]
     overlaps += [(f"the share with {share.name}", share.ci_overlap) for share in findings.shares]
     for overlap, words in sorted((o, words) for words, o in overlaps if o is not None):
-        yield _Aspect(overlap >= _LOW_OVERLAP, f"{words} (overlap {overlap:.2f})")
+        yield _Use(overlap >= _LOW_OVERLAP, f"{words} (overlap {overlap:.2f})")
 
 
-def _prediction(findings: AssessmentFindings) -> Iterator[_Aspect]:
+def _prediction(findings: AssessmentFindings) -> Iterator[_Use]:
     if not (classes := findings.classification):
         return
     real, baseline = classes.real_accuracy, classes.majority_accuracy
@@ -186,7 +230,7 @@ def _prediction(findings: AssessmentFindings) -> Iterator[_Aspect]:
         tolerated = max(noise, (1 - _LOW_SKILL_SHARE) * (real - baseline))
         accuracies = f"accuracy {classes.accuracy:.0%}, against {real:.0%} from the real rows"
         is_kept = real - classes.accuracy <= tolerated
-        yield _Aspect(is_kept, f"the prediction of {classes.target} ({accuracies})")
+        yield _Use(is_kept, f"predicting {classes.target} ({accuracies})")
 
 
 def _share(share: float) -> str:

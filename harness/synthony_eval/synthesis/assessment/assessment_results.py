@@ -7,6 +7,7 @@ from synthony_eval.synthesis.assessment.formulas import Family
 from synthony_eval.synthesis.assessment.overlap import Variance
 
 CopyBasis = Literal["rows", "rare_rows", "identifiers", "whole_table"]
+LeakKind = Literal["personal_values", "copied_rows", "near_rows", "rare_combinations"]
 
 
 class QuantityInterval(Document):
@@ -76,9 +77,11 @@ class ColumnDivergence(Divergences):
 
     name: str
     absent_levels: list[str]
-    """The real levels that no release holds."""
+    """The real levels, held by five people or more, that no release holds."""
     new_levels: list[str]
     """Up to 20 levels that a release holds and the real table does not."""
+    pooled_share: float
+    """The share of real rows whose level is rare, and so is compared as one with the like."""
 
 
 class DivergenceFinding(Divergences):
@@ -138,6 +141,18 @@ class CopyFinding(Document):
     """0 unless the release copies."""
 
 
+class Leak(Document):
+    """One way in which a release discloses real people."""
+
+    release: str
+    kind: LeakKind
+    columns: list[str]
+    people: int
+    """How many real people the release matches in this way."""
+    by_chance: int
+    """How many of them a release that copies nothing would match."""
+
+
 class BrokenRule(Document):
     """A rule of order, such as `start <= end`, that every real row obeys and a release does not."""
 
@@ -151,11 +166,18 @@ class AssessmentFindings(Document):
 
     verdict: str
     """The findings in words, with a line for each paragraph."""
+    leaks: list[Leak]
+    """Empty unless a release must not be shared."""
+    fit_for: list[str]
+    unfit_for: list[str]
     copied_rows: list[CopyFinding]
     """One for each release."""
     broken_rules: list[BrokenRule]
     table: str
     rows: int
+    people: int
+    person: str | None
+    """The column that says whose each row is, or None if each row counts as a person."""
     releases: int
     release_rows: float
     held_out_rows: int | None

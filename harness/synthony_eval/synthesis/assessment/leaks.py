@@ -1,0 +1,228 @@
+"""The checks for leaks: personal values, copied rows, nearly copied rows and rare combinations.
+
+Each counts the real people whom a release matches, and sets that against chance. Chance is what new
+real rows would match, as the real rows show when each person in turn is left out, so no held-out
+rows are needed. `benchmarks/assess_leaks.py` measures how often the checks are right.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from string import digits
+
+import numpy as np
+import pandas as pd
+
+from synthony_eval.reports.text import count
+from synthony_eval.synthesis.assessment.assessment_results import CopyFinding, Leak, LeakKind
+from synthony_eval.synthesis.assessment.coded_rows import CodedRows
+from synthony_eval.synthesis.assessment.copied_rows import (
+    NOTABLE_EXCESS,
+    DistinctRows,
+    Matches,
+    common_codes,
+    find_copies,
+    people_beyond_chance,
+)
+from synthony_eval.synthesis.assessment.real_table import RealTable, holders_by_level
+from synthony_eval.synthesis.protection.nearness import Neighbours
+from synthony_eval.synthesis.protection.people import MIN_PEOPLE, people_per_value
+from synthony_eval.synthesis.scores.columns import Codes, Flags, level_codes
+from synthony_eval.synthesis.tables.read.release_files import level_name
+
+# A row is near if only this share of the real rows, each left out, is nearer to someone.
+_NEAR_QUANTILE = 0.01
+_SHUFFLED_ROWS = 3_000
+# Combinations are of two or three of the columns that have the most values.
+_COMBINED_COLUMNS = 6
+_SAMPLED_TEXTS, _LONGEST_PREFIX = 2_000, 30
+# A row is far too near if its ratio is under this share of the least real one.
+_FAR_TOO_NEAR = 0.05
+# Where the real rows show no chance match at all, these are the matches that chance is allowed in a
+# release of the same size. One real account number is then a leak, and five texts or rows are.
+_UNIQUE_IDENTIFIER_SCALE, _UNSEEN_SCALE = 1e-4, 0.25
+_MIN_UNIQUE_VALUES = 20
+_FEW_NEW_VALUES = 0.1
+_NOTABLE_IDENTIFIER_SHARE = 0.5
+
+
+class LeakFinder:
+    """Checks each release that it is given, and keeps what it finds."""
+
+    def __init__(self, real: RealTable) -> None:
+        self.leaks: list[Leak] = []
+        self.copies: list[CopyFinding] = []
+        self._real, self._people = real, real.exact.persons
+        self._real_identifiers: Counter[str] = Counter()
+        self._rare_levels: dict[str, set[int]] = {}
+        table = real.pooled.to_table()
+        self._neighbours = Neighbours(table, self._people, list(table.kinds))
+        own = self._neighbours.left_out().ratios
+        # Columns that are drawn independently copy nothing, yet land near a narrow table's rows.
+        rng = np.random.default_rng(0)
+        shuffled = {
+            name: column.array[rng.integers(len(column), size=_SHUFFLED_ROWS)]
+            for name, column in table.frame.items()
+        }
+        independent = self._neighbours.of(pd.DataFrame(shuffled)).ratios
+        # Equal rows are left to `find_copies`, or a table with repeats would hide near copies.
+        apart = np.append(own[own > 0], 1)
+        self._near_tests = [
+            (limit, max(_are_near(ratios, limit).mean() for ratios in (own, independent)), scale)
+            for limit, scale in (
+                (np.quantile(apart, _NEAR_QUANTILE, method="lower"), 2 / len(own)),
+                (apart.min() * _FAR_TOO_NEAR, _UNSEEN_SCALE / len(own)),
+            )
+        ]
+        """Each limit on the ratio, the chance of a row under it, and one real row's weight."""
+
+    def add(self, exact: CodedRows, pooled: CodedRows) -> None:
+        """Check one release, given with all of its levels and with the rare ones pooled."""
+
+        def record(kind: LeakKind, columns: Sequence[str], matches: Matches | None) -> None:
+            if matches:
+                counts = {"people": matches.observed, "by_chance": round(matches.expected)}
+                self.leaks.append(
+                    Leak(release=exact.name, kind=kind, columns=list(columns), **counts)
+                )
+
+        for name, owners in exact.identified.items():
+            if name not in self._real.public:
+                record("personal_values", [name], self._identifiers(name, owners))
+        for name in self._real.pooled_shares:
+            record("personal_values", [name], self._rare_values(name, exact))
+        columns, *codes = common_codes(pooled)
+        finding, copied = find_copies(pooled, *codes)
+        self.copies.append(finding)
+        near = self._near_rows(pooled)
+        record("copied_rows", columns, copied)
+        record("near_rows", columns, near)
+        found = self._combinations(exact, only_owned=bool(copied or near))
+        if worst := max(found, key=lambda entry: entry[1].excess, default=None):
+            record("rare_combinations", *worst)
+
+    def notes(self) -> Iterator[str]:
+        """Yield a sentence for each column whose real values came out, but not beyond chance."""
+        leaked = {leak.columns[0] for leak in self.leaks if leak.kind == "personal_values"}
+        for name, rows in self._real_identifiers.items():
+            share = rows / sum(release.rows for release in self.copies)
+            if share > _NOTABLE_IDENTIFIER_SHARE and name not in leaked:
+                yield f"{name} holds a real identifier in {share:.0%} of the synthetic rows."
+        for name, levels in self._rare_levels.items():
+            if levels and name not in leaked:
+                yield (
+                    f"{name} holds {count(len(levels), 'real level')} that fewer than five people "
+                    "have. New real rows could too, but check that none points at someone."
+                )
+
+    def _identifiers(self, name: str, owners: Codes) -> Matches | None:
+        """Test an identifier, given a real row that has each of the release's values, or -1."""
+        column = self._real.exact.table.frame[name]
+        if not (found := int(np.sum(owners >= 0))):
+            return None
+        distinct = column.dropna().drop_duplicates()
+        numbers = pd.to_numeric(distinct, errors="coerce").astype(float)
+        if not (numbers.min() in (0, 1) and numbers.max() <= len(column)):
+            self._real_identifiers[name] += found
+        holders = np.where(column.isna(), 0, people_per_value(column, self._people))
+        return self._unique_values(holders, owners, _chance_of_guess(distinct))
+
+    def _rare_values(self, name: str, release: CodedRows) -> Matches | None:
+        """Test the levels that one person has, such as notes in free text."""
+        real, synthetic = self._real.exact.columns[name], release.columns[name]
+        codes = level_codes(real.numbers)
+        holders = np.append(0, holders_by_level(real, self._people))[codes]
+        row_of_level = np.full(len(synthetic.levels or ()) + 1, -1)
+        row_of_level[codes] = np.arange(len(codes))
+        owners = row_of_level[level_codes(synthetic.numbers)]
+        found = np.unique(owners[owners >= 0])
+        is_rare = (holders[found] > 0) & (holders[found] < MIN_PEOPLE)
+        self._rare_levels.setdefault(name, set()).update(found[is_rare].tolist())
+        return self._unique_values(holders, owners)
+
+    def _unique_values(
+        self, holders: Codes, owners: Codes, guessed: float | None = None
+    ) -> Matches | None:
+        """Test whether a release holds too many values that one person has.
+
+        `holders` counts the people with each real row's value, and `owners` gives a real row with
+        each synthetic row's value, or -1. `guessed` is the chance of making up a real identifier.
+        """
+        found, size = owners[owners >= 0], len(owners) / len(holders)
+        people = self._people[found[holders[found] == 1]]
+        paired, targets = float(np.mean(holders == 2)), len(pd.unique(self._people[holders == 1]))
+        expected = len(owners) * max(paired, guessed or 0)
+        # New people bring new values. A release that has hardly any took its values from the table.
+        new_share = min(float(np.mean(holders == 1)), 1 - 2 * (guessed or 0))
+        has_no_new = np.mean(owners < 0) < _FEW_NEW_VALUES * new_share
+        matched = len(np.unique(people))
+        if has_no_new and matched >= MIN_PEOPLE and min(size, 1) * targets >= _MIN_UNIQUE_VALUES:
+            return Matches(matched, matched * min(expected / len(people), 1))
+        scale = _UNSEEN_SCALE if not paired and targets >= _MIN_UNIQUE_VALUES else 2
+        if guessed is not None and holders.max() == 1:
+            scale = _UNIQUE_IDENTIFIER_SCALE
+        if guessed is not None and len(np.unique(found)) == len(found):
+            # Identifiers that are made to differ never fall on one person, however many there are.
+            targets = sys.maxsize
+        return people_beyond_chance(people, targets, expected, scale * size)
+
+    def _near_rows(self, release: CodedRows) -> Matches | None:
+        nearness, rows = self._neighbours.of(release.to_table().frame), release.size
+        for limit, chance, scale in self._near_tests:
+            people = self._people[nearness.rows[_are_near(nearness.ratios, limit)]]
+            if matches := people_beyond_chance(
+                people, release.real.people_count, rows * chance, rows * scale
+            ):
+                return matches
+        return None
+
+    def _combinations(
+        self, release: CodedRows, only_owned: bool
+    ) -> Iterator[tuple[list[str], Matches]]:
+        """Yield the sets of columns in which the release has one person's values beyond chance.
+
+        The columns that belong to a person are tested together. Any good model rebuilds a few
+        other combinations, so those count only where a tenth of the release shows them.
+        """
+        names, real, synthetic = common_codes(release)
+        places = [place for place, name in enumerate(names) if name not in self._real.public]
+        candidates = {tuple(place for place in places if names[place] in self._real.owned): 0.0}
+        if not only_owned:
+            places.sort(key=lambda place: -real[place].max())
+            telling = sorted(places[:_COMBINED_COLUMNS])
+            for subset in (*combinations(telling, 3), *combinations(telling, 2)):
+                candidates.setdefault(subset, NOTABLE_EXCESS)
+        for subset, least_share in candidates.items():
+            if 1 < len(subset) < len(names):
+                rows = DistinctRows(real[list(subset)], self._people)
+                for matches in rows.unique_matches(rows.find(synthetic[list(subset)]), least_share):
+                    yield [names[place] for place in subset], matches
+
+
+def _are_near(ratios: np.ndarray, limit: float) -> Flags:
+    return np.asarray((ratios > 0) & (ratios < limit))
+
+
+def _chance_of_guess(distinct: pd.Series) -> float:
+    """Return the chance that an identifier made up like the real ones is one of them.
+
+    One is made up from the start of a real one and the end of another, as names and codes are.
+    """
+    sample = distinct.sample(min(len(distinct), _SAMPLED_TEXTS), random_state=0)
+    texts = list(map(level_name, sample))
+    if len({text.rstrip(digits) for text in texts}) == 1 and all(t[-1:].isdigit() for t in texts):
+        numbers = [int(text[len(text.rstrip(digits)) :]) for text in texts]
+        if max(numbers) - min(numbers) < 2 * len(distinct):
+            return 1.0  # Anyone who numbers rows gives the same serial numbers.
+    # The cuts of one kind give one estimate: those at the same place, or after the same mark.
+    cuts: defaultdict[int | str, list[tuple[str, str]]] = defaultdict(list)
+    for text in texts:
+        for at, last in enumerate(text[:_LONGEST_PREFIX][:-1], start=1):
+            for kind in (at,) if last.isalnum() else (at, last):
+                cuts[kind].append((text[:at], text[at:]))
+    ways = 0
+    for halves in cuts.values():
+        starts, ends = map(Counter, zip(*halves, strict=True))
+        ways = max(ways, sum((starts[start] - 1) * (ends[end] - 1) for start, end in halves))
+    return min(ways * len(distinct) / len(texts) ** 3, 1.0)

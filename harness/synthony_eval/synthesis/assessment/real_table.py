@@ -1,0 +1,131 @@
+"""The real table as `assess` sees it: its people, and its columns without rare levels or noise.
+
+Every measure that names a level reads the pooled rows, so no report can name a rare one. A
+protected release pools the same levels, which is then no fault of its distribution.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.assessment.coded_rows import (
+    FLOAT32_DIGITS,
+    CodedColumn,
+    CodedRows,
+    code_real_table,
+    to_digits,
+)
+from synthony_eval.synthesis.protection.people import MIN_PEOPLE, POOLED, find_people, first_rows
+from synthony_eval.synthesis.scores.columns import Codes, Floats, level_codes, present
+from synthony_eval.synthesis.tables.table import Table
+
+# The significant digits that survive ordinary arithmetic.
+_DIGITS = 10
+# In a column that holds 0, a number this small beside the largest is what is left of a subtraction.
+_RESIDUE = 1e-14
+
+
+class RealTable:
+    """Codes the real rows, and any release or held-out rows in the same way."""
+
+    def __init__(self, table: Table, person: str | None, public: Collection[str]) -> None:
+        """Find the people, or raise `InputError` if they seem to repeat and no key is clear."""
+        people = find_people(table, person, public)
+        people.check_key()
+        self.key = None if people.key is None else str(people.key)
+        self.owned, self.public = list(map(str, people.owned)), list(map(str, public))
+        self._people = people.codes
+        kinds = {**table.kinds, **dict.fromkeys(people.personal, "identifier")}
+        self.table = replace(table, kinds=kinds)
+        """The table with its personal columns as identifiers, which are only checked."""
+
+    def keep_columns_of(self, release: pd.DataFrame, name: str) -> None:
+        """Code the real rows, without the columns that this release leaves out."""
+        held, table = set(map(str, release.columns)), self.table
+        compared = table.columns("numeric", "categorical", "date")
+        dropped = [column for column in compared if str(column) not in held]
+        self.dropped = list(map(str, dropped))
+        if dropped and (table.target in dropped or dropped == compared):
+            needed = table.target if table.target in dropped else dropped[0]
+            raise InputError(f"{name} lacks the column {needed!r} of {table.name}.")
+        kinds = {column: kind for column, kind in table.kinds.items() if column not in dropped}
+        rows = code_real_table(replace(table, frame=table.frame[list(kinds)], kinds=kinds))
+        self.exact = _without_noise(replace(rows, people=self._people))
+        """The real rows with every level that they have."""
+        self._common: dict[str, list[str]] = {}
+        self.pooled_shares: dict[str, float] = {}
+        """The share of real rows with a rare level, in each column that has one."""
+        for column, values in rows.columns.items():
+            if values.levels is not None and column not in self.public:
+                is_common = holders_by_level(values, self._people) >= MIN_PEOPLE
+                self._common[column] = [values.levels[code] for code in np.flatnonzero(is_common)]
+                if not is_common.all():
+                    is_rare = np.isin(values.numbers, np.flatnonzero(~is_common))
+                    self.pooled_shares[column] = float(is_rare.mean())
+        self.pooled = self.pool(self.exact)
+
+    def check_no_more_columns(self, release: pd.DataFrame, name: str) -> None:
+        """Raise `InputError` for a column that the first release lacks: it would go unchecked."""
+        if extra := [column for column in map(str, release.columns) if column in self.dropped]:
+            raise InputError(
+                f"{name} has the column {extra[0]!r}, and the first release lacks it. "
+                "Assess them one at a time."
+            )
+
+    def code(self, frame: pd.DataFrame, name: str) -> CodedRows:
+        """Return other rows, coded as `exact` is. A row without the key is a person of its own."""
+        rows = self.exact.like(frame, name)
+        keys = frame.rename(columns=str).get(self.key or "", pd.Series(range(rows.size)))
+        people = pd.factorize(keys)[0]
+        people = pd.factorize(np.where(people < 0, -1 - np.arange(rows.size), people))[0]
+        return _without_noise(replace(rows, people=people))
+
+    def pool(self, rows: CodedRows) -> CodedRows:
+        """Return the rows with the rare real levels, and their own rare new ones, as one level."""
+        columns = dict(rows.columns)
+        for name, common in self._common.items():
+            values, real_levels = columns[name], len(self.exact.columns[name].levels or ())
+            levels, kept = values.levels or (), set(common)
+            is_frequent = holders_by_level(values, rows.persons) >= MIN_PEOPLE
+            names = [
+                level if level in kept or (code >= real_levels and is_frequent[code]) else POOLED
+                for code, level in enumerate(levels)
+            ]
+            columns[name] = _renamed(
+                values, names, common + [POOLED] * (name in self.pooled_shares)
+            )
+        return replace(rows, columns=columns, origin=rows.origin and self.pooled)
+
+
+def holders_by_level(column: CodedColumn, people: Codes) -> Codes:
+    """Return how many people hold each of a column's levels."""
+    codes = level_codes(column.numbers)
+    return np.bincount(codes[first_rows(codes, people)], minlength=len(column.levels or ()) + 1)[1:]
+
+
+def _renamed(column: CodedColumn, names: Sequence[str], first: Sequence[str]) -> CodedColumn:
+    """Return the column with a new name for each level. The levels in `first` come first."""
+    places = {name: place for place, name in enumerate(dict.fromkeys([*first, *names]))}
+    codes = np.array([np.nan, *(places[name] for name in names)])
+    return CodedColumn(codes[level_codes(column.numbers)], tuple(places))
+
+
+def _without_noise(rows: CodedRows) -> CodedRows:
+    """Round the numeric columns so that 0.2 - 0.1 equals 0.3 - 0.2, in 64 bits or in 32."""
+    columns = dict(rows.columns)
+    for name in rows.table.columns("numeric"):
+        real, numbers = present(rows.real.columns[name].numbers), columns[name].numbers
+        residue = _RESIDUE * np.abs(real).max() if (real == 0).any() else 0
+        columns[name] = CodedColumn(_rounded(np.where(np.abs(numbers) < residue, 0, numbers)))
+    return replace(rows, columns=columns)
+
+
+def _rounded(numbers: Floats) -> Floats:
+    """Round fractions to the digits that mean something. Whole numbers stay as they are."""
+    with np.errstate(over="ignore"):
+        is_single = np.array_equal(numbers.astype(np.float32), numbers, equal_nan=True)
+    rounded = to_digits(numbers, FLOAT32_DIGITS if is_single else _DIGITS)
+    return np.where(numbers % 1 == 0, numbers, rounded)
