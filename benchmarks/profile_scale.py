@@ -5,7 +5,7 @@
 The table has 20 columns: 12 of numbers, some with gaps, and 8 of text, among them a date and an
 identifier. Each timing is the best of the repeats, in a new process and after its imports. Memory
 is the peak above what the imports took, and is read on Linux only. Exits with 1 if `profile`
-takes over 1.5 times as long as pandas, or grows over 1.25 times as fast as the rows.
+takes over 1.2 times as long as pandas, or grows over 1.25 times as fast as the rows.
 """
 
 import argparse
@@ -24,7 +24,7 @@ import pandas as pd
 from synthony_eval import profile
 
 JOBS = {"pandas.read_csv": pd.read_csv, "profile": profile}
-SLOWER, LINEAR = 1.5, 12.5
+SLOWER, LINEAR = 1.2, 12.5
 
 
 class Cost(NamedTuple):

@@ -1,6 +1,8 @@
 """The `synthony-eval` command: it reads arguments, calls the public API and sets the exit code."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -57,6 +59,11 @@ def _program(
 
 def main(args: list[str] | None = None) -> None:
     """Run a command. Exit 0 on success, 1 on an unfinished run or failed check, 2 on bad input."""
+    if args is None:
+        # The process is ours. A quarter of a short command's time would go to the garbage
+        # collector, which walks the imported libraries over and over, and once more at exit.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
     program = typer.main.get_command(app)

@@ -10,7 +10,7 @@ We ask for `{"tool": ..., "arguments": ...}`, and also read the forms that model
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -47,6 +47,8 @@ def as_plain_messages(request: Request) -> list[Message]:
     for message in request.messages:
         role, text = message["role"], message.get("content") or ""
         calls = message.get("tool_calls") or ()
+        if isinstance(text, list) and (calls or role == "tool"):
+            text = "".join(part.get("text", "") for part in text)
         names |= {call["id"]: call["function"]["name"] for call in calls}
         if calls and not _calls_in(without_reasoning(text) or "", request.tools):
             text = "\n".join([text, *(_as_text(call["function"]) for call in calls)]).strip()
@@ -56,18 +58,7 @@ def as_plain_messages(request: Request) -> list[Message]:
     plain.insert(plain[0]["role"] == "system", {"role": "system", "content": _INSTRUCTIONS + tools})
     if request.must_answer:
         plain.append({"role": "user", "content": _ANSWER_NOW})
-    return join_turns(plain)
-
-
-def join_turns(messages: Iterable[Message]) -> list[Message]:
-    """Join neighbouring messages of one role, since many chat templates insist on turns."""
-    turns: list[Message] = []
-    for message in messages:
-        if turns and turns[-1]["role"] == message["role"] in ("system", "user"):
-            turns[-1] = {**message, "content": f"{turns[-1]['content']}\n\n{message['content']}"}
-        else:
-            turns.append(message)
-    return turns
+    return plain
 
 
 def with_written_calls(reply: Reply, request: Request) -> Reply:

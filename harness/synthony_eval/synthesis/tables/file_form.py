@@ -34,7 +34,7 @@ from synthony_eval.synthesis.tables.kinds import holds_numbers
 from synthony_eval.synthesis.tables.number_style import NumberStyle
 from synthony_eval.synthesis.tables.read.column_parser import ParsedColumn
 from synthony_eval.synthesis.tables.read.spellings import is_gap
-from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, Positions, TextGrid
+from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, Positions, TextGrid, cells_at
 from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells
 from synthony_eval.synthesis.tables.table import ColumnExamples, Table, TableForm
 
@@ -104,14 +104,7 @@ def _spread(chosen: Mask) -> Positions:
 
 
 def _texts(cells: Cells, rows: Positions) -> list[str]:
-    # Of a column in several chunks, `take` would first make one copy of them all.
-    texts = [""] * len(rows)
-    for chunk in cells.chunks:
-        places = np.flatnonzero((rows >= 0) & (rows < len(chunk)))
-        for place, text in zip(places.tolist(), chunk.take(rows[places]).to_pylist(), strict=True):
-            texts[place] = text.strip()
-        rows = rows - len(chunk)
-    return texts
+    return [text.strip() for text in cells_at(cells, rows)]
 
 
 def _examples(texts: list[str], values: pd.Series) -> ColumnExamples:

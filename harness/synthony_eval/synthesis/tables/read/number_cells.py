@@ -24,7 +24,7 @@ from synthony_eval.synthesis.tables.read.spellings import (
     matching,
     missing_texts,
 )
-from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask
+from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, cells_at
 
 # These patterns keep to the syntax that Python and Arrow share.
 _SPACE = "[ \xa0\u202f\u2009]"
@@ -77,7 +77,7 @@ def evident_marks(cells: Iterable[str]) -> set[DecimalMark]:
 def read_plain_numbers(cells: Cells, options: ReadOptions) -> NDArray[Any] | None:
     """Return a column of plain numbers at Arrow's speed, or None if it needs a closer look."""
     gaps = missing_texts(options)
-    sample = cells.take(np.arange(0, len(cells), len(cells) // _SAMPLE + 1)).to_pylist()
+    sample = cells_at(cells, np.arange(0, len(cells), len(cells) // _SAMPLE + 1))
     present = [text for cell in sample if (text := cell.strip()) not in gaps]
     is_whole = all(map(_WHOLE.fullmatch, present))
     if not present or not (is_whole or evident_marks(present) == {"."}):

@@ -57,7 +57,7 @@ class Spellings:
 
     def sample(self) -> list[str]:
         """Return the distinct texts of about a hundred rows from all over the column."""
-        codes = self.codes[self.codes >= 0]
+        codes = self.codes if self.codes.min(initial=0) >= 0 else self.codes[self.codes >= 0]
         return list(self.texts.take(pd.unique(codes[:: len(codes) // _SAMPLE + 1])).to_pylist())
 
     def respelt(self, texts: pa.Array) -> Self:
@@ -104,6 +104,8 @@ class Spellings:
         if not len(values):
             return pd.Series(np.full(len(self.codes), np.nan), dtype=self.as_text().dtype)
         known = pd.Series(values)
+        if len(known) == len(self.codes):
+            return known  # Every row has a text of its own, and texts are in the order of rows.
         held = known.to_numpy() if isinstance(known.dtype, np.dtype) else known.array
         taken = pd.api.extensions.take(held, self.codes, allow_fill=True)
         return pd.Series(taken, dtype=taken.dtype, copy=False)

@@ -136,5 +136,16 @@ def as_cells(texts: Sequence[str]) -> Cells:
     return pa.chunked_array([texts], pa.string())
 
 
+def cells_at(cells: Cells, rows: Positions) -> list[str]:
+    """Return the cells of a few rows. Arrow's `take` would first copy all the chunks into one."""
+    texts = [""] * len(rows)
+    for chunk in cells.chunks:
+        places = np.flatnonzero((rows >= 0) & (rows < len(chunk)))
+        for place, text in zip(places.tolist(), chunk.take(rows[places]).to_pylist(), strict=True):
+            texts[place] = text
+        rows = rows - len(chunk)
+    return texts
+
+
 def as_mask(flags: Cells) -> Mask:
     return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=np.bool_)
