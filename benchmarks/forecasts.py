@@ -14,14 +14,14 @@ from synthony_eval import run
 from synthony_eval.agents.learned import Forecaster
 from synthony_eval.agents.pilot import Posterior
 from synthony_eval.benchmark.benchmark import load_benchmark
-from synthony_eval.recommendation.recommendation import (
+from synthony_eval.recommendation.forecasts import (
     candidate_forecasts,
     expected_seconds,
     tied_groups,
 )
 from synthony_eval.synthesis.scores.definitions import SCORES
 
-[suite] = sys.argv[1:] or ["wide"]
+[suite] = sys.argv[1:] or ["standard"]
 with TemporaryDirectory() as folder:
     [pilot] = run(agent="pilot", suite=suite, split="all", runs_dir=folder, progress=False)
     trials = {(result.table, result.intent): result.trials for result in pilot.results}

@@ -35,7 +35,9 @@ def patients():
 def test_each_intent_gets_its_own_answer_and_privacy_never_gets_a_copier():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(3000, 6)).cumsum(axis=1).round(2), columns=list("abcdef"))
-    privacy, pairs = (api.recommend(frame, i, target="f") for i in ("privacy", "relationships"))
+    privacy, pairs = (
+        api.recommend(frame, i, target="f", suite="wide") for i in ("privacy", "relationships")
+    )
     assert sorted(privacy.ranking) == sorted(methods.CANDIDATES)
     assert privacy.ranking[-1] == "SMOTE"
     assert privacy.ranking[0] not in PRIVATE | {"CART", "ARF"}
@@ -54,13 +56,41 @@ def test_it_explains_itself_and_ends_with_a_command_that_works(patients, tiny_su
         "dose=categorical",
     )
     shown = cli("recommend", "my patients.csv", *flags).out
-    for part in ("80% range", "CPU time", "skewness up to 17.3, in bill", "Like t", "no guarantee"):
+    for part in (
+        "80% range",
+        "CPU time",
+        "skewness up to 17.3, in bill",
+        "Like t",
+        "no guarantee",
+        "raw method",
+    ):
         assert part in shown
     advice = cli("recommend", "my patients.csv", *flags, "--json").json
     assert shown.splitlines()[-1] == advice["command"]
     assert "dose=categorical" in advice["command"]
     done = cli(*shlex.split(advice["command"])[1:], "--json")
-    assert done.json["method"] == advice["ranking"][0]
+    assert (done.json["method"], done.json["protected"]) == (advice["ranking"][0], True)
+
+
+def test_the_command_for_a_private_method_asks_for_its_domain(patients, tiny_suite, cli):
+    advice = cli("recommend", "my patients.csv", "--suite", "tiny", "--require-dp", "--json").json
+    command = shlex.split(advice["command"])[1:]
+    refused = cli(*command)
+    assert (refused.code, Path("releases").exists()) == (2, False)
+    assert "Fill in the blanks in my patients-domain.json" in " ".join(refused.err.split())
+    domain = {name: {"low": 0, "high": 100} for name in ("age at entry", "bill", "dose")}
+    domain |= {"ward": {"levels": ["Foxglove", "Larkspur"]}, "relapsed": {"levels": ["yes", "no"]}}
+    Path("my patients-domain.json").write_text(json.dumps(domain))
+    done = cli(*command, "--set", "epsilon=0.1", "--json")
+    assert (done.code, done.err, done.json["protected"]) == (0, "", True)
+
+
+def test_the_command_names_a_person_where_none_is_clear(patients, tiny_suite, cli):
+    tiny_suite.definition["candidates"] = ["CART", "SMOTE"]
+    rows = np.arange(300)
+    patients.assign(order_id=rows // 2, konto_id=rows // 6).to_csv("orders.csv", index=False)
+    advice = cli("recommend", "orders.csv", "--suite", tiny_suite.write().name, "--json").json
+    assert cli(*shlex.split(advice["command"])[1:], "--json").json["person"] == "konto_id"
 
 
 def test_candidates_that_tie_go_by_their_other_scores(patients, tiny_suite):
@@ -167,7 +197,7 @@ def test_a_model_is_told_no_value_and_names_only_when_asked(patients, tiny_suite
 
 def test_a_model_that_gives_no_ranking_is_not_answered_for(patients, tiny_suite, provider):
     provider.script = lambda seen: Say("I would rather not.")
-    with pytest.raises(SynthonyError, match="few-shot gave no ranking"):
+    with pytest.raises(SynthonyError, match="briefed gave no ranking"):
         api.recommend(patients, suite="tiny", model=provider.settings())
 
 

@@ -1,17 +1,24 @@
-"""The commands for a table of one's own: `profile`, `recommend`, `synthesize` and `assess`."""
+"""The commands for a table of one's own: `profile`, `recommend` and `synthesize`."""
 
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import synthony_eval as api
 from synthony_eval.cli import flags
-from synthony_eval.cli.output import Json, check_page, out, print_json, report, write_report
+from synthony_eval.cli.output import (
+    Json,
+    out,
+    print_json,
+    print_result,
+    report,
+)
 from synthony_eval.cli.table_flags import (
     DataDir,
     Identifiers,
@@ -25,11 +32,30 @@ from synthony_eval.cli.table_flags import (
     with_reading_flags,
 )
 from synthony_eval.errors import InputError
+from synthony_eval.files.resources import write_atomically
 from synthony_eval.reports.console import err
+from synthony_eval.synthesis.synthesizers.methods import PRIVATE
 
 app = typer.Typer()
 
-_INTERVALS = "Intervals"
+_PROTECTION = "Protection"
+
+Person = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL",
+        help="The column that says who each row is about, or none. Default: inferred.",
+        rich_help_panel=_PROTECTION,
+    ),
+]
+Public = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL",
+        help="Repeatable. A column whose values are public knowledge, and need no protection.",
+        rich_help_panel=_PROTECTION,
+    ),
+]
 
 
 @app.command()
@@ -82,13 +108,13 @@ def recommend(
     ] = None,
     agent: Annotated[
         str | None,
-        typer.Option(help="A name or a file.", show_default="learned, or few-shot with --model"),
+        typer.Option(help="A name or a file.", show_default="learned, or briefed with --model"),
     ] = None,
     model: Annotated[str | None, typer.Option(help="A LiteLLM name, or local/NAME.")] = None,
     share_column_names: Annotated[
         bool, typer.Option("--share-column-names", help="Let the agent see the columns' names.")
     ] = False,
-    suite: Annotated[str, typer.Option(help="The suite to learn from.")] = "wide",
+    suite: Annotated[str, typer.Option(help="The suite to learn from.")] = "standard",
     identifier: Identifiers = None,
     data_dir: DataDir = None,
     json: Json = False,
@@ -96,9 +122,6 @@ def recommend(
     reading: ReadingFlags,
 ) -> None:
     """Rank the synthesizers for a table of your own, and say why."""
-    from synthony_eval.recommendation.recommendation_terminal import show_recommendation
-    from synthony_eval.synthesis.synthesizers.methods import is_built_in
-
     with redirect_stdout(sys.stderr):  # Someone's agent may print.
         recommendation = api.recommend(
             reading.load(table, target=target, identifiers=identifier, data_dir=data_dir),
@@ -110,18 +133,18 @@ def recommend(
             model=model,
             share_column_names=share_column_names,
             suite=suite,
-            **flags.model_options(context),
+            **flags.options(context),
         )
-    given = {"method": recommendation.ranking[0], "target": target, "identifier": identifier}
-    typed = _as_typed(given | {"data_dir": data_dir} | vars(reading))
-    words = ["synthony-eval", "synthesize", table, *typed]
-    command = shlex.join(words) if is_built_in(recommendation.ranking[0]) else None
-    if json:
-        print_json({**recommendation.as_dict(), "command": command})
-    else:
-        out.print(
-            *show_recommendation(recommendation, command, out.width), sep="\n", soft_wrap=True
-        )
+    if arguments := recommendation.arguments:
+        is_private = arguments["method"] in PRIVATE
+        given: dict[str, object] = {
+            "domain": _domain_file(recommendation.table) if is_private else None
+        }
+        given |= {"target": target, "identifier": identifier, "data_dir": data_dir}
+        typed = _as_typed(arguments | given | vars(reading))
+        command = shlex.join(["synthony-eval", "synthesize", table, *typed])
+        recommendation = replace(recommendation, command=command)
+    print_result(recommendation, json)
 
 
 def _as_typed(values: Mapping[str, object]) -> Iterator[str]:
@@ -172,28 +195,77 @@ def synthesize(
             help="Repeatable. A setting, such as epsilon=2. Write a list or mapping as JSON.",
         ),
     ] = None,
+    person: Person = None,
+    public: Public = None,
+    drop: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COL", help="Repeatable. A column to leave out.", rich_help_panel=_PROTECTION
+        ),
+    ] = None,
+    domain: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The columns' public bounds and levels, for AIM and DPCART. If the file does not "
+            "exist, a template is written there.",
+            rich_help_panel=_PROTECTION,
+        ),
+    ] = None,
+    no_protection: Annotated[
+        bool,
+        typer.Option(
+            "--no-protection",
+            help="Write the method's raw rows, which can hold real people's values.",
+            rich_help_panel=_PROTECTION,
+        ),
+    ] = False,
     json: Json = False,
     *,
     reading: ReadingFlags,
 ) -> None:
-    """Fit a synthesizer to a table, and write each release as the table is written."""
+    """Make synthetic copies of a table that protect its people, written as the table is."""
+    from synthony_eval.synthesis.synthesizers.private.domain_template import (
+        UndeclaredDomainError,
+        read_template,
+    )
     from synthony_eval.synthesis.synthesizers.releases import check_folder
-    from synthony_eval.synthesis.tables.read.options import listed
 
-    synthesizer = api.create_synthesizer(method, **read_settings(order, predictors, settings))
+    given = read_settings(order, predictors, settings)
+    if domain:
+        if "domain" in given:
+            raise InputError("--domain and --set both give the domain. Keep one.")
+        given["domain"] = read_template(domain) if domain.exists() else {}
+    synthesizer = api.create_synthesizer(method, **given)
     check_folder(out)
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
-    releases = api.synthesize(
-        loaded,
-        synthesizer,
-        m=m,
-        rows=rows,
-        seed=seed,
-        rules=rules or (),
-        skip_rules=skip_rules or (),
-    )
+    try:
+        releases = api.synthesize(
+            loaded,
+            synthesizer,
+            m=m,
+            rows=rows,
+            seed=seed,
+            rules=rules or (),
+            skip_rules=skip_rules or (),
+            person=person,
+            public=public or (),
+            drop=drop or (),
+            protection=not no_protection,
+        )
+    except UndeclaredDomainError as error:
+        path = domain or _domain_file(loaded.name)
+        if path.exists() or ("domain" in given and not domain):
+            advice = (
+                f"Fill in these blanks, in the file that you give with --domain:\n{error.template}"
+            )
+        else:
+            write_atomically(path, error.template.encode())
+            advice = f"Fill in the blanks in {path}, and run this again with --domain {path}."
+        raise InputError(f"{error.reason} {advice}") from None
     files = releases.write(out, file_type)
     if json:
+        people = releases.protection.people if releases.protection else None
         print_json(
             {
                 "table": releases.table.name,
@@ -202,6 +274,10 @@ def synthesize(
                 "seed": releases.seed,
                 "rules": list(map(str, releases.rules)),
                 "files": list(map(str, files)),
+                "protected": releases.protected,
+                "person": people and people.key,
+                "people": people and people.count,
+                "columns": releases.actions,
             }
         )
     else:
@@ -212,100 +288,8 @@ def synthesize(
         )
         if (suffix := releases.table.form.suffix) != files[0].suffix:
             report(f"For {suffix} files like the table's, add --file-type same.")
-        if replaced := releases.table.columns("identifier"):
-            report(f"New values stand in for the identifiers {', '.join(map(repr, replaced))}.")
-        if releases.rules:
-            inferred = not all(rule.declared for rule in releases.rules)
-            advice = " To drop a rule that the real rows only happen to obey, use --skip-rule."
-            report(f"Every row keeps {listed(releases.rules)}.{advice * inferred}")
-        if synthesizer.settings.get("proper"):
-            report("The synthesis was proper: assess these releases with --proper.")
+        err.print(releases, soft_wrap=True)
 
 
-@app.command()
-@with_reading_flags
-def assess(
-    real: Annotated[str, typer.Argument(help="The table that the synthesizer was fitted on.")],
-    synthetic: Annotated[
-        list[Path], typer.Argument(help="Releases of one synthesizer: files, or folders of them.")
-    ],
-    regression: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FORMULA", help="Such as 'log(income + 1) ~ age + sex'. Repeatable."),
-    ] = None,
-    share: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CONDITION", help="Such as 'sex == \"F\" & age > 60'. Repeatable."),
-    ] = None,
-    reference: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL=LEVEL", help="A reference level. Default: the first, sorted."),
-    ] = None,
-    holdout: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Real rows that the synthesizer never saw.")
-    ] = None,
-    target: Target = None,
-    identifier: Identifiers = None,
-    proper: Annotated[
-        bool,
-        typer.Option("--proper", help="The synthesis was proper.", rich_help_panel=_INTERVALS),
-    ] = False,
-    variance: Annotated[
-        Literal["raab", "mean", "between", "synthpop", "synthpop-population"],
-        typer.Option(help="The variance of the combined estimate.", rich_help_panel=_INTERVALS),
-    ] = "raab",
-    clip: Annotated[
-        bool, typer.Option(help="Keep overlaps from going below 0.", rich_help_panel=_INTERVALS)
-    ] = True,
-    interactions: Annotated[
-        bool, typer.Option("--interactions", help="Give the logit pMSE every pair of columns.")
-    ] = False,
-    skip: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MEASURE", help="Save time on pmse, classification or scores."),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="For trees, forests and a large table's sample.")] = 0,
-    data_dir: DataDir = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")
-    ] = None,
-    json: Json = False,
-    *,
-    reading: ReadingFlags,
-) -> None:
-    """Check whether synthetic releases copy real rows, and give the real table's answers."""
-    if html:
-        check_page(html)
-    skipped: Any = skip or ()
-    with err.status("Assessing"):
-        assessment = api.assess(
-            real,
-            synthetic,
-            regressions=regression or (),
-            shares=share or (),
-            references=dict(map(_read_reference, reference or ())),
-            holdout=holdout,
-            target=target,
-            identifiers=identifier or (),
-            proper=proper,
-            variance=variance,
-            clip=clip,
-            interactions=interactions,
-            skip=skipped,
-            seed=seed,
-            data_dir=data_dir,
-            **reading.options,
-        )
-    if json:
-        print_json(assessment.as_dict())
-    else:
-        out.print(assessment)
-    if html:
-        write_report(html, assessment.to_html())
-
-
-def _read_reference(text: str) -> tuple[str, str]:
-    column, equals, level = text.partition("=")
-    if not equals:
-        raise InputError(f"--reference takes a column and a level, such as sex=F, not {text!r}.")
-    return column.strip(), level.strip()
+def _domain_file(table: str) -> Path:
+    return Path(f"{table}-domain.json")

@@ -24,24 +24,31 @@ from synthony_eval.files.documents import validate
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.settings import ModelSettings
-from synthony_eval.recommendation.recommendation import (
-    Recommendation,
-    SimilarTable,
+from synthony_eval.recommendation.forecasts import (
     candidate_forecasts,
     expected_seconds,
     notes_for,
+    synthesize_arguments,
     tied_groups,
     too_slow,
     warnings_for,
     without_dp,
 )
+from synthony_eval.recommendation.recommendation import Recommendation, SimilarTable
 from synthony_eval.reports.console import show_log
-from synthony_eval.runs.experiment import ModelLike, check_model_options, configure
+from synthony_eval.runs.experiment import (
+    DEFAULT_LLM_AGENT,
+    DEFAULT_SUITE,
+    ModelLike,
+    check_model_options,
+    configure,
+)
 from synthony_eval.runs.run import wait_for
 from synthony_eval.synthesis.oracle.cell_jobs import plan_trials
 from synthony_eval.synthesis.oracle.cells import Size
 from synthony_eval.synthesis.oracle.holdout import HELD_OUT_SHARE, cut
 from synthony_eval.synthesis.oracle.measure import check_measurable
+from synthony_eval.synthesis.protection.people import find_people
 from synthony_eval.synthesis.scores.definitions import Score
 from synthony_eval.synthesis.synthesizers.methods import create_synthesizer, is_installed
 from synthony_eval.synthesis.tables.load import Source, load_table
@@ -70,7 +77,7 @@ def recommend(
     agent: AgentLike | None = None,
     model: ModelLike | None = None,
     share_column_names: bool = False,
-    suite: str | Path = "wide",
+    suite: str | Path = DEFAULT_SUITE,
     progress: bool = True,
     **options: Any,
 ) -> Recommendation:
@@ -86,7 +93,7 @@ def recommend(
         pilot: Whether to run quick trials on the table first.
         require_dp: Whether to rule out the synthesizers without differential privacy.
         time_limit: Rules out those that are expected to need more CPU seconds.
-        agent: The agent that ranks. By default `learned`, or `few-shot` if there is a model.
+        agent: The agent that ranks. By default `learned`, or `briefed` if there is a model.
         model: The agent's model, with `options` such as `api_base`.
         share_column_names: Whether the agent sees the columns' names, or only their numbers.
         suite: The suite to learn from.
@@ -141,7 +148,8 @@ def recommend(
         sound = [name for name in answer.ranking if name not in failed_candidates(results)]
         groups = tied_groups(sound, forecast, aim, similar) + groups[len(sound) :]
     ranked = candidate_forecasts(groups, forecast, aim, seconds)
-    warnings = warnings_for(typed, aim, ranked[0], forecaster.unusual_features(whole))
+    people = find_people(typed)
+    warnings = warnings_for(typed, people, aim, ranked[0], forecaster.unusual_features(whole))
     return Recommendation(
         table=typed.name,
         target=typed.target,
@@ -153,6 +161,7 @@ def recommend(
         excluded=excluded,
         similar=tuple(map(_similar_table, similar[:_SIMILAR_TABLES])),
         trials=results,
+        arguments=synthesize_arguments(ranked[0].name, people),
         warnings=(*trials.problems.values(), *warnings),
         notes=tuple(notes_for(typed, ranked[0], seen.rows)),
     )
@@ -167,7 +176,7 @@ def _choose_agent(
     agent: AgentLike | None, model: ModelLike | None, pilot: bool, options: Mapping[str, Any]
 ) -> tuple[AgentSpec, ModelSettings | None]:
     check_model_options(options)
-    with_model, without = ("agentic-pilot", "pilot") if pilot else ("few-shot", "learned")
+    with_model, without = ("agentic-pilot", "pilot") if pilot else (DEFAULT_LLM_AGENT, "learned")
     spec = load_agent(agent or (with_model if model else without))
     if pilot and not spec.runs_trials:
         raise InputError(f"The agent {spec.name} runs no trials. Leave out it or --pilot.")

@@ -38,7 +38,7 @@ def test_new_dates_and_times_are_real_ones_written_as_the_table_writes_them(meth
         for name, pattern in FORMATS.items()
     }
     pd.DataFrame(columns).to_csv("real.csv", index=False)
-    (path,) = synthesize("real.csv", method, seed=0).write("out")
+    (path,) = synthesize("real.csv", method, seed=0, protection=method != "DPCART").write("out")
     real, release = text_of("real.csv"), text_of(path)
     for name, pattern in FORMATS.items():
         before, after = (pd.to_datetime(frame[name], format=pattern) for frame in (real, release))
@@ -103,7 +103,7 @@ def test_the_script_that_reads_the_table_reads_its_release(cli):
     path = Path("releases/release-001.csv")
     assert path.read_bytes().count(b"\r\n") == ROWS + 1
     release = text_of(path, **options)
-    shapes = [r"F-00\d{3}", r"\d{3},\d0", r"\d\d\.\d\d\.\d{4}", "01067|80331|NULL"]
+    shapes = [r"synthetic-\d+", r"\d{3},\d0", r"\d\d\.\d\d\.\d{4}", "01067|80331|NULL"]
     for name, shape in zip(real, shapes, strict=True):
         assert release[name].str.fullmatch(shape).all(), name
     assert cli("assess", "real.csv", "releases", "--skip", "pmse").err.count("Windows-1252") == 1

@@ -4,7 +4,9 @@ import json
 import warnings
 import weakref
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from unittest.mock import ANY
 
 import pandas as pd
 import pytest
@@ -42,18 +44,18 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("method", ["CART", "PT", "DOT", "CPT", "S"])
-def test_a_release_is_the_same_however_many_there_are_and_when_drawn_alone(method):
+def test_a_raw_release_is_the_same_however_many_there_are_and_when_drawn_alone(method):
     real = related(120)
-    three = list(synthesize(real, method, m=3, seed=5))
-    many = synthesize(real, method, m=10**9, seed=5)
+    three = list(synthesize(real, method, m=3, seed=5, protection=False))
+    many = synthesize(real, method, m=10**9, seed=5, protection=False)
     assert_frame_equal(many[2], three[2], check_exact=True)
     assert_frame_equal(many[1:][0], three[1], check_exact=True)
     assert not three[0].equals(three[1])
-    assert not three[1].equals(synthesize(real, method, seed=6)[0])
+    assert not three[1].equals(synthesize(real, method, seed=6, protection=False)[0])
 
 
 def test_one_fit_serves_all_releases_and_none_is_drawn_early_or_kept():
-    releases = synthesize(related(), Scripted(), m=5, rows=7)
+    releases = synthesize(related(), Scripted(), m=5, rows=7, protection=False)
     method = releases.synthesizer
     assert (len(releases), method.fits, method.samples) == (5, 1, 0)
     stream = iter(releases)
@@ -80,17 +82,18 @@ def test_without_a_seed_a_new_one_is_drawn_and_told():
 
 @pytest.mark.filterwarnings("ignore:DPCART reads")
 def test_a_private_method_gets_a_secret_seed_and_warns_of_what_would_leak():
-    first, second = (synthesize(related(120), "DPCART", rows=50) for _ in range(2))
+    private = partial(synthesize, related(120), "DPCART", protection=False)
+    first, second = (private(rows=50) for _ in range(2))
     assert first.seed is None
     assert not first.synthesizer.sample(50, seed=0).equals(second.synthesizer.sample(50, seed=0))
     with pytest.warns(UserWarning, match="guesses the seed"):
-        synthesize(related(120), "DPCART", rows=50, seed=0)
+        private(rows=50, seed=0)
     with pytest.warns(UserWarning, match="gives away its size"):
-        synthesize(related(120), "DPCART")
+        private()
 
 
 def test_settings_go_with_a_name_and_not_with_an_instance():
-    assert synthesize(related(50), "CC", min_leaf=9).synthesizer.min_leaf == 9
+    assert synthesize(related(50), "CC", min_leaf=29).synthesizer.min_leaf == 29
     with pytest.raises(InputError, match="when you create it"):
         synthesize(related(50), create_synthesizer("CC"), min_leaf=9)
     with pytest.raises(InputError, match="is not a synthesizer"):
@@ -98,10 +101,20 @@ def test_settings_go_with_a_name_and_not_with_an_instance():
 
 
 def test_the_command_writes_the_releases_that_python_draws(cli, table):
-    flags = ["--order", "y,x", "--predictors", "group=x, y", "noise=", "--set", "min_leaf=9"]
+    flags = [
+        "--order",
+        "y,x",
+        "--predictors",
+        "group=x, y",
+        "--predictors",
+        "noise=",
+        "--set",
+        "min_leaf=9",
+    ]
     done = cli("synthesize", table, "--method", "dvtse", "-m", 2, "--seed", 3, *flags, "--json")
     files = ["releases/release-001.csv", "releases/release-002.csv"]
     told = {"table": "real", "method": "DVTSe", "rows": 120, "seed": 3, "rules": [], "files": files}
+    told |= {"protected": True, "person": None, "people": 120, "columns": ANY}
     assert (done.code, done.err, done.json) == (0, "", told)
     assert list(contents("releases")) == [Path(file).name for file in files]
     settings = {"order": ["y", "x"], "predictors": {"group": ["x", "y"], "noise": []}}
@@ -120,9 +133,13 @@ def test_a_release_is_written_as_its_table_was(cli):
     assert written.children.hasnans
 
 
-def test_an_undeclared_domain_is_one_clean_line_and_a_secret_seed_is_not_told(cli, table):
+def test_without_protection_an_undeclared_domain_is_one_clean_line_and_a_secret_seed_is_not_told(
+    cli, table
+):
     with warnings.catch_warnings(action="default"):
-        done = cli("synthesize", table, "--method", "DPCART", "--rows", 50, "--json")
+        done = cli(
+            "synthesize", table, "--method", "DPCART", "--rows", 50, "--no-protection", "--json"
+        )
     (line,) = done.err.splitlines()
     assert line.startswith("Warning: DPCART reads the bounds and levels of 'group'")
     assert (done.code, done.json["seed"]) == (0, None)
@@ -132,7 +149,10 @@ def test_a_domain_is_declared_as_json(cli):
     pd.DataFrame({"smokes": ["YES", "NO"] * 200}).to_csv("real.csv", index=False)
     flags = ["--set", 'domain={"smokes": {"levels": ["YES", "NO"]}}', "--set", "delta=1e-6"]
     done = cli("synthesize", "real.csv", "--method", "AIM", "--rows", 50, *flags)
-    assert done.err == "Wrote 1 AIM release of 50 rows to releases, with a secret seed.\n"
+    assert done.err.splitlines() == [
+        "Wrote 1 AIM release of 50 rows to releases, with a secret seed.",
+        "AIM gives differential privacy for a row.",
+    ]
     assert set(pd.read_csv("releases/release-001.csv").smokes) == {"YES", "NO"}
 
 
@@ -153,7 +173,7 @@ def test_two_writers_cannot_share_a_folder(table):
         with pytest.raises(InputError, match="Another process"):
             synthesize(table).write("out")
 
-    assert len(synthesize(table, Scripted(during=intrude), m=2).write("out")) == 2
+    assert len(synthesize(table, Scripted(during=intrude), m=2, protection=False).write("out")) == 2
 
 
 def test_running_out_of_memory_is_explained_and_leaves_only_whole_releases(table):
@@ -161,7 +181,7 @@ def test_running_out_of_memory_is_explained_and_leaves_only_whole_releases(table
         raise MemoryError
 
     with pytest.raises(InputError, match="not enough memory for a release of 120 rows"):
-        synthesize(table, Scripted(during=exhaust), m=3).write("out")
+        synthesize(table, Scripted(during=exhaust), m=3, protection=False).write("out")
     assert list(contents("out")) == ["release-001.csv"]
 
 
@@ -170,7 +190,7 @@ def test_an_interrupted_run_leaves_only_whole_releases(table):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        synthesize(table, Scripted(during=interrupt), m=3).write("out")
+        synthesize(table, Scripted(during=interrupt), m=3, protection=False).write("out")
     assert contents("out") == {"release-001.csv": Path(table).read_bytes()}
 
 
@@ -187,11 +207,17 @@ def test_an_interrupted_run_leaves_only_whole_releases(table):
         (["--set", "min_leaf"], "NAME=VALUE"),
         (["--set", "epsilon=2"], "Unknown CART setting 'epsilon'"),
         (["--set", "m=2"], "Unknown CART setting 'm'"),
-        (["--set", "min_leaf=2", "min_leaf=3"], "twice"),
+        (["--set", "min_leaf=2", "--set", "min_leaf=3"], "twice"),
         (["--set", "order=[x, y]"], "must be JSON"),
         (["--set", "order=opposite", "--order", "x"], "Keep one"),
         (["--order", "x,z"], "'z'"),
         (["--target", "z"], "'z'"),
+        (["--person", "z"], "'z'"),
+        (["--public", "z"], "'z'"),
+        (["--drop", "z"], "'z'"),
+        (["--drop", "y", "--target", "y"], "is the target"),
+        (["--public", "y", "--no-protection"], "--no-protection"),
+        (["--domain", "d.json"], "Unknown CART setting 'domain'"),
     ],
 )
 def test_bad_flags_get_one_line_and_write_nothing(cli, table, flags, message):
@@ -230,7 +256,7 @@ def test_variants_are_measured_under_their_codes_and_ranked_in_a_users_suite(cli
     ("flags", "message"),
     [
         (["--synthesizer", "DV"], "--order"),
-        (["--synthesizer", "CART", "DV", "--order", "x,z"], "DV's settings 'z'"),
+        (["--synthesizer", "CART", "--synthesizer", "DV", "--order", "x,z"], "DV's settings 'z'"),
         (["--synthesizer", "CART", "--order", "x"], "--order is for a code with V"),
         (["--predictors", "x=y"], "--predictors is for a code with Se"),
     ],

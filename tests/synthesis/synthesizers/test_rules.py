@@ -47,12 +47,14 @@ def test_what_depends_on_the_length_of_a_stay_still_does():
     with pytest.warns(UserWarning, match="read as dates"):
         release = synthesize(real[["due", "cost", "end", "start"]], seed=0)[0]
     assert release.cost.corr((release.end - release.start).dt.days) > 0.95
-    assert ((pd.to_datetime(release.due, format="%Y%m%d") - release.end).dt.days == 30).all()
+    assert (
+        (pd.to_datetime(release.due.astype(str), format="%Y%m%d") - release.end).dt.days == 30
+    ).all()
 
 
 def test_an_end_that_does_not_follow_its_start_closely_keeps_its_own_values():
     real = stays().fillna(pd.Timestamp("2199-12-31"))
-    assert synthesize(real, seed=0)[0].end.isin(real.end).all()
+    assert synthesize(real, seed=0, protection=False)[0].end.isin(real.end).all()
 
 
 @pytest.mark.parametrize("method", ["CART", "PT", "BayesianNetwork", "Independent"])
@@ -60,8 +62,10 @@ def test_a_rule_between_numbers_is_kept_and_little_else_changes(method):
     real = stays()
     for name in ("start", "end"):
         real[name] = (real[name] - pd.Timestamp("2021-01-01")).dt.days
-    kept = synthesize(real, method, seed=0)[0]
-    plain = synthesize(real, method, seed=0, skip_rules="all")[0]
+    protected = synthesize(real, method, seed=0)[0]
+    assert not (protected.start > protected.end).any()
+    kept = synthesize(real, method, seed=0, protection=False)[0]
+    plain = synthesize(real, method, seed=0, skip_rules="all", protection=False)[0]
     broken = plain.start > plain.end
     assert broken.mean() > 0.1
     assert not (kept.start > kept.end).any()
@@ -73,12 +77,13 @@ def test_a_rule_between_numbers_is_kept_and_little_else_changes(method):
     assert (kept.start == kept.end)[broken].mean() < 0.05
 
 
-def test_keeping_a_rule_leaves_the_dates_as_they_are_spread():
+@pytest.mark.parametrize(("protection", "days"), [(False, 15), (True, 25)])
+def test_keeping_a_rule_leaves_the_dates_as_they_are_spread(protection, days):
     real = stays()
-    release = synthesize(real, seed=0, rows=4000)[0]
+    release = synthesize(real, seed=0, rows=4000, protection=protection)[0]
     for name in ("start", "end"):
         quartiles = (frame[name].quantile([0.25, 0.5, 0.75]) for frame in (real, release))
-        assert np.subtract(*quartiles).abs().max() < pd.Timedelta(days=15)
+        assert np.subtract(*quartiles).abs().max() < pd.Timedelta(days=days)
 
 
 def test_a_release_of_one_row_is_repaired_and_repeats():
@@ -170,10 +175,12 @@ def test_any_rows_are_put_in_order_by_any_rules_that_can_be_kept(rows, typed):
 @pytest.mark.parametrize("method", ["AIM", "DPCART"])
 def test_a_private_method_keeps_only_a_declared_rule(method):
     with pytest.warns(UserWarning, match=f"obeys start <= end, but {method} may not learn"):
-        undeclared = synthesize(stays(), method, rows=500, seed=0)
+        undeclared = synthesize(stays(), method, protection=False, rows=500, seed=0)
     assert undeclared.rules == ()
     assert (undeclared[0].start > undeclared[0].end).any()
-    declared = synthesize(stays(), method, rows=500, seed=0, rules=["start <= end"])
+    declared = synthesize(
+        stays(), method, protection=False, rows=500, seed=0, rules=["start <= end"]
+    )
     assert not (declared[0].start > declared[0].end).any()
 
 
@@ -200,6 +207,7 @@ def test_a_rule_that_the_domain_rules_out_is_explained():
         "start": {"first": "2023-01-01", "last": "2023-12-31"},
         "end": {"first": "2021-01-01", "last": "2021-12-31"},
     }
+    domain["ward"] = {"levels": ["east", "west"]}
     releases = synthesize(stays(), "DPCART", rows=50, rules="start <= end", domain=domain)
     with pytest.raises(InputError, match="start <= end cannot be kept"):
         releases[0]
@@ -232,7 +240,7 @@ def test_the_command_says_which_rules_it_kept_and_can_switch_one_off(cli):
         (["--rule", "start <= ward"], "compares dates with categorical values"),
         (["--rule", "start <= start"], "with itself"),
         (["--rule", "start <= end <= ward"], "Give each pair alone"),
-        (["--rule", "start <= end", "end <= start"], "in a circle"),
+        (["--rule", "start <= end", "--rule", "end <= start"], "in a circle"),
     ],
 )
 def test_a_bad_rule_gets_one_line_and_nothing_is_written(cli, flags, message):

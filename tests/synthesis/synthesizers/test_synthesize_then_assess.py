@@ -25,14 +25,11 @@ def visits():
     return frame
 
 
-def test_a_column_that_may_identify_is_pointed_out_and_can_be_replaced(cli, visits):
-    first = cli("synthesize", "visits.csv", "--out", "first")
-    assert "real values of 'ssn'" in first.err
-    assert "--kind patient_id=categorical" in first.err
-    assert "identifiers 'record', 'patient_id'." in first.err
-
-    named = ("--identifier", "patient_id", "ssn")
-    assert "Warning" not in cli("synthesize", "visits.csv", *named).err
+def test_named_identifiers_are_replaced_even_without_protection(cli, visits):
+    named = ("--identifier", "patient_id", "--identifier", "ssn")
+    done = cli("synthesize", "visits.csv", "--no-protection", *named)
+    assert "not protected" in done.err
+    assert done.err.count("replaced by stand-ins") == 3
     release = pd.read_csv("releases/release-001.csv")
     assert not any(release[name].isin(visits[name]).any() for name in visits.columns[:3])
     assessed = cli("assess", "visits.csv", "releases", *named, "--json").json
@@ -69,7 +66,9 @@ def test_releases_of_a_messy_export_are_read_back_with_the_same_flags(cli):
     export("held.csv", 100, seed=1)
     flags = ["--header-row", 3, "--separator", ";", "--decimal", ",", "--encoding", "cp1252"]
     flags += ["--date-order", "day-first", "--missing", "k.A.", "--not-missing", "NA"]
-    assert cli("synthesize", "real.csv", "--method", "Identity", *flags).code == 0
+    assert (
+        cli("synthesize", "real.csv", "--method", "Identity", "--no-protection", *flags).code == 0
+    )
     real, release = (
         pd.read_csv(path, sep=";", encoding="cp1252", skiprows=2, dtype=str, keep_default_na=False)
         for path in ("real.csv", "releases/release-001.csv")
@@ -124,7 +123,7 @@ def test_a_dataframe_is_read_with_the_real_tables_options():
 )
 def test_awkward_labels_are_read_back_as_themselves(labels):
     real = pd.DataFrame({"the label": labels[:1] * 19 + labels[1:]})
-    files = api.synthesize(real, "Identity").write("releases")
+    files = api.synthesize(real, "Identity", protection=False).write("releases")
     assessed = api.assess(real, files, skip="pmse").findings
     assert (assessed.release_rows, assessed.divergence.kl) == (20, 0)
 
@@ -169,4 +168,4 @@ def test_a_users_synthesizer_must_give_what_was_asked_for(visits, spoil, message
             return spoil(self.rows)
 
     with pytest.raises(api.InputError, match=message):
-        api.synthesize(visits[["age", "smoker"]], Careless())[0]
+        api.synthesize(visits[["age", "smoker"]], Careless(), protection=False)[0]

@@ -22,6 +22,8 @@ Codes = NDArray[np.intp]
 
 MIN_PEOPLE = 5
 """A value that fewer people hold is rare."""
+MIN_TABLE_PEOPLE = 2 * MIN_PEOPLE
+"""The fewest people in a table: its five highest and the five lowest must be different people."""
 POOLED = "Other"
 """The level into which a protected release pools the rare ones."""
 NO_KEY = "none"

@@ -23,12 +23,16 @@ from pydantic import NonNegativeInt, PositiveInt
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.files.resources import write_atomically
+from synthony_eval.reports.parts import Facts, Note, Report, Section, Sentence
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.synthesis.protection.people import People, find_people
+from synthony_eval.synthesis.protection.protection import Protection, retyped
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
 from synthony_eval.synthesis.synthesizers.methods import create_synthesizer
+from synthony_eval.synthesis.synthesizers.private.domain_template import declared_domain
 from synthony_eval.synthesis.synthesizers.private.private_synthesizer import PrivateSynthesizer
 from synthony_eval.synthesis.synthesizers.rules import Rule, choose_rules, keep_rules, with_spans
 from synthony_eval.synthesis.tables.file_form import file_content
-from synthony_eval.synthesis.tables.kinds import possible_identifiers
 from synthony_eval.synthesis.tables.load import Source, load_table
 from synthony_eval.synthesis.tables.read.options import listed
 from synthony_eval.synthesis.tables.table import Table
@@ -42,10 +46,10 @@ _FEWER_ROWS = "Ask for fewer with --rows, and for several releases with -m."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Releases(Sequence[pd.DataFrame]):
+class Releases(Reportable, Sequence[pd.DataFrame]):
     """A sequence of releases, each drawn when it is asked for and not kept in memory.
 
-    `releases[i]` is always the same, whatever else has been drawn and however many there are.
+    `releases[i]` is always the same, whatever else has been drawn.
     """
 
     table: Table
@@ -55,6 +59,10 @@ class Releases(Sequence[pd.DataFrame]):
     """The seed that repeats them, or None if it is secret."""
     rules: tuple[Rule, ...]
     """The rules of order that every release keeps."""
+    protected: bool
+    """Whether they are protected, by `protection` or by a private method's guarantee."""
+    protection: Protection | None
+    dropped: tuple[str, ...]
     _entropy: int
     _numbers: range
 
@@ -76,6 +84,35 @@ class Releases(Sequence[pd.DataFrame]):
         if isinstance(index, slice):
             return replace(self, _numbers=self._numbers[index])
         return self._draw(self._numbers[index])
+
+    @property
+    def actions(self) -> dict[str, str]:
+        """What was done to each column to protect people, in words."""
+        replaced = dict.fromkeys(self.table.columns("identifier"), "replaced by stand-ins")
+        actions = self.protection.actions if self.protection else replaced
+        return {**actions, **dict.fromkeys(self.dropped, "dropped")}
+
+    def report(self) -> Report:
+        """Return how the releases are protected, and the rules that they keep."""
+        parts: list[Sentence | Section | Note] = []
+        if self.protection:
+            parts.append(Sentence(self.protection.summary()))
+        elif self.protected:
+            parts.append(Sentence(f"{self.synthesizer.name} gives differential privacy for a row."))
+        else:
+            warning = "These releases are not protected, and can hold real people's values."
+            parts.append(Sentence(warning, "caution", lead="Warning:"))
+        parts.append(Section("", [Facts({str(name): did for name, did in self.actions.items()})]))
+        if self.rules:
+            inferred = not all(rule.declared for rule in self.rules)
+            advice = " To drop a rule that the real rows only happen to obey, use --skip-rule."
+            parts.append(Sentence(f"Every row keeps {listed(self.rules)}.{advice * inferred}"))
+        if self.synthesizer.settings.get("proper"):
+            parts.append(Sentence("The synthesis was proper: assess these releases with --proper."))
+        if self.protection:
+            advice = "Check the releases with `assess`. --public COL leaves a column unchanged."
+            parts.append(Note(f"This lowers the risk to people, and is no guarantee. {advice}"))
+        return Report(parts, title=f"Releases of {self.table.name}")
 
     def write(self, folder: str | Path, file_type: Literal["csv", "same"] = "csv") -> list[Path]:
         """Write each release as the table's own file was written, and return the paths.
@@ -108,6 +145,9 @@ class Releases(Sequence[pd.DataFrame]):
 
     def _draw(self, number: int) -> pd.DataFrame:
         stream = np.random.SeedSequence(self._entropy, spawn_key=(number,))
+        if self.protection:
+            rng = np.random.default_rng(stream)
+            return self.protection.release(self.synthesizer, self._repaired, self.rows, rng)
         seed, spare_seed = map(int, stream.generate_state(2, np.uint64))
         release = self.synthesizer.sample(self.rows, seed=seed)
         if not any(rule.broken(release).any() for rule in self.rules):
@@ -116,6 +156,9 @@ class Releases(Sequence[pd.DataFrame]):
             spare = self.synthesizer.sample(_MIN_DRAWN - self.rows, seed=spare_seed)
             release = pd.concat([release, spare], ignore_index=True)
         return keep_rules(self.rules, release, self.rows)
+
+    def _repaired(self, drawn: pd.DataFrame) -> pd.DataFrame:
+        return keep_rules(self.rules, drawn, len(drawn))
 
 
 def synthesize(
@@ -130,10 +173,17 @@ def synthesize(
     data_dir: str | Path | None = None,
     rules: str | Iterable[str] = (),
     skip_rules: str | Iterable[str] = (),
-    protection: bool = False,
+    person: str | None = None,
+    public: str | Iterable[str] = (),
+    drop: str | Iterable[str] = (),
+    protection: bool = True,
     **settings: Any,
 ) -> Releases:
     """Fit a synthesizer to a table once, and return a sequence of releases.
+
+    Releases are protected: identifiers get stand-ins, rare levels are pooled, extremes averaged,
+    rare values moved and near copies thinned, counting people and not rows. That is no guarantee.
+    AIM and DPCART give one instead, and need every column declared in their `domain`.
 
     Releases keep each rule of order, such as `start <= end`, that every real row obeys. A
     differentially private method keeps only those that are declared in `rules`.
@@ -149,11 +199,17 @@ def synthesize(
         data_dir: The folder that holds the catalogue's tables.
         rules: Rules of order between two columns to keep, each written as `"start <= end"`.
         skip_rules: Rules not to keep although the real rows obey them, or `"all"`.
+        person: The column that says who each row is about, or `"none"` if no person has two
+            rows. By default it is inferred.
+        public: Columns whose values are public knowledge, which protection leaves unchanged.
+        drop: Columns to leave out.
+        protection: False gives the method's raw rows, which can hold real people's values.
         **settings: The settings of a method that is given by name.
 
     Raises:
-        InputError: The table cannot be read, an argument or setting is invalid, or a release
-            would not fit in memory.
+        InputError: The table cannot be read, an argument or setting is invalid, a release
+            would not fit in memory, people seem to repeat and no key is clear, or a private
+            method's domain lacks a column.
     """
     m = validate(m, PositiveInt, "m, the number of releases")
     rows = None if rows is None else validate(rows, PositiveInt, "rows")
@@ -162,22 +218,35 @@ def synthesize(
     real = load_table(table, target=target, identifiers=identifiers, data_dir=data_dir)
     if rows is not None:
         _check_size(rows, len(real.frame.columns))
-    kept = _rules_to_keep(real, synthesizer, rules, skip_rules)
-    if names := possible_identifiers(real):
-        warnings.warn(
-            f"Releases may hold real values of {', '.join(map(repr, names))}. If such a column "
-            "points at a person, name it with --identifier.",
-            stacklevel=2,
+    public, drop = ([names] if isinstance(names, str) else list(names) for names in (public, drop))
+    if not protection and (person is not None or public):
+        raise InputError(
+            "--person and --public guide protection. Leave out them or --no-protection."
         )
+    # A key that is dropped still tells whose each row is.
+    people = find_people(real, person, public) if protection else None
+    real = _without(retyped(real, people, public) if people else real, drop)
+    kept = _rules_to_keep(real, synthesizer, rules, skip_rules)
     entropy = secrets.randbits(32) if seed is None else seed
+    size, protector = rows or len(real.frame), None
     if isinstance(synthesizer, PrivateSynthesizer):
+        if people:
+            synthesizer.domain = declared_domain(synthesizer, real)
         # Given None it draws a secret of its own, of which the releases' seeds tell nothing.
         synthesizer.fit(with_spans(real, kept, read_rows=False), seed=seed)
-        _warn_of_leaks(synthesizer.name, seed, rows)
+        _warn_of_leaks(synthesizer.name, seed, rows, people)
+    elif people:
+        people.check_key()
+        spanned = with_spans(real, kept, read_rows=True)
+        protector = Protection(spanned, people, public, np.random.default_rng([entropy, 2]))
+        protector.fit(synthesizer, m * size, entropy)
+        seed = entropy
     else:
         synthesizer.fit(with_spans(real, kept, read_rows=True), seed=entropy)
         seed = entropy
-    return Releases(real, synthesizer, rows or len(real.frame), seed, kept, entropy, range(m))
+    return Releases(
+        real, synthesizer, size, seed, kept, protection, protector, tuple(drop), entropy, range(m)
+    )
 
 
 def check_folder(folder: Path) -> None:
@@ -209,6 +278,18 @@ def _unfitted(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesize
         raise InputError(f"Give {', '.join(settings)} to {method.name} when you create it.")
     # Releases are drawn later, when the caller may have fitted the instance to another table.
     return copy(method)
+
+
+def _without(table: Table, dropped: Sequence[str]) -> Table:
+    for name in dropped:
+        if name not in table.kinds:
+            raise unknown_name(f"column of {table.name}", str(name), map(str, table.kinds))
+        if name == table.target:
+            raise InputError(f"{name!r} is the target, so it cannot be dropped.")
+    kinds = {name: kind for name, kind in table.kinds.items() if name not in dropped}
+    if not kinds:
+        raise InputError(f"--drop names every column of {table.name}. Keep at least one.")
+    return replace(table, frame=table.frame.drop(columns=list(dropped)), kinds=kinds)
 
 
 def _rules_to_keep(
@@ -247,7 +328,7 @@ def _check_size(rows: int, columns: int) -> None:
         )
 
 
-def _warn_of_leaks(name: str, seed: int | None, rows: int | None) -> None:
+def _warn_of_leaks(name: str, seed: int | None, rows: int | None, people: People | None) -> None:
     """Warn of arguments that undermine a private method's guarantee."""
     if seed is not None:
         message = f"Whoever knows or guesses the seed can take {name}'s noise away."
@@ -255,6 +336,12 @@ def _warn_of_leaks(name: str, seed: int | None, rows: int | None) -> None:
     if rows is None:
         message = f"A release as long as the table gives away its size, which {name} protects."
         warnings.warn(f"{message} Set `rows` to a round number.", stacklevel=3)
+    if people and people.count < len(people.codes):
+        warnings.warn(
+            f"{name}'s guarantee covers one row, and by {people.key!r} a person has up to "
+            f"{np.bincount(people.codes).max()}. Divide epsilon by that, or keep one row a person.",
+            stacklevel=3,
+        )
 
 
 @contextmanager

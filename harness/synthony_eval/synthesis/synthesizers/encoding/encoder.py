@@ -170,6 +170,7 @@ class Spans:
             if isinstance(domain := domains[end], DateDomain)
             and isinstance(codec := codec_for(frame[end], domain), DateCodec)
         ]
+        self.ends = [end for end, *_ in self._spans]
 
     def with_lengths(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the rows with each end as the number of its steps since the start."""

@@ -85,15 +85,19 @@ class _Tree:
             if predictor.categorical and len(predictor.values) > 2
         }
         grow = DecisionTreeClassifier if classify else DecisionTreeRegressor
+        # Each person's rows weigh 1 together, so a leaf that weighs `min_leaf` has as many people.
+        weights = None if task.people is None else 1 / np.bincount(task.people)[task.people]
+        leaf_share = 0 if weights is None else min_leaf / weights.sum()
         # rpart, given only the size of a leaf, splits a node of at least three times as many rows.
         model = grow(
             min_samples_leaf=min_leaf,
-            min_samples_split=3 * min_leaf,
+            min_samples_split=3 * min_leaf if leaf_share <= 0.5 else len(inputs) + 1,
+            min_weight_fraction_leaf=min(leaf_share, 0.5),
             random_state=rng.integers(2**31),
         )
         # scikit-learn suspects a mistake when there are many classes for the rows.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            self._tree = model.fit(self._ordered(inputs), outcome).tree_
+            self._tree = model.fit(self._ordered(inputs), outcome, weights).tree_
         self._donors = Donors(self._leaves(inputs))
 
     def draw(self, inputs: Indices, rng: np.random.Generator) -> Indices:

@@ -88,10 +88,13 @@ class ColumnTask:
     variable: ModelledColumn
     response: Indices
     """The rank of `variable` in each row. Rows in which a number is missing are left out."""
+    people: Indices | None = None
+    """Each row's person, if a model is to count people and not rows."""
 
     def take(self, rows: Indices) -> Self:
         """Return the task with only these rows, which may repeat."""
-        return replace(self, inputs=self.inputs[rows], response=self.response[rows])
+        people = None if self.people is None else self.people[rows]
+        return replace(self, inputs=self.inputs[rows], response=self.response[rows], people=people)
 
 
 class ColumnModel(Protocol):
@@ -121,6 +124,8 @@ class SequentialSynthesizer(EncodedSynthesizer):
     """
     proper: bool = field(default=False, metadata=ADDED_LATER)
     """Whether each call of `sample` draws the models' parameters afresh."""
+    people: Indices | None = field(default=None, init=False, repr=False)
+    """Each row's person in the table to be fitted, which a protected release sets."""
 
     def check_columns(self, table: Table) -> None:
         """Raise if `order` or `predictors` names a column that the table lacks."""
@@ -150,7 +155,9 @@ class SequentialSynthesizer(EncodedSynthesizer):
         for column in visit_order(self.order, features):
             if column not in earlier:
                 predictors = [place for place in earlier if allowed[column, place]]
-                step = _ColumnStep(self._ranks, features, column, predictors, self._model, rng)
+                step = _ColumnStep(
+                    self._ranks, features, column, predictors, self._model, self.people, rng
+                )
                 self._steps.append(step)
                 earlier.append(column)
 
@@ -171,6 +178,7 @@ class _ColumnStep:
         column: int,
         predictors: list[int],
         learn: Callable[[ColumnTask, np.random.Generator], ColumnModel],
+        people: Indices | None,
         rng: np.random.Generator,
     ) -> None:
         self._column, self._predictors = column, predictors
@@ -181,11 +189,14 @@ class _ColumnStep:
         )
         inputs, response = ranks.real[:, predictors], ranks.real[:, column]
         present = ~np.isnan(variable.values)[response]
+        task = ColumnTask(given, inputs, variable, response, people)
         self._is_present = None
         if not present.all():
             flag = ModelledColumn(np.arange(2.0), categorical=True)
-            self._is_present = learn(ColumnTask(given, inputs, flag, present.astype(int)), rng)
-        self._value = learn(ColumnTask(given, inputs[present], variable, response[present]), rng)
+            self._is_present = learn(
+                replace(task, variable=flag, response=present.astype(int)), rng
+            )
+        self._value = learn(task.take(np.flatnonzero(present)), rng)
 
     def fill(self, drawn: Indices, rng: np.random.Generator) -> None:
         inputs = drawn[:, self._predictors]

@@ -1,0 +1,166 @@
+"""The step around a synthesizer: what it may learn, and which of its rows are released."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from synthony_eval.errors import InputError
+from synthony_eval.synthesis.protection.columns import OrderedColumn, pool_rare_levels, stand_ins
+from synthony_eval.synthesis.protection.nearness import Neighbours
+from synthony_eval.synthesis.protection.people import MIN_TABLE_PEOPLE, NO_KEY, People
+from synthony_eval.synthesis.protection.thinning import Bands, thinned
+from synthony_eval.synthesis.synthesizers.base import Synthesizer
+from synthony_eval.synthesis.synthesizers.encoding.domains import (
+    DateDomain,
+    NumberDomain,
+    read_domain,
+)
+from synthony_eval.synthesis.synthesizers.encoding.encoder import (
+    LevelCodec,
+    Spans,
+    codec_for,
+)
+from synthony_eval.synthesis.synthesizers.sequential.cart import CART
+from synthony_eval.synthesis.tables.profiles import Kind
+from synthony_eval.synthesis.tables.table import Table
+
+_LEAF_PEOPLE = 20
+
+
+class Protection:
+    """Protects the people of one table, in the releases of one synthesizer.
+
+    Attributes:
+        people: Who the rows are about.
+        actions: What is done to each column, in words.
+        leaf_people: The fewest people in a leaf, if the synthesizer is CART.
+    """
+
+    def __init__(
+        self, table: Table, people: People, public: Collection[str], rng: np.random.Generator
+    ) -> None:
+        """Treat the real columns. `table` is as `retyped` returns it, with its spans.
+
+        Raises:
+            InputError: The table has too few people.
+        """
+        if people.count < MIN_TABLE_PEOPLE:
+            raise InputError(
+                f"{table.name} has only {people.count} people, and protection needs "
+                f"{MIN_TABLE_PEOPLE}. If the rows are not about people, give --no-protection."
+            )
+        self.people, self._real = people, table.frame
+        self.leaf_people: int | None = None
+        self._personal = table.columns("identifier")
+        self._ordered: dict[str, OrderedColumn] = {}
+        self.actions = dict.fromkeys(table.frame.columns, "public, so unchanged")
+        self.actions |= dict.fromkeys(self._personal, "replaced by stand-ins")
+        starts = {end: start for end, start in table.spans.items() if end not in public}
+        ends = {end: read_domain(table.frame[end], "date") for end in starts}
+        self._spans = Spans(table.frame, starts, ends)
+        # The time between two close dates is treated in place of the later date, and so is kept.
+        frame = self._spans.with_lengths(table.frame)
+        private = [name for name in frame if name not in (*public, *self._personal)]
+        for name in private:
+            kind = "numeric" if name in self._spans.ends else table.kinds[name]
+            frame[name] = self._treat(frame[name], kind, self._ordered, rng)
+        frame = self._spans.with_ends(frame)
+        self._ends: dict[str, OrderedColumn] = {}
+        for name in (end for end in self._spans.ends if end in private):
+            frame[name] = self._treat(frame[name], "date", self._ends, rng)
+        # The synthesizer sees every column, but no personal value.
+        constants = dict.fromkeys(self._personal, 0)
+        for name, constant in constants.items():
+            frame[name] = constant
+        kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(constants, "categorical")}
+        self._treated = replace(table, frame=frame, kinds=kinds)
+        modelled = [name for name in frame if name not in self._personal]
+        # A person's own columns could give them away in a row whose other values are far off.
+        owned = [name for name in modelled if name in (*people.owned, people.key)]
+        self._views = [
+            Bands(Neighbours(self._treated, people.codes, view))
+            for view in dict.fromkeys([tuple(modelled), tuple(owned)])
+            if len(view) > 1 and set(view) - set(public)
+        ]
+
+    def fit(self, synthesizer: Synthesizer, total_rows: int, seed: int) -> None:
+        """Fit the synthesizer to the treated rows, for releases of `total_rows` in all."""
+        if isinstance(synthesizer, CART):
+            # Many rows show each leaf's real values more clearly, so the leaves grow with them.
+            multiple = max(total_rows / len(self._real), 1)
+            least = max(synthesizer.min_leaf, round(_LEAF_PEOPLE * math.sqrt(multiple)))
+            synthesizer.min_leaf = self.leaf_people = min(least, self.people.count)
+            synthesizer.people = self.people.codes if self.people.key is not None else None
+        synthesizer.fit(self._treated, seed=seed)
+
+    def release(
+        self,
+        synthesizer: Synthesizer,
+        repair: Callable[[pd.DataFrame], pd.DataFrame],
+        rows: int,
+        rng: np.random.Generator,
+    ) -> pd.DataFrame:
+        """Return one protected release. `repair` makes drawn rows obey the rules of order."""
+
+        def draw(count: int, mixed: float) -> pd.DataFrame:
+            drawn = synthesizer.sample(count, seed=int(rng.integers(2**63)))
+            drawn = self._spans.with_lengths(drawn.reset_index(drop=True))
+            for name in self._real if mixed else ():
+                donors = np.where(rng.random(count) < mixed, rng.permutation(count), drawn.index)
+                drawn[name] = drawn[name].iloc[donors].set_axis(drawn.index)
+            for name, column in self._ordered.items():
+                drawn[name] = column.move_rare(drawn[name], rng)
+            drawn = self._spans.with_ends(drawn)
+            for name, column in self._ends.items():
+                drawn[name] = column.clip(drawn[name])
+            return repair(drawn)
+
+        release = thinned(draw, self._views, rows, rng)
+        for name in self._personal:
+            release[name] = stand_ins(self._real[name], rows)
+        return release
+
+    def summary(self) -> str:
+        """Return who was protected, and the steps that concern whole rows."""
+        count, key = self.people.count, self.people.key
+        who = f"Each of the {count:,} rows counts as one person."
+        if key is not None:
+            who = (
+                f"The {len(self._real):,} rows are about {count:,} people, by the column {key!r}. "
+                f"If that is wrong, give --person COL or --person {NO_KEY}."
+            )
+        thinning = " Rows near a real person are thinned to the share that chance gives."
+        leaves = f" Each leaf holds at least {self.leaf_people} people." if self.leaf_people else ""
+        return who + thinning * bool(self._views) + leaves
+
+    def _treat(
+        self,
+        column: pd.Series,
+        kind: Kind,
+        ordered: dict[str, OrderedColumn],
+        rng: np.random.Generator,
+    ) -> pd.Series:
+        """Return the column as the synthesizer may see it, and add it to `ordered` if it is so."""
+        name: str = column.name  # type: ignore[assignment]
+        domain = None if kind == "categorical" else read_domain(column, kind)
+        if isinstance(domain, NumberDomain | DateDomain):
+            codec = codec_for(column, domain.model_copy(update={"missing": True}))
+            assert not isinstance(codec, LevelCodec)
+            ordered[name] = OrderedColumn(column, codec, self.people.codes)
+            column, action = ordered[name].treated, ordered[name].action
+        else:
+            column, action = pool_rare_levels(column, self.people.codes, rng)
+        self.actions[name] = action or "nothing rare to change"
+        return column
+
+
+def retyped(table: Table, people: People, public: Sequence[str]) -> Table:
+    """Return the table with its personal columns as identifiers, and its public ones as none."""
+    kinds: dict[str, Kind] = {
+        name: "categorical" if kind == "identifier" and name in public else kind
+        for name, kind in table.kinds.items()
+    }
+    return replace(table, kinds=kinds | {n: "identifier" for n in people.personal if n in kinds})
