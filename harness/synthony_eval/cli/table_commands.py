@@ -14,7 +14,6 @@ import synthony_eval as api
 from synthony_eval.cli import flags
 from synthony_eval.cli.output import (
     Json,
-    out,
     print_json,
     print_result,
     report,
@@ -70,14 +69,10 @@ def profile(
     reading: ReadingFlags,
 ) -> None:
     """Show what makes a table hard to synthesize."""
-    from synthony_eval.synthesis.tables.profile_terminal import show_profile
+    from synthony_eval.synthesis.tables.profile_report import ProfileReport
 
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
-    result = api.profile(loaded)
-    if json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        out.print(show_profile(result))
+    print_result(ProfileReport(api.profile(loaded)), json)
 
 
 class _RecommendCommand(flags.ModelCommand):

@@ -36,6 +36,7 @@ from synthony_eval.recommendation.forecasts import (
 )
 from synthony_eval.recommendation.recommendation import Recommendation, SimilarTable
 from synthony_eval.reports.console import show_log
+from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import (
     DEFAULT_LLM_AGENT,
     DEFAULT_SUITE,
@@ -43,7 +44,6 @@ from synthony_eval.runs.experiment import (
     check_model_options,
     configure,
 )
-from synthony_eval.runs.run import wait_for
 from synthony_eval.synthesis.oracle.cell_jobs import plan_trials
 from synthony_eval.synthesis.oracle.cells import Size
 from synthony_eval.synthesis.oracle.holdout import HELD_OUT_SHARE, cut

@@ -19,8 +19,8 @@ from synthony_eval.reports.parts import (
     Verbatim,
 )
 from synthony_eval.reports.reportable import Reportable
-from synthony_eval.synthesis.tables.profile_terminal import causes
 from synthony_eval.synthesis.tables.profiles import Dimension, Profile, Stress
+from synthony_eval.synthesis.tables.read.options import listed
 
 _CAUSES_SHOWN = 3
 _LIKELY_SHOWN = 3
@@ -168,5 +168,5 @@ def _facts(result: Recommendation) -> dict[str, str]:
 
 
 def _stress(dimension: Dimension, stress: Stress) -> str:
-    columns = causes(stress, _CAUSES_SHOWN)
+    columns = listed(stress.columns, _CAUSES_SHOWN)
     return _MEANINGS[dimension].format(stress.value) + (f", in {columns}" if columns else "")

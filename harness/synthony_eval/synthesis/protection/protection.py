@@ -80,8 +80,12 @@ class Protection:
         modelled = [name for name in frame if name not in self._personal]
         # A person's own columns could give them away in a row whose other values are far off.
         owned = [name for name in modelled if name in (*people.owned, people.key)]
+        # Averaged extremes would make real people look nearer to each other than they are.
+        unaveraged = frame.copy(deep=False)
+        for name in self._ordered:
+            unaveraged[name] = table.frame[name]
         self._views = [
-            Bands(Neighbours(self._treated, people.codes, view))
+            Bands(Neighbours(replace(table, frame=unaveraged), people.codes, view))
             for view in dict.fromkeys([tuple(modelled), tuple(owned)])
             if len(view) > 1 and set(view) - set(public)
         ]
