@@ -1,8 +1,10 @@
 import asyncio
 
+import numpy as np
 import pytest
 
 from synthony_eval import Case, Registry, SolvedCase
+from synthony_eval.agents.parzen_search import maximise
 from synthony_eval.agents.synthony import Rules, Synthony, required_levels
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
@@ -98,3 +100,21 @@ def test_fitted_factors_learn_what_each_intent_rewards():
     fitted.fit([solved("privacy", "AIM"), solved("utility", "ARF")])
     assert names(fitted, case("privacy"))[0] == "AIM"
     assert names(fitted, case("utility"))[0] == "ARF"
+
+
+@pytest.mark.parametrize("seed", [0, 42])
+def test_the_search_tries_the_points_that_optuna_tries(seed):
+    optuna = pytest.importorskip("optuna", minversion="5")
+    names, tried = ("zipf", "dp", "skew"), []
+
+    def steps(point):
+        tried.append(list(point))
+        return -int(abs(point[0] - 3) + abs(point[1] - point[2]))
+
+    study = optuna.create_study(
+        direction="maximize", sampler=optuna.samplers.TPESampler(n_startup_trials=30, seed=seed)
+    )
+    study.optimize(lambda trial: steps([trial.suggest_float(n, 0, 10) for n in names]), 70)
+    best = maximise(steps, names, 10, 70, seed)
+    np.testing.assert_allclose(tried[70:], tried[:70], atol=1e-9)
+    np.testing.assert_allclose(best, [study.best_params[name] for name in names], atol=1e-9)

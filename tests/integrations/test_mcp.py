@@ -192,7 +192,7 @@ def test_one_tool_gives_the_neighbours_with_their_distance_and_traits():
 
 
 def test_every_tool_says_that_it_is_harmless_and_nothing_is_fitted_before_it_is_needed(monkeypatch):
-    monkeypatch.setitem(sys.modules, "optuna", None)
+    monkeypatch.setitem(sys.modules, "synthony_eval.agents.parzen_search", None)
 
     async def work(call, client):
         assert not (await call("next_case"))["done"]

@@ -17,8 +17,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from threading import Lock
 
+import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
+from synthony_eval.agents.gaussian_process import Floats
 from synthony_eval.agents.protocol import Answer, Evidence
 from synthony_eval.benchmark.cases import Case, SolvedCase
 from synthony_eval.benchmark.intents import Intent
@@ -35,7 +37,6 @@ _WEIGHT_IF_NOT_REQUIRED = 0.1
 _QUALITY_WEIGHT = 0.3
 
 _LARGEST_FACTOR = 10.0
-_RANDOM_TRIALS = 30
 _ONE_SEARCH_AT_A_TIME = Lock()
 
 _STRICT_DP = 3
@@ -263,9 +264,9 @@ class _Contest:
 # Cached, because the ablations, `hybrid` and `agentic` all fit the same factors.
 @lru_cache(maxsize=256)
 def _search_factors(contests: tuple[_Contest, ...], trials: int, seed: int) -> tuple[float, ...]:
-    """Return the scale factors that pick the most winners, as found by Optuna's TPE."""
-    import numpy as np
-    import optuna
+    """Return the scale factors that pick the most winners, as far as a search finds them."""
+    # Imported here, since it loads scipy.
+    from synthony_eval.agents.parzen_search import maximise
 
     # The axes are contest and candidate, after that of the capability in `matches`.
     matches = np.array([[t.matches for t in case.terms] for case in contests]).transpose(2, 0, 1)
@@ -274,20 +275,8 @@ def _search_factors(contests: tuple[_Contest, ...], trials: int, seed: int) -> t
     bonuses[filtered & ~filtered.all(axis=1, keepdims=True)] = -np.inf
     won = np.array([[t.name == case.winner for t in case.terms] for case in contests])
 
-    def wins(trial: optuna.Trial) -> float:
-        factors = [trial.suggest_float(name, 0, _LARGEST_FACTOR) for name in _CAPABILITIES]
+    def wins(factors: Floats) -> int:
         scores = sum(f * match for f, match in zip(factors, matches, strict=True)) + bonuses
-        hits = int(won[np.arange(len(won)), scores.argmax(axis=1)].sum())
-        if hits == len(contests):
-            trial.study.stop()  # The first of equally good trials is kept, so none can replace it.
-        return hits
+        return int(won[np.arange(len(won)), scores.argmax(axis=1)].sum())
 
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.optimize(wins, n_trials=trials)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
-    return tuple(study.best_params[name] for name in _CAPABILITIES)
+    return tuple(maximise(wins, _CAPABILITIES, _LARGEST_FACTOR, trials, seed).tolist())
