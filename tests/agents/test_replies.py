@@ -442,6 +442,11 @@ def test_names_that_differ_only_in_case_or_by_a_suffix_stay_apart():
     assert read(each(names, "{n}. **{name}**"), sorted(names)).ranking == tuple(names)
 
 
+def test_a_reply_is_told_that_it_leaves_names_out_only_if_it_does():
+    assert "leaves out AutoDiff" in read(STYLES["french"](BEST[:9])).fault
+    assert "leaves out" not in read(STYLES["medals"](BEST)).fault
+
+
 def test_the_fault_names_duplicates_unknown_and_missing_names():
     assert read_names(["CART", "CART", "CTGAN"], ["CART", "ARF", "AIM"]).fault == (
         "The ranking repeats CART; it has unknown names: 'CTGAN'; it leaves out ARF, AIM."

@@ -56,6 +56,10 @@ class CandidateNames:
             mention[0] if mention[0] in self._names else self._names[(mention.lastindex or 1) - 1]
         )
 
+    def all_in(self, text: str) -> bool:
+        """Return whether a text mentions every candidate."""
+        return len(set(map(self.of, self.pattern.finditer(text)))) == len(self._names)
+
     def spelt(self, text: str) -> str:
         """Return the candidate that the whole text names, or else the text."""
         mention = self.pattern.fullmatch(text.strip(" \n*_`\"'.,"))

@@ -144,9 +144,12 @@ def _read_prose(text: str, candidates: Sequence[str]) -> ParsedRanking:
     orders = find_orders(text, candidates)
     if not orders or not orders[-1].is_clear:
         return ParsedRanking(None, reason=reason, fault=_NOT_AS_ASKED)
-    if fault := _fault_in(orders[-1].names, candidates):
-        return ParsedRanking(None, reason=reason, fault=fault)
-    return ParsedRanking(None, reason=reason, fault=_NOT_AS_ASKED, last_order=orders[-1].names)
+    if fault := _fault_in(last := orders[-1].names, candidates):
+        # A list may seem to leave out the items that are laid out otherwise, as with medals.
+        names_all = candidate_names(frozenset(candidates)).all_in(text)
+        is_certain = len(set(last)) < len(last) or not names_all
+        return ParsedRanking(None, reason=reason, fault=fault if is_certain else _NOT_AS_ASKED)
+    return ParsedRanking(None, reason=reason, fault=_NOT_AS_ASKED, last_order=last)
 
 
 def _read_cut_off(text: str, candidates: Sequence[str]) -> ParsedRanking:

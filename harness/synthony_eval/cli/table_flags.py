@@ -8,7 +8,7 @@ The flags that say how a table's file is written come as a group:
         loaded = reading.load(table, target=target, data_dir=data_dir)
 
 The decorator puts the flags in the place of `reading`, in a help panel of their own. While the
-command runs, warnings, such as what the reader decided unasked, are plain lines on stderr.
+command runs, warnings, such as the reader's guesses, are plain lines on stderr.
 """
 
 import inspect

@@ -128,7 +128,8 @@ def _tagged_arguments(
 
     A value is JSON, unless the tool declares it a string, which is written without quotes.
     """
-    declared = next((t.parameters.get("properties", {}) for t in tools if t.name == name), {})
+    schemas = {tool.name: tool.parameters for tool in tools}
+    declared = schemas.get(name, {}).get("properties", {})
     arguments: dict[str, Any] = {}
     while parameter := _PARAMETER.match(text, position):
         key, position = parameter[1], parameter.end()

@@ -100,24 +100,10 @@ def load_table(
         InputError: If the table cannot be found or could be misread. The message names the place
             and the option that settles it.
     """
+    given = {name: value for name, value in locals().items() if name in ReadOptions.model_fields}
     identifier_names = [identifiers] if isinstance(identifiers, str) else identifiers
-    given = {
-        "kinds": dict(kinds or {}) | dict.fromkeys(identifier_names, "identifier"),
-        "separator": separator,
-        "decimal": decimal,
-        "encoding": encoding,
-        "sheet": sheet,
-        "header": header,
-        "header_row": header_row,
-        "missing": missing,
-        "not_missing": not_missing,
-        "date_order": date_order,
-        "merge_labels": merge_labels,
-        "formats": dict(formats or {}),
-        "keep_footer": keep_footer,
-        "max_size": max_size,
-        "max_columns": max_columns,
-    }
+    given["kinds"] = dict(kinds or {}) | dict.fromkeys(identifier_names, "identifier")
+    given["formats"] = dict(formats or {})
     options = validate(given, ReadOptions, "The options for reading")
     if isinstance(source, str) and (entry := _catalogue_entry(source)):
         source = _read_catalogued(source, entry, data_dir)

@@ -278,7 +278,7 @@ def merge_spellings(spellings: Spellings, options: ReadOptions) -> Spellings:
 
 
 def note_variants(spellings: Spellings, notes: Notes) -> None:
-    """Note labels that may be the same. They are not merged unasked: a and A can be two codes."""
+    """Note labels that may be the same. Merging needs a flag, since a and A can be codes."""
     seen: dict[str, str] = {}
     for label in spellings.texts[:_SAMPLE_ROWS].to_pylist():
         if (first := seen.setdefault(loose_key(label), label)) != label:

@@ -102,4 +102,5 @@ def _text(value: object) -> str:
         return number_text(value)
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value)
+    # Fixed-width exports pad their text with zero bytes.
+    return "" if value is None else str(value).rstrip("\0")

@@ -289,4 +289,4 @@ def _check_grouping_and_units(
             f"{spellings.first(units[0] if units else formatted)} was read as a number, "
             f"without its grouping or unit. If it is a label, give {as_labels}."
         )
-        notes.add_for_column(spellings.name, "dressed", text)
+        notes.add_for_column(spellings.name, "formatted", text)

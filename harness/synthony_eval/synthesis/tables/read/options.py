@@ -110,7 +110,7 @@ class ReadingWarning(UserWarning):
 
 
 class Notes:
-    """What the reader decided unasked. It is reported only once the whole table has been read."""
+    """The guesses that the reader made. They are reported only once the whole table has been read."""
 
     def __init__(self, source: str) -> None:
         self.source = source
