@@ -35,7 +35,7 @@ def test_run_prints_a_leaderboard_and_score_agrees_with_it(cli, provider):
     flags = ("--suite", "tiny", "--model", provider.model, "--api-base", provider.url)
     shown = cli("run", *flags)
     assert shown.code == 0
-    assert all(name in shown.out for name in ("zero-shot", "random", "best-fixed", "remeasure"))
+    assert all(name in shown.out for name in ("briefed", "random", "best-fixed", "remeasure"))
 
     for run in cli("run", *flags, "--json").json["runs"]:
         assert {"id", "path", "agent", "model", "complete", "cases", "failed"} <= run.keys()

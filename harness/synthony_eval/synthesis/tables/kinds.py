@@ -114,22 +114,6 @@ def repeated_identifiers(table: Table) -> list[str]:
     return [name for name, ids in sampled.items() if ids.nunique() < share * len(ids)]
 
 
-def possible_identifiers(table: Table) -> list[str]:
-    """Return the columns that are not typed as identifiers, yet may point at a person."""
-
-    def may_identify(column: pd.Series) -> bool:
-        if _NAMED_AS_ID.search(str(column.name)):
-            return True
-        if len(column) < _IDENTIFIER_MIN_ROWS:
-            return False
-        if not is_numeric_dtype(column):
-            return column.nunique() > len(column) / 2
-        return bool(column.is_unique and (column % 1 == 0).all() and column.min() >= _FIRST_SERIAL)
-
-    names = table.columns("categorical", "numeric")
-    return [name for name in names if may_identify(table.frame[name].dropna())]
-
-
 def _with_target(table: Table, target: str) -> Table:
     if target not in table.kinds:
         raise unknown_name(f"column of {table.name}", target, map(str, table.kinds))
