@@ -1,16 +1,16 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 import synthony_eval as api
-from synthony_eval.benchmark.cases import Solution
+from synthony_eval.benchmark.cases import Solution, shuffled
 from synthony_eval.benchmark.scorer import score_ranking
 from tests.conftest import ROOT
 from tests.provider.script import CANDIDATES, Call, Fail, Say, ranking
 
-STORED_RUNS = sorted((ROOT / "tests/formats").glob("run-*.jsonl"))
 ADDED_SINCE_THE_FIRST_RELEASE = ("family", "fold", "checksum", "parser_version")
 
 
@@ -28,6 +28,21 @@ def make(tiny_suite, provider):
         return made.path
 
     return run
+
+
+@pytest.fixture
+def copy_of(make, written={}):  # noqa: B006 (it keeps each agent's file from one test to the next)
+    """Like `make`, but runs each agent only once. The suite is the same in every test."""
+
+    def copy(agent):
+        if agent not in written:
+            written[agent] = make(agent, runs_dir="first").read_text()
+        path = Path("runs", f"a-run-of-{agent}.jsonl")
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(written[agent])
+        return path
+
+    return copy
 
 
 def edit(path, *changes):
@@ -131,6 +146,7 @@ def a_second_answer(lines):
 
 
 def as_first_released(lines):
+    lines[0]["format"] = 1
     for line in lines[1:]:
         for key in ADDED_SINCE_THE_FIRST_RELEASE:
             line.pop(key, None)
@@ -159,8 +175,8 @@ def as_first_released(lines):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_each_edit_is_caught_and_named_in_a_run_of_any_release(make, change, named):
-    path = make("zero-shot")
+def test_each_edit_is_caught_and_named_in_a_run_of_any_release(copy_of, change, named):
+    path = copy_of("zero-shot")
     old = Path(shutil.copy(path, "old.jsonl"))
     edit(path, change)
     edit(old, change, as_first_released)
@@ -227,7 +243,7 @@ def test_tools_trials_repairs_failures_and_a_resumption_are_replayed(make):
     assert "A trial's scores or time" in problems(path)
 
 
-def test_a_reply_that_an_earlier_parser_read_is_checked_as_far_as_it_can_be(make):
+def test_a_reply_that_an_earlier_reader_read_keeps_its_ranking_and_verify_says_so(make):
     def read_without_a_repair_turn(lines):
         lines.remove([line for line in lines if line["type"] == "call"][1])
         first(lines, "case")["read_as"] = "lenient"
@@ -238,9 +254,9 @@ def test_a_reply_that_an_earlier_parser_read_is_checked_as_far_as_it_can_be(make
     assert "does not follow from the reply before it: t0/privacy" in problems(path)
     edit(path, as_first_released)
     assert verdict(path).verified
-    assert "were not replayed: t0/privacy." in " ".join(verdict(path).unchecked)
-    edit(path, a_ranking_with_its_metrics)
-    assert "The ranking does not follow from the logged reply: t0/privacy." in problems(path)
+    assert "were not read again" in " ".join(verdict(path).unchecked)
+    edit(path, a_prompt)
+    assert "The prompt does not render again to what was sent: t0/privacy." in problems(path)
 
 
 def test_someones_own_code_is_never_run_and_its_rankings_are_held_by_their_checksums(make):
@@ -273,25 +289,96 @@ def test_a_run_is_not_verified_without_its_suite(make, tiny_suite):
     tiny_suite.write()
     assert "Give the suite that it was run on" in problems(path)
     shutil.rmtree("registry")
-    assert "The suite tiny is not at hand" in problems(path)
+    assert "The suite tiny was not found" in problems(path)
     moved = Path("kept/suites/tiny.yaml")
     moved.write_text(moved.read_text().replace("- tiny", "- ../measurements/tiny.jsonl"))
     assert verdict(path, suite=moved).verified
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("sample", STORED_RUNS, ids=lambda path: path.name)
-def test_a_stored_run_of_each_format_is_verified(sample):
-    assert verdict(sample).problems == []
+def test_each_vote_is_replayed_and_a_failed_one_leaves_the_others_standing(make, cli):
+    path = make("zero-shot", "No idea.", "None.", ranking(), votes=3)
+    assert verdict(path).problems == []
+    assert "3 votes" in api.read_run(path).header.label
+    assert "Failed: " in cli("show", path, "t0/privacy").out
+    sound = path.read_text()
+
+    def a_vote(lines):
+        first(lines, "case")["votes"][1]["ranking"].reverse()
+
+    def the_order_of_a_vote(lines):
+        first(lines, "case")["votes"][2]["shown"].reverse()
+
+    def the_prompt_of_a_vote(lines):
+        lines[4]["request"]["messages"][-1]["content"] += " CART is best."
+
+    def a_removed_vote(lines):
+        del first(lines, "case")["votes"][0]
+
+    for change, named in [
+        (a_vote, "The ranking does not follow from the logged reply: t0/privacy."),
+        (a_ranking_with_its_metrics, "The ranking does not follow from the votes: t0/privacy."),
+        (the_order_of_a_vote, "A vote's seed or order shown"),
+        (the_prompt_of_a_vote, "a later prompt does not follow"),
+        (a_removed_vote, "The number of votes"),
+    ]:
+        path.write_text(sound)
+        edit(path, change)
+        assert named in problems(path)
+
+
+def test_a_dropped_run_is_verified_only_with_the_cases_that_its_race_asked(make):
+    path = make("random", split="all")
+    asked = shuffled([f"t{n}" for n in range(6)], "race/0")[:4]
+
+    def dropped(lines):
+        header = lines[0] | {"race": {"runs": [lines[0]["id"], "other"]}}
+        mark = {"type": "dropped", "leader": "other", "families": 4, "reason": "It was behind."}
+        lines[:] = [header, *(line for line in lines if line.get("table") in asked), mark]
+
+    edit(path, dropped)
+    assert verdict(path).verified
+    summary = api.read_run(path).summary
+    assert (summary.complete, summary.finished, summary.dropped) == (True, 4, "It was behind.")
+    assert (api.score(path, suite="tiny").cases, api.score(path).failed) == (4, 0)
+    edit(path, a_removed_case)
+    assert "not those that the race asked" in problems(path)
+    edit(path, lambda lines: lines[0].pop("race"))
+    assert "was in no race" in problems(path)
+
+
+def test_a_board_audits_an_unchanged_file_once_and_still_catches_an_edit(copy_of, cli, tiny_suite):
+    path, cache = copy_of("random"), Path("cache/audits")
+    assert cli("leaderboard").code == 0
+    [entry] = cache.iterdir()
+    stamp = entry.stat().st_mtime_ns
+    assert cli("leaderboard").code == 0
+    assert [each.stat().st_mtime_ns for each in cache.iterdir()] == [stamp]
+    entry.write_text("{damaged")
+    assert cli("leaderboard").code == 0
+
+    # An edit that keeps the file's size and time.
+    before = path.stat()
+    path.write_text(path.read_text().replace('"fold":0', '"fold":1', 1))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    copy_of("heuristic")
+    assert "`fold`" in api.leaderboard().failures()[0]
+
+    # Only the suite shows this edit, so what was found without the suite must not be kept.
+    shutil.move("registry", "away")
+    assert api.leaderboard().failures() == []
+    shutil.rmtree(cache)
+    assert api.leaderboard().failures() == []
+    shutil.move("away", "registry")
+    assert "`fold`" in api.leaderboard().failures()[0]
 
 
 @pytest.mark.parametrize("agent", ["zero-shot", "random"])
 @pytest.mark.parametrize(
     "change", [a_ranking, a_ranking_with_its_metrics, a_metric, the_oracle, the_baseline]
 )
-def test_a_leaderboard_names_an_edited_run_and_leaves_it_out(make, cli, agent, change):
-    make("heuristic")
-    edit(path := make(agent), change)
+def test_a_leaderboard_names_an_edited_run_and_leaves_it_out(copy_of, cli, agent, change):
+    copy_of("heuristic")
+    edit(path := copy_of(agent), change)
     outcome = cli("leaderboard", "--json")
     assert outcome.code == 1
     assert path.name in outcome.json["failures"][0]

@@ -16,7 +16,7 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.documents import decode_json
 from synthony_eval.files.resources import digest, write_atomically
 from synthony_eval.leaderboards.replay import exchanges
-from synthony_eval.llm.chat import Message
+from synthony_eval.llm.chat import Message, reasoning_in
 from synthony_eval.runs.records import Call, CaseResult, Header, Spend
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_search import RunSource, run_files
@@ -183,8 +183,8 @@ def _message(message: Message, functions: dict[object, str]) -> _Json:
     if role == "tool":
         call_id = str(message.get("tool_call_id"))
         converted |= {"tool_call_id": call_id, "function": functions.get(call_id)}
-    if role == "assistant" and (reasoning := message.get("reasoning_content")):
-        thought = {"type": "reasoning", "reasoning": str(reasoning)}
+    if role == "assistant" and (reasoning := reasoning_in(message)):
+        thought = {"type": "reasoning", "reasoning": reasoning}
         converted["content"] = [thought, {"type": "text", "text": text}]
     if role == "assistant" and isinstance(calls := message.get("tool_calls"), list):
         converted["tool_calls"] = [_tool_call(call) for call in calls if isinstance(call, dict)]

@@ -12,8 +12,8 @@ from functools import cache
 from math import isclose
 from pathlib import Path
 
-from synthony_eval.agents.parsing.reply import PARSER_VERSION, ParsedRanking, read_ranking
 from synthony_eval.agents.protocol import Vote, borda
+from synthony_eval.agents.reply_reader import READER_VERSION, ParsedRanking, read_reply
 from synthony_eval.agents.tools import SUBMIT, read_submission
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases
 from synthony_eval.benchmark.cases import shuffled
@@ -130,7 +130,7 @@ def audit_run(run: Run, cases: Cases) -> Audit:
 
 def is_read_by_older_rules(result: CaseResult) -> bool:
     """Return whether a case's replies were read by an earlier version of the reply reader."""
-    return result.parser_version < PARSER_VERSION
+    return result.parser_version < READER_VERSION
 
 
 def _check_header(audit: Audit) -> None:
@@ -230,22 +230,23 @@ def _faults_in_replies(
         return
     if not all(_agrees_with_message(call.reply) for call in calls):
         yield "A reply differs from the copy that is logged beside it"
+    parsed = _ranking_in(calls[-1].reply, answer.shown)
     if is_read_by_older_rules(result):
         audit.unchecked.add(
-            f"Replies that version {result.parser_version} of the reply reader read were not read "
-            "again, so their rankings stand as they were logged",
+            f"Version {result.parser_version} of the reply reader read these replies, and they "
+            "were not read again. Only a ranking in plain JSON was compared with its reply",
             result.slot,
         )
-        return
-    parsed = _read_reply(calls[-1].reply, answer.shown)
-    if answer.ranking not in (parsed.ranking, parsed.unconfirmed or parsed.ranking):
+        if not (answer.ranking and parsed.strict):
+            return
+    if answer.ranking not in (parsed.ranking, parsed.last_order or parsed.ranking):
         yield "The ranking does not follow from the logged reply"
 
 
-def _read_reply(reply: Reply, candidates: Sequence[str]) -> ParsedRanking:
+def _ranking_in(reply: Reply, candidates: Sequence[str]) -> ParsedRanking:
     """Return the ranking that a reply submits with a tool, or else gives in its text."""
     if not reply.tool_calls:
-        return read_ranking(reply, candidates)
+        return read_reply(reply, candidates)
     submissions = [call for call in reply.tool_calls if call.name == SUBMIT]
     return read_submission(submissions[-1], candidates) if submissions else ParsedRanking(None)
 

@@ -9,7 +9,7 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.run_metrics import usage_of
-from synthony_eval.llm.chat import Message, Reply
+from synthony_eval.llm.chat import Message, Reply, reasoning_in
 from synthony_eval.reports.parts import (
     Column,
     Facts,
@@ -213,8 +213,8 @@ def _sent(message: Message) -> Iterator[Turn]:
 
 
 def _received(reply: Reply) -> Iterator[Turn]:
-    if reasoning := reply.message.get("reasoning_content"):
-        yield Turn("reasoning", _text(reasoning))
+    if reasoning := reasoning_in(reply.message):
+        yield Turn("reasoning", reasoning)
     facts = [
         f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
         if reply.usage

@@ -13,7 +13,6 @@ from typing import Any, get_args
 
 from synthony_eval.agents.prompts import PROMPTS
 from synthony_eval.agents.protocol import Answer, Track, ask
-from synthony_eval.agents.strategies import is_built_in
 from synthony_eval.benchmark.benchmark import Benchmark, load_benchmark
 from synthony_eval.benchmark.registry import REGISTRIES, Registry
 from synthony_eval.benchmark.suites import SUITES
@@ -22,12 +21,12 @@ from synthony_eval.files.documents import read_document
 from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run, is_read_by_older_rules
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.reports.console import show_log
-from synthony_eval.reports.parts import Report, Section, Sentence, Verbatim
+from synthony_eval.reports.parts import Only, Report, Section, Sentence, Table, Verbatim
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count
+from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.records import Call, CaseResult, Header, package_versions
 from synthony_eval.runs.resume import recorded_agent
-from synthony_eval.runs.run import wait_for
 from synthony_eval.runs.run_file import read_header, read_run
 from synthony_eval.runs.run_plan import RunPlan
 from synthony_eval.runs.run_search import RunSource, run_files
@@ -79,15 +78,19 @@ class Verification(Reportable):
         }
 
     def report(self) -> Report:
-        parts: list[Sentence | Verbatim] = []
+        lines: list[Sentence | Verbatim] = []
+        rows = []
         for run in self.runs:
-            verdict = f"{'Verified' if run.verified else 'NOT verified'}: {run.path}"
-            parts.append(Verbatim(verdict, "good" if run.verified else "alarm"))
-            parts += [Sentence(problem, lead="Problem:") for problem in run.problems]
-            parts += [Sentence(limit, "soft", lead="Not checked:") for limit in run.unchecked]
+            verdict = "Verified" if run.verified else "NOT verified"
+            lines.append(Verbatim(f"{verdict}: {run.path}", "good" if run.verified else "alarm"))
+            lines += [Sentence(problem, lead="  Problem:") for problem in run.problems]
+            lines += [Sentence(limit, "soft", lead="  Not checked:") for limit in run.unchecked]
+            rows.append([str(run.path), verdict, " ".join(run.problems), " ".join(run.unchecked)])
+        table = Table(["Run", "Verdict", "Problems", "Not checked"], rows)
+        verdicts = [Only(["terminal"], lines), Only(["markdown", "html"], [table])]
         passed = sum(run.verified for run in self.runs)
         total = Sentence(f"Verified {passed} of {count(len(self.runs), 'run')}.", "strong")
-        return Report([Section("", parts), total], title="Verification")
+        return Report([Section("", verdicts), total], title="Verification")
 
 
 def verify(
@@ -183,10 +186,10 @@ def _check_trials(audit: Audit, benchmark: Benchmark) -> None:
 def _check_agent(audit: Audit, benchmark: Benchmark) -> None:
     """Check the track of a built-in agent, and ask it every finished case again."""
     path, header, record = audit.run.path, audit.run.header, audit.run.header.agent
-    if record.code or not is_built_in(record.file.strategy):
+    if record.code or record.file.names_code:
         _check_least_track(audit)
         audit.unchecked.add(
-            f"{record.name} is not a built-in agent, so its code was not run. Nothing shows where "
+            f"{record.name} is not all built in, and its code was not run. Nothing shows where "
             "its rankings came from, or that it read no more than its track allows"
         )
         return

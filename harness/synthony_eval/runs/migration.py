@@ -1,7 +1,7 @@
 """Brings the lines of a format 1 run file to today's format as they are read. No file is changed.
 
-No other module allows for an earlier format. A file that was resumed by a later release changes
-format at that `resume` line. A record of the wrong shape is left for validation to report.
+A header needs no change. A file that was resumed by a later release changes format at that `resume`
+line. A record of the wrong shape is left for validation to report.
 """
 
 from functools import cached_property
@@ -14,14 +14,6 @@ from synthony_eval.runs.records import FORMAT, CaseResult, Header
 from synthony_eval.runs.run_suite import Cases, run_cases
 
 _Record = dict[str, Any]
-
-
-def migrate_header(record: _Record) -> None:
-    """Update a header in place. Its `format` stays the one in which the file was begun."""
-    match record:
-        case {"agent": {"file": {"strategy": "llm", "settings": dict(settings)}}}:
-            # Every agent has the behaviour that this setting turned on.
-            settings.pop("results_first", None)
 
 
 class Migration:

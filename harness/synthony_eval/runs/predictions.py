@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import PositiveInt
 
-from synthony_eval.agents.parsing.reply import read_names
+from synthony_eval.agents.reply_reader import read_names
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases, load_benchmark
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent

@@ -14,10 +14,9 @@ from typing import Any, Final, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveInt, model_validator
 
-from synthony_eval.agents.parsing.reply import PARSER_VERSION
 from synthony_eval.agents.protocol import ReadAs, Track, Vote
+from synthony_eval.agents.reply_reader import READER_VERSION
 from synthony_eval.agents.spec import AgentFile, AgentSpec
-from synthony_eval.agents.strategies import is_built_in
 from synthony_eval.benchmark.benchmark import Benchmark, EvalCase
 from synthony_eval.benchmark.cases import Ranking, Solution, TrialResult
 from synthony_eval.benchmark.intents import Intent
@@ -107,6 +106,7 @@ class AgentRecord(Document):
             file=file.model_copy(update=without_folders),
             source=Source.of(spec.source) if spec.source else None,
             code=Source.of(spec.code) if spec.code else None,
+            modules=spec.modules,
             version=spec.version,
         )
 
@@ -225,7 +225,7 @@ class Header(Document):
     @property
     def may_call_unseen(self) -> bool:
         """Whether the agent is someone's own code with no model, which may have its own client."""
-        return not self.model and (self.outside or not is_built_in(self.agent.file.strategy))
+        return not self.model and (self.outside or self.agent.file.names_code)
 
     @property
     def is_subset(self) -> bool:
@@ -375,8 +375,8 @@ class CaseResult(_CaseLine):
     trials: tuple[TrialResult, ...] = ()
     measuring_seconds: float | None = None
     """For a pilot: the CPU time of measuring every candidate once, to compare its trials with."""
-    parser_version: PositiveInt = PARSER_VERSION
-    """The version of the rules by which a ranking is read from a reply."""
+    parser_version: PositiveInt = READER_VERSION
+    """The version of the reply reader that read the case's replies."""
     checksum: str | None = ""
     """Set as the line is written. `None` if the release that wrote it had no checksums."""
 

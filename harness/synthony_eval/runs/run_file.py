@@ -21,7 +21,7 @@ from synthony_eval.llm.chat import Decoding, Usage
 from synthony_eval.reports.parts import Column, Facts, Part, Report, Row, Sentence, Table, Verbatim
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count, dollars
-from synthony_eval.runs.migration import Migration, migrate_header
+from synthony_eval.runs.migration import Migration
 from synthony_eval.runs.records import (
     Call,
     CaseResult,
@@ -293,18 +293,9 @@ class RunTally:
         return 0 if self.dropped else self.cases - len(self.finished)
 
     @property
-    def dearest_case(self) -> float:
-        return self.max_case_cost
-
-    @property
-    def unsettled(self) -> float:
-        """The most that the attempts with no call or charge line can have cost."""
-        return sum(map(sum, self._reserved.values()))
-
-    @property
     def most_spent(self) -> float:
-        """The most that the run can have paid, apart from its `unpriced_calls`."""
-        return self._settled + self.unsettled
+        """The most that the run can have paid, with unsettled attempts, but no `unpriced_calls`."""
+        return self._settled + sum(map(sum, self._reserved.values()))
 
     def add(self, line: Line) -> None:
         """Count a line."""
@@ -430,7 +421,6 @@ def read_header(path: Path) -> Header:
     """Return a run file's first line."""
     for place, record in read_lines(path):
         if record.get("type") == "header":
-            migrate_header(record)
             return validate(record, Header, place)
         break
     raise InputError(f"{path} is not a run file: its first line is not a run's header.")
