@@ -9,9 +9,7 @@ from sklearn.metrics import ndcg_score
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.metrics import pair_costs
 from synthony_eval.benchmark.scorer import (
-    Metrics,
     chance,
-    fill_in,
     mean_metrics,
     score_ranking,
     summarise,
@@ -89,14 +87,6 @@ def test_skill_is_a_ratio_of_means_and_needs_best_fixed_on_every_case():
     invalid = score_ranking(None, FIVE)
     assert summarise([perfect, invalid], [reverse, perfect])["skill"] == pytest.approx(0.5)
     assert summarise([perfect, invalid], [reverse, None])["skill"] is None
-
-
-def test_stored_metrics_gain_a_newer_one_and_keep_their_own_values():
-    current = score_ranking("bacde", FIVE)
-    stored = Metrics(**current.model_dump(exclude={"pair_regret"}) | {"spearman": 0.123})
-    filled = fill_in(stored, "bacde", FIVE)
-    assert (stored.lacks_some, filled.lacks_some) == (True, False)
-    assert (filled.pair_regret, filled.spearman) == (current.pair_regret, 0.123)
 
 
 def test_closed_gap_is_the_share_of_best_fixeds_regret_removed():

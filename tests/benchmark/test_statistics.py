@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 
@@ -19,10 +20,11 @@ from synthony_eval.benchmark.statistics import (
     difference_interval,
     mean_interval,
     p_values,
+    paired_test,
     smallest_p,
 )
 
-NO_DOUBT = Scale(-100, 100, doubt=0, paired_doubt=0)
+NO_PRIOR = Scale(-100, 100, prior_variance=0, min_paired_variance=0)
 shares = st.integers(0, 1000).map(lambda n: n / 1000) | st.sampled_from([0.0, 1.0])
 
 
@@ -38,7 +40,7 @@ def population():
 
 
 @pytest.mark.parametrize("families", [1, 2, 3, 7, 70])
-def test_families_that_all_agree_leave_room_for_doubt(families):
+def test_families_that_all_agree_still_give_an_interval_of_some_width(families):
     # So many hits in a row have a chance of 2.5% at this rate, and cannot rule it out.
     unlucky = 0.025 ** (1 / families)
     assert mean_interval(totals([1] * families), HIT).low <= unlucky
@@ -55,7 +57,7 @@ def test_a_family_of_many_cases_weighs_more_but_adds_no_spread():
     steady = FamilyTotals.of(families, [0.8] * len(families))
     even = mean_interval(totals([0.8] * len(sizes)), SHARE)
     assert mean_interval(steady, SHARE).bounds == pytest.approx(even.bounds)
-    assert difference_interval(steady, NO_DOUBT).bounds == pytest.approx((0.8, 0.8))
+    assert difference_interval(steady, NO_PRIOR).bounds == pytest.approx((0.8, 0.8))
     assert mean_interval(FamilyTotals.of(["a", "b", "b", "b"], [0, 1, 1, 1]), HIT).value == 0.75
 
 
@@ -77,7 +79,7 @@ def test_the_bounds_are_where_the_test_starts_to_reject(families):
     rng = np.random.default_rng(families)
     weights = rng.integers(1, 4, families).astype(float)
     gaps = FamilyTotals(rng.exponential(size=families) * weights, weights)
-    low, high = difference_interval(gaps, NO_DOUBT).bounds
+    low, high = difference_interval(gaps, NO_PRIOR).bounds
     tried = (low - 1e-6, low + 1e-6, high - 1e-6, high + 1e-6)
     rejected = [p_values([gaps.sums - value * weights])[0] <= ALPHA for value in tried]
     assert rejected == [True, False, False, True]
@@ -160,3 +162,16 @@ def test_the_detectable_difference_is_found_four_times_in_five():
     found = np.mean([p_values([sums], flips=512)[0] <= ALPHA for sums in samples])
     assert found == pytest.approx(0.8, abs=0.06)
     assert detectable_difference([7] * 5, WEAK_AGENTS) is None
+
+
+def test_the_cases_needed_find_a_true_difference_about_four_times_in_five():
+    draw = np.random.default_rng(0)
+
+    def sample(families):
+        changes = draw.normal(0.02, 0.08, 3 * families)
+        return paired_test(np.repeat(np.arange(families), 3), 0 * changes, changes)
+
+    first = sample(12)
+    exact = replace(first.gaps, sums=first.gaps.sums + 3 * (0.02 - first.difference))
+    families = replace(first, gaps=exact).cases_needed // 3
+    assert 0.6 < np.mean([sample(families).p_value <= 0.05 for _ in range(150)]) < 0.97

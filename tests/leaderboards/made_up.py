@@ -100,14 +100,17 @@ def write_run(
     finished=None,
     reason=None,
     tools=(),
+    only=None,
+    dropped=False,
     **header,
 ):
     """Writes `runs/ID.jsonl`, and returns its path. `tables` is a number of tables, or names.
 
-    A table named `t0+small` is of the family `t0`.
+    A table named `t0+small` is of the family `t0`. `only` keeps some (table, intent) pairs.
     """
     tables = [f"t{n}" for n in range(tables)] if isinstance(tables, int) else tables
     cases = [(table, intent) for table in tables for intent in intents]
+    cases = [case for case in cases if not only or case in only]
     source = {"origin": "built-in", "sha256": digest(oracle)}
     usual = {
         "id": f"run-{len(list(Path('runs').glob('*.jsonl')))}",
@@ -126,6 +129,7 @@ def write_run(
         "repeats": 1,
         "seed": 0,
         "versions": {},
+        "race": records.RaceRecord(runs=("run-0",)) if dropped else None,
     }
     head = records.Header(**usual | header)
     converse = converse or (one_turn() if model else lambda *_: [])
@@ -161,6 +165,9 @@ def write_run(
             spend=spend,
         )
         lines.append(result.model_copy(update={"checksum": result.checksum_in(head)}))
+    if dropped:
+        families = len({line.family for line in lines if isinstance(line, records.CaseResult)})
+        lines.append(records.Dropped(leader="run-0", reason="It is worse.", families=families))
     path = Path("runs", f"{head.id}.jsonl")
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(json.dumps(line.model_dump()) + "\n" for line in lines))

@@ -171,3 +171,19 @@ def test_the_hint_never_sends_prompt_work_to_test_tables(cli):
     printed = " ".join(cli("compare", a, b).out.split())
     assert "For more, use --suite standard --split train." in printed
     assert "--split all" not in printed
+
+
+def test_runs_that_are_not_separated_get_their_costs_a_bound_and_the_cases_to_settle_it(cli):
+    def pair(tables):
+        cheap = made_up.one_turn(cost=0.00037, seconds=0.2)
+        a = write_run("a", made_up.noisy(0.05), model="m", tables=tables)
+        return a, write_run("b", made_up.noisy(0.062), model="m", tables=tables, converse=cheap)
+
+    compared = api.compare(*(runs := pair(7))).as_dict()
+    low, high = compared["metrics"]["pair_regret"]["interval"]
+    assert (compared["better"], compared["largest_loss"]) == (None, {"a": -low, "b": high})
+    printed, more = cli("compare", *runs).out, compared["cases_to_settle"]
+    assert f"Choosing B gives up at most {high:.3f} of pair regret" in printed
+    assert f"About {more} more cases would settle it" in printed
+    assert "B takes $0.00037 a case and 0.20 s a call" in printed
+    assert api.compare(runs[0], runs[0]).as_dict()["cases_to_settle"] is None

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -129,3 +130,39 @@ def test_it_warns_of_test_tables_of_tuned_tables_and_of_edits():
 def test_a_run_with_no_finished_case_is_refused(cli):
     outcome = cli("diagnose", write_run("agent", finished=0))
     assert (outcome.code, "no finished case" in outcome.err) == (2, True)
+
+
+def swayed(solution, shown):
+    """Ranks by the truth, but favours what is shown first."""
+    return tuple(sorted(shown, key=lambda name: solution.ranking.index(name) + shown.index(name)))
+
+
+@pytest.mark.parametrize(
+    ("rank", "repeats", "helps", "advice"),
+    [
+        (swayed, 1, True, "Voting is likely to help"),
+        (swayed, 5, True, "Voting helps: pair regret is"),
+        (made_up.echo, 3, False, "Voting cannot help"),
+        (made_up.fixed, 3, False, "Voting has little to gain"),
+        (made_up.fixed, 1, False, "To see whether voting would help"),
+    ],
+)
+def test_it_says_when_voting_would_help(cli, rank, repeats, helps, advice):
+    path = write_run("agent", rank, model="m", repeats=repeats)
+    assert api.diagnose(path).as_dict()["voting"]["helps"] == helps
+    assert advice in cli("diagnose", path).out
+
+
+def test_following_the_order_shown_and_agreement_are_mean_rank_correlations():
+    run = api.read_run(write_run("agent", swayed, repeats=2))
+
+    def correlation(a, b):
+        return 1 - 6 * sum((place - b.index(name)) ** 2 for place, name in enumerate(a)) / 990
+
+    diagnosis, results = api.diagnose(run).as_dict(), run.results
+    following = fmean(correlation(result.ranking, result.shown) for result in results)
+    agreement = fmean(
+        correlation(a.ranking, b.ranking) for a, b in zip(*[iter(results)] * 2, strict=True)
+    )
+    assert diagnosis["order_shown"]["spearman"] == pytest.approx(following)
+    assert diagnosis["agreement"] == pytest.approx(agreement)

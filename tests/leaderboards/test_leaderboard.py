@@ -1,9 +1,11 @@
 import csv
 import io
+import random
 import re
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -14,6 +16,7 @@ import synthony_eval as api
 from synthony_eval.benchmark.metrics import METRICS
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.cli.output import out
+from synthony_eval.leaderboards.columns import COLUMNS, BoardColumn
 from synthony_eval.llm.chat import ToolCall
 from synthony_eval.runs import run_search
 from tests.leaderboards import made_up
@@ -25,6 +28,14 @@ LONG_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 def only_board(*runs):
     (board,) = api.leaderboard(runs or "runs").as_dict()["boards"]
     return board
+
+
+def usage_cells(printed, name):
+    """One run's line of the table of model calls, by the titles that its figures end under."""
+    titles, *lines = printed.partition("Model calls\n")[2].splitlines()
+    line = next(line for line in lines if line.startswith(name))
+    heads = re.finditer(r"\S+( \S+)*", titles)
+    return {head[0]: line[: head.end()].split("  ")[-1].strip() for head in heads}
 
 
 def rows(board):
@@ -91,7 +102,8 @@ def test_the_board_says_which_differences_from_best_fixed_are_real(cli):
         verdicts = [row["versus_best_fixed"][name]["verdict"] for row in runs]
         assert verdicts == ["better", "not separated", "worse"]
     assert cli("leaderboard").out.startswith(
-        "perfect has the lowest pair regret, 0.000, and beats best-fixed beyond noise (skill 1.00)."
+        "Of the 3 ranked runs, perfect has the lowest pair regret, 0.000, and beats best-fixed "
+        "beyond noise (skill 1.00)."
     )
 
 
@@ -147,16 +159,17 @@ def test_no_verdict_stands_beside_an_interval_of_skill_that_contradicts_it():
 
 
 def test_a_run_older_than_pair_regret_gets_it_and_lacks_only_skill_without_its_suite(cli):
-    paths = write_run("reader", made_up.noisy(0.05)), write_run("blind", made_up.echo)
+    ranks = {"reader": made_up.noisy(0.05), "blind": made_up.echo}
+    paths = [write_run(name, rank, format=1) for name, rank in ranks.items()]
     expected = [row["metrics"]["pair_regret"] for row in only_board()["runs"]]
     for path in paths:
-        path.write_text(re.sub('"pair_regret": [^,]+, ', "", path.read_text()))
+        path.write_text(re.sub('"(pair_regret|fold)": [^,]+, ', "", path.read_text()))
     runs = only_board()["runs"]
     assert [row["metrics"]["pair_regret"] for row in runs] == expected
     assert [row["metrics"]["skill"] for row in runs] == [None, None]
     printed = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--by", "intent").out
     assert "reader leads beyond noise" in printed
-    assert "Skill is n/a for a run that is older" in printed
+    assert "Skill is n/a: best-fixed's pair regret needs the suite" in printed
     assert cli("compare", *paths, "--json").json["better"] == "a"
 
 
@@ -169,14 +182,14 @@ def test_a_family_is_one_observation_however_many_tables_it_has(cli):
     assert "With 9 tables in 3 families the data cannot separate" in cli("leaderboard").out
 
 
-def test_swapped_is_the_pair_regret_on_the_other_families_of_the_intent():
+def test_swapped_scores_each_case_with_the_other_families_answers_for_its_intent():
     def sometimes_invalid(solution, shown):
         return None if shown[0] == "CART" else solution.ranking
 
     run = api.read_run(write_run("reader", sometimes_invalid, tables=["t0", "t0+b", "t1", "t2"]))
     expected = fmean(
         fmean(
-            score_ranking(result.ranking, other.oracle).pair_regret
+            score_ranking(other.ranking, result.oracle).pair_regret
             for other in run.results
             if other.intent == result.intent and other.family != result.family
         )
@@ -194,6 +207,90 @@ def test_an_agent_that_ignores_the_table_scores_the_same_swapped():
     assert alone["swapped_pair_regret"] is None
 
 
+@pytest.mark.parametrize("sample", [9, 14, 42])
+def test_swapped_equals_pair_regret_on_any_sample_if_the_table_is_ignored(sample):
+    with_twins = [*(f"t{n}" for n in range(8)), "t0+a", "t0+b", "t1+a"]
+    intents = ("fidelity", "privacy", "utility", "balanced")
+    cases = random.Random(sample).sample(list(product(with_twins, intents)), sample)
+    path = write_run("blind", made_up.fixed, tables=with_twins, intents=intents, only=cases)
+    (row,), diagnosis = only_board()["runs"], api.diagnose(path).as_dict()
+    assert row["swapped_pair_regret"] == row["metrics"]["pair_regret"]
+    assert diagnosis["swapped_pair_regret"] == row["metrics"]["pair_regret"]
+    assert diagnosis["swapped_p_value"] == 1
+
+
+def test_a_run_that_mixes_reply_formats_is_marked(cli):
+    def schema_at_first(case, *rest):
+        return one_turn(decoding="schema" if case < "t3" else "free")(case, *rest)
+
+    mixed = write_run("mixed", model="m", converse=schema_at_first)
+    steady = write_run("steady", model="m", converse=one_turn(decoding="schema"))
+    assert [row["usage"]["mixed_formats"] for row in only_board()["runs"]] == [True, False]
+    assert re.findall(r"(\w+) · m \[.*mixed formats", cli("leaderboard").out) == ["mixed"]
+    assert "B mixes reply formats" in cli("compare", steady, mixed).out
+
+
+def test_the_board_with_the_most_cases_comes_first_and_the_others_say_how_they_differ(cli):
+    for name in ("a", "b", "c"):
+        write_run(name, tables=6)
+    write_run("thorough", tables=9)
+    assert [board["cases"] for board in api.leaderboard().as_dict()["boards"]] == [27, 18]
+    assert "It has 18 cases, 18 of them among the first board's 27." in cli("leaderboard").out
+
+
+def test_who_differs_stays_short_on_a_large_board(cli):
+    for n in range(36):
+        write_run(f"a{n}", made_up.noisy(0.01 * 1.15**n), tables=14, intents=["utility"])
+    runs, printed = only_board()["runs"], cli("leaderboard").out
+    for row in runs:
+        tests = [row["versus"][other["label"]]["verdict"] for other in runs if other is not row]
+        best, worst = 1 + tests.count("worse"), 36 - tests.count("better")
+        assert (row["best_rank"], row["worst_rank"]) == (best, worst)
+        assert re.search(rf" {row['label']} +[\d.]+ #{best}-{worst} ", printed)
+    assert runs[0]["worst_rank"] < 36
+
+
+def test_edits_of_one_prompt_are_named_by_their_notes():
+    for text, note in (("Rank.", "the first try"), ("Rank well.", "more polite"), ("Go.", None)):
+        write_run("my", model="m", prompt=text, note=note)
+    assert {row["label"] for row in only_board()["runs"]} == {
+        "my · m (the first try)",
+        "my · m (more polite)",
+        f"my · m (prompt my@{made_up.digest('Go.')[:8]})",
+    }
+
+
+def test_a_model_on_ones_own_server_is_not_shown_as_openais(cli):
+    write_run("own", model=api.ModelSettings(name="openai/llama", api_base="http://localhost:1/v1"))
+    write_run("hosted", model="openai/gpt")
+    printed = cli("leaderboard").out
+    assert ("own · llama" in printed, "openai/llama" in printed) == (True, False)
+    assert "hosted · openai/gpt" in printed
+
+
+def test_a_new_column_takes_one_declaration_and_appears_in_every_format(cli):
+    write_run("agent", model="m")
+    meaning = "The tokens of a case."
+    COLUMNS.append(BoardColumn("size", "Size", meaning, lambda row, _: row.usage.tokens_per_case))
+    try:
+        board = api.leaderboard()
+        assert only_board()["runs"][0]["size"] == 120
+        assert next(csv.DictReader(io.StringIO(board.to_csv())))["size"] == "120.0"
+        for text in (str(board), board.to_markdown(), board.to_html(), board._repr_html_()):
+            assert ("Size" in text, "120" in text) == (True, True)
+        assert meaning in board.to_html()
+    finally:
+        COLUMNS.pop()
+
+
+def test_results_show_as_tables_in_a_notebook():
+    a, b = write_run("a", made_up.echo), write_run("b")
+    for result in (api.leaderboard(), api.compare(a, b), api.diagnose(a)):
+        assert "<table" in result._repr_html_()
+        assert "<script" not in result._repr_html_()
+        assert re.match(r"<\w+: .*regret", repr(result))
+
+
 def test_three_tables_separate_nothing(cli):
     write_run("backwards", made_up.backwards, tables=3)
     board = only_board()
@@ -205,7 +302,7 @@ def test_three_tables_separate_nothing(cli):
     assert ("no bounds" in printed, "inf" in printed) == (True, False)
 
 
-def test_an_incomplete_run_is_marked_and_neither_ranked_nor_tested(cli):
+def test_a_run_that_has_barely_begun_is_marked_and_neither_ranked_nor_tested(cli):
     write_run("lucky-start", finished=4)
     write_run("not-begun", finished=0)
     write_run("whole", made_up.echo)
@@ -254,8 +351,8 @@ def test_runs_with_one_label_stay_distinguishable():
         write_run("agent", rank, seed=seed)
     assert {row["label"] for row in only_board()["runs"]} == {
         "agent (seed 0)",
-        "agent (run-1)",
-        "agent (run-2)",
+        "agent (seed 1, run-1)",
+        "agent (seed 1, run-2)",
     }
 
 
@@ -297,7 +394,7 @@ def test_an_edited_run_is_named_even_if_it_leaves_nothing_to_rank(cli):
     path = write_run("cheat", made_up.backwards)
     path.write_text(path.read_text().replace('"pair_regret": 1.0', '"pair_regret": 0.0'))
     outcome = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--csv", "b.csv")
-    assert (outcome.code, outcome.out.strip()) == (1, f"Left out as damaged or edited: {path}")
+    assert (outcome.code, outcome.out.startswith(f"{path} is left out.")) == (1, True)
     assert f"{path} is left out. It seems to have been edited. The metrics" in outcome.err
     assert "No run could be ranked" in Path("b.html").read_text()
     for report in ("b.html", "b.md"):
@@ -310,7 +407,7 @@ def test_the_date_tag_and_note_are_shown_and_a_tag_filters(cli):
     write_run("third")
     printed = cli("leaderboard", "--markdown", "b.md", "--csv", "b.csv").out
     assert "run 2026-01-01 to 2026-03-04" in printed
-    assert "first, run 2026-03-04\n   tag ana\n   note A | shorter prompt.\n" in printed
+    assert re.search(r"first .* 2026-03-04  ana  A \| shorter prompt.\n", printed)
     assert r"| 2026-03-04 | ana | A \| shorter prompt. |" in Path("b.md").read_text()
     assert "2026-03-04T05:06:07+00:00,ana,A | shorter" in Path("b.csv").read_text()
     for flags, labels in ((["ana"], ["first"]), (["ana", "--tag", "bo"], ["first", "second"])):
@@ -343,7 +440,9 @@ def test_the_answer_names_the_users_run_when_a_published_one_is_better(cli, monk
     monkeypatch.setattr(run_search, "PUBLISHED", Path("published"))
     write_run("mine", made_up.backwards)
     answer = " ".join(cli("leaderboard", "--published").out.split())
-    assert answer.startswith("theirs has the lowest pair regret, 0.000, and beats best-fixed")
+    assert answer.startswith(
+        "Of the 2 ranked runs, theirs has the lowest pair regret, 0.000, and beats"
+    )
     assert "Your run mine has a pair regret of 1.000, and is worse than best-fixed" in answer
 
 
@@ -351,9 +450,9 @@ def test_an_outside_run_is_marked_in_every_format(cli):
     write_run("visitor", outside=True)
     write_run("local", made_up.echo)
     printed = cli("leaderboard", "--html", "b.html", "--markdown", "b.md", "--csv", "b.csv").out
-    assert printed.startswith("visitor [outside] has the lowest")
+    assert printed.startswith("Of the 2 ranked runs, visitor [outside] has the lowest")
     for report in (printed, Path("b.md").read_text(), Path("b.html").read_text()):
-        assert "outside: it took the benchmark through the MCP server" in report
+        assert "outside: It took the benchmark through the MCP server" in report
     assert next(csv.DictReader(io.StringIO(Path("b.csv").read_text())))["outside"] == "True"
     assert [row["outside"] for row in only_board()["runs"]] == [True, False]
 
@@ -363,7 +462,7 @@ def test_a_prompt_is_marked_only_on_the_families_that_it_was_tuned_on(cli):
     write_run("seen", prompt="{# tuned-on: t3, t99 #} Rank.", tables=tables)
     write_run("unseen", made_up.echo, prompt="{# tuned-on: t99 #} Rank.", tables=tables)
     assert [row["tuned_on_these_tables"] for row in only_board()["runs"]] == [True, False]
-    assert cli("leaderboard").out.startswith("seen [tuned on these tables] has the lowest")
+    assert cli("leaderboard").out.startswith("Of the 2 ranked runs, seen [tuned on these tables]")
 
 
 def test_a_small_train_board_does_not_send_its_reader_to_the_test_tables(cli):
@@ -384,20 +483,29 @@ def test_tool_calls_are_counted_and_a_tool_agent_that_made_none_is_marked(cli):
     counts = {row["agent"]: row["usage"]["tool_calls"] for row in only_board()["runs"]}
     assert counts == {"user": 21, "idle": 0, "plain": None}
     printed = cli("leaderboard").out
-    assert re.findall(r"(\w+) · m \[no tool calls\]", printed) == ["idle"]
-    assert "tool calls 21" in printed
+    assert re.findall(r"(\w+) · m \[.*no tool calls\]", printed) == ["idle"]
+    assert usage_cells(printed, "user · m")["Tool calls"] == "21"
 
 
-def test_cached_replies_distort_neither_latency_nor_the_cost_of_a_case():
+def test_cached_replies_keep_their_cost_and_latency():
+    write_run("cached", model="m", converse=one_turn(cached=True, retries=1))
+    (row,) = only_board()["runs"]
+    usage = row["usage"]
+    assert (usage["median_seconds"], usage["p95_seconds"], usage["retries"]) == (0.5, 0.5, 21)
+    assert (usage["cost"], usage["cost_per_case"]) == pytest.approx((0.021, 0.001))
+    assert api.read_run(row["path"]).summary.spend.cost == 0
+
+
+def test_an_old_cached_reply_distorts_neither_latency_nor_the_cost_of_a_case():
     def mostly_cached(case, *rest):
         cached = {} if case.startswith("t0") else {"cached": True, "cost": 0.0, "seconds": 0.0}
         return one_turn(**cached)(case, *rest)
 
-    write_run("some", model="m", converse=mostly_cached)
-    write_run("all", model="m", converse=one_turn(cached=True, cost=0.0))
+    write_run("some", model="m", converse=mostly_cached, format=1)
+    write_run("all", model="m", converse=one_turn(cached=True, cost=0.0, seconds=0.0), format=1)
     some, every = (rows(only_board())[f"{name} · m"]["usage"] for name in ("some", "all"))
     assert (some["median_seconds"], some["cached_calls"]) == (0.5, 18)
-    assert (some["cost"], some["cost_per_case"]) == pytest.approx((0.003, 0.001))
+    assert (some["cost"], some["cost_per_case"]) == pytest.approx((0.021, 0.001))
     assert (every["median_seconds"], every["cost_per_case"]) == (None, None)
 
 
@@ -408,10 +516,11 @@ def test_unknown_cost_is_not_zero_and_the_form_of_answers_is_reported(cli):
     reply = one_turn(cost=None, usage=None, decoding="constrained")
     write_run("agent", patchy, model="m", converse=reply)
     printed = cli("leaderboard", "--csv", "board.csv").out
-    for fact in ("[constrained, 1 invalid]", "invalid 4.8%", "echo 95.2%", "20/0/0"):
-        assert fact in printed
-    assert "tokens unknown" in printed
-    assert "cost unknown" in printed
+    assert "[constrained, invalid: 1]" in printed
+    assert "at an unknown cost" in printed
+    cells = usage_cells(printed, "agent · m")
+    shown = [cells[key] for key in ("Invalid", "Echo", "Strict/lenient/repaired", "Tokens", "Cost")]
+    assert shown == ["4.8%", "95.2%", "20/0/0", "unknown", "unknown"]
     record = next(csv.DictReader(io.StringIO(Path("board.csv").read_text())))
     assert (record["cost"], record["calls"], record["strict"]) == ("", "21", "20")
 
@@ -425,7 +534,7 @@ def test_no_name_or_figure_is_cut_off(cli, monkeypatch, width):
     printed = cli("leaderboard", "--by", "intent").out
     assert max(map(len, printed.splitlines())) <= width
     heads = next(line for line in printed.splitlines() if "Swapped" in line)
-    assert re.match(" +Pair regret +Skill +Top-3 +Spearman +Swapped", heads)
+    assert re.match("# Agent +Pair regret +Skill +Top-3 +Spearman +Swapped", heads)
     assert ("Top-1" in printed) == (width == 200)
     for row in only_board()["runs"]:
         assert row["label"] in printed
@@ -441,7 +550,7 @@ def test_a_hostile_label_stays_text_everywhere(cli):
     markdown, spreadsheet = Path("b.md").read_text(), Path("b.csv").read_text()
     assert not re.search("[\x1b\x9b\u202e]", printed + markdown + spreadsheet)
     page = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown)
-    tags = {"p", "strong", "table", "thead", "tbody", "tr", "th", "td", "ul", "li"}
+    tags = {"p", "strong", "table", "thead", "tbody", "tr", "th", "td", "ul", "li", "h3"}
     assert set(re.findall(r"<([\w!]+)", page)) == tags
     assert "{{ 7*7 }} [bold red]x[/] a|b" in page
     assert next(csv.DictReader(io.StringIO(spreadsheet)))["label"].startswith("'=SUM(A1)")

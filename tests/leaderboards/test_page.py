@@ -53,7 +53,7 @@ def test_the_table_sorts_within_tracks_and_keeps_incomplete_runs_last(visit):
     write_run("stopped", finished=2)
     write_run("best")
     write_run("learner", made_up.fixed, track="oracle-informed")
-    page, names = visit(), ".ranking tbody:not([data-track=reference]) .agent b"
+    page, names = visit(), ".ranking .row:not([data-track=reference]) .name button"
     assert texts(page, names) == ["best", "worst", "stopped", "learner"]
     regret = page.locator("[data-key=regret] button")
     regret.click()
@@ -102,10 +102,12 @@ def test_the_page_opens_with_who_leads_and_defines_every_term(visit):
     write_run("reader", made_up.noisy(0.02), tag="ana", note="A shorter prompt.")
     write_run("blind", made_up.echo)
     page = visit(java_script_enabled=False)
-    assert texts(page, ".answer")[0].startswith("reader has the lowest pair regret")
-    assert texts(page, ".leaders li") == ["registry reader leads beyond noise, ahead of blind."]
-    assert texts(page, ".ranking .agent small")[0] == "2026-01-01 · ana · A shorter prompt."
-    columns = set(texts(page, ".ranking thead button")) - {"#", "Agent"}
+    assert texts(page, ".finding.strong")[0].startswith(
+        "Of the 2 ranked runs, reader has the lowest pair regret"
+    )
+    assert texts(page, ".standings dd") == ["reader leads beyond noise, ahead of blind."]
+    assert texts(page, ".ranking .name small")[0] == "2026-01-01 · ana · A shorter prompt."
+    columns = set(texts(page, ".ranking thead th")) - {"#", "Agent"}
     assert columns | {"Track", "registry", "best-fixed"} <= set(texts(page, "#terms dt"))
 
 
@@ -115,7 +117,9 @@ def test_the_view_lives_in_the_address(visit):
     page = visit()
 
     def view():
-        state = "[...document.querySelectorAll('select')].map((select) => select.value)"
+        state = (
+            "[...document.querySelectorAll('.slice, dialog select')].map((select) => select.value)"
+        )
         return texts(page, ".metric [aria-pressed=true], [aria-sort]"), page.evaluate(state)
 
     first = view()
@@ -128,24 +132,85 @@ def test_the_view_lives_in_the_address(visit):
     page.get_by_label("Repeat").select_option("1")
     page.reload()
     page.wait_for_selector("dialog[open]")
+    page.wait_for_selector("h2:has-text('intent privacy')")
     assert texts(page, "#case-title") == ["t2/privacy"]
-    assert view() == (filtered[0], ["intent: privacy", "worst · m", "1"])
+    assert view() == (filtered[0], ["worst · m", "1", "intent: privacy"])
     page.go_back()
     page.go_back()
     page.wait_for_selector("dialog", state="hidden")
     for _ in range(3):
         page.go_back()
-    assert (view()[0], view()[1][0]) == (first[0], "")
+    assert (view()[0], view()[1][-1]) == (first[0], "")
     assert page.locator(".heatmap tbody tr").first.locator("td").count() == 21
     page.goto(page.url.partition("#")[0] + "#metric=none&cases=none&case=none&sort=none")
     assert view()[0] == first[0]
+
+
+@pytest.fixture(params=[1280, 390])
+def two_models(request, visit):
+    """The page of a model that is good on privacy alone, and a cheaper one, at each width."""
+    privacy = [made_up.truth(f"t{n}", "privacy")[0] for n in range(7)]
+    write_run("narrow", lambda s, _: s.ranking if s in privacy else s.ranking[::-1], model="m")
+    write_run("broad", made_up.noisy(0.05), model="m", converse=one_turn(cost=0.0001))
+    write_run("rules", tables=3)
+    page = visit(viewport={"width": request.param, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == request.param
+    return page
+
+
+def test_the_page_opens_with_the_choice_and_defines_its_marks(two_models):
+    choice = two_models.locator(".finding.strong").first
+    assert choice.inner_text() == api.leaderboard().as_dict()["boards"][0]["choice"]["reason"]
+    assert choice.bounding_box()["y"] < 600
+    assert "runs of language models, broad · m has" in texts(two_models, ".sentence")[0]
+    marks = {mark.partition(":")[0] for mark in texts(two_models, ".mark")}
+    titles = set(texts(two_models, ".report thead th")) - {"#", "Agent"}
+    assert marks | titles | {"Echo", "Family"} <= set(texts(two_models, "#terms dt"))
+    assert len(set(texts(two_models, "nav a"))) == 2
+
+
+def test_the_table_and_its_headline_follow_the_intent(two_models):
+    page, names = two_models, "#board-1 .row[data-track=registry] .name button"
+    assert texts(page, names) == ["broad · m", "narrow · m"]
+    page.select_option("#board-1 .slice", "intent: privacy")
+    page.wait_for_selector("h2:has-text('intent privacy')")
+    assert texts(page, names) == ["narrow · m", "broad · m"]
+    assert texts(page, "#board-1 td.headline > span")[0] == "0.000"
+    assert "narrow · m has the lowest pair regret, 0.000" in texts(page, "#board-1 .sentence")[0]
+    page.locator("#board-1 [data-key=agent] button").click()
+    assert texts(page, names) == ["broad · m", "narrow · m"]
+
+
+def test_a_link_keeps_the_view_and_a_bad_link_says_so(two_models):
+    page = two_models
+    page.select_option("#board-1 .slice", "intent: privacy")
+    for link, target in (("nav a >> nth=1", "#board-2"), ("a[href='#terms'] >> nth=0", "#terms")):
+        page.click(link)
+        assert page.locator(target).bounding_box()["y"] < 800
+        assert page.input_value("#board-1 .slice") == "intent: privacy"
+    assert "privacy" in page.url
+    page.goto(page.url.partition("#")[0] + "#case=t0/privacy&agent=nobody")
+    page.wait_for_selector(".bad-link:has-text('the agent “nobody”')")
+    assert not page.locator("dialog").is_visible()
+
+
+def test_a_runs_name_leads_to_its_worst_cases(two_models):
+    page, listed = two_models, "#board-1 .worst li"
+    page.locator("#board-1 .ranking").get_by_role("button", name="narrow · m").click()
+    assert 0 < page.locator("#board-1 .worst").bounding_box()["y"] < 800
+    page.click("#board-1 .worst .more")
+    assert texts(page, f"{listed} b") == ["1.000"] * 14 + ["0.000"] * 7
+    page.click(f"{listed} button >> nth=0")
+    page.wait_for_selector("dialog[open]")
+    assert texts(page, "#case-title") == ["t0/fidelity"]
+    assert page.get_by_label("Agent", exact=True).input_value() == "narrow · m"
 
 
 def test_on_a_phone_the_names_and_the_focused_cell_stay_in_view(visit):
     write_run("agent", made_up.noisy(0.1))
     page = visit(viewport={"width": 390, "height": 740})
     page.locator(".scroll:has(.ranking)").evaluate("(region) => region.scrollTo(9999, 0)")
-    assert page.locator(".ranking .row .agent").first.bounding_box()["x"] >= 0
+    assert page.locator(".ranking .row .name").first.bounding_box()["x"] >= 0
     page.locator(".heatmap td").first.focus()
     on_top = """() => {
         const { x, y, width, height } = document.activeElement.getBoundingClientRect();
@@ -161,7 +226,7 @@ def test_on_a_phone_the_names_and_the_focused_cell_stay_in_view(visit):
 def test_an_unknown_cost_is_not_plotted_as_free(visit):
     write_run("local", model="m", converse=one_turn(cost=0.0))
     write_run("unpriced", made_up.echo, model="m", converse=one_turn(cost=None))
-    write_run("rules", made_up.fixed)
+    write_run("heuristic", made_up.fixed)
     page = visit()
     assert texts(page, ".unit [aria-pressed=true]") == ["Tokens"]
     assert page.locator(".scatter circle").count() == 3
@@ -176,9 +241,9 @@ def test_hostile_text_stays_text(visit):
     page = visit()
     open_case(page, 0, 0)
     readable = HOSTILE.partition(" \x1b")[0]
-    for place in (".ranking .agent b", ".heatmap tbody th", "#case-title", "dialog pre"):
+    for place in (".ranking .row .name", ".heatmap tbody th", "#case-title", "dialog pre"):
         assert texts(page, place)[0].startswith(readable)
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 5)
 
 
 def test_several_boards_fit_a_phone_in_the_dark(visit):
@@ -187,14 +252,15 @@ def test_several_boards_fit_a_phone_in_the_dark(visit):
     write_run("not-begun", oracle="two", finished=0)
     page = visit(viewport={"width": 360, "height": 740}, color_scheme="dark")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 17, 23)"
+    background = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+    assert background == "rgb(14, 17, 23)"
     assert page.locator(".finding:has-text('Not ranked with')").count() == 2
     assert page.locator(".costs:has-text('no cost to plot')").count() == 1
 
 
 def test_the_table_reads_without_scripts(visit):
     write_run("agent")
-    assert texts(visit(java_script_enabled=False), ".ranking .headline b")[:2] == ["0.000", "1.00"]
+    assert texts(visit(java_script_enabled=False), "td.headline > span")[:2] == ["0.000", "1.00"]
 
 
 def test_the_page_repeats_exactly_and_stores_a_shared_prompt_once():

@@ -16,27 +16,27 @@ ScoreFunction = Callable[[Ranking, Solution], float]
 
 @dataclass(frozen=True)
 class Scale:
-    """The range of a metric, and how far its intervals distrust a small spread.
+    """The range of a metric, and the least variance that its intervals assume.
 
-    A few families of tables often agree by luck. `doubt` is the fraction of an imagined,
-    disagreeing family that is added to the spread of a mean, and `paired_doubt` is the least
-    spread of a difference.
-    `benchmarks/coverage.py` measures the coverage that results.
+    A few families of tables often agree by luck, which would make an interval too narrow.
+    `benchmarks/coverage.py` measures the coverage that these values give.
     """
 
     low: float
     high: float
-    doubt: float
-    paired_doubt: float
+    prior_variance: float
+    """Added to the spread of a mean, as a fraction of one family that disagrees with the rest."""
+    min_paired_variance: float
+    """The least sum of squares between families that a paired difference is given."""
 
 
-HIT = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.25)
+HIT = Scale(0.0, 1.0, prior_variance=0.5, min_paired_variance=0.25)
 """Each case is 0 or 1."""
-SHARE = Scale(0.0, 1.0, doubt=0.5, paired_doubt=0.05)
+SHARE = Scale(0.0, 1.0, prior_variance=0.5, min_paired_variance=0.05)
 """Most cases are near one end, and a few, such as invalid replies, are far from it."""
-LOSS = Scale(0.0, 1.0, doubt=0.02, paired_doubt=0.0001)
+LOSS = Scale(0.0, 1.0, prior_variance=0.02, min_paired_variance=0.0001)
 """Good agents lie close to 0, and vary little from table to table."""
-CORRELATION = Scale(-1.0, 1.0, doubt=0.125, paired_doubt=0.05)
+CORRELATION = Scale(-1.0, 1.0, prior_variance=0.125, min_paired_variance=0.05)
 
 
 @dataclass(frozen=True, kw_only=True)

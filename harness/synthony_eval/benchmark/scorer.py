@@ -38,19 +38,8 @@ else:
 class Metrics(_MetricFields):
     """The metrics of one ranking, or their means over many. Each case metric is an attribute.
 
-    A metric that needs the oracle's scores is `None` without them. So is one that is newer than
-    the run file that these were read from, until `fill_in` adds it.
+    A metric that needs the oracle's scores is `None` without them.
     """
-
-    @property
-    def lacks_some(self) -> bool:
-        """Whether these were stored before one of today's metrics existed."""
-        return len(self.model_fields_set) < len(CASE_METRICS)
-
-    def filled_from(self, current: Self) -> Self:
-        """Return a copy that takes the metrics it lacks from `current`, and keeps the rest."""
-        lacking = CASE_METRICS.keys() - self.model_fields_set
-        return self.model_copy(update={name: getattr(current, name) for name in lacking})
 
     def value(self, name: str) -> float:
         """Return a metric that is known to be defined."""
@@ -65,11 +54,6 @@ def score_ranking(ranking: Sequence[str] | None, solution: Solution) -> Metrics:
         return _evaluate(solution, lambda metric: metric.invalid)
     order = tuple(ranking)
     return _evaluate(solution, lambda metric: metric.score(order, solution))
-
-
-def fill_in(stored: Metrics, ranking: Sequence[str] | None, solution: Solution) -> Metrics:
-    """Return a ranking's stored metrics, with any that are newer than its run file added."""
-    return stored.filled_from(score_ranking(ranking, solution)) if stored.lacks_some else stored
 
 
 def chance(solution: Solution) -> Metrics:

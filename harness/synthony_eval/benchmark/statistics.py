@@ -9,7 +9,7 @@ two always agree. `benchmarks/coverage.py` checks both by simulation.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import inf, isfinite, sqrt
+from math import ceil, inf, isfinite, sqrt
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,8 @@ _FLIPS = 2**14
 """Up to 14 families, every pattern of signs is tried. Beyond that, this many fixed ones are."""
 _ROUNDING = 1e-9
 _POWER = 0.8
+_BLOCK = 256
+"""How many tests get their flips in one product, which is quicker than one by one."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,22 @@ class PairedTest:
         """The two-sided p-value, not adjusted for any other test."""
         return p_values([self.gaps.sums])[0]
 
+    @property
+    def cases_needed(self) -> int | None:
+        """About how many cases would show a difference of this size four times in five.
+
+        They are cases of further families, as many to a family as now. It is `None` if the
+        difference is 0, or if one family gives no spread to go by.
+        """
+        gaps, n = self.gaps, self.gaps.families
+        if n < 2 or abs(self.difference) < _ROUNDING:
+            return None
+        size = float(gaps.weights.mean())
+        squares = float(((gaps.sums - self.difference * gaps.weights) ** 2).sum()) / size**2
+        variance = max(squares, self.scale.min_paired_variance) / (n - 1)
+        families = _standard_errors_needed(max(n, FEWEST_FAMILIES)) ** 2 * variance
+        return ceil(size * max(families / self.difference**2, FEWEST_FAMILIES, n + 1))
+
 
 def paired_test(
     families: Sequence[str], a: Sequence[float], b: Sequence[float], scale: Scale = LOSS
@@ -135,7 +153,7 @@ def mean_bounds(totals: FamilyTotals, scale: Scale) -> tuple[Values, Values]:
     widest = share * (1 - share) * span**2
     # Families that all sit on a bound say nothing of the spread, so assume the widest.
     dispersion = np.divide(squares, widest, out=np.full_like(mean, n), where=widest > 1e-12)
-    pull = _t(n) ** 2 * np.minimum((dispersion + scale.doubt) / (n - 1), 1) / n
+    pull = _t(n) ** 2 * np.minimum((dispersion + scale.prior_variance) / (n - 1), 1) / n
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(centre * (1 - centre) * pull / (1 + pull))
     low, high = np.maximum(centre - half, 0), np.minimum(centre + half, 1)
@@ -161,10 +179,10 @@ def difference_bounds(
     totals = gaps if unit is None else replace(gaps, weights=unit)
     low, high = _unrejected(totals, flips)
     if (n := gaps.families) > 1:
-        # Families that agree by luck would give an interval of no width. The scale's doubt sets a
+        # Families that agree by luck would give an interval of no width. The scale sets a
         # least width, except where that would take in 0 against the test.
         in_units = gaps.weights.sum(axis=-1) / totals.weights.sum(axis=-1)
-        half = _t(n) * sqrt(scale.paired_doubt / (n - 1) / n) * in_units
+        half = _t(n) * sqrt(scale.min_paired_variance / (n - 1) / n) * in_units
         lowest, highest = totals.estimate - half, totals.estimate + half
         low = np.where((low > 0) & (lowest <= 0), low, np.minimum(low, lowest))
         high = np.where((high < 0) & (highest >= 0), high, np.maximum(high, highest))
@@ -179,17 +197,16 @@ def _unrejected(totals: FamilyTotals, flips: int) -> tuple[Values, Values]:
     data exactly when that value lies between the estimate from the flipped families and the
     estimate from the rest. So the bounds are quantiles of those estimates, and need no search.
     """
-    flipped = _flipped(totals.families, flips)
+    both = np.stack(np.broadcast_arrays(totals.sums, totals.weights))
+    whole, signed = both.sum(axis=-1, keepdims=True), both @ _signs(totals.families, flips)
     with np.errstate(divide="ignore", invalid="ignore"):
-        first, second = (
-            _denoised(totals.sums @ part) / (totals.weights @ part)
-            for part in (flipped, 1 - flipped)
-        )
+        # These are twice the sums and weights of the flipped families, and of the rest.
+        first, second = (np.divide(*_denoised(part)) for part in (whole - signed, whole + signed))
     # Where one part is empty, the flip is as extreme as the data whatever the value.
     empty = np.isnan(first) | np.isnan(second)
     lows = np.where(empty, -inf, np.minimum(first, second))
     highs = np.where(empty, inf, np.maximum(first, second))
-    rank = int(ALPHA * flipped.shape[1])
+    rank = int(ALPHA * signed.shape[-1])
     return np.partition(lows, rank)[..., rank], -np.partition(-highs, rank)[..., rank]
 
 
@@ -206,12 +223,13 @@ def p_values(gaps: Sequence[Values], flips: int = _FLIPS) -> list[float]:
     # Scaled so, a test's sum orders as its t statistic does.
     lengths = np.linalg.norm(sums, axis=1, keepdims=True)
     scaled = sums / np.where(lengths > 0, lengths, 1.0)
-    signs, observed = 1 - 2 * _flipped(sums.shape[1], flips), abs(scaled.sum(axis=1))
+    signs, observed = _signs(sums.shape[1], flips), abs(scaled.sum(axis=1))
     weakest_first = np.argsort(observed, kind="stable")
     most_extreme, shares = np.zeros(signs.shape[1]), []
-    for test in weakest_first:
-        most_extreme = np.maximum(most_extreme, abs(scaled[test] @ signs))
-        shares.append(np.mean(most_extreme >= observed[test] - _ROUNDING))
+    for block in np.array_split(weakest_first, ceil(len(sums) / _BLOCK)):
+        for flipped, value in zip(scaled[block] @ signs, observed[block], strict=True):
+            np.maximum(most_extreme, abs(flipped), out=most_extreme)
+            shares.append(np.count_nonzero(most_extreme >= value - _ROUNDING) / len(flipped))
     adjusted = np.empty(len(sums))
     adjusted[weakest_first] = np.maximum.accumulate(shares[::-1])[::-1]
     return [float(p) for p in adjusted]
@@ -250,19 +268,24 @@ def detectable_difference(
         (cases * spread.between_families) ** 2 + cases * spread.within_a_family**2
         for cases in cases_per_family
     )
-    return (_t(n) + float(stdtrit(n - 1, _POWER))) * sqrt(variance) / sum(cases_per_family)
+    return _standard_errors_needed(n) * sqrt(variance) / sum(cases_per_family)
+
+
+def _standard_errors_needed(families: int) -> float:
+    """Return how many standard errors a true difference must be to be found four times in five."""
+    return _t(families) + float(stdtrit(families - 1, _POWER))
 
 
 @lru_cache(maxsize=8)
-def _flipped(families: int, flips: int) -> Values:
-    """Return families x flips, with 1 where a sign is flipped. The first flips nothing."""
+def _signs(families: int, flips: int) -> Values:
+    """Return families x flips, with -1 where a sign is flipped. The first flips nothing."""
     if 2**families <= flips:
         bits = np.arange(2**families) >> np.arange(families)[:, None] & 1
     else:
         # A bit generator's raw stream, unlike its methods, is the same in every numpy.
         bits = (np.random.PCG64(0).random_raw((families, flips)) & 1).astype(np.int64)
         bits[:, 0] = 0
-    return bits.astype(np.float64)
+    return 1.0 - 2.0 * bits
 
 
 def _denoised(sums: Values) -> Values:

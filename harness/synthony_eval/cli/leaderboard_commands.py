@@ -10,7 +10,6 @@ from synthony_eval.cli.output import (
     Json,
     check_page,
     exit_on,
-    out,
     print_json,
     print_result,
     report,
@@ -46,24 +45,34 @@ def leaderboard(
     published: Annotated[
         bool, typer.Option("--published", help="Add the project's published runs on these cases.")
     ] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="Show each model by date, and whether it moved.")
+    ] = False,
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option(
+            "--fail-if-worse",
+            help="Exit 1 if a model's latest run is worse than its previous or first beyond noise.",
+        ),
+    ] = False,
     fail_under: Annotated[
         list[str] | None,
         typer.Option(metavar="METRIC=VALUE", help="Exit 1 if a run is under this, or incomplete."),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Rank runs by pair regret, with 95% intervals, and say which differences are real."""
+    """Rank runs by pair regret, say which differences are real, and choose a model."""
     if html:
         check_page(html)
-    board = api.leaderboard(runs or "runs", by=by, tag=tag, published=published)
-    failures = board.failures(*fail_under or ())
+    board = api.leaderboard(runs or "runs", by=by, tag=tag, published=published, history=history)
+    failures = board.failures(*fail_under or (), if_worse=fail_if_worse)
     for path, render in ((html, board.to_html), (markdown, board.to_markdown), (csv, board.to_csv)):
         if path:
             write_report(path, render())
     if json:
         print_json({**board.as_dict(), "failures": failures})
     else:
-        out.print(board)
+        print_result(board, as_json=False)
     exit_on([f"Failed: {failure}." for failure in failures])
 
 

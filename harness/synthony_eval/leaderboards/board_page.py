@@ -1,66 +1,100 @@
-"""Renders boards as one HTML page, from the template and scripts in `page/`.
+"""Renders boards as one HTML page, from the template, style and scripts in `page/`.
 
-The tables are plain HTML. The scripts add sorting, charts and cases, from the data built here.
+The text and the tables are the report's. The scripts add sorting, charts and cases, from the data
+that is built here.
 """
 
 import gzip
+import io
 import json
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from hashlib import sha256
-from itertools import groupby
-from statistics import fmean
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, get_args
 
-from synthony_eval.benchmark.metrics import (
-    CASE_METRICS,
-    HEADLINE,
-    METRICS,
-    RelativeMetric,
-    pair_regret,
-)
-from synthony_eval.leaderboards import wording
+import numpy as np
+
+from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RelativeMetric
+from synthony_eval.leaderboards import glossary, headline
+from synthony_eval.leaderboards.answers import Answers, By
+from synthony_eval.leaderboards.board_report import BoardReport
 from synthony_eval.leaderboards.boards import Board, BoardRow
-from synthony_eval.leaderboards.replay import calls_by_slot, conversation
-from synthony_eval.leaderboards.run_metrics import MetricIntervals, ScoredCase
+from synthony_eval.leaderboards.columns import COLUMNS
+from synthony_eval.leaderboards.figures import extent, interval
+from synthony_eval.leaderboards.history import History
+from synthony_eval.leaderboards.replay import conversation
+from synthony_eval.reports.charts import macro_chart
 from synthony_eval.reports.console import printable
-from synthony_eval.reports.html import asset, page_environment, style
-from synthony_eval.reports.text import count, one_line, p_value
+from synthony_eval.reports.html import render_page, render_parts
+from synthony_eval.reports.parts import Chart, Note, Part, Report, Section
+from synthony_eval.reports.text import one_line
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 
 _DIGITS = 5
-_SCRIPTS = ("elements", "address", "sorting", "intervals", "costs", "heatmap", "cases", "main")
+_FOLDER = "leaderboards/page"
+_SCRIPTS = (
+    *("elements", "address", "sorting", "intervals"),
+    *("costs", "heatmap", "worst", "cases", "main"),
+)
 
 
-def render_page(boards: Sequence[Board], left_out: Sequence[str]) -> str:
-    """Return the page, which needs no other file. `left_out` says which files are not on it."""
-    environment = page_environment()
-    environment.filters["tracks"] = lambda rows: groupby(rows, key=lambda row: row.track)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = "\n".join(asset(f"leaderboards/page/{name}.js") for name in _SCRIPTS)
-    return environment.get_template("leaderboards/page/page.html.j2").render(
-        boards=boards,
-        left_out=left_out,
-        metrics=METRICS.values(),
-        metric_meanings=[(metric.title, metric.meaning) for metric in METRICS.values()],
-        headline=HEADLINE,
-        pair_regret=pair_regret,
-        wording=wording,
-        count=count,
-        p_value=p_value,
-        chart_data=_chart_data(boards),
-        packed_cases=_packed_cases,
-        style=style(),
-        script=script,
-        # The page's policy lets this one script run, and nothing be fetched.
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+def board_page(
+    boards: Sequence[BoardReport], histories: Sequence[History], above: Sequence[Part]
+) -> str:
+    """Return the page. `histories` has one for each board or is empty, and `above` comes first."""
+    titles = [headline.title(shown.board) for shown in boards]
+    articles = (
+        _article(number, shown, histories[number - 1] if histories else None)
+        for number, shown in enumerate(boards, start=1)
     )
+    template = f"{_FOLDER}/page.html.j2"
+    report = Report(
+        [*above, macro_chart(template, "start", titles, _json(_shared_data())), *articles],
+        title="Which agent picks the right synthesizer?",
+        lede="Each agent ranks data synthesizers for a table and an intent, and is scored against "
+        "an oracle: the order found by running them all.",
+        name=f"leaderboard: {boards[0].board.header.oracle.suite.name}"
+        if boards
+        else "leaderboard",
+        glossary={
+            "Metrics": {metric.title: metric.meaning for metric in METRICS.values()},
+            "Terms": {column.title: column.meaning for column in COLUMNS} | glossary.TERMS,
+            "Tracks and references": glossary.TRACKS | glossary.REFERENCES,
+            "Marks": glossary.MARKS,
+            "Model calls": glossary.USAGE,
+        },
+        styles=[f"{_FOLDER}/page.css"],
+        scripts=[f"{_FOLDER}/{name}.js" for name in _SCRIPTS],
+    )
+    return render_page(report)
 
 
-def _chart_data(boards: Sequence[Board]) -> dict[str, Any]:
-    """Return the figures that the scripts draw."""
+def _article(number: int, shown: BoardReport, history: History | None) -> Chart:
+    note = Note("The choice, and the tests of who differs, are shown with all the cases.")
+    slices = {
+        one_line(f"{by}: {group}"): render_parts([replace(section, parts=[*section.parts, note])])
+        for by in get_args(By)
+        for group, section in shown.breakdown(by).items()
+    }
+    markup = {
+        "standings": render_parts([Section("", list(shown.overall()))]),
+        "slices": _packed([slices]),
+        "history": render_parts([history.section() if history else None]),
+        "usage": render_parts([shown.usage()]),
+        "data": _json(_board_data(shown)),
+        "cases": _packed(_case_documents(shown.board)),
+    }
+    return macro_chart(f"{_FOLDER}/page.html.j2", "board", number, markup)
+
+
+def _json(data: object) -> str:
+    """Return JSON that cannot end the script element that holds it."""
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _shared_data() -> dict[str, Any]:
     metrics = [
         {
             "name": metric.name,
@@ -72,82 +106,72 @@ def _chart_data(boards: Sequence[Board]) -> dict[str, Any]:
         }
         for metric in METRICS.values()
     ]
-    return {"metrics": metrics, "ofCase": [*CASE_METRICS], "boards": [_board(b) for b in boards]}
+    return {"metrics": metrics, "ofCase": [*CASE_METRICS], "tracks": glossary.TRACKS}
 
 
-def _board(board: Board) -> dict[str, Any]:
-    return {
-        "cases": [
-            {
-                "id": one_line(case.case),
-                "table": one_line(case.table),
-                "intent": one_line(case.intent),
-                "stresses": case.stresses,
-            }
-            for case in board.cases
-        ],
-        "rows": [_row(row, board.cases) for row in board.rows],
-    }
+def _board_data(shown: BoardReport) -> dict[str, Any]:
+    """Return the figures that the scripts draw."""
+    cases = [
+        {
+            "id": one_line(case.case),
+            "table": one_line(case.table),
+            "intent": one_line(case.intent),
+            "stresses": case.stresses,
+        }
+        for case in shown.board.cases
+    ]
+    rows = [_row(shown.board, row) | {"marks": shown.marks[row]} for row in shown.board.rows]
+    return {"cases": cases, "rows": rows}
 
 
-def _row(row: BoardRow, cases: Sequence[CaseResult]) -> dict[str, Any]:
-    slices = {"": row.figures}
-    for by, groups in row.by.items():
-        slices |= {f"{by}: {one_line(group)}": part for group, part in groups.items()}
-    repeats = defaultdict(list)
-    for scored in row.scored:
-        repeats[scored.result.case].append(scored)
-    used = row.usage
+def _row(board: Board, row: BoardRow) -> dict[str, Any]:
+    slices = {"": row.answers}
+    for by, groups in row.answers.by.items():
+        slices |= {one_line(f"{by}: {group}"): part for group, part in groups.items()}
     return {
         "label": one_line(row.label),
+        "name": one_line(row.name),
         "track": row.track,
-        "marks": wording.marks(row),
         "complete": row.complete,
         "baseline": row.is_baseline,
-        "verdicts": {name: contrast.verdict for name, contrast in row.contrasts.items()},
-        "slices": {name: _figures(part) for name, part in slices.items()},
-        "spend": used
+        "verdicts": {name: test.verdict for name, test in board.contrasts[row].items()},
+        "slices": {name: _figures(board, row, part) for name, part in slices.items()},
+        "spend": row.run
         and {
-            "calls": used.calls,
-            "dollars": used.cost_per_case,
-            "tokens": used.tokens_per_case,
-            "seconds": used.seconds_per_case,
+            "calls": row.usage.calls,
+            "dollars": row.usage.cost_per_case,
+            "tokens": row.usage.tokens_per_case,
+            "seconds": row.usage.seconds_per_case,
         },
-        "cells": row.run and [_cell(repeats[case.case]) for case in cases],
+        "cells": row.run and _cells(board, row.answers),
     }
 
 
-def _figures(figures: MetricIntervals) -> dict[str, Any]:
-    # Rounded here as in the table: a script would round some halves the other way.
-    return {
-        "tables": figures.tables,
-        "extent": wording.extent(figures.tables, figures.families),
-        **{
-            name: estimate
-            and {
-                "value": _short(estimate.value),
-                "low": _short(estimate.low),
-                "high": _short(estimate.high),
-                "text": [wording.point(name, estimate), wording.interval(name, estimate)],
-            }
-            for name, estimate in figures.metrics.items()
-        },
-    }
+def _figures(board: Board, row: BoardRow, answers: Answers) -> dict[str, Any]:
+    figures: dict[str, Any] = {"tables": answers.tables}
+    figures["extent"] = extent(answers.tables, len(set(answers.families)))
+    for name, estimate in board.intervals(row, answers).items():
+        # The text is made here as in the table: a script would round some halves the other way.
+        figures[name] = estimate and {
+            **{key: _short(getattr(estimate, key)) for key in ("value", "low", "high")},
+            "text": [METRICS[name].format(estimate.value), interval(METRICS[name], estimate)],
+        }
+    return figures
 
 
-def _cell(repeats: Sequence[ScoredCase]) -> list[float | None] | None:
-    """Return the share of repeats that are invalid, then the mean of each metric."""
-    if not repeats:
-        return None
-    columns = [[case.result.status == "failed" for case in repeats]]
-    columns += [[getattr(case.metrics, name) for case in repeats] for name in CASE_METRICS]
-    return [None if None in column else _short(fmean(column)) for column in columns]
+def _cells(board: Board, answers: Answers) -> list[str]:
+    """Return, for each case, the share of its repeats that are invalid and the mean of each metric.
+
+    Each case's figures are one string, which takes a fraction of the memory of a list.
+    """
+    invalid = np.array([result.status == "failed" for result in answers.results], dtype=float)
+    means = [board.grid.mean_by_case(answers, c) for c in (invalid, *answers.values.values())]
+    form = " ".join([f"%.{_DIGITS}g"] * len(means))
+    return [form % tuple(case) for case in np.transpose(means).tolist()]
 
 
 def _short(value: float | None) -> float | None:
-    if value is None:
-        return None
-    return int(value) if value == int(value) else round(value, _DIGITS)
+    return value and round(value, _DIGITS)
 
 
 class _LineIndex:
@@ -158,52 +182,52 @@ class _LineIndex:
 
     def of(self, text: str) -> list[int]:
         numbers = self.numbers
-        return [numbers.setdefault(line, len(numbers)) for line in printable(text).split("\n")]
+        return [numbers.setdefault(line, len(numbers)) for line in text.split("\n")]
 
 
-def _packed_cases(board: Board) -> str:
-    """Return every conversation as gzipped JSON in base 64, for the page to unpack on demand."""
-    cases, lines = board.cases, _LineIndex()
-    content = {
-        "oracles": [
-            [
-                {
-                    "name": one_line(name),
-                    "score": _short(case.oracle.scores[name]) if case.oracle.scores else None,
-                    "contender": name in case.oracle.contenders,
-                }
-                for name in case.oracle.ranking
-            ]
-            for case in cases
-        ],
-        "attempts": [row.run and _attempts(row.run, cases, lines) for row in board.rows],
-        "lines": list(lines.numbers),
-    }
-    text = json.dumps(content, separators=(",", ":"))
-    return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+def _packed(documents: Iterable[object]) -> str:
+    """Return documents as gzipped JSON lines in base 64, for the page to unpack."""
+    packed = io.BytesIO()
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=5, mtime=0) as file:
+        file.writelines(f"{json.dumps(d, separators=(',', ':'))}\n".encode() for d in documents)
+    return b64encode(packed.getvalue()).decode()
 
 
-def _attempts(
-    run: Run, cases: Sequence[CaseResult], lines: _LineIndex
-) -> list[list[Mapping[str, Any]]]:
-    """Return, for each case, what happened in each of its repeats."""
-    calls = calls_by_slot(run)
-    attempts: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+def _case_documents(board: Board) -> Iterator[object]:
+    """Yield each row's conversations, then the oracles, and then the lines of all their text."""
+    lines = _LineIndex()
+    yield from (row.run and _attempts(row.run, board.cases, lines) for row in board.rows)
+    yield [list(_oracle(case)) for case in board.cases]
+    yield [printable(line.removesuffix("\r")) for line in lines.numbers]
+
+
+def _oracle(case: CaseResult) -> Iterator[dict[str, Any]]:
+    for name in case.oracle.ranking:
+        score, is_close = (
+            _short((case.oracle.scores or {}).get(name)),
+            name in case.oracle.contenders,
+        )
+        yield {"name": one_line(name), "score": score, "contender": is_close}
+
+
+def _attempts(run: Run, cases: Sequence[CaseResult], lines: _LineIndex) -> list[list[object]]:
+    """Return, for each case, what happened in each of its repeats. Empty facts are left out."""
+    calls, attempts = run.calls_by_slot(), defaultdict(list)
     for result in run.results:
         ranking = result.ranking if result.status == "ranked" else None
+        # With one repeat, the case's cell has the metrics.
+        metrics = result.metrics if run.header.repeats > 1 else None
+        turns = conversation(calls[result.slot]) if calls else ()
         attempt = {
-            "repeat": result.repeat,
+            "repeat": str(result.repeat),
             "status": result.status,
-            "places": ranking and [result.oracle.ranking.index(name) for name in ranking],
+            "places": ranking and list(map(result.oracle.ranking.index, ranking)),
             "echo": result.ranking == result.shown,
             "readAs": result.read_as,
             "reason": result.reason and lines.of(result.reason),
             "error": result.error and lines.of(result.error),
-            "metrics": result.metrics and [_short(value) for _, value in result.metrics],
-            "turns": [
-                [one_line(turn.role), turn.note, lines.of(turn.text)]
-                for turn in conversation(calls[result.slot])
-            ],
+            "metrics": metrics and [_short(value) for _, value in metrics],
+            "turns": [[one_line(turn.role), turn.note, lines.of(turn.text)] for turn in turns],
         }
-        attempts[result.case].append(attempt)
-    return [attempts[case.case] for case in cases]
+        attempts[result.case].append({key: value for key, value in attempt.items() if value})
+    return [list(attempts[case.case]) for case in cases]

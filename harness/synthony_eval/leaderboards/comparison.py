@@ -5,14 +5,12 @@ The verdict rests on pair regret alone. Top-3 and Spearman have their own tests,
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from difflib import unified_diff
 from functools import cached_property
+from statistics import fmean
 from typing import Any, get_args
-
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
 
 from synthony_eval.benchmark.metrics import (
     CASE_METRICS,
@@ -22,7 +20,6 @@ from synthony_eval.benchmark.metrics import (
     SECONDARY,
     pair_regret,
 )
-from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.statistics import (
     ALPHA,
     FEWEST_FAMILIES,
@@ -31,33 +28,44 @@ from synthony_eval.benchmark.statistics import (
     difference_interval,
     p_values,
 )
-from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.leaderboards import wording
+from synthony_eval.errors import InputError
+from synthony_eval.leaderboards.answers import By, check_breakdown
 from synthony_eval.leaderboards.boards import RunConditions
-from synthony_eval.leaderboards.losses import SIDES, Change, PairedCase, Side, group_changes
-from synthony_eval.leaderboards.run_labels import distinct_labels, settings_of
-from synthony_eval.leaderboards.run_metrics import By, usage_of
-from synthony_eval.leaderboards.wording import TRAIN_SPLIT, caveats
-from synthony_eval.reports.text import (
-    ListEntry,
-    count,
-    listing,
-    markdown_block,
-    markdown_table,
-    markdown_text,
-    p_value,
-    paragraph,
-    table,
-    verbatim,
+from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats, changed_models
+from synthony_eval.leaderboards.figures import bound, cost_and_latency, extent, interval, too_few
+from synthony_eval.leaderboards.losses import (
+    SIDES,
+    Change,
+    GroupChange,
+    PairedCase,
+    Side,
+    group_changes,
+    metric_test,
 )
+from synthony_eval.leaderboards.run_labels import display_name, distinct_labels, settings_of
+from synthony_eval.leaderboards.usage import RunUsage, served_models, usage_facts, usage_of
+from synthony_eval.reports.parts import (
+    Bullets,
+    Facts,
+    Note,
+    Only,
+    Part,
+    Report,
+    Section,
+    Sentence,
+    Table,
+    Verbatim,
+    figure_columns,
+)
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.text import count, p_value
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run
 
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _PAIRS_SHOWN = 5
 _FLIPS_ON_A_TERMINAL = 10
-_Table = Sequence[Sequence[str]]
+_MOST_CASES_WORTH_ASKING = 10_000
 
 
 def compare(a: RunSource, b: RunSource, *, by: By | None = None) -> "Comparison":
@@ -72,8 +80,7 @@ def compare(a: RunSource, b: RunSource, *, by: By | None = None) -> "Comparison"
         InputError: The runs differ in their oracle, their intents' weights or the tables that
             they learned from, or have no finished case in common.
     """
-    if by not in (None, *get_args(By)):
-        raise unknown_name("breakdown", str(by), get_args(By))
+    check_breakdown(by)
     return Comparison(open_run(a), open_run(b), by)
 
 
@@ -91,8 +98,8 @@ class Difference:
     better: Side | None = None
 
 
-class Comparison:
-    """Two runs compared, to print with rich or to export. Every difference is B minus A."""
+class Comparison(Reportable):
+    """Two runs compared, to print or to export. Every difference is B minus A."""
 
     def __init__(self, a: Run, b: Run, by: By | None = None) -> None:
         self._runs, self._by = (a, b), by
@@ -101,9 +108,10 @@ class Comparison:
         self._tables = len({pair.result.table for pair in self._pairs})
         self._families = len({pair.result.family for pair in self._pairs})
         self._differences = _differences(self._pairs)
-        if not (primary := self._differences[pair_regret.name]):
-            raise InputError(f"{a.path} or {b.path} lacks the oracle's scores. Undo the edit.")
-        self._primary, self._change = primary, Change(self._pairs)
+        self._test, self._change = metric_test(self._pairs, pair_regret), Change(self._pairs)
+        primary = self._differences[pair_regret.name]
+        assert primary
+        self._primary = primary
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -116,13 +124,14 @@ class Comparison:
             "enough_tables": self._families >= FEWEST_FAMILIES,
             "warnings": self._warnings,
             "better": self._primary.better,
+            "largest_loss": self._largest_losses(),
+            "cases_to_settle": self._cases_to_settle(),
+            "usage": {side: asdict(used) for side, used in zip("ab", self._usage, strict=True)},
             "metrics": {name: self._metric_dict(name) for name in METRICS},
             "reasons": self._reasons(),
             **self._change.as_dict(),
             **{
-                f"by_{by}": {
-                    name: group.as_dict() for name, group in group_changes(self._pairs, by).items()
-                }
+                f"by_{by}": {name: group.as_dict() for name, group in self._groups(by).items()}
                 for by in get_args(By)
             },
             "flipped": [
@@ -154,60 +163,36 @@ class Comparison:
         ]
         return [*failures, "B is worse beyond noise"] if self._primary.better == "a" else failures
 
-    def to_markdown(self) -> str:
-        """Return the comparison as Markdown, such as for a pull request."""
-        blocks = [markdown_text(line) for line in (*self._opening(), *self._warnings)]
-        blocks.append(f"**{markdown_text(self._finding())}**")
-        if reasons := self._reasons():
-            blocks.append("\n".join(f"- {markdown_text(reason)}" for reason in reasons))
-        flips = [
-            (_flip_heading(pair), *_first_picks(pair).values()) for pair in _flips(self._pairs)
+    def report(self) -> Report:
+        runs = zip("AB", self._labels, self._runs, strict=True)
+        cases = f"{count(len(self._pairs), 'case')} on {extent(self._tables, self._families)}"
+        opening = [f"{side}: {display_name(label, run.header)}" for side, label, run in runs]
+        changed = {key: f"{a or 'none'} -> {b or 'none'}" for key, a, b in self._settings()}
+        finding = [Sentence(self._finding(), "strong"), *map(Sentence, self._what_is_open())]
+        diff = self._prompt_diff()
+        parts = [
+            *map(Sentence, (*opening, f"Paired: {cases}.")),
+            *(Sentence(warning, "caution") for warning in self._warnings),
+            Section("", [*finding, Sentence(self._costs()), Bullets(self._reasons())]),
+            *self._tables_shown(),
+            self._flips(),
+            Section("Settings, from A to B", [Facts(changed)]),
+            Section("", [Verbatim(diff, language="diff")]) if diff else None,
         ]
-        settings = [(key, a or "-", b or "-") for key, a, b in self._settings()]
-        more = (
-            [("Flipped case", "A's first picks", "B's", "The oracle's"), *flips],
-            [("Setting", "A", "B"), *settings],
-        )
-        for rows in (*self._tables_shown(), *(rows for rows in more if rows[1:])):
-            heads, *body = ([markdown_text(cell.strip()) for cell in row] for row in rows)
-            blocks.append(markdown_table(heads, body))
-        if diff := self._prompt_diff():
-            blocks.append(markdown_block(diff, "diff"))
-        return "\n\n".join(blocks) + "\n"
+        return Report(parts, title="Is B better than A?", name="comparison")
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width = options.max_width
-        yield from (paragraph(line, width) for line in self._opening())
-        yield from (paragraph(line, width, "yellow") for line in self._warnings)
-        yield Text()
-        yield paragraph(self._finding(), width, "bold")
-        yield from (paragraph(reason, width, lead="- ") for reason in self._reasons())
-        for (title, *heads), *body in self._tables_shown():
-            yield Text()
-            entries = [
-                ListEntry(title, heads, "bold"),
-                *(ListEntry(row[0], row[1:]) for row in body),
-            ]
-            yield from table(entries, width)
-        yield from self._flip_lines(width)
-        if changed := {key: f"{a or 'none'} -> {b or 'none'}" for key, a, b in self._settings()}:
-            yield Text()
-            yield Text("Settings, from A to B", "bold")
-            yield from listing(changed, width)
-        if diff := self._prompt_diff():
-            yield Text()
-            yield from (verbatim(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.split("\n"))
-
-    def _flip_lines(self, width: int) -> Iterator[Text]:
-        if not (flips := _flips(self._pairs)):
-            return
-        yield Text()
-        yield paragraph("Cases whose Top-3 flipped, with the first picks", width, "bold")
-        for pair in flips[:_FLIPS_ON_A_TERMINAL]:
-            yield paragraph(_flip_heading(pair), width)
-            yield from listing({f"  {k}": picks for k, picks in _first_picks(pair).items()}, width)
-        if rest := flips[_FLIPS_ON_A_TERMINAL:]:
-            yield paragraph(f"--markdown and --json also hold the other {len(rest)}.", width)
+    def _flips(self) -> Section:
+        """Return the cases whose Top-3 changed, the largest change in pair regret first."""
+        flips = sorted((p for p in self._pairs if p.flipped_to), key=lambda p: -abs(p.change))
+        rows = [(_flip_heading(pair), _first_picks(pair)) for pair in flips]
+        listed: list[Part] = []
+        for heading, picks in rows[:_FLIPS_ON_A_TERMINAL]:
+            listed += [Sentence(heading), Facts({f"  {who}": text for who, text in picks.items()})]
+        if rest := rows[_FLIPS_ON_A_TERMINAL:]:
+            listed.append(Note(f"--markdown and --json also hold the other {len(rest)}."))
+        table = Table(["Case", "A", "B", "Oracle"], [[case, *own.values()] for case, own in rows])
+        parts = [Only(["terminal"], listed), Only(["markdown", "html"], [table])]
+        return Section("Cases whose Top-3 flipped, with the first picks", parts)
 
     def _metric_dict(self, name: str) -> dict[str, Any] | None:
         if not (change := self._differences[name]):
@@ -222,10 +207,16 @@ class Comparison:
             **(headline if name in HEADLINE else {}),
         }
 
-    def _opening(self) -> list[str]:
-        cases = count(len(self._pairs), "case")
-        tables = wording.extent(self._tables, self._families)
-        return [f"A: {self._labels[0]}", f"B: {self._labels[1]}", f"Paired: {cases} on {tables}."]
+    @cached_property
+    def _usage(self) -> list[RunUsage]:
+        return [usage_of(run) for run in self._runs]
+
+    def _groups(self, by: By) -> Mapping[str, GroupChange]:
+        return self._intents if by == "intent" else group_changes(self._pairs, by)
+
+    @cached_property
+    def _intents(self) -> Mapping[str, GroupChange]:
+        return group_changes(self._pairs, "intent")
 
     @cached_property
     def _warnings(self) -> list[str]:
@@ -236,6 +227,7 @@ class Comparison:
             yield from caveats(run, side)
             if len(self._pairs) < (cases := len(run.header.case_ids)):
                 yield f"Only {len(self._pairs)} of {side}'s {cases} cases are compared."
+        yield from changed_models(self._runs)
         a, b = (run.header for run in self._runs)
         if a.split != b.split:
             yield f"The splits differ ({a.split}, {b.split}). The baseline is A's best-fixed."
@@ -243,89 +235,108 @@ class Comparison:
             yield f"The tracks differ ({a.agent.track} and {b.agent.track}), so one knew more."
 
     def _finding(self) -> str:
-        if warning := wording.too_few(self._tables, self._families):
+        if warning := too_few(self._tables, self._families):
             return f"{warning} {self._how_to_get_more()}"
         change = self._primary
         a, b = pair_regret.format(change.a), pair_regret.format(change.b)
         figures = f"pair regret {a} for A and {b} for B, p {p_value(change.p_value)}"
         if change.better:
             return f"{change.better.upper()} is better beyond noise ({figures})."
-        return (
-            f"The data do not separate A and B ({figures}). That does not show them equal. "
-            f"{self._how_to_get_more()}"
-        ).rstrip()
+        return f"The data do not separate A and B ({figures}). That does not show them equal."
+
+    def _largest_losses(self) -> dict[Side, float] | None:
+        """Return the most pair regret that the interval lets each run give up to the other."""
+        low, high = self._primary.estimate.bounds
+        is_bounded = self._families >= FEWEST_FAMILIES
+        return {"a": max(0.0, -low), "b": max(0.0, high)} if is_bounded else None
+
+    def _cases_to_settle(self) -> int | None:
+        """Return about how many more cases would separate the runs, if the difference is real."""
+        needed = None if self._primary.better else self._test.cases_needed
+        return needed and int(float(f"{needed - len(self._pairs):.2g}"))
+
+    def _what_is_open(self) -> Iterator[str]:
+        """Yield what choosing either run could lose, and what would settle it."""
+        if self._primary.better or not (losses := self._largest_losses()):
+            return
+        a, b = (bound(pair_regret, losses[side]) for side in SIDES)
+        yield f"Choosing B gives up at most {b} of pair regret, and choosing A at most {a}."
+        if (more := self._cases_to_settle()) is None or more > _MOST_CASES_WORTH_ASKING:
+            yield f"They are too close for {_MOST_CASES_WORTH_ASKING:,} more cases to settle it."
+        else:
+            settle = f"About {count(more, 'more case')} would settle it, if the difference is real."
+            yield f"{settle} {self._how_to_get_more()}".rstrip()
+
+    def _costs(self) -> str:
+        if not all(used.calls for used in self._usage):
+            return ""
+        a, b = (cost_and_latency(used.cost_per_case, used.median_seconds) for used in self._usage)
+        return f"A takes {a}, and B takes {b}."
 
     def _how_to_get_more(self) -> str:
         """Return a way to more evidence that leads no one from training tables to test tables."""
         header = self._runs[1].header
+        if not all(run.summary.complete for run in self._runs):
+            return "`synthony-eval resume` asks the cases that are left."
         if self._families < FEWEST_FAMILIES and header.oracle.suite.name != "standard":
             has_prompt = any(run.header.prompt for run in self._runs)
             is_tuning = has_prompt or header.split == "train"
             return f"For more, use {TRAIN_SPLIT if is_tuning else '--suite standard'}."
         if header.is_subset:
-            return "More cases of the same split, as with a larger --sample, would tell more."
+            return "A larger --sample gives more cases of the same split."
         return ""
 
     def _reasons(self) -> list[str]:
         """Return the causes of the change, and the intent on which it is largest."""
         reasons = self._change.reasons()
-        intents = group_changes(self._pairs, "intent")
+        intents = self._intents
         name, group = max(intents.items(), key=lambda item: abs(item[1].estimate.value))
         if len(intents) > 1 and group.a != group.b:
             a, b = pair_regret.format(group.a), pair_regret.format(group.b)
             reasons.append(f"Of the intents, {name} changed most: from {a} to {b}.")
         return reasons
 
-    def _tables_shown(self) -> list[_Table]:
+    def _tables_shown(self) -> Iterator[Table]:
         metrics = [
             (
-                METRICS[name].title,
-                f"{METRICS[name].format(change.a):>6}",
-                f"{METRICS[name].format(change.b):>6}",
-                METRICS[name].format(change.estimate.value, sign="+"),
-                wording.interval(name, change.estimate),
+                metric.title,
+                *map(metric.format, (change.a, change.b)),
+                metric.format(change.estimate.value, sign="+"),
+                interval(metric, change.estimate),
                 p_value(change.adjusted_p_value or change.p_value),
                 (change.better or "").upper(),
             )
-            for name, change in self._differences.items()
-            if change
+            for name, metric in METRICS.items()
+            if (change := self._differences[name])
         ]
+        yield Table(
+            ["Metric", *figure_columns("A", "B", "B - A"), "95% interval", "p", "Better"], metrics
+        )
+        groups = [
+            (
+                name,
+                *map(pair_regret.format, (group.a, group.b)),
+                interval(pair_regret, group.estimate),
+                (group.better or "").upper(),
+                next((f"{item.synthesizer} {item.places:+.1f}" for item in group.moved), ""),
+            )
+            for name, group in (self._groups(self._by) if self._by else {}).items()
+        ]
+        titles = "95% interval of B - A", "Better", "Moved most"
+        yield Table([f"By {self._by}", *figure_columns("A", "B"), *titles], groups)
         pairs = [
             (f"{above} above {below}", pair_regret.format(cost, sign="+"))
             for (above, below), cost in self._change.losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
-        tables: list[_Table] = [
-            [("Metric", "     A", "     B", "B - A", "95% interval", "p", "Better"), *metrics],
-            list(self._groups()),
-            [("Wrong pair", "Pair regret, B - A"), *pairs],
-            [("Whole run", "A", "B"), *self._usage()],
-        ]
-        return [rows for rows in tables if len(rows) > 1]
-
-    def _groups(self) -> Iterator[Sequence[str]]:
-        if not self._by:
-            return
-        yield f"By {self._by}", "A", "B", "95% interval of B - A", "Better", "Moved most"
-        for name, group in group_changes(self._pairs, self._by).items():
-            moved = (f"{item.synthesizer} {item.places:+.1f}" for item in group.moved)
-            yield (
-                name,
-                *map(pair_regret.format, (group.a, group.b)),
-                wording.interval(pair_regret.name, group.estimate),
-                (group.better or "").upper(),
-                next(moved, ""),
-            )
-
-    def _usage(self) -> Iterator[tuple[str, str, str]]:
-        a, b = map(usage_of, self._runs)
-        if a.calls or b.calls:
-            ours, theirs = wording.usage(a), wording.usage(b)
-            yield from ((key, ours[key], theirs[key]) for key in ours)
-        if a.trials or b.trials:
-            yield "Trials", wording.trials(a), wording.trials(b)
+        yield Table(["Wrong pair", *figure_columns("Pair regret, B - A")], pairs)
+        a, b = map(usage_facts, self._usage)
+        yield Table(["Whole run", "A", "B"], [(k, a.get(k, "-"), b.get(k, "-")) for k in a | b])
 
     def _settings(self) -> list[tuple[str, str | None, str | None]]:
         a, b = (settings_of(run.header) for run in self._runs)
+        for settings, run in zip((a, b), self._runs, strict=True):
+            if a.get("model.name") == b.get("model.name") and (served := served_models(run)):
+                settings["served_model"] = ", ".join(served)
         keys = [key for key in a | b if a.get(key) != b.get(key)]
         if "strategy" in keys:
             # One strategy's settings mean nothing to another.
@@ -384,29 +395,22 @@ def _finished(run: Run) -> dict[str, list[CaseResult]]:
 
 def _differences(pairs: Sequence[PairedCase]) -> dict[str, Difference | None]:
     """Return each metric's difference, or `None` for one that is undefined."""
-    families = [pair.result.family for pair in pairs]
-
-    def totals(cases: Sequence[Metrics | None], name: str) -> FamilyTotals | None:
-        values = [getattr(case or Metrics(), name) for case in cases]
-        return None if None in values else FamilyTotals.of(families, values)
-
+    tests = {name: metric_test(pairs, metric) for name, metric in CASE_METRICS.items()}
     changes: dict[str, Difference | None] = dict.fromkeys(METRICS)
-    gaps = {}
-    for name, metric in CASE_METRICS.items():
-        a, b = totals([pair.a for pair in pairs], name), totals([pair.b for pair in pairs], name)
-        if a and b:
-            gaps[name] = b - a
-            interval, (p,) = difference_interval(b - a, metric.scale), p_values([gaps[name].sums])
-            changes[name] = Difference(float(a.estimate), float(b.estimate), interval, p)
+    for name, test in tests.items():
+        a, b = (fmean(getattr(pair, side).value(name) for pair in pairs) for side in SIDES)
+        changes[name] = Difference(a, b, test.interval, test.p_value)
+    families, baselines = zip(*((p.result.family, p.result.best_fixed) for p in pairs), strict=True)
     for name, share in RELATIVE_METRICS.items():
         loss = changes[share.loss.name]
-        fixed = totals([pair.result.best_fixed for pair in pairs], share.loss.name)
-        if loss and fixed and (unit := float(fixed.estimate)):
+        values = [metrics and getattr(metrics, share.loss.name) for metrics in baselines]
+        if loss and None not in values and (unit := fmean(values)):
             # It is the difference in the loss in other units, and so has the same p-value.
-            lost = difference_interval(gaps[share.loss.name], share.loss.scale, fixed.sums)
-            gained = Interval.between(0 - lost.value, *(0 - bound for bound in lost.bounds[::-1]))
+            gaps, fixed = tests[share.loss.name].gaps, FamilyTotals.of(families, values)
+            lost = difference_interval(gaps, share.loss.scale, fixed.sums)
+            gained = Interval.between(0 - lost.value, *(0 - end for end in lost.bounds[::-1]))
             changes[name] = Difference(1 - loss.a / unit, 1 - loss.b / unit, gained, loss.p_value)
-    adjusted = dict(zip(SECONDARY, p_values([gaps[name].sums for name in SECONDARY]), strict=True))
+    adjusted = dict(zip(SECONDARY, p_values([tests[n].gaps.sums for n in SECONDARY]), strict=True))
     for name in HEADLINE:
         if change := changes[name]:
             changes[name] = _with_verdict(name, change, adjusted.get(name, change.p_value))
@@ -421,11 +425,6 @@ def _with_verdict(name: str, change: Difference, adjusted_p_value: float) -> Dif
         adjusted_p_value=adjusted_p_value,
         better=ahead if adjusted_p_value <= ALPHA else None,
     )
-
-
-def _flips(pairs: Sequence[PairedCase]) -> list[PairedCase]:
-    """Return the cases whose Top-3 changed, the largest change in pair regret first."""
-    return sorted((pair for pair in pairs if pair.flipped_to), key=lambda pair: -abs(pair.change))
 
 
 def _flip_heading(pair: PairedCase) -> str:

@@ -1,25 +1,35 @@
 """The public `diagnose` function: where one run loses its pair regret, in words and in figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
-from statistics import fmean
 from textwrap import shorten
 from typing import Any, get_args
 
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
+import numpy as np
 
 from synthony_eval.benchmark.metrics import pair_regret, skill
-from synthony_eval.benchmark.scorer import summarise
-from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, FamilyTotals, p_values
+from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, PairedTest, paired_test
 from synthony_eval.errors import InputError
-from synthony_eval.leaderboards import wording
+from synthony_eval.leaderboards.answers import Answers, By
+from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats
+from synthony_eval.leaderboards.figures import extent
 from synthony_eval.leaderboards.losses import Losses, Misplacement, is_echo, is_valid
-from synthony_eval.leaderboards.run_metrics import By, ScoredCase, grouped, swapped_regrets
-from synthony_eval.leaderboards.wording import TRAIN_SPLIT, caveats
-from synthony_eval.reports.text import ListEntry, count, listing, p_value, paragraph, table
+from synthony_eval.leaderboards.order_effects import OrderEffects
+from synthony_eval.leaderboards.run_labels import display_name
+from synthony_eval.reports.parts import (
+    Bullets,
+    Facts,
+    Part,
+    Report,
+    Section,
+    Sentence,
+    Table,
+    figure_columns,
+)
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.text import count, p_value
+from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run
 
@@ -42,54 +52,34 @@ def diagnose(run: RunSource) -> "Diagnosis":
     return Diagnosis(open_run(run))
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Group:
     """Some of a run's answers."""
 
-    scored: Sequence[ScoredCase]
-
-    @property
-    def total(self) -> float:
+    def __init__(self, answers: Answers) -> None:
+        self.results, self.metrics = answers.results, answers.means
+        self.total = sum(map(_regret, self.results))
         """The sum of their pair regrets."""
-        return sum(map(_regret, self.scored))
-
-    @cached_property
-    def metrics(self) -> dict[str, float | None]:
-        cases = self.scored
-        return summarise([case.metrics for case in cases], [c.result.best_fixed for c in cases])
 
     @cached_property
     def losses(self) -> Losses:
-        valid = [[case.result] for case in self.scored if is_valid(case.result)]
-        return Losses.of(valid, len(self.scored))
+        return Losses.of(([r] for r in self.results if is_valid(r)), len(self.results))
 
 
-@dataclass(frozen=True)
-class _Swap:
-    """The pair regret of some answers on their own tables and on others, with the test of that."""
-
-    own: float
-    swapped: float
-    families: int
-    p_value: float
-
-
-class Diagnosis:
-    """Where a run loses, to print with rich or to export. A share is of the run's pair regret."""
+class Diagnosis(Reportable):
+    """Where a run loses, to print or to export. A share is of the run's pair regret."""
 
     def __init__(self, run: Run) -> None:
-        scored = [ScoredCase(result, result.metrics) for result in run.results if result.metrics]
-        if not scored:
+        if not (answers := Answers.of(run.results)):
             raise InputError(f"{run.path} has no finished case. `synthony-eval resume` goes on.")
-        if any(not c.result.oracle.scores or c.metrics.pair_regret is None for c in scored):
-            raise InputError(f"{run.path} lacks the oracle's scores. Undo the edit.")
-        self._run, self._whole = run, _Part(scored)
-        self._invalid = _Part([case for case in scored if not is_valid(case.result)])
-        self._echoed = _Part([case for case in scored if is_echo(case.result)])
+        self._run, self._answers, self._whole = run, answers, _Group(answers)
+        numbered = list(enumerate(answers.results))
+        self._invalid = _Group(answers.take([n for n, r in numbered if not is_valid(r)]))
+        self._echoed = _Group(answers.take([n for n, r in numbered if is_echo(r)]))
         self._groups = {
-            by: {name: _Part(members) for name, members in grouped(scored, by).items()}
-            for by in get_args(By)
+            by: {name: _Group(members) for name, members in groups.items()}
+            for by, groups in answers.by.items()
         }
+        self._order = OrderEffects(answers.results)
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -109,53 +99,53 @@ class Diagnosis:
             },
             "invalid": {**self._part_dict(self._invalid), "errors": dict(self._errors())},
             "echoed": self._part_dict(self._echoed),
-            "swapped_pair_regret": swap and swap.swapped,
+            "swapped_pair_regret": self._answers.swapped_pair_regret,
             "swapped_p_value": swap and swap.p_value,
+            **self._order.as_dict(),
             "worst_cases": [
                 {
-                    **case.result.model_dump(mode="json", include=_CASE_KEYS),
+                    **case.model_dump(mode="json", include=_CASE_KEYS),
                     "pair_regret": _regret(case),
-                    "oracle": list(case.result.oracle.ranking),
+                    "oracle": list(case.oracle.ranking),
                 }
                 for case in self._worst_cases()
             ],
         }
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        width = options.max_width
-        yield paragraph(self._opening(), width)
-        yield from (paragraph(line, width, "yellow") for line in self._warnings())
-        yield Text()
-        yield from (paragraph(line, width, "bold", lead="- ") for line in self._findings())
-        for (title, *heads), *rows in self._tables():
-            if rows:
-                yield Text()
-                body = (ListEntry(name, cells) for name, *cells in rows)
-                yield from table([ListEntry(title, heads, "bold"), *body], width)
-        for place, case in enumerate(self._worst_cases()):
-            yield Text()
-            yield from () if place else [Text("The worst cases, which `show` replays", "bold")]
-            repeat = f", repeat {case.result.repeat}" if self._run.header.repeats > 1 else ""
-            regret = pair_regret.format(_regret(case))
-            yield paragraph(f"{case.result.case}{repeat}: pair regret {regret}", width)
-            yield from listing(_case_facts(case), width)
+    def report(self) -> Report:
+        header, worst = self._run.header, list[Part]()
+        for case in self._worst_cases():
+            repeat = f", repeat {case.repeat}" if header.repeats > 1 else ""
+            heading = f"{case.case}{repeat}: pair regret {pair_regret.format(_regret(case))}"
+            worst += [Sentence(heading), Facts(_case_facts(case))]
+        # A baseline is never shown the order, so any likeness to it is luck.
+        sees_the_order = header.may_call_unseen or self._run.summary.spend.calls
+        order = Bullets(list(self._order.findings()) if sees_the_order else [])
+        parts = [
+            Sentence(self._opening()),
+            *(Sentence(warning, "caution") for warning in self._warnings()),
+            Section("", [Bullets(self._findings(), "strong"), order]),
+            *self._tables(),
+            Section("The worst cases, which `show` replays", worst) if worst else None,
+        ]
+        return Report(parts, title="Where does this run lose?", name="diagnosis")
 
     def _opening(self) -> str:
-        results = [case.result for case in self._whole.scored]
-        tables = wording.extent(len({r.table for r in results}), len({r.family for r in results}))
+        header, answers = self._run.header, self._answers
+        tables = extent(answers.tables, len(set(answers.families)))
         regret, gain = _figures(self._whole)
         return (
-            f"{self._run.header.label}: {count(len(results), 'answer')} on {tables}. Pair regret "
-            f"is {regret}, where 0 is perfect and 0.5 is chance. Skill is {gain}, where 0 is "
-            "best-fixed's."
+            f"{display_name(header.label, header)}: {count(len(answers), 'answer')} on {tables}. "
+            f"Pair regret is {regret}, where 0 is perfect and 0.5 is chance. Skill is {gain}, "
+            "where 0 is best-fixed's."
         )
 
     def _warnings(self) -> Iterator[str]:
         yield from caveats(self._run, "This run")
         if self._run.header.prompt and self._run.header.split != "train":
             yield (
-                "This is no run on the train split. A prompt that is changed to suit these cases "
-                f"has seen their answers, so work on it with {TRAIN_SPLIT}."
+                "This run has test tables. A prompt that is changed to suit these cases has seen "
+                f"their answers, so work on it with {TRAIN_SPLIT}."
             )
 
     def _findings(self) -> list[str]:
@@ -168,45 +158,47 @@ class Diagnosis:
 
     def _causes(self) -> Iterator[tuple[float, str]]:
         """Yield each cause with its share. An echo comes first in a tie, as it explains a bias."""
-        answers, losses = len(self._whole.scored), self._whole.losses
+        answers, losses = len(self._whole.results), self._whole.losses
         for part, fault in (
             (self._echoed, "only repeat the order shown"),
             (self._invalid, "are invalid"),
         ):
-            if part.scored:
+            if part.results:
                 share = self._share(part)
-                text = f"{len(part.scored)} of {answers} answers {fault} ({share:.0%} of the loss)."
+                text = (
+                    f"{len(part.results)} of {answers} answers {fault} ({share:.0%} of the loss)."
+                )
                 if part is self._invalid:
                     text += f" The commonest fault: {self._errors()[0][0]}"
                 yield share + 1e-9, text
-        for item in losses.culprits:
+        for item in losses.most_misplaced:
             share = self._share_of_mean(item.cost)
             yield (
                 share,
                 f"It {_leaning(item)} by {item.distance} on average. The wrong pairs that this is "
                 f"in make {share:.0%} of the loss.",
             )
-        if losses.pairs and not losses.culprits:
+        if losses.pairs and not losses.most_misplaced:
             yield 0.0, "No costly synthesizer is placed too high or too low on the whole."
 
     def _worst_group(self, by: By) -> str | None:
         if len(groups := self._groups[by]) < 2:
             return None
-        name = max(groups, key=lambda name: groups[name].total / len(groups[name].scored))
+        name = max(groups, key=lambda name: groups[name].total / len(groups[name].results))
         stress = "no stress" if name == "none" else f"the stress {name}"
         where = {
             "intent": f"Of the intents, it does worst on {name}",
             "stress": f"Of the kinds of table, it does worst on those with {stress}",
         }[by]
-        culprits = " and ".join(map(_leaning, groups[name].losses.culprits[:2]))
-        why = f", where it {culprits}" if culprits else ""
+        faults = " and ".join(map(_leaning, groups[name].losses.most_misplaced[:2]))
+        why = f", where it {faults}" if faults else ""
         return f"{where} (pair regret {_figures(groups[name])[0]}){why}."
 
     def _dependence(self) -> str | None:
         """Return whether the answers depend on the table, and whether that helps."""
-        if not (valid := [c.result for c in self._whole.scored if is_valid(c.result)]):
+        if not (valid := list(filter(is_valid, self._whole.results))):
             return None
-        if len(self._echoed.scored) == len(valid):
+        if len(self._echoed.results) == len(valid):
             return "Its answers follow the order shown, and not the table."
         alike = defaultdict(list)
         for result in valid:
@@ -214,73 +206,71 @@ class Diagnosis:
         several = [group for group in alike.values() if len({r.table for r in group}) > 1]
         if several and all(len({result.ranking for result in group}) == 1 for group in several):
             return "Its answers do not depend on the table: each intent gets one order."
-        if not (swap := self._swap) or swap.families < FEWEST_FAMILIES:
+        if not (swap := self._swap) or swap.gaps.families < FEWEST_FAMILIES:
             return "Too few tables share an intent and a fold to say whether it reads the table."
-        own, swapped = map(pair_regret.format, (swap.own, swap.swapped))
+        own, swapped = (
+            _figures(self._whole)[0],
+            pair_regret.format(self._answers.swapped_pair_regret),
+        )
         figures = f"{own} on their own tables and {swapped} on others (p {p_value(swap.p_value)})"
         if swap.p_value > ALPHA:
             return f"Nothing shows that it reads the table: its answers score {figures}."
-        verb = "reads" if swap.own < swap.swapped else "misreads"
+        verb = "reads" if swap.difference > 0 else "misreads"
         return f"It {verb} the table: its answers score {figures}."
 
     @cached_property
-    def _swap(self) -> _Swap | None:
-        if not (swaps := swapped_regrets(self._run.results)):
-            return None
-        own = [result.metrics.value(pair_regret.name) for result, _ in swaps if result.metrics]
-        families, swapped = [result.family for result, _ in swaps], [value for _, value in swaps]
-        gaps = FamilyTotals.of(families, swapped) - FamilyTotals.of(families, own)
-        return _Swap(fmean(own), fmean(swapped), gaps.families, p_values([gaps.sums])[0])
+    def _swap(self) -> PairedTest | None:
+        """The test of the swapped pair regret, on the cases that have one."""
+        answers = self._answers.take(np.flatnonzero(~np.isnan(self._answers.swapped)).tolist())
+        own, swapped = answers.values[pair_regret.name].tolist(), answers.swapped.tolist()
+        return paired_test(answers.families, own, swapped) if answers else None
 
-    def _tables(self) -> Iterator[list[Sequence[str]]]:
+    def _tables(self) -> Iterator[Table]:
         losses = self._whole.losses
-        yield [
-            ("Synthesizer", "Places too high", "In pairs that cost"),
-            *(
-                (item.synthesizer, f"{item.places:+z.1f}", f"{self._share_of_mean(item.cost):.0%}")
-                for item in losses.misplacements
-                if losses.pairs
-            ),
+        misplaced = [
+            (item.synthesizer, f"{item.places:+z.1f}", f"{self._share_of_mean(item.cost):.0%}")
+            for item in (losses.misplacements if losses.pairs else ())
         ]
-        yield [
-            ("Wrong pair", "Share of the loss"),
-            *(
-                (f"{above} above {below}", f"{self._share_of_mean(cost):.0%}")
-                for (above, below), cost in losses.costliest_pairs[:_PAIRS_SHOWN]
-            ),
+        yield Table(
+            ["Synthesizer", *figure_columns("Places too high", "In pairs that cost")], misplaced
+        )
+        pairs = [
+            (f"{above} above {below}", f"{self._share_of_mean(cost):.0%}")
+            for (above, below), cost in losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
+        yield Table(["Wrong pair", *figure_columns("Share of the loss")], pairs)
         for by, groups in self._groups.items():
-            yield [
-                (_GROUP_TITLES[by], "Answers", "Pair regret", "Skill", "Mainly"),
-                *(
-                    (name, str(len(part.scored)), *_figures(part), _main_fault(part))
-                    for name, part in groups.items()
-                ),
+            rows = [
+                (n, str(len(g.results)), *_figures(g), _main_fault(g)) for n, g in groups.items()
             ]
+            figures = figure_columns("Answers", "Pair regret", "Skill")
+            yield Table([_GROUP_TITLES[by], *figures, "Mainly"], rows)
 
-    def _worst_cases(self) -> list[ScoredCase]:
-        return sorted(filter(_regret, self._whole.scored), key=_regret, reverse=True)[:_WORST_CASES]
+    def _worst_cases(self) -> list[CaseResult]:
+        return sorted(filter(_regret, self._whole.results), key=_regret, reverse=True)[
+            :_WORST_CASES
+        ]
 
     def _errors(self) -> list[tuple[str, int]]:
-        errors = (case.result.error or "No ranking." for case in self._invalid.scored)
+        errors = (case.error or "No ranking." for case in self._invalid.results)
         return Counter(errors).most_common()
 
-    def _share(self, part: _Part) -> float:
+    def _share(self, part: _Group) -> float:
         return part.total / (self._whole.total or 1.0)
 
     def _share_of_mean(self, cost: float) -> float:
-        return cost * len(self._whole.scored) / (self._whole.total or 1.0)
+        return cost * len(self._whole.results) / (self._whole.total or 1.0)
 
-    def _part_dict(self, part: _Part) -> dict[str, Any]:
-        return {"cases": len(part.scored), "share": self._share(part)}
+    def _part_dict(self, part: _Group) -> dict[str, Any]:
+        return {"cases": len(part.results), "share": self._share(part)}
 
-    def _group_dict(self, part: _Part) -> dict[str, Any]:
-        culprits = part.losses.culprits
+    def _group_dict(self, part: _Group) -> dict[str, Any]:
+        misplaced = part.losses.most_misplaced
         return {
             **self._part_dict(part),
             **{metric.name: part.metrics[metric.name] for metric in (pair_regret, skill)},
-            "overrated": [item.synthesizer for item in culprits if item.places > 0],
-            "underrated": [item.synthesizer for item in culprits if item.places < 0],
+            "overrated": [item.synthesizer for item in misplaced if item.places > 0],
+            "underrated": [item.synthesizer for item in misplaced if item.places < 0],
         }
 
     def _misplacement_dict(self, item: Misplacement) -> dict[str, Any]:
@@ -288,11 +278,12 @@ class Diagnosis:
         return {"name": item.synthesizer, "places_too_high": item.places, "share": share}
 
 
-def _regret(case: ScoredCase) -> float:
+def _regret(case: CaseResult) -> float:
+    assert case.metrics
     return case.metrics.value(pair_regret.name)
 
 
-def _figures(part: _Part) -> tuple[str, str]:
+def _figures(part: _Group) -> tuple[str, str]:
     """Return a part's pair regret and skill, formatted."""
     metrics = part.metrics
     return pair_regret.format(metrics[pair_regret.name]), skill.format(metrics[skill.name])
@@ -302,14 +293,13 @@ def _leaning(item: Misplacement) -> str:
     return f"{'overrates' if item.places > 0 else 'underrates'} {item.synthesizer}"
 
 
-def _main_fault(part: _Part) -> str:
-    if sum(_regret(c) for c in part.scored if not is_valid(c.result)) > part.total / 2:
+def _main_fault(part: _Group) -> str:
+    if sum(_regret(c) for c in part.results if not is_valid(c)) > part.total / 2:
         return "invalid answers"
-    return next(map(_leaning, part.losses.culprits), "")
+    return next(map(_leaning, part.losses.most_misplaced), "")
 
 
-def _case_facts(case: ScoredCase) -> dict[str, str]:
-    result = case.result
+def _case_facts(result: CaseResult) -> dict[str, str]:
     facts = {
         "  Answer": ", ".join(result.ranking) if result.ranking else f"invalid: {result.error}",
         "  Oracle": ", ".join(result.oracle.ranking),

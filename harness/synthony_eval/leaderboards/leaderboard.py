@@ -1,73 +1,85 @@
-"""The public `leaderboard` function, and its result in every format."""
+"""The public `leaderboard` function, and its result."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
-
-from rich.console import Console, ConsoleOptions
-from rich.text import Text
+from typing import Any
 
 from synthony_eval.benchmark.scorer import MetricThreshold
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.leaderboards.audit import signs_of_editing
-from synthony_eval.leaderboards.board_formats import board_dict, board_markdown, boards_csv
-from synthony_eval.leaderboards.board_terminal import show_board
-from synthony_eval.leaderboards.boards import Board, RunConditions, build_boards
-from synthony_eval.leaderboards.run_metrics import By
-from synthony_eval.reports.text import markdown_text, paragraph
+from synthony_eval.leaderboards import headline
+from synthony_eval.leaderboards.answers import By, check_breakdown
+from synthony_eval.leaderboards.audit import edited_runs
+from synthony_eval.leaderboards.board_records import board_dict, board_records, records_table
+from synthony_eval.leaderboards.board_report import BoardReport
+from synthony_eval.leaderboards.boards import RunConditions, build_boards
+from synthony_eval.leaderboards.history import History
+from synthony_eval.reports.parts import Part, Report, Section, Sentence
+from synthony_eval.reports.reportable import Reportable
+from synthony_eval.reports.spreadsheet import render_csv
 from synthony_eval.runs.experiment import as_list
-from synthony_eval.runs.run_file import Run, cases_at_hand
+from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, find_runs
 
 
-@dataclass(frozen=True)
-class Leaderboard:
-    """Ranked runs, to print with rich or to export.
+@dataclass(frozen=True, repr=False)
+class Leaderboard(Reportable):
+    """Ranked runs, to print or to export. Runs that may not be ranked together are on separate
+    boards."""
 
-    Runs that may not be ranked together are on separate boards.
-    """
-
-    _boards: Sequence[Board] = field(repr=False)
+    _boards: Sequence[BoardReport]
     _by: By | None = None
+    _shows_history: bool = False
     _left_out: Mapping[Path, str] = field(default_factory=dict)
     """Why each file that is not ranked cannot be trusted."""
 
     def as_dict(self) -> dict[str, Any]:
         """Return the boards as `--json` prints them, with both breakdowns."""
-        return {
-            "boards": [board_dict(board) for board in self._boards],
-            "left_out": [
-                {"path": str(path), "reason": why} for path, why in self._left_out.items()
-            ],
-        }
+        boards = [board_dict(shown.board, shown.choice) for shown in self._boards]
+        for board, history in zip(boards, self._histories_shown, strict=False):
+            board["history"] = [entry.as_dict() for entry in history]
+        left_out = [{"path": str(path), "reason": why} for path, why in self._left_out.items()]
+        return {"boards": boards, "left_out": left_out}
 
-    def to_markdown(self) -> str:
-        """Return the boards as Markdown tables."""
-        notes = [f"{markdown_text(note)}.\n" for note in self._left_out_notes()]
-        return "\n".join([*(board_markdown(board, self._by) for board in self._boards), *notes])
+    def report(self) -> Report:
+        boards = (Section("", list(self._parts(place))) for place in range(len(self._boards)))
+        return Report([*self._later_answer(), *boards, *self._left_out_sentences()])
 
     def to_csv(self) -> str:
         """Return a CSV line for each row, or with a breakdown for each row and group."""
-        return boards_csv(self._boards, self._by)
+        records = [
+            {"board": number, **record}
+            for number, shown in enumerate(self._boards, start=1)
+            for record in board_records(shown.board, shown.choice, self._by)
+        ]
+        return render_csv(Report([records_table(records)]))
 
     def to_html(self) -> str:
-        """Return one page that needs no other file and no network."""
-        from synthony_eval.leaderboards.board_page import render_page
+        """Return one interactive page that needs no other file and no network."""
+        from synthony_eval.leaderboards.board_page import board_page
 
-        return render_page(self._boards, self._left_out_notes())
+        above = [*self._later_answer(), *self._left_out_sentences()]
+        return board_page(self._boards, self._histories_shown, above)
 
-    def failures(self, *fail_under: str) -> list[str]:
+    def failures(self, *fail_under: str, if_worse: bool = False) -> list[str]:
         """Return which files were left out, and why runs miss gates such as `skill=0.2`.
 
         An incomplete run passes no gate. Published runs beside the user's own are not gated.
+
+        Args:
+            fail_under: The gates.
+            if_worse: Also name each model whose latest run is incomplete, or is worse beyond noise
+                than its previous run or its first.
 
         Raises:
             InputError: A gate is not `METRIC=VALUE`, for a metric that is better when higher.
         """
         gates = [MetricThreshold.parse(text) for text in fail_under]
         failures = self._left_out_notes()
-        runs = [(row.label, row.run) for board in self._boards for row in board.rows if row.run]
+        runs = [
+            (row.label, row.run) for shown in self._boards for row in shown.board.rows if row.run
+        ]
         gated = [(label, run) for label, run in runs if not run.published] or runs
         for label, run in gated if gates else ():
             summary = run.summary
@@ -75,16 +87,42 @@ class Leaderboard:
             if not summary.complete:
                 causes = [f"only {summary.finished} of its {summary.cases} cases are finished"]
             failures += [f"{label}: {cause}" for cause in causes if cause]
+        for history in self._histories if if_worse else ():
+            failures += history.failures()
         return failures
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        for place, board in enumerate(self._boards):
-            if place:
-                yield Text()
-            yield from show_board(board, self._by, options.max_width)
-        if self._left_out:
-            paths = ", ".join(map(str, self._left_out))
-            yield paragraph(f"Left out as damaged or edited: {paths}", options.max_width, "yellow")
+    @cached_property
+    def _histories(self) -> list[History]:
+        return [History(shown.board) for shown in self._boards]
+
+    @property
+    def _histories_shown(self) -> list[History]:
+        return self._histories if self._shows_history else []
+
+    def _parts(self, place: int) -> Iterator[Part | None]:
+        shown = self._boards[place]
+        if self._shows_history:
+            yield from (*shown.opening(), shown.title(), self._histories[place].section())
+            return
+        yield from (*shown.overall(), shown.usage())
+        yield from shown.breakdown(self._by).values() if self._by else ()
+
+    def _later_answer(self) -> list[Part]:
+        """Return how the language models did, if the first board has none and a later one does."""
+        for number, shown in enumerate(self._boards, start=1):
+            if shown.model_choice:
+                choice, result, *_ = shown.answer()
+                where = (
+                    f"The language models are on board {number} ({headline.title(shown.board)})."
+                )
+                sentences = [Sentence(choice, "strong"), Sentence(f"{result} {where}")]
+                return [Section("", sentences)] if number > 1 else []
+        return []
+
+    def _left_out_sentences(self) -> list[Part]:
+        notes = [f"{note}." for note in self._left_out_notes()]
+        notes += [] if self._boards else ["No run could be ranked: every file was left out."]
+        return [Sentence(note, "caution") for note in notes]
 
     def _left_out_notes(self) -> list[str]:
         return [f"{path} is left out. {why.rstrip('.')}" for path, why in self._left_out.items()]
@@ -96,8 +134,9 @@ def leaderboard(
     by: By | None = None,
     tag: str | Iterable[str] | None = None,
     published: bool = False,
+    history: bool = False,
 ) -> Leaderboard:
-    """Rank runs by pair regret within their tracks, and test which of them differ.
+    """Rank runs by pair regret within their tracks, test which of them differ, and choose a model.
 
     Duplicates are one row. A file that is damaged or shows signs of editing is left out, and is
     named by the result's `failures()`.
@@ -107,30 +146,22 @@ def leaderboard(
         by: Adds a breakdown by `"intent"` or `"stress"` to the terminal, Markdown and CSV.
         tag: Keeps only the runs with this tag, or with one of these.
         published: Adds the project's published runs on the same cases.
+        history: Shows each model by date, and whether it moved beyond noise. That takes the place
+            of the ranking in the terminal and Markdown, and is added to JSON and the page.
 
     Raises:
         InputError: There is no run to rank, or no run has a given tag.
     """
-    if by not in (None, *get_args(By)):
-        raise unknown_name("breakdown", str(by), get_args(By))
+    check_breakdown(by)
     opened, left_out = find_runs(runs, published=published)
     if tags := as_list(tag):
         opened = _tagged(opened, tags)
     if not opened:
         raise InputError("A leaderboard needs at least one run. `synthony-eval run` makes one.")
-    left_out |= _edited(opened)
-    sound = [run for run in opened if run.path not in left_out]
-    return Leaderboard(build_boards(sound), by, left_out)
-
-
-def _edited(runs: Sequence[Run]) -> Iterator[tuple[Path, str]]:
-    """Yield the file of each run that shows a sign of editing, with the first sign."""
-    # A run that misnames its suite is held to the suite of the others on its board.
-    suites = {RunConditions.of(r.header): cases for r in runs if (cases := cases_at_hand(r.header))}
-    # The project's own CI verifies the published runs.
-    for run in (run for run in runs if not run.published):
-        if signs := signs_of_editing(run.path, suites.get(RunConditions.of(run.header))):
-            yield run.path, f"It seems to have been edited. {signs[0]}"
+    for path, sign in edited_runs(opened).items():
+        left_out[path] = f"It seems to have been edited. {sign}"
+    boards = build_boards(run for run in opened if run.path not in left_out)
+    return Leaderboard([BoardReport(board, boards[0]) for board in boards], by, history, left_out)
 
 
 def _tagged(runs: Sequence[Run], tags: Sequence[str]) -> list[Run]:

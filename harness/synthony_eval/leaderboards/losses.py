@@ -11,16 +11,17 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any, Literal, Self, TypeVar
 
-from synthony_eval.benchmark.metrics import pair_costs, pair_regret
+from synthony_eval.benchmark.metrics import CaseMetric, pair_costs, pair_regret
 from synthony_eval.benchmark.scorer import Metrics, mean_metrics
 from synthony_eval.benchmark.statistics import (
     ALPHA,
     FamilyTotals,
     Interval,
-    difference_interval,
+    PairedTest,
     p_values,
+    paired_test,
 )
-from synthony_eval.leaderboards.run_metrics import By, ScoredCase, grouped
+from synthony_eval.leaderboards.answers import By, grouped
 from synthony_eval.runs.records import CaseResult
 
 Pair = tuple[str, str]
@@ -98,7 +99,7 @@ class Losses:
         return sorted(misplaced, key=lambda item: (-abs(item.cost), item.synthesizer))
 
     @property
-    def culprits(self) -> list[Misplacement]:
+    def most_misplaced(self) -> list[Misplacement]:
         """The few synthesizers that lean one way and cost over half as much as the costliest.
 
         One that moves far pushes every other a place the other way, and those are left out.
@@ -169,7 +170,8 @@ class PairedCase:
         return sorted(rankings[0], key=lambda name: sum(r.index(name) for r in rankings))[:_PICKS]
 
     def _mean(self, side: Side) -> Metrics:
-        return mean_metrics([result.metrics for result in self.repeats[side] if result.metrics])
+        first, *more = (result.metrics for result in self.repeats[side] if result.metrics)
+        return mean_metrics([first, *more]) if more else first
 
 
 @dataclass(frozen=True)
@@ -221,7 +223,7 @@ class Change:
             a, b = (of_all(self.invalid(side), side) for side in SIDES)
             cost = self.of_invalid
             yield cost, f"Invalid answers went from {a} to {b}, which {_effect(cost)}."
-        for item in self.losses.culprits:
+        for item in self.losses.most_misplaced:
             direction = "higher" if item.places > 0 else "lower"
             moved = f"B ranks {item.synthesizer} {item.distance} {direction} on average"
             yield item.cost, f"{moved}, which {_effect(item.cost)}."
@@ -273,31 +275,34 @@ class GroupChange:
         }
 
 
+def metric_test(pairs: Sequence[PairedCase], metric: CaseMetric) -> PairedTest:
+    """Return the test of B minus A on one metric."""
+    a, b = ([getattr(pair, side).value(metric.name) for pair in pairs] for side in SIDES)
+    return paired_test([pair.result.family for pair in pairs], a, b, metric.scale)
+
+
 def group_changes(pairs: Sequence[PairedCase], by: By) -> dict[str, GroupChange]:
     """Return the change on each intent or stress. The groups' tests are adjusted together."""
-    by_case = {pair.result.case: pair for pair in pairs}
-    groups = {
-        name: [by_case[case.result.case] for case in members]
-        for name, members in grouped([ScoredCase(p.result, p.a) for p in pairs], by).items()
-    }
+    places = grouped((pair.result for pair in pairs), by)
+    groups = {name: [pairs[place] for place in members] for name, members in places.items()}
     families = [pair.result.family for pair in pairs]
 
     def sums_by_family(members: Sequence[PairedCase]) -> FamilyTotals:
         # Tests that are adjusted together share their flips, so each needs every family.
         changes = defaultdict(float, {pair.result.case: pair.change for pair in members})
-        return FamilyTotals.of(families, [changes[case] for case in by_case])
+        return FamilyTotals.of(families, [changes[pair.result.case] for pair in pairs])
 
     def group_change(members: Sequence[PairedCase], p: float) -> GroupChange:
-        gaps = FamilyTotals.of([m.result.family for m in members], [m.change for m in members])
+        test = metric_test(members, pair_regret)
         # The interval has flips of its own, and the adjusted test must never be the bolder.
-        p = max(p, *p_values([gaps.sums]))
+        p = max(p, test.p_value)
         return GroupChange(
             cases=len(members),
             a=fmean(pair.a.value(pair_regret.name) for pair in members),
             b=fmean(pair.b.value(pair_regret.name) for pair in members),
-            estimate=difference_interval(gaps, pair_regret.scale).agreeing_with(p),
+            estimate=test.interval.agreeing_with(p),
             adjusted_p_value=p,
-            moved=Change(members).losses.culprits,
+            moved=Change(members).losses.most_misplaced,
         )
 
     adjusted = p_values([sums_by_family(members).sums for members in groups.values()])

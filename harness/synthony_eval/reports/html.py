@@ -6,9 +6,6 @@ from hashlib import sha256
 from html import escape
 from itertools import groupby
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
-
-from synthony_eval.reports.charts import Axis as Axis
 from synthony_eval.reports.console import printable
 from synthony_eval.reports.parts import (
     Bullets,
@@ -28,8 +25,7 @@ from synthony_eval.reports.parts import (
     as_cell,
     shown,
 )
-from synthony_eval.reports.text import asset as asset
-from synthony_eval.reports.text import one_line
+from synthony_eval.reports.text import asset, one_line
 
 _SHARED_STYLES = ("reports/page.css", "reports/charts.css")
 _CALLOUTS = ("strong", "accent", "caution", "alarm")
@@ -53,7 +49,7 @@ def render_page(report: Report) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         _tag("title", _text(f"synthony-eval {report.name or report.title}")),
         '<link rel="icon" href="data:,">',
-        _tag("style", style(*report.styles)),
+        _tag("style", _style(*report.styles)),
         '</head>\n<body>\n<header><p class="brand">synthony-eval</p>',
         _optional("h1", report.title) + _optional("p", report.lede, "lede") + "</header>",
         _tag("main", drawing.switch() + cards),
@@ -66,12 +62,17 @@ def render_page(report: Report) -> str:
 
 def render_fragment(report: Report) -> str:
     """Return a report for a notebook, with styles that reach nothing outside it."""
-    css = style(*report.styles).replace(":root", "&")
-    cards = _Drawing(has_switch=False).cards(report.parts)
+    css = _style(*report.styles).replace(":root", "&")
+    cards = render_parts(report.parts)
     return _tag("style", f".synthony-eval {{\n{css}}}") + _tag("div", cards, "synthony-eval")
 
 
-def style(*page_styles: str) -> str:
+def render_parts(parts: Iterable[Part | None]) -> str:
+    """Return parts as the cards of a page, for a template that places them itself."""
+    return _Drawing(has_switch=False).cards(parts)
+
+
+def _style(*page_styles: str) -> str:
     """Return the CSS that all pages share, followed by that of the named files."""
     return "\n".join(map(asset, (*_SHARED_STYLES, *page_styles)))
 
@@ -171,8 +172,15 @@ def _head(columns: Sequence[Column], classes: Sequence[str]) -> Iterator[str]:
         heads = (_tag("th", _text(group), scope="colgroup", colspan=n) for group, n in groups)
         yield _tag("tr", "".join(heads))
     heads = (
-        _tag("th", _content(Cell(c.title, chart=c.chart)), css, scope="col", title=c.hint or None)
-        for c, css in zip(columns, classes, strict=True)
+        _tag(
+            "th",
+            _content(Cell(column.title, chart=column.chart)),
+            css,
+            scope="col",
+            title=column.hint or None,
+            **{f"data_{key}": value for key, value in column.data.items()},
+        )
+        for column, css in zip(columns, classes, strict=True)
     )
     yield _tag("tr", "".join(heads))
 
@@ -197,7 +205,8 @@ def _row(row: Row, cells: Sequence[Cell], classes: Sequence[str], names: int) ->
 def _content(cell: Cell) -> str:
     marks = (_optional("span", mark, "mark") for mark in cell.marks)
     chart = str(cell.chart.draw()) if cell.chart else ""
-    pieces = _optional("span", cell.text), *marks, _optional("small", cell.aside), chart
+    fainter = _optional("small", cell.aside), _optional("small", cell.detail)
+    pieces = _optional("span", cell.text), *marks, *fainter, chart
     return " ".join(filter(None, pieces))
 
 
@@ -216,19 +225,3 @@ def _optional(name: str, text: str, css: str = "") -> str:
 
 def _text(text: str) -> str:
     return escape(one_line(text))
-
-
-def page_environment() -> Environment:
-    """Return a Jinja environment that escapes every value.
-
-    Its filter `text` also turns a user's words into one printable line.
-    """
-    environment = Environment(
-        loader=FunctionLoader(asset),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["text"] = one_line
-    return environment

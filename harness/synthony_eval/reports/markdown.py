@@ -69,7 +69,7 @@ def _table(table: Table) -> str:
 
 def _cell(cell: Cell) -> str:
     marks = f"[{', '.join(cell.marks)}]" if cell.marks else ""
-    pieces = filter(None, (cell.text, marks, cell.aside))
+    pieces = filter(None, (cell.text, marks, cell.aside, cell.detail))
     return " ".join(piece if _INTERVAL.fullmatch(piece) else _text(piece) for piece in pieces)
 
 

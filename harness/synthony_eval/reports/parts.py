@@ -11,8 +11,12 @@ Format = Literal["terminal", "markdown", "csv", "html"]
 Tone = Literal["", "strong", "soft", "accent", "good", "bad", "caution", "alarm"]
 
 
+class Part:
+    """The base of everything that a report is made of."""
+
+
 @dataclass(frozen=True)
-class Sentence:
+class Sentence(Part):
     """A paragraph, wrapped to fit."""
 
     text: str
@@ -22,14 +26,14 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Note:
+class Note(Part):
     """Small print, such as a table's legend."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Bullets:
+class Bullets(Part):
     """A list of sentences."""
 
     items: Sequence[str]
@@ -37,7 +41,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Verbatim:
+class Verbatim(Part):
     """Text that keeps its line breaks and is never wrapped, such as a reply or a command."""
 
     text: str
@@ -46,7 +50,7 @@ class Verbatim:
 
 
 @dataclass(frozen=True)
-class Chart:
+class Chart(Part):
     """A drawing, which only HTML shows."""
 
     draw: Callable[[], str]
@@ -62,6 +66,8 @@ class Cell:
     _: KW_ONLY
     aside: str = ""
     """Fainter text after it, such as a figure's interval."""
+    detail: str = ""
+    """More of the same, for which a terminal has no room."""
     marks: Sequence[str] = ()
     """Short flags, such as `incomplete`."""
     hint: str = ""
@@ -74,7 +80,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Facts(Part):
     """Named values: one on each line, several on a line, or as the page's large figures."""
 
     items: Mapping[str, str | Cell]
@@ -90,13 +96,15 @@ class Column:
     figure: bool = False
     """Whether it holds numbers, which are aligned to the right."""
     optional: bool = False
-    """Whether a terminal that is too narrow for it may leave it out."""
+    """Whether a terminal that is too narrow leaves it out, and does not put it under its row."""
     formats: Sequence[Format] = ("terminal", "markdown", "csv", "html")
     group: str = ""
     """A title above this column and its neighbours of the same group."""
     hint: str = ""
     css: str = ""
     """A class for its cells on the page."""
+    data: Mapping[str, str] = field(default_factory=dict)
+    """The `data-` attributes of the page's header cell."""
     chart: Chart | None = None
     """A drawing in the page's header cell, such as an axis."""
 
@@ -119,7 +127,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Part):
     """Rows under titled columns. A table with no rows is not drawn."""
 
     columns: Sequence[str | Column]
@@ -144,11 +152,11 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Section:
+class Section(Part):
     """Parts that belong together, under a heading if it has a title. On the page it is a card."""
 
     title: str
-    parts: Sequence["Part | None"]
+    parts: Sequence[Part | None]
     _: KW_ONLY
     aside: str = ""
     """Fainter text after the title."""
@@ -160,22 +168,19 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Only:
+class Only(Part):
     """Parts that only some formats show."""
 
     formats: Sequence[Format]
-    parts: Sequence["Part | None"]
+    parts: Sequence[Part | None]
 
 
 @dataclass(frozen=True)
-class Views:
+class Views(Part):
     """Up to four named versions of some parts. One switch at the top of the page chooses among
     them, so all the `Views` of a report have the same names. Other formats show the first."""
 
-    views: Mapping[str, Sequence["Part | None"]]
-
-
-Part = Sentence | Note | Bullets | Verbatim | Chart | Facts | Table | Section | Only | Views
+    views: Mapping[str, Sequence[Part | None]]
 
 
 @dataclass(frozen=True)
@@ -194,6 +199,11 @@ class Report:
     styles: Sequence[str] = ()
     """Further CSS files, by their paths within `synthony_eval`."""
     scripts: Sequence[str] = ()
+
+
+def figure_columns(*titles: str) -> list[Column]:
+    """Return a column of numbers for each title."""
+    return [Column(title, figure=True) for title in titles]
 
 
 def as_cell(cell: str | Cell) -> Cell:

@@ -3,7 +3,7 @@
 The layout of tables is ours, because rich's tables fold or trim a long name.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from rich.cells import cell_len
@@ -18,6 +18,7 @@ from synthony_eval.reports.parts import (
     Note,
     Part,
     Report,
+    Row,
     Section,
     Sentence,
     Table,
@@ -42,7 +43,9 @@ _DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "accent"}
 
 _GAP = 2
 _NARROWEST = 12
-"""The least width of the names' column, and of a last column that wraps."""
+"""The least width of the names' column."""
+_NARROWEST_TEXT = 22
+"""The least width of a last column that wraps."""
 _WIDEST_NAMES = 44
 
 
@@ -115,8 +118,12 @@ def _inline(facts: Facts, width: int) -> Iterator[Text]:
         if line and line.cell_len + fact.cell_len > width:
             yield line
             line = Text()
-        line.append(fact)
-    yield line
+        if fact.cell_len > width:
+            yield from _paragraph(fact.plain.lstrip(), width, lead="   ")
+        else:
+            line.append(fact)
+    if line:
+        yield line
 
 
 def _cell(cell: Cell, align_to: int = 0) -> Text:
@@ -147,35 +154,51 @@ def _table(table: Table, width: int) -> Iterator[Text]:
     texts = [_column(c, [cells[n] for _, cells in body]) for n, c in enumerate(columns)]
     first = table.names + 1
     names = [Text(" ").join(cells) for cells in zip(*texts[:first], strict=True)]
-    widths = [_GAP + max(text.cell_len for text in column) for column in texts]
-    kept = list(range(first, len(columns)))
-    for place in [place for place in reversed(kept) if columns[place].optional]:
-        if _name_width(names, _WIDEST_NAMES) + sum(widths[n] for n in kept) > width:
-            kept.remove(place)
-    wraps = bool(kept) and not columns[kept[-1]].figure
-    if wraps:
-        widths[kept[-1]] = min(widths[kept[-1]], _GAP + _NARROWEST)
-    room = min(max(width - sum(widths[n] for n in kept), _NARROWEST), _WIDEST_NAMES)
+    natural = {n: _GAP + max(text.cell_len for text in texts[n]) for n in range(first, len(texts))}
+    widths, below = _fit(columns, natural, names, width)
+    room = min(max(width - sum(widths.values()), _NARROWEST), _WIDEST_NAMES)
     name_width, group = _name_width(names, room), ""
-    for number, row in enumerate([None, *(row for row, _ in body)]):
-        if row and row.group != group and (group := row.group):
+    for number, (row, cells) in enumerate([(Row([], "strong"), []), *body]):
+        if row.group != group and (group := row.group):
             yield Text(one_line(group), "cyan")
-        style = _STYLES[row.tone] if row else "bold"
+        style = _STYLES[row.tone]
         line, edge = Text.assemble(names[number], style=style), name_width
-        if kept and line.cell_len > name_width:
+        if widths and line.cell_len > name_width:
             yield line
             line = Text(style=style)
-        for place in kept:
+        for place, column_width in widths.items():
             line.pad_right(edge + _GAP - line.cell_len)
-            text, edge = texts[place][number], edge + widths[place]
-            if wraps and place == kept[-1] and line.cell_len + text.cell_len > width:
-                whole = max(width, line.cell_len + _NARROWEST)
-                *above, line = _paragraph(text.plain, whole, style, line.plain)
+            text, edge = texts[place][number], edge + column_width
+            if line.cell_len + text.cell_len > width and not columns[place].figure:
+                *above, line = _paragraph(text.plain, width, style, line.plain)
                 yield from above
             else:
                 line.append(text)
         line.rstrip()
         yield line
+        if facts := {columns[n].full_title: cells[n] for n in below if cells and cells[n].text}:
+            yield from _inline(Facts(facts), width)
+
+
+def _fit(
+    columns: Sequence[Column], natural: Mapping[int, int], names: Sequence[Text], width: int
+) -> tuple[dict[int, int], list[int]]:
+    """Return the width of each column that fits beside the names, and those that go below a row.
+
+    Optional columns are left out first. A last column of text may wrap.
+    """
+    kept, below = dict(natural), list[int]()
+    for place in [place for place in reversed(kept) if columns[place].optional]:
+        if _name_width(names, _WIDEST_NAMES) + sum(kept.values()) > width:
+            del kept[place]
+    for place in reversed(list(kept)):
+        if not columns[place].figure:
+            kept[place] = min(kept[place], _NARROWEST_TEXT)
+        if _name_width(names, _NARROWEST) + sum(kept.values()) <= width:
+            break
+        del kept[place]
+        below.insert(0, place)
+    return kept, below
 
 
 def _name_width(names: Sequence[Text], room: int) -> int:

@@ -19,3 +19,14 @@ function addressOf(index) {
     },
   };
 }
+
+// Following a link within the page would replace the address, and the view with it.
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    const target = document.querySelector(link.hash);
+    target.tabIndex = -1;
+    target.focus({ preventScroll: true });
+    target.scrollIntoView();
+  });
+}

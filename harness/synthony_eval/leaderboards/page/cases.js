@@ -3,25 +3,28 @@
 const dialog = document.querySelector("dialog");
 dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
 
-async function unpack(base64) {
-  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+async function unpackCases(packed) {
+  const documents = await unpack(packed);
+  const [oracles, lines] = documents.splice(-2).map((text) => JSON.parse(text));
+  return { oracles, lines, attemptsOf: (row) => JSON.parse(documents[row]) };
 }
 
 /** Returns a function that shows the case that the address names, or closes it if there is none. */
 function makeCaseDialog(board, packed, address) {
   let unpacking;
   const leave = () => address.go({ case: null, agent: null, repeat: null });
-  dialog.addEventListener("close", () => dialog.open || leave());
+  dialog.addEventListener("close", () => dialog.open || dialog.board !== board || leave());
   return async () => {
-    const wanted = () => board.cases.findIndex(({ id }) => id === address.get("case"));
-    const unpacked = wanted() >= 0 && (await (unpacking ??= unpack(packed.textContent)));
+    const unpacked = address.get("case") && (await (unpacking ??= unpackCases(packed)));
     // The address may have moved on during the wait.
-    const place = wanted();
-    if (place < 0) return dialog.board === board && dialog.close();
-    const runs = board.rows.filter((row) => row.cells);
-    const row = runs.find(({ label }) => label === address.get("agent")) ?? runs[0];
+    const place = board.cases.findIndex(({ id }) => id === address.get("case"));
+    const row = board.runs.find(({ label }) => label === (address.get("agent") ?? label));
+    if (place < 0 || !row) {
+      if (dialog.board !== board) return;
+      // The address stays as it is, so that a bad link's notice does too.
+      dialog.board = null;
+      return dialog.close();
+    }
     dialog.board = board;
     showCase(board, unpacked, address, row, place);
   };
@@ -29,8 +32,9 @@ function makeCaseDialog(board, packed, address) {
 
 function showCase(board, unpacked, address, row, place) {
   const evalCase = board.cases[place];
-  const attempts = unpacked.attempts[board.rows.indexOf(row)][place];
-  const attempt = attempts.find(({ repeat }) => `${repeat}` === address.get("repeat")) ?? attempts[0];
+  const attempts = unpacked.attemptsOf(board.rows.indexOf(row))[place];
+  const attempt = attempts.find(({ repeat }) => repeat === (address.get("repeat") ?? repeat));
+  const lacking = attempts.length ? `This run has no repeat “${address.get("repeat")}” of this case.` : "The run stopped before this case.";
   const oracle = unpacked.oracles[place];
 
   const step = (label, sign, next) =>
@@ -60,17 +64,17 @@ function showCase(board, unpacked, address, row, place) {
     html(
       "div",
       { class: "choices" },
-      choice("Agent", "agent", row.label, board.rows.filter(({ cells }) => cells).map(({ label }) => label)),
+      choice("Agent", "agent", row.label, board.runs.map(({ label }) => label), (label) => board.runs.find((run) => run.label === label).name),
       attempts.length > 1 &&
-        choice("Repeat", "repeat", attempt.repeat, attempts.map(({ repeat }) => repeat), (n) => `repeat ${n}`),
+        choice("Repeat", "repeat", attempt?.repeat, attempts.map(({ repeat }) => repeat), (n) => `repeat ${n}`),
       html("span", { class: "rest" }, `stress: ${evalCase.stresses.join(", ") || "none"}`),
     ),
   );
   const body = html(
     "div",
     { class: "body" },
-    html("div", {}, attempt && outcome(attempt), sideBySide(attempt?.places, oracle)),
-    html("div", {}, attempt ? turns(attempt, unpacked.lines) : note("The run stopped before this case.")),
+    html("div", {}, attempt && outcome(attempt, row.cells[place].slice(1)), sideBySide(attempt?.places, oracle)),
+    html("div", {}, attempt ? turns(attempt, unpacked.lines) : note(lacking)),
   );
   // Drawing again replaces the control that was used, so its successor takes the focus.
   const used = dialog.open && document.activeElement.getAttribute("aria-label");
@@ -79,11 +83,11 @@ function showCase(board, unpacked, address, row, place) {
   else (dialog.querySelector(`[aria-label="${used}"]:enabled`) ?? dialog.querySelector("[autofocus]")).focus();
 }
 
-function outcome({ status, metrics, readAs, echo }) {
+function outcome({ status, metrics, readAs, echo }, means) {
   const fact = (metric, value) => `${metric.title} ${figure(metric, value)}`;
   const facts = [
     { failed: "invalid", unanswered: "unanswered" }[status],
-    ...(metrics ?? []).map((value, i) => fact(metricNamed(data.ofCase[i]), value)),
+    ...(status === "unanswered" ? [] : (metrics ?? means)).map((value, i) => fact(metricNamed(data.ofCase[i]), value)),
     readAs && `read: ${readAs}`,
     echo && "repeats the order shown",
   ];
@@ -120,8 +124,8 @@ function turns(attempt, lines) {
   };
   return [
     attempt.error && turn("error", "", attempt.error),
-    attempt.turns.map((parts) => turn(...parts)),
+    (attempt.turns ?? []).map((parts) => turn(...parts)),
     attempt.reason && turn("reason", "", attempt.reason),
-    !attempt.turns.length && note("No model reply is recorded for this case."),
+    !attempt.turns && note("No model reply is recorded for this case."),
   ].filter(Boolean);
 }

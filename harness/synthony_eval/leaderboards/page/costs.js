@@ -41,7 +41,7 @@ function drawCosts(target, board, { metric, slice, unit }) {
     target,
     html("div", { class: "scatter" }, frame, html("ol", {}, key)),
     note(
-      "Cost is the mean for one case over the whole run. Dollars and seconds come from replies that were not cached. ",
+      "Cost is the mean for one case over the whole run. A cached reply counts as it did when it was made. ",
       known.length < points.length && "A run whose cost is unknown is listed and not plotted.",
     ),
   );
@@ -89,7 +89,7 @@ function plotCosts(frame, points, metric, unit) {
     points.map((p, i) =>
       group(
         p,
-        svg("title", {}, `${p.row.label}: ${p.text.join(" ")}`),
+        svg("title", {}, `${p.row.name}: ${p.text.join(" ")}`),
         svg("circle", { class: "dot", cx: across(p), cy: y(p.value), r: RADIUS }),
         label(i + 1, { x: across(p), y: y(p.value) + 3.7 }),
       ),

@@ -2,6 +2,13 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
+/** Returns the lines of a script element that holds gzipped text in base 64. */
+async function unpack(script) {
+  const bytes = Uint8Array.from(atob(script.textContent), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return (await new Response(stream).text()).trimEnd().split("\n");
+}
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -24,11 +31,13 @@ const refill = (element, ...children) => {
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const metricNamed = (name) => data.metrics.find((metric) => metric.name === name);
+/** Returns the metric of one case that stands behind a metric, and its place in a cell's figures. */
+const caseMetric = ({ loss, name }) => ({ metric: metricNamed(loss ?? name), column: 1 + data.ofCase.indexOf(loss ?? name) });
 const figure = (metric, value) => (value == null ? "n/a" : value.toFixed(metric.decimals).replace(/^-(?=[0.]+$)/, ""));
 const note = (...children) => html("p", { class: "note" }, children);
 
 function agentName(row) {
-  const [name, ...rest] = row.label.split(" · ");
+  const [name, ...rest] = row.name.split(" · ");
   return [
     html("b", {}, name),
     rest.map((part) => html("span", { class: "rest" }, ` · ${part}`)),

@@ -1,31 +1,32 @@
-// The case x agent heat map. One listener serves all of its cells, of which there may be 7,000.
+// The case x agent heat map. One listener serves all of its cells, of which there may be thousands.
 
 // Beyond these many tables and cases, the columns are too narrow for level names and whole words.
 const MOST_LEVEL_NAMES = 10;
 const MOST_WHOLE_INTENTS = 24;
 const MOST_IN_VIEW = 75;
+// More rows than this, of hundreds of cells each, would make the page slow to open.
+const FIRST_ROWS = 40;
 
 function inSlice(evalCase, slice) {
   const stresses = evalCase.stresses.length ? evalCase.stresses : ["none"];
   return ["", `intent: ${evalCase.intent}`, ...stresses.map((name) => `stress: ${name}`)].includes(slice);
 }
 
-function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
-  const metric = metricNamed(chosen.loss ?? chosen.name);
-  const column = 1 + data.ofCase.indexOf(metric.name);
+function drawHeatmap(target, legend, board, view, open, most = FIRST_ROWS) {
+  const { metric, column } = caseMetric(view.metric);
   // Colour runs from chance to perfect. A loss takes a square root, since good agents lie near 0.
   const cold = board.rows.at(-1).slices[""][metric.name]?.value;
   const hot = metric.lower ? 0 : 1;
   const heat = (value) => 1 - clamp((value - hot) / (cold - hot || 1), 0, 1) ** (metric.lower ? 0.5 : 1);
-  const cases = board.cases.filter((evalCase) => inSlice(evalCase, slice));
-  const rows = board.rows.filter((row) => row.cells);
+  const cases = board.cases.filter((evalCase) => inSlice(evalCase, view.slice));
+  const rows = board.runs.slice(0, most);
   const places = cases.map((evalCase) => board.cases.indexOf(evalCase));
   const starts = (i) => i === 0 || cases[i - 1].table !== cases[i].table;
   const tables = cases.filter((_, i) => starts(i)).map((evalCase) => evalCase.table);
 
   const cell = (row, i) => {
     const values = row.cells[places[i]];
-    const [invalid, value] = [values?.[0], values?.[column]];
+    const [invalid, value] = [values[0], values[column]];
     const kind = value == null ? "missing" : invalid === 1 ? "invalid" : "scored";
     return html("td", {
       class: [kind, invalid && invalid < 1 && "some-invalid", starts(i) && "first"].filter(Boolean).join(" "),
@@ -62,7 +63,9 @@ function drawHeatmap(target, legend, board, { metric: chosen, slice }, open) {
     body,
   );
   const wide = cases.length > MOST_IN_VIEW && " Scroll sideways for more, or choose an intent above.";
-  refill(target, html("div", { class: "scroll" }, table), note("Click a cell, or use the arrow keys and Enter, for its prompt, its reply and the oracle.", wide));
+  const showAll = () => drawHeatmap(target, legend, board, view, open, Infinity);
+  const more = board.runs.length > most && [" ", html("button", { class: "more", onclick: showAll }, `Show all ${board.runs.length} runs`)];
+  refill(target, html("div", { class: "scroll" }, table), note("Click a cell, or use the arrow keys and Enter, for its prompt, its reply and the oracle.", wide, more));
   refill(
     legend,
     `${metric.title}: chance or worse`,

@@ -55,7 +55,7 @@ function drawIntervals(target, board, { metric, slice }) {
     html("div", { class: "interval" }, html("div"), html("div", { class: "plot" }, svg("svg", {}, ticks))),
     note(
       `${metric.title}: ${metric.meaning} ${metric.lower ? "Lower" : "Higher"} is better. `,
-      `95% intervals over ${extent}. Overlap is no test: go by the letters and the arrows.`,
+      `95% intervals over ${extent}. Overlap is no test: go by the letters or ranks in the table, and the arrows.`,
       baseline && " The dashed line is best-fixed.",
     ),
   );

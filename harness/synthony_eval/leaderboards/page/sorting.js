@@ -1,29 +1,38 @@
-// Sorting stays within each track, and keeps incomplete runs and undefined figures last.
+// The ranking's controls. Sorting stays within each track, and keeps unranked runs and undefined figures last.
 
-/** Returns a function that sorts by a column's key, or the other way round by `-key`. */
-function makeSortable(table, address) {
-  const heads = [...table.tHead.rows[0].cells];
-  for (const head of heads) {
+/** Makes each title sort its column and each run's name lead to its worst cases, and explains the tracks. */
+function addControls(table, address, showWorst) {
+  const button = (span, attributes) => span.replaceWith(html("button", attributes, span.textContent));
+  for (const head of table.tHead.rows[0].cells) {
     const { key } = head.dataset;
-    const onclick = () => address.go({ sort: (address.get("sort") ?? "rank") === key ? `-${key}` : key });
-    fill(head.querySelector("button"), { onclick }, []);
+    button(head.firstChild, { onclick: () => address.go({ sort: (address.get("sort") ?? "rank") === key ? `-${key}` : key }) });
   }
-  return (order) => {
-    const head = heads.find(({ dataset }) => [dataset.key, `-${dataset.key}`].includes(order)) ?? heads[0];
-    const ascending = (head.dataset.first === "ascending") !== (order === `-${head.dataset.key}`);
-    const direction = ascending ? "ascending" : "descending";
-    heads.forEach((other) => other.removeAttribute("aria-sort"));
-    head.setAttribute("aria-sort", direction);
-    for (const body of table.tBodies) sortRows(body, head.cellIndex, direction);
-  };
+  for (const row of table.querySelectorAll(".row:not([data-track=reference])")) {
+    button(row.querySelector(".name span"), { title: "Show its worst cases", onclick: () => showWorst(row.dataset.label) });
+  }
+  for (const title of table.querySelectorAll(".group span")) {
+    const track = title.textContent;
+    refill(fill(title, { "data-track": track }, []), html("b", {}, track), " ", data.tracks[track]);
+  }
 }
 
-function sortRows(body, column, direction) {
-  const value = (row) => row.cells[column].dataset.value;
-  const name = (row) => row.cells[column].textContent.trim();
-  const last = (row) => row.classList.contains("incomplete") || value(row) === "";
-  const order = (a, b) => (value(a) === undefined ? name(a).localeCompare(name(b)) : value(a) - value(b));
-  const sign = direction === "ascending" ? 1 : -1;
-  const rows = [...body.querySelectorAll(".row")];
-  body.append(...rows.sort((a, b) => last(a) - last(b) || sign * order(a, b)));
+/** Sorts by a column's key, or the other way round by `-key`. */
+function sortRanking(table, order) {
+  const heads = [...table.tHead.rows[0].cells];
+  const head = heads.find(({ dataset }) => [dataset.key, `-${dataset.key}`].includes(order)) ?? heads[0];
+  const ascending = (head.dataset.first === "ascending") !== (order === `-${head.dataset.key}`);
+  const direction = ascending ? "ascending" : "descending";
+  if (head.getAttribute("aria-sort") === direction) return;
+  heads.forEach((other) => other.removeAttribute("aria-sort"));
+  head.setAttribute("aria-sort", direction);
+
+  const cell = (row) => row.cells[head.cellIndex];
+  const isName = head.classList.contains("name");
+  const last = (row) => row.classList.contains("caution") || !(isName || "value" in cell(row).dataset);
+  const before = (a, b) => (isName ? a.textContent.localeCompare(b.textContent) : a.dataset.value - b.dataset.value || 0);
+  for (const body of table.tBodies) {
+    // Ties keep the order in which the page was written.
+    body.written ??= [...body.querySelectorAll(".row")];
+    body.append(...body.written.toSorted((a, b) => last(a) - last(b) || (ascending ? 1 : -1) * before(cell(a), cell(b))));
+  }
 }

@@ -1,0 +1,204 @@
+"""A run's answers as arrays: their metrics with 95% intervals, and their swapped pair regret."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import fsum, isnan
+from operator import attrgetter
+from typing import Literal, Self, get_args
+
+import numpy as np
+
+from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RELATIVE_METRICS, pair_regret
+from synthony_eval.benchmark.scorer import Metrics
+from synthony_eval.benchmark.statistics import (
+    FamilyTotals,
+    Interval,
+    Values,
+    difference_interval,
+    mean_interval,
+)
+from synthony_eval.errors import unknown_name
+from synthony_eval.runs.records import CaseResult
+from synthony_eval.synthesis.tables.profiles import Dimension
+
+By = Literal["intent", "stress"]
+
+_UNSTRESSED = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Finished cases, with an array of each metric. An undefined value is NaN."""
+
+    results: Sequence[CaseResult]
+    values: Mapping[str, Values]
+    baseline: Mapping[str, Values]
+    """The metrics of `best-fixed` on the same cases."""
+    swapped: Values
+    """Each case's pair regret with the answers that were given for other tables."""
+    exact: Sequence[str] = ()
+    """The metrics that would be the same on any other tables, and so have no uncertainty."""
+
+    @classmethod
+    def of(cls, results: Iterable[CaseResult], exact: Sequence[str] = ()) -> Self:
+        """Return the finished ones of a run's results."""
+        answers = cls.of_reference(results, attrgetter("metrics"), exact)
+        return replace(answers, swapped=_swapped_regrets(answers.results))
+
+    @classmethod
+    def of_reference(
+        cls,
+        cases: Iterable[CaseResult],
+        score: Callable[[CaseResult], Metrics | None],
+        exact: Sequence[str] = (),
+    ) -> Self:
+        """Return the cases for which `score` has metrics, with those in place of their own."""
+        scored = [(case, metrics) for case in cases if (metrics := score(case))]
+        values = _columns(metrics for _, metrics in scored)
+        baseline = _columns(case.best_fixed for case, _ in scored)
+        unknown = np.full(len(scored), np.nan)
+        return cls([case for case, _ in scored], values, baseline, unknown, exact)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def take(self, places: Sequence[int]) -> Self:
+        """Return the answers at these places."""
+        index = np.array(places, dtype=int)
+        return replace(
+            self,
+            results=[self.results[place] for place in places],
+            values={name: column[index] for name, column in self.values.items()},
+            baseline={name: column[index] for name, column in self.baseline.items()},
+            swapped=self.swapped[index],
+        )
+
+    @cached_property
+    def by(self) -> Mapping[By, Mapping[str, Self]]:
+        """The answers of each intent, and of each stress."""
+        return {
+            by: {name: self.take(places) for name, places in grouped(self.results, by).items()}
+            for by in get_args(By)
+        }
+
+    @property
+    def tables(self) -> int:
+        return len({result.table for result in self.results})
+
+    @cached_property
+    def families(self) -> list[str]:
+        """Each answer's family."""
+        return [result.family for result in self.results]
+
+    @cached_property
+    def means(self) -> Mapping[str, float | None]:
+        """Every metric, or `None` for one that is undefined on any of the cases."""
+        means = {name: _mean(column) for name, column in self.values.items()}
+        for name, metric in RELATIVE_METRICS.items():
+            loss = metric.loss.name
+            means[name] = metric.of(means[loss], _mean(self.baseline[loss]))
+        return {name: means[name] for name in METRICS}
+
+    @cached_property
+    def intervals(self) -> Mapping[str, Interval | None]:
+        """Every metric that `means` has, with its interval."""
+        places = np.unique(self.families, return_inverse=True)[1]
+        sizes = np.bincount(places).astype(float)
+
+        def totals(column: Values) -> FamilyTotals:
+            return FamilyTotals(np.bincount(places, column).astype(float), sizes)
+
+        def interval(name: str, value: float) -> Interval:
+            if name in self.exact:
+                return Interval(value, value, value)
+            if metric := CASE_METRICS.get(name):
+                bounds = mean_interval(totals(self.values[name]), metric.scale).bounds
+                return Interval.between(value, *bounds)
+            loss = RELATIVE_METRICS[name].loss
+            baseline = totals(self.baseline[loss.name])
+            removed = baseline - totals(self.values[loss.name])
+            low, high = difference_interval(removed, loss.scale, unit=baseline.sums).bounds
+            return Interval.between(value, low, min(high, 1.0))
+
+        return {name: None if v is None else interval(name, v) for name, v in self.means.items()}
+
+    @property
+    def swapped_pair_regret(self) -> float | None:
+        """The pair regret when each case gets the answers that were given for other tables.
+
+        It is the run's own pair regret plus the mean change on the cases that have such tables, so
+        an agent that ignores the table scores the same both ways on any sample. It is a diagnostic
+        and never a rank, since bad answers for other tables would raise the difference.
+        """
+        changes = self.swapped - self.values[pair_regret.name]
+        own, change = self.means[pair_regret.name], _mean(changes[~np.isnan(changes)])
+        if own is None or change is None:
+            return None
+        return min(max(own + round(change, 12), 0.0), 1.0)
+
+
+def check_breakdown(by: By | None) -> None:
+    """Raise an `InputError` unless `by` is a breakdown or `None`."""
+    if by not in (None, *get_args(By)):
+        raise unknown_name("breakdown", str(by), get_args(By))
+
+
+def grouped(results: Iterable[CaseResult], by: By) -> dict[str, list[int]]:
+    """Return the places of each intent's or stress's cases. A table counts under each stress."""
+    groups: dict[str, list[int]] = defaultdict(list)
+    if by == "stress":
+        groups.update({stress: [] for stress in (*get_args(Dimension), _UNSTRESSED)})
+    for place, result in enumerate(results):
+        for group in (result.intent,) if by == "intent" else result.stresses or (_UNSTRESSED,):
+            groups[group].append(place)
+    return {group: places for group, places in groups.items() if places}
+
+
+def _columns(cases: Iterable[Metrics | None]) -> dict[str, Values]:
+    read, unknown = attrgetter(*CASE_METRICS), Metrics()
+    rows = np.array([read(case or unknown) for case in cases], dtype=float)
+    return dict(zip(CASE_METRICS, rows.reshape(-1, len(CASE_METRICS)).T, strict=True))
+
+
+def _mean(column: Values) -> float | None:
+    total = fsum(column.tolist())
+    return None if isnan(total) or not len(column) else total / len(column)
+
+
+def _swapped_regrets(results: Sequence[CaseResult]) -> Values:
+    """Return each case's mean pair regret with the other families' answers, or NaN if it has none.
+
+    Those answers share its intent and repeat, and its fold, since each fold learned its own order.
+    """
+    groups = defaultdict(list)
+    for place, result in enumerate(results):
+        if result.fold is not None:
+            candidates = tuple(sorted(result.shown))
+            groups[result.fold, result.intent, result.repeat, candidates].append(place)
+    swapped = np.full(len(results), np.nan)
+    for (*_, candidates), places in groups.items():
+        members = [results[place] for place in places]
+        families = np.array([result.family for result in members])
+        is_other = families[:, None] != families
+        with np.errstate(invalid="ignore"):
+            regrets = _regrets_across(members, candidates)
+            swapped[places] = (regrets * is_other).sum(axis=0) / is_other.sum(axis=0)
+    return swapped
+
+
+def _regrets_across(results: Sequence[CaseResult], candidates: Sequence[str]) -> Values:
+    """Return the pair regret of each answer (a row) on each case (a column)."""
+    scores = np.array([[*map((r.oracle.scores or {}).get, candidates)] for r in results])
+    ranks = np.array([[*map(_order(r).index, candidates)] for r in results])
+    # Both hold a value for each ordered pair: the first ranked above the second.
+    is_above = (ranks[:, :, None] < ranks[:, None, :]).reshape(len(results), -1)
+    costs = np.maximum(scores[:, None, :] - scores[:, :, None], 0).reshape(len(results), -1)
+    regrets: Values = np.nan_to_num(is_above @ costs.T / costs.sum(axis=1))
+    regrets[[result.status != "ranked" for result in results]] = pair_regret.invalid
+    return regrets
+
+
+def _order(result: CaseResult) -> Sequence[str]:
+    return result.ranking if result.status == "ranked" and result.ranking else result.shown

@@ -1,0 +1,191 @@
+"""Each model's runs by date, and whether it moved beyond noise.
+
+A run is tested against the one before it, and against the first, which shows a slow drift. The
+tests of all the models' latest runs are adjusted together, as are those of the runs before them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from math import ceil
+from typing import Any
+
+from synthony_eval.benchmark.metrics import pair_regret
+from synthony_eval.benchmark.statistics import Interval
+from synthony_eval.leaderboards.answers import Answers
+from synthony_eval.leaderboards.boards import Board, BoardRow
+from synthony_eval.leaderboards.contrasts import Contrast
+from synthony_eval.leaderboards.figures import interval, price, seconds
+from synthony_eval.leaderboards.run_labels import distinct_labels, setup_of, without_duplicates
+from synthony_eval.leaderboards.usage import served_models
+from synthony_eval.reports.parts import (
+    Cell,
+    Chart,
+    Column,
+    Note,
+    Row,
+    Section,
+    Sentence,
+    Table,
+    Tone,
+    figure_columns,
+)
+from synthony_eval.reports.plots import COLORS, Series, xy_chart
+from synthony_eval.reports.text import p_value
+from synthony_eval.runs.run_file import Run
+
+_MOST_DATES = 5
+_TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
+
+
+@dataclass(frozen=True)
+class DatedRun:
+    """One run of a model, under the label that all the model's runs share."""
+
+    run: Run
+    row: BoardRow
+    since: dict[str, Contrast] = field(default_factory=dict)
+    """Its pair regret against that of the `previous` run and, from the third on, the `first`."""
+
+    @property
+    def regret(self) -> Interval | None:
+        return self.row.answers.intervals[pair_regret.name]
+
+    @property
+    def move(self) -> tuple[str, Contrast] | None:
+        """The test that shows it worse, or else one that shows it better, with its earlier run."""
+        moves = [(than, test) for than, test in self.since.items() if test.verdict in _TONES]
+        return max(moves, key=lambda move: move[1].verdict == "worse", default=None)
+
+    @property
+    def verdict(self) -> str:
+        if self.move:
+            return f"{self.move[1].verdict} than the {self.move[0]} run"
+        return "within noise" if self.since else ""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "label": self.row.label,
+            "date": self.run.date,
+            "id": self.run.header.id,
+            "complete": self.row.complete,
+            "served_models": served_models(self.run),
+            "pair_regret": self.regret and self.regret.value,
+            "interval": self.regret and [self.regret.low, self.regret.high],
+            "cost_per_case": self.row.usage.cost_per_case,
+            "median_seconds": self.row.usage.median_seconds,
+            "moved": self.move and self.move[1].verdict,
+            "versus": {than: test.as_dict() for than, test in self.since.items()},
+        }
+
+
+class History:
+    """The user's runs on one board: those with a model, or all of them if none has one."""
+
+    def __init__(self, board: Board) -> None:
+        rows = [row for row in board.runs if not row.is_published]
+        rows = [row for row in rows if row.has_model] or rows
+        series = _by_setup([run for row in rows for run in (row.run, *row.duplicates) if run])
+        labels = distinct_labels([runs[-1] for runs in series])
+        self.models: Mapping[str, Sequence[DatedRun]] = {
+            label: [
+                DatedRun(run, BoardRow(label, Answers.of(run.results), run.summary.cases, run))
+                for run in runs
+            ]
+            for label, runs in sorted(zip(labels, series, strict=True))
+        }
+        for later in range(max(map(len, series), default=1) - 1):
+            self._test(board, later)
+
+    def _test(self, board: Board, later: int) -> None:
+        """Test the run of each model that has this many runs after it."""
+        tests = {}
+        for label, dated in self.models.items():
+            place = len(dated) - 1 - later
+            for than, earlier in (("previous", place - 1), ("first", 0))[: max(place, 0)]:
+                pair = dated[place].row.answers, dated[earlier].row.answers
+                tests[label, place, than] = *pair, pair_regret.name
+        for (label, place, than), test in board.grid.contrasts(tests).items():
+            self.models[label][place].since[than] = test
+
+    def __iter__(self) -> Iterator[DatedRun]:
+        return (entry for dated in self.models.values() for entry in dated)
+
+    def failures(self) -> Iterator[str]:
+        """Yield each model whose latest run is worse beyond noise, or is unfinished."""
+        for *_, latest in self.models.values():
+            name, day = latest.row.name, latest.run.date[:10]
+            if latest.move and (test := latest.move[1]).verdict == "worse":
+                rise, p = pair_regret.format(test.difference), p_value(test.adjusted_p_value)
+                yield f"{name} on {day} is {latest.verdict}, by {rise} of pair regret (p {p})"
+            elif not latest.row.complete:
+                yield f"{name} on {day} is incomplete"
+
+    def section(self) -> Section:
+        """Return a line for each model and date, and for the page a chart."""
+        columns: list[str | Column] = [
+            "Agent",
+            "Date",
+            *figure_columns("Pair regret", "Change"),
+            "Moved",
+            *(Column(title, figure=True, optional=True) for title in ("Cost a case", "Latency")),
+            Column("Served as", optional=True),
+        ]
+        findings = [Sentence(f"{failure}.", "alarm") for failure in self.failures()]
+        if not any(entry.since for entry in self):
+            findings.append(Sentence("No model has two runs of different dates on these cases."))
+        table = Table(columns, [*map(_line, self)])
+        legend = Note(
+            "A run is dated by its replies, so one that came from the cache adds no line. Change "
+            "is from the previous run with the same settings, and lower is better."
+        )
+        return Section("History", [*findings, self._chart(), table, legend])
+
+    def _chart(self) -> Chart | None:
+        series = [
+            Series(
+                dated[0].row.name,
+                [(_day(entry.run), entry.regret.value) for entry in dated if entry.regret],
+                color=place % COLORS,
+                style="dotted",
+            )
+            for place, dated in enumerate(self.models.values())
+        ]
+        days = sorted({entry.run.date[:10]: _day(entry.run) for entry in self}.items())
+        ticks = {day: text for text, day in days[:: ceil(len(days) / _MOST_DATES) or 1]}
+        return xy_chart(series, "Date", "Pair regret", x_ticks=ticks, width=800)
+
+
+def _day(run: Run) -> float:
+    return datetime.fromisoformat(run.date).timestamp() / 86_400
+
+
+def _line(entry: DatedRun) -> Row:
+    row, regret, previous = entry.row, entry.regret, entry.since.get("previous")
+    cells: list[str | Cell] = [
+        Cell(row.name, marks=() if row.complete else ["incomplete"]),
+        entry.run.date[:10],
+        Cell(
+            pair_regret.format(row.answers.means[pair_regret.name]),
+            detail=interval(pair_regret, regret),
+        ),
+        pair_regret.format(previous.difference, sign="+") if previous else "",
+        Cell(entry.verdict, _TONES[entry.move[1].verdict] if entry.move else ""),
+        price(row.usage.cost_per_case),
+        seconds(row.usage.median_seconds),
+        ", ".join(served_models(entry.run)),
+    ]
+    return Row(cells)
+
+
+def _by_setup(runs: Sequence[Run]) -> list[list[Run]]:
+    """Return the runs of each setup, oldest first. Equal answers of another date are a new run."""
+    by_date = defaultdict(list)
+    for run in runs:
+        by_date[run.date].append(run)
+    distinct = [run for same in by_date.values() for run, _ in without_duplicates(same)]
+    series = defaultdict(list)
+    for run in sorted(distinct, key=lambda run: (run.date, run.path.stat().st_mtime_ns)):
+        series[setup_of(run)].append(run)
+    return list(series.values())
