@@ -51,9 +51,9 @@ def main() -> bool:
     parser.add_argument("--inspect-python")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    rivals = {"bare LiteLLM": (sys.executable, "bare_litellm.py", 1.2)}
+    rivals = {"bare LiteLLM": (sys.executable, "bare_litellm.py", 1.0)}
     if args.inspect_python:
-        rivals["Inspect AI"] = (args.inspect_python, "inspect_task.py", 0.6)
+        rivals["Inspect AI"] = (args.inspect_python, "inspect_task.py", 0.5)
 
     rounds: dict[str, dict[int, list[Usage]]] = defaultdict(lambda: defaultdict(list))
     with TemporaryDirectory() as name, provider() as url:

@@ -29,7 +29,7 @@ from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.reports.console import show_log
 from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import check_model_options, configure, read_experiment
-from synthony_eval.runs.records import Call, Header, Source
+from synthony_eval.runs.records import AgentRecord, Call, Header, Source
 from synthony_eval.runs.run import execute
 from synthony_eval.runs.run_file import Results, Run, read_body, read_run
 from synthony_eval.runs.run_log import RunLog
@@ -174,6 +174,10 @@ def _plan_again(
             f"this release has version {spec.version}, which answers differently. Start a new run."
         )
     plan = RunPlan.prepare(path, header, model, spec, benchmark, cases)
+    modules = AgentRecord.of(spec).modules
+    for name, sha256 in header.agent.modules.items():
+        if modules.get(name) != sha256:
+            raise _changed_error(path, f"agent's module {name}")
     if header.prompt:
         _check_prompt(plan, header.prompt)
     return plan
