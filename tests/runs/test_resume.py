@@ -255,6 +255,29 @@ def test_a_python_agent_must_be_the_same_code():
     assert api.resume(run, agent="moved.py").complete
 
 
+def test_a_changed_helper_module_is_refused():
+    Path("mine.py").write_text("from rule import order\ndef rank(case): return order(case)")
+    Path("rule.py").write_text("def order(case): return sorted(case.candidates)")
+    [run] = api.run(agent="mine.py", suite="tiny")
+    keep_cases(run, 1)
+    original = Path("rule.py").read_text()
+    Path("rule.py").write_text("def order(case): return case.candidates")
+    with pytest.raises(InputError, match=r"code \(rule.*has changed"):
+        api.resume(run)
+    Path("rule.py").write_text(original)
+    assert api.resume(run).complete
+
+
+def test_a_resume_does_not_drop_the_schema_that_the_run_has_been_sending(provider):
+    [run] = start(provider, intent="privacy")
+    keep_cases(run, 1)
+    refusal = Fail(400, "response_format is not supported.")
+    provider.script = lambda seen: refusal if "response_format" in seen.body else echo(seen)
+    [resumed] = api.resume(run)
+    assert not resumed.summary.complete
+    assert {call.reply.decoding for call in resumed.calls()} == {"schema"}
+
+
 def test_a_run_that_is_being_written_cannot_be_resumed():
     [run] = api.run(agent="random", suite="tiny")
     keep_cases(run, 1)

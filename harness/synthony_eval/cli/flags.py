@@ -92,9 +92,6 @@ def options(context: typer.Context) -> dict[str, Any]:
     return given
 
 
-model_options = options
-
-
 def _flag(
     name: str, field: Any, declared: Any, default: str | None = None, panel: str | None = None
 ) -> Parameter:

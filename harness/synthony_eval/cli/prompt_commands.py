@@ -49,13 +49,11 @@ def list_(
     json: Json = False,
 ) -> None:
     """List what can be named, built in or in the working directory."""
-    from synthony_eval.workspace import show_items
-
     items = api.available(kind)
     if json:
         print_json({kind: [asdict(item) for item in items]})
     elif items:
-        out.print(show_items(items))
+        out.print(items)
     else:
         report(f"There are no {kind} here yet.")
 

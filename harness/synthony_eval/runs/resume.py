@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from synthony_eval.agents.prompts import PROMPTS
+from synthony_eval.agents.sandbox import LAST_SYSTEM_BLOCK_ONLY
 from synthony_eval.agents.spec import (
     AGENTS,
     PYTHON_OBJECT,
@@ -29,7 +30,7 @@ from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.reports.console import show_log
 from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import check_model_options, configure, read_experiment
-from synthony_eval.runs.records import AgentRecord, Call, Header, Source
+from synthony_eval.runs.records import Call, Header, Source
 from synthony_eval.runs.run import execute
 from synthony_eval.runs.run_file import Results, Run, read_body, read_run
 from synthony_eval.runs.run_log import RunLog
@@ -167,6 +168,10 @@ def _plan_again(
         raise _changed_error(path, "suite's set of trials")
     planned = set(header.case_ids)
     cases = [c for c in benchmark.eval_cases(header.split, header.intents) if c.id in planned]
+    # An agent's own tools lie beside its file.
+    source = header.agent.source if header.agent.file.own_tools else None
+    if not agent and source and (found := source.find(AGENTS)):
+        agent = found.path
     spec = recorded_agent(path, header, agent)
     if spec.version != header.agent.version:
         raise InputError(
@@ -174,10 +179,9 @@ def _plan_again(
             f"this release has version {spec.version}, which answers differently. Start a new run."
         )
     plan = RunPlan.prepare(path, header, model, spec, benchmark, cases)
-    modules = AgentRecord.of(spec).modules
     for name, sha256 in header.agent.modules.items():
-        if modules.get(name) != sha256:
-            raise _changed_error(path, f"agent's module {name}")
+        if spec.modules.get(name) != sha256:
+            raise _changed_error(path, f"agent's code ({name})")
     if header.prompt:
         _check_prompt(plan, header.prompt)
     return plan
@@ -218,8 +222,11 @@ def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -
         strategy = strategy_in_file(code, record.file.strategy.partition(":")[2])
     else:
         strategy = named_strategy(record.file.strategy)
+        source = load_agent(agent).source if agent and record.file.own_tools else None
 
     prompt, registry = header.prompt, header.registry
+    # When format 1 was written, a prompt's last system block replaced the others.
+    rule = LAST_SYSTEM_BLOCK_ONLY if header.format == 1 else ""
     content = registry.content.model_dump_json() if registry and registry.content else None
     return assemble(
         record.name,
@@ -227,7 +234,7 @@ def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -
         strategy,
         source=source,
         code=code,
-        prompt=Resource(prompt.name, path, "file", prompt.text) if prompt else None,
+        prompt=Resource(prompt.name, path, "file", prompt.text + rule) if prompt else None,
         registry=Resource("registry", Path("registry.json"), "file", content) if content else None,
     )
 

@@ -98,8 +98,7 @@ class RunPlan:
                 "Lower --repeats, or take a --sample."
             )
         plan = cls(path, header, model, cases, spec, benchmark, model.concurrency if model else 1)
-        # An MCP host gives its server only seconds to start, so there a fold is fitted on demand.
-        for case in () if header.outside else cases:
+        for case in cases:
             plan.agent(case.fold)
         return plan
 
@@ -133,8 +132,10 @@ class RunPlan:
         header, model, spec = self.header, self.model, self.spec
         if not header.oracle.suite.find(SUITES):
             yield "--suite", str(self.benchmark.source.path)
-        if header.agent.code and spec.code and not header.agent.code.find(AGENTS):
-            yield "--agent", str((spec.source or spec.code).path)
+        agent = header.agent
+        recorded = agent.code or (agent.source if agent.file.own_tools else None)
+        if recorded and (file := spec.source or spec.code) and not recorded.find(AGENTS):
+            yield "--agent", str(file.path)
         if model and model.name.startswith("local/") and redact_settings(model).name != model.name:
             yield "--model", model.name
 

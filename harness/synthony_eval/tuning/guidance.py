@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.prompts import Prompt
 from synthony_eval.llm.chat import Reply
 from synthony_eval.reports.console import printable
@@ -45,16 +44,8 @@ def with_guidance(prompt: Prompt, guidance: str) -> Prompt:
     """Return a prompt whose system message ends with this guidance, if there is any."""
     if not guidance:
         return prompt
-    lines = [
-        prompt.source.text.rstrip("\n"),
-        "{% set system %}",
-        '{{ system | default("") | trim }}',
-        "",
-        HEADING,
-        guidance,
-        "{% endset %}\n",
-    ]
-    return Prompt(replace(prompt.source, text="\n".join(lines)), VARIABLES)
+    block = f"{{% set system %}}\n{HEADING}\n{guidance}\n{{% endset %}}\n"
+    return Prompt(replace(prompt.source, text=f"{prompt.source.text.rstrip()}\n{block}"))
 
 
 def reflection_message(instructions: str, guidance: str, cases: Sequence[str]) -> str:
