@@ -3,7 +3,8 @@
 python benchmarks/own_tables.py DATA_DIR [PART PARTS]    # DATA_DIR holds the catalogue's files
 
 A file is given by its path, so nothing of its catalogue entry is used but the target. The intents
-take turns. It exits with 1 if any step fails.
+take turns. A private method is only recommended, since it needs a domain from public knowledge.
+It exits with 1 if any step fails, or `assess` finds a leak.
 """
 
 import io
@@ -18,6 +19,7 @@ from tempfile import TemporaryDirectory
 
 from synthony_eval.benchmark.intents import named_intents
 from synthony_eval.cli import main
+from synthony_eval.synthesis.synthesizers.methods import PRIVATE
 from synthony_eval.synthesis.tables.catalogue import read_catalogue
 
 
@@ -42,8 +44,9 @@ for entry, intent in list(zip(entries, cycle(named_intents())))[part::parts]:
     with TemporaryDirectory() as scratch, chdir(scratch):
         try:
             advice = call("recommend", file, "--intent", intent, *target)
-            call(*shlex.split(advice["command"])[1:])
-            call("assess", file, "releases", *target)
+            if advice["ranking"][0] not in PRIVATE:
+                call(*shlex.split(advice["command"])[1:])
+                call("assess", file, "releases", *target)
             outcome = f"{advice['ranking'][0]}, expected {advice['candidates'][0]['seconds']:.0f} s"
         except Exception as error:
             failed += 1

@@ -4,6 +4,7 @@
 
 The table is the one that synthpop was timed on: 4,795 complete rows and 14 columns of its SD2011.
 Each figure is one whole process on one thread: imports, reading, fitting and writing CSV files.
+The releases are raw, as synthpop's are.
 Exits with 1 if a target is missed.
 """
 
@@ -71,7 +72,7 @@ def report(table: Path, method: str) -> bool:
 
 def run(table: Path, method: str, m: int) -> Usage:
     with TemporaryDirectory() as folder:
-        command = [*COMMAND, "synthesize", str(table), "--json"]
+        command = [*COMMAND, "synthesize", str(table), "--no-protection", "--json"]
         command += ["--method", method, "-m", str(m), "--seed", "0", "--out", folder]
         used = usage_of(command, ONE_THREAD)
         if len(list(Path(folder).glob("*.csv"))) != m:

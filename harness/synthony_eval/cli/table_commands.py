@@ -224,14 +224,14 @@ def synthesize(
         UndeclaredDomainError,
         read_template,
     )
-    from synthony_eval.synthesis.synthesizers.releases import check_folder
+    from synthony_eval.synthesis.synthesizers.releases import check_folder, unfitted
 
     given = read_settings(order, predictors, settings)
     if domain:
         if "domain" in given:
             raise InputError("--domain and --set both give the domain. Keep one.")
         given["domain"] = read_template(domain) if domain.exists() else {}
-    synthesizer = api.create_synthesizer(method, **given)
+    synthesizer = unfitted(method, given, protection=not no_protection)
     check_folder(out)
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
     try:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -22,6 +22,7 @@ from synthony_eval.benchmark.intents import Intent, find_intent
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import validate
 from synthony_eval.llm.cache import ReplyCache
+from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.recommendation.forecasts import (
@@ -44,6 +45,7 @@ from synthony_eval.runs.experiment import (
     check_model_options,
     configure,
 )
+from synthony_eval.runs.recorder import Samples
 from synthony_eval.synthesis.oracle.cell_jobs import plan_trials
 from synthony_eval.synthesis.oracle.cells import Size
 from synthony_eval.synthesis.oracle.holdout import HELD_OUT_SHARE, cut
@@ -126,7 +128,9 @@ def recommend(
             replace(example, case=_disclosed(example.case, names=share_column_names))
             for example in training
         ]
-        built = spec.build(examples, allowed, client or NoModel(), trials)
+        built = spec.build(
+            examples, allowed, _SampledModel(client) if client else NoModel(), trials
+        )
         forecaster, by_forecast = _forecaster_of(built, training)
         prior = forecaster.forecast(seen)
         longer = whole.rows / (seen.rows * (1 - HELD_OUT_SHARE))
@@ -259,6 +263,17 @@ def _similar_table(solved: SolvedCase) -> SimilarTable:
     return SimilarTable(
         table=solved.table, rows=rows, columns=columns, best=solved.solution.ranking[:3]
     )
+
+
+@dataclass
+class _SampledModel:
+    """A model that answers an agent's identical requests separately, as it does in a run."""
+
+    client: Client
+    samples: Samples = field(default_factory=Samples)
+
+    async def complete(self, request: Request) -> Reply:
+        return await self.client.complete(self.samples.number(request))
 
 
 class _LiveTrials:

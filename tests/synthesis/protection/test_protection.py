@@ -171,6 +171,12 @@ def test_the_key_is_found_by_how_it_behaves(visits, key):
     assert (found.key, found.personal) == (key, (key,))
 
 
+def test_one_person_with_many_rows_is_still_one_person():
+    real = patients(400)[["nr", "befund", "druck"]]
+    real = pd.concat([real, *[real.head(1)] * 7])
+    assert "kuru" not in set(synthesize(real, rows=2000, seed=0)[0].befund)
+
+
 def test_repeated_people_without_a_clear_key_stop_the_command(cli, visits):
     visits[["geboren", "befund", "lohn", "druck"]].to_csv("visits.csv", index=False)
     stopped = cli("synthesize", "visits.csv")

@@ -151,7 +151,8 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
         return _Evidence.NONE
     is_id = kind == "identifier" or bool(_NAMED_AS_ID.search(str(name)))
     has_few_rows_each = rows <= _MAX_ROWS_EACH * len(sizes)
-    if is_id and rows > 1.05 * len(sizes):
+    # A few pairs may be namesakes, or rows entered twice.
+    if is_id and (rows > 1.05 * len(sizes) or sizes.max() > 2):
         if _NAMED_AS_PERSON.search(str(name)):
             return _Evidence.PERSON_ID
         if has_few_rows_each:

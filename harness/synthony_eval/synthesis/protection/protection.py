@@ -1,6 +1,5 @@
 """The step around a synthesizer: what it may learn, and which of its rows are released."""
 
-import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
@@ -27,7 +26,11 @@ from synthony_eval.synthesis.synthesizers.sequential.cart import CART
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.table import Table
 
+CART_DEFAULTS = {"min_leaf": 30, "order": "most-levels-last"}
+"""CART's settings in a protected release, from `benchmarks/protection.py choose`."""
 _LEAF_PEOPLE = 20
+_LEAF_GROWTH = 0.4
+"""A leaf holds at least 20 people, times this power of the rows released for each real row."""
 
 
 class Protection:
@@ -95,7 +98,7 @@ class Protection:
         if isinstance(synthesizer, CART):
             # Many rows show each leaf's real values more clearly, so the leaves grow with them.
             multiple = max(total_rows / len(self._real), 1)
-            least = max(synthesizer.min_leaf, round(_LEAF_PEOPLE * math.sqrt(multiple)))
+            least = max(synthesizer.min_leaf, round(_LEAF_PEOPLE * multiple**_LEAF_GROWTH))
             synthesizer.min_leaf = self.leaf_people = min(least, self.people.count)
             synthesizer.people = self.people.codes if self.people.key is not None else None
         synthesizer.fit(self._treated, seed=seed)

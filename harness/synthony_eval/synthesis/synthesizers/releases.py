@@ -26,9 +26,9 @@ from synthony_eval.files.resources import write_atomically
 from synthony_eval.reports.parts import Facts, Note, Report, Section, Sentence
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.synthesis.protection.people import People, find_people
-from synthony_eval.synthesis.protection.protection import Protection, retyped
+from synthony_eval.synthesis.protection.protection import CART_DEFAULTS, Protection, retyped
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
-from synthony_eval.synthesis.synthesizers.methods import create_synthesizer
+from synthony_eval.synthesis.synthesizers.methods import canonical_name, create_synthesizer
 from synthony_eval.synthesis.synthesizers.private.domain_template import declared_domain
 from synthony_eval.synthesis.synthesizers.private.private_synthesizer import PrivateSynthesizer
 from synthony_eval.synthesis.synthesizers.rules import Rule, choose_rules, keep_rules, with_spans
@@ -214,7 +214,7 @@ def synthesize(
     m = validate(m, PositiveInt, "m, the number of releases")
     rows = None if rows is None else validate(rows, PositiveInt, "rows")
     seed = None if seed is None else validate(seed, NonNegativeInt, "seed")
-    synthesizer = _unfitted(method, settings)
+    synthesizer = unfitted(method, settings, protection)
     real = load_table(table, target=target, identifiers=identifiers, data_dir=data_dir)
     if rows is not None:
         _check_size(rows, len(real.frame.columns))
@@ -266,9 +266,11 @@ def check_folder(folder: Path) -> None:
         )
 
 
-def _unfitted(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesizer:
+def unfitted(method: str | Synthesizer, settings: dict[str, Any], protection: bool) -> Synthesizer:
+    """Return the synthesizer that `synthesize` fits, given these arguments."""
     if isinstance(method, str):
-        return create_synthesizer(method, **settings)
+        defaults = CART_DEFAULTS if protection and canonical_name(method) == "CART" else {}
+        return create_synthesizer(method, **defaults | settings)
     if not isinstance(method, Synthesizer):
         raise InputError(
             f"{method!r} is not a synthesizer. Give a built-in one's name, "

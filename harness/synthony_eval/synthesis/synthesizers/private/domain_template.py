@@ -38,8 +38,9 @@ def declared_domain(synthesizer: PrivateSynthesizer, table: Table) -> dict[str, 
     Raises:
         UndeclaredDomainError: It leaves out another column.
     """
-    # Numbers count from 1, and text is random, whatever the real identifiers are.
-    domain = dict.fromkeys(table.columns("identifier"), IdentifierDomain()) | {**synthesizer.domain}
+    # Numbers are negative and text is random, whatever the real identifiers are.
+    stand_ins = IdentifierDomain(taken=(0, 2**64))
+    domain = dict.fromkeys(table.columns("identifier"), stand_ins) | {**synthesizer.domain}
     if not (undeclared := [name for name in table.frame.columns if name not in domain]):
         return domain
     entries = (
