@@ -77,12 +77,11 @@ class OrderedColumn:
         self._rare = pd.Index(distinct[holders < MIN_PEOPLE])
         # The averages are left out, since moving towards an outlying one would inflate the mean.
         self._ladder = np.concatenate([[low], held[(held > low) & (held < high)], [high]])
-        # People who share a rare value share a rank, so that no range of ranks leads to it.
-        self._ranks = np.where(
-            np.isin(self._ladder, self._rare),
-            self._rank(self._ladder),
-            np.arange(len(self._ladder)),
-        )
+        # A rare value's rank leads to the mean of it and its neighbours, and people who share it
+        # share a rank. Otherwise moved values would gather on the real ones.
+        is_rare, padded = np.isin(self._ladder, self._rare), np.pad(self._ladder, 1, "edge")
+        self._ranks = np.where(is_rare, self._rank(self._ladder), np.arange(len(is_rare)))
+        self._targets = np.where(is_rare, np.convolve(padded, [1 / 3] * 3, "valid"), self._ladder)
         actions = ["extremes averaged"] * bool((averaged != values).any())
         actions += [f"rare values moved by up to {MAX_RANKS_MOVED} ranks"] * bool(len(self._rare))
         is_emptied = np.isnan(averaged).all()
@@ -99,10 +98,10 @@ class OrderedColumn:
         # numpy searches sorted values several times faster.
         rows = np.flatnonzero(is_rare)[np.argsort(before[is_rare], kind="stable")]
         ranks, last = self._rank(before[rows]), len(self._ladder) - 1
-        ranks += rng.uniform(-MAX_RANKS_MOVED, MAX_RANKS_MOVED, len(ranks))
+        ranks += rng.uniform(1 - MAX_RANKS_MOVED, MAX_RANKS_MOVED - 1, len(ranks))
         # Reflected at both ends, so that values do not pile up there.
         ranks = last - np.abs(ranks % (2 * last) - last)
-        after[rows] = np.interp(ranks, self._ranks, self._ladder)
+        after[rows] = np.interp(ranks, self._ranks, self._targets)
         return self._write(drawn, before, after)
 
     def clip(self, drawn: pd.Series) -> pd.Series:
