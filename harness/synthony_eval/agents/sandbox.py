@@ -24,6 +24,7 @@ _TOO_LONG = f"The prompt builds more than {MAX_CHARACTERS:,} characters, the lim
 _CHARACTERS_PER_TURN = 10
 # An operation's size is estimated from above, so it is refused only far beyond the limit.
 _LARGEST_ESTIMATE = 25 * MAX_CHARACTERS
+_LARGEST_EXPONENT = 1000
 _HUGE_WIDTH = re.compile(r"[%:]\W{0,3}\d{9}")
 # The key of the `_Rendering` among the variables. With a space in it, no template can name it.
 _STATE = "rendering state"
@@ -69,12 +70,19 @@ def _check_format(pattern: object, *_: object) -> None:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset("*%")
+    intercepted_binops = frozenset(("*", "**", "%"))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**" and _size(right) > _LARGEST_EXPONENT:
+            raise InputError(_TOO_LONG)
         if isinstance(left, Sized) or isinstance(right, Sized):
             (_check_growth if operator == "*" else _check_format)(left, right)
         return super().call_binop(context, operator, left, right)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if formatter := super().wrap_str_format(value):
+            _check_format(value.__self__)
+        return formatter
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(text := getattr(function, "__self__", None), str):

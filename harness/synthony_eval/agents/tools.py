@@ -188,19 +188,15 @@ async def _run_own(call: ToolCall, tool: ToolFunction, context: CaseContext) -> 
         raise SynthonyError(f"The tool {call.name} raised {error!r}.") from error
 
 
-class _Submission(ParsedRanking):
-    unconfirmed = None  # The audit reads this until it uses `reply_reader`.
-
-
 def read_submission(call: ToolCall, candidates: Sequence[str]) -> ParsedRanking:
     """Return the ranking in a call of `submit_ranking`, or its fault."""
     try:
         arguments = call.parse_arguments()
     except InputError as error:
-        return _Submission(None, fault=str(error))
+        return ParsedRanking(None, fault=str(error))
     reason = arguments.get("reason")
     parsed = read_names(arguments.get("ranking"), candidates)
-    return replace(_Submission(**vars(parsed)), reason=reason if isinstance(reason, str) else None)
+    return replace(parsed, reason=reason if isinstance(reason, str) else None)
 
 
 def as_error(message: str | None) -> str:
