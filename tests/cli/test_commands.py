@@ -227,7 +227,7 @@ def test_help_imports_nothing_heavy_and_offline_or_cached_work_no_litellm(cli, p
 
 def test_a_run_that_finished_no_case_prints_why_and_no_board(cli, provider):
     model = ("--model", provider.model, "--api-base", provider.url, "--price", "10,50")
-    outcome = cli("run", "--agent", "zero-shot", *model, "--max-cost", "0.0001")
+    outcome = cli("run", "--agent", "zero-shot", "--suite", "tiny", *model, "--max-cost", "0.0001")
     assert (outcome.code, outcome.out) == (1, "")
     assert "Stopped at the cost limit" in outcome.err
 

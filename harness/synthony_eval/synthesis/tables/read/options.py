@@ -110,7 +110,7 @@ class ReadingWarning(UserWarning):
 
 
 class Notes:
-    """The guesses that the reader made. They are reported only once the whole table has been read."""
+    """The reader's guesses, which are reported only once the whole table has been read."""
 
     def __init__(self, source: str) -> None:
         self.source = source
