@@ -1,5 +1,10 @@
 """`--race`, against loopback models of known quality, price and delay."""
 
+import json
+from pathlib import Path
+from statistics import median
+
+import httpx
 import numpy as np
 import pytest
 
@@ -79,3 +84,38 @@ def test_equal_models_are_rarely_dropped_however_often_they_are_tested():
         return any(any(losses(regrets[:, :end], range(end), 3, len(ends))) for end in ends)
 
     assert np.mean([drops_any(rng.random((3, 42))) for _ in range(400)]) <= 0.05
+
+
+def median_delay(provider, name):
+    """What a bare HTTP client measures for one of the provider's models."""
+    body = {"model": name, "messages": [{"role": "user", "content": "Rank them."}]}
+    with httpx.Client(trust_env=False) as client:
+        replies = [client.post(f"{provider.url}/chat/completions", json=body) for _ in range(5)]
+    return median(reply.elapsed.total_seconds() for reply in replies)
+
+
+@pytest.mark.slow
+def test_one_race_and_one_board_name_the_cheapest_good_model_live_and_cached(provider, cli):
+    order = api.run(agent="best-fixed", intent="utility", runs_dir="other")[0].results[0].ranking
+    players = {
+        "cheap": Player(1, order, price=(1, 4), delay=0.3),
+        "costly": Player(1, order, price=(10, 40), delay=0.1),
+        **{f"poor{n}": Player(0, order, price=(0.1, 0.4), seed=n) for n in range(4)},
+    }
+    models = [provider.add(name, player) for name, player in players.items()]
+    Path("e.yaml").write_text(json.dumps({"models": models, "intents": "utility"}))
+    live, cached = (cli("run", "e.yaml", "--race", "--runs-dir", d, "--json") for d in "ab")
+    assert (live.code, cached.code) == (0, 0)
+    assert provider.count <= 6 * 42 / 2
+    assert sum(run["spend"]["cost"] for run in live.json["runs"]) == pytest.approx(provider.billed)
+    assert sum(run["spend"]["cost"] for run in cached.json["runs"]) == 0
+
+    ledger, probe = dict(provider.ledger), median_delay(provider, "cheap")
+    for folder in "ab":
+        [board] = cli("leaderboard", folder, "--json").json["boards"]
+        assert board["choice"]["label"].endswith("cheap")
+        usage = {run["model"]: run["usage"] for run in board["runs"]}
+        costs = {name: usage[f"openai/{name}"]["cost"] for name in players}
+        assert costs == pytest.approx(ledger)
+        # A busy machine adds to the delay, so only a gross error is caught here.
+        assert 0.3 <= usage["openai/cheap"]["median_seconds"] < probe + 0.5

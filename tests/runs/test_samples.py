@@ -67,6 +67,13 @@ def test_a_dry_run_counts_each_call_of_a_python_agent_and_each_vote(provider, op
     assert provider.count == 0
 
 
+def test_a_dry_run_looks_in_each_models_own_cache(provider, options):
+    a, b, c = (provider.settings(name=f"openai/{name}") for name in "abc")
+    api.run(agent="zero-shot", **options | {"model": b})
+    estimates = api.estimate(agent="zero-shot", **options | {"model": [a, b, c]})
+    assert [(each.cached, each.calls) for each in estimates] == [(0, 1), (1, 0), (0, 1)]
+
+
 def test_a_dry_run_says_when_it_cannot_count_the_calls(options, caplog):
     estimates = api.estimate(agent=own_format, **options)
     assert (estimates[0].calls, estimates[0].cost) == (None, None)

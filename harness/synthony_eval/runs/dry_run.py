@@ -3,15 +3,17 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompts import PROMPTS
-from synthony_eval.agents.protocol import Voting, ask
+from synthony_eval.agents.protocol import Answer, Voting, ask
 from synthony_eval.agents.spec import AGENTS, AgentLike, load_agent
 from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.errors import InputError, ProviderError, unknown_name
@@ -21,7 +23,15 @@ from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget, estimate_tokens, reasoning_tokens
 from synthony_eval.llm.settings import DEFAULT_MODEL
 from synthony_eval.reports.console import show_log
-from synthony_eval.reports.parts import Column, Report, Row, Section, Sentence, Table, Verbatim
+from synthony_eval.reports.parts import (
+    Report,
+    Row,
+    Section,
+    Sentence,
+    Table,
+    Verbatim,
+    figure_columns,
+)
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count, dollars
 from synthony_eval.runs.event_loop import wait_for
@@ -133,11 +143,11 @@ class CostEstimate:
     between `strong_agents` and between `weak_agents`. `None` with too few families to find any."""
 
 
-class Estimates(Reportable, list[CostEstimate]):
+class CostEstimates(Reportable, list[CostEstimate]):
     """The estimate for each run of an experiment."""
 
     def report(self) -> Report:
-        titles = ("Cached", "Calls", "Tokens in", "Tokens out", "Cost", "Most calls", "Most cost")
+        expected = figure_columns("Cached", "Calls", "Tokens in", "Tokens out", "Cost")
         rows = [Row(_cells(run)) for run in self] + [Row(_cells(self._total()), "strong")]
         reasons = any(run.high_cost != run.cost for run in self)
         note = (
@@ -146,7 +156,7 @@ class Estimates(Reportable, list[CostEstimate]):
             "is for every tool turn and repair, each as long as --max-tokens allows. --price sets "
             "an unknown price."
         )
-        table = Table(["Run", *(Column(title, figure=True) for title in titles)], rows)
+        table = Table(["Run", *expected, *figure_columns("Most calls", "Most cost")], rows)
         return Report([table, Sentence(note), Sentence(_what_can_be_detected(self[0]))])
 
     def _total(self) -> CostEstimate:
@@ -157,84 +167,112 @@ class Estimates(Reportable, list[CostEstimate]):
         return CostEstimate("total", **sums)
 
 
-def estimate(experiment: str | Path | None = None, **options: Any) -> Estimates:
+def estimate(experiment: str | Path | None = None, **options: Any) -> CostEstimates:
     """Return the calls, tokens and cost that each run would take. Nothing is sent or written.
 
     The arguments and errors are those of `run`. A race is counted as if it dropped no run.
     """
     with show_log(progress=False):
         warn_once = cache(logger.warning)
-        return Estimates(wait_for(_estimate(p, warn_once)) for p in plan_runs(experiment, options))
+        counters = [_CallCounter(plan, warn_once) for plan in plan_runs(experiment, options)]
+        for _, of_one_agent in groupby(counters, key=lambda counter: id(counter.plan.spec)):
+            wait_for(_count_calls(list(of_one_agent)))
+        return CostEstimates(counter.estimate() for counter in counters)
 
 
-async def _estimate(plan: RunPlan, warn: Callable[[str], None]) -> CostEstimate:
-    header, model, price = plan.header, plan.model, plan.price
-    label, cases = header.label, len(plan.cases) * header.repeats
-    detectable = _detectable_difference(plan)
-    unknown = CostEstimate(label, cases, 0, *[None] * 7, detectable_difference=detectable)
-    if header.may_call_unseen:
-        warn(f"A dry run cannot count any calls that {label} makes with a client of its own.")
-        return unknown
-    if not model:
-        return CostEstimate(label, cases, detectable_difference=detectable)
-    client = Client(
-        model,
-        cache=ReplyCache(days=plan.cache_days),
-        budget=Budget(header.max_cost),
-        on_event=lambda event: warn(event.message),
-    )
-    cached, inputs, answers = 0, 0, Counter[int]()
-    for case, repeat in plan.pending():
-        stand_in = _StandIn(client)
-        try:
-            with plan.agent_for(case, stand_in, plan.trial_runner(case)) as agent:
-                answer = await ask(agent, case.case(header.seed, repeat))
-        except ProviderError:
-            answer = None
-        if not (answer and answer.ranking) and (stand_in.sent or not stand_in.cached):
-            await plan.first_request(case, repeat)  # It raises if the agent has a mistake.
-            warn(f"A dry run cannot count the calls of {label}, which needs real replies to go on.")
-            return unknown
-        cached += stand_in.cached
-        inputs += sum(map(estimate_tokens, stand_in.sent))
-        answers.update(
-            _TOKENS_A_NAME * len(request.candidates) or _TOKENS_A_SHORT_ANSWER
-            for request in stand_in.sent
+class _CallCounter:
+    """Counts what one run would send."""
+
+    def __init__(self, plan: RunPlan, warn: Callable[[str], None]) -> None:
+        self.plan, self._warn = plan, warn
+        self.client = plan.model and Client(
+            plan.model,
+            cache=ReplyCache(days=plan.cache_days),
+            budget=Budget(plan.header.max_cost),
+            on_event=lambda event: warn(event.message),
         )
-    try:
-        if calls := answers.total():
-            client.check()
-    except InputError as error:
-        warn(f"The real run would be refused. {error}")
+        self.obstacle = "may have its own client" if plan.header.may_call_unseen else None
+        """Why the calls cannot be counted, if they cannot."""
+        self._cached = self._input_tokens = 0
+        self._answer_lengths = Counter[int]()
 
-    def cost(read: float, written: float) -> float | None:
-        return (read * price.input + written * price.output) / 1e6 if price else None
+    def add(self, case: "_StandIn") -> None:
+        self._cached += case.cached
+        self._input_tokens += sum(map(estimate_tokens, case.sent))
+        self._answer_lengths.update(
+            _TOKENS_A_NAME * len(request.candidates) or _TOKENS_A_SHORT_ANSWER
+            for request in case.sent
+        )
 
-    outputs, long_outputs = (
-        sum(min(answer + reasoning, model.token_limit) for answer in answers.elements())
-        for reasoning in reasoning_tokens(model)
-    )
-    agent = plan.agent(plan.cases[0].fold)
-    agent = agent.agent if isinstance(agent, Voting) else agent
-    most_calls = most_cost = None
-    if isinstance(agent, LanguageAgent):
-        most_calls = calls * agent.most_calls
-        written = most_calls * model.token_limit
-        # Each turn reads the prompt again, and all that was written before it.
-        most_cost = cost(inputs * agent.most_calls + written * (agent.most_calls - 1) / 2, written)
-    return CostEstimate(
-        label,
-        cases,
-        cached,
-        calls,
-        inputs,
-        outputs,
-        cost(inputs, outputs),
-        most_calls,
-        most_cost,
-        high_cost=cost(inputs, long_outputs),
-        detectable_difference=detectable,
-    )
+    def estimate(self) -> CostEstimate:
+        plan, model, price = self.plan, self.plan.model, self.plan.price
+        label, cases = plan.header.label, len(plan.cases) * plan.header.repeats
+        detectable = _detectable_difference(plan)
+        if self.obstacle:
+            self._warn(f"A dry run cannot count the calls of {label}, which {self.obstacle}.")
+            return CostEstimate(label, cases, 0, *[None] * 7, detectable_difference=detectable)
+        if not (model and self.client):
+            return CostEstimate(label, cases, detectable_difference=detectable)
+        calls, inputs = self._answer_lengths.total(), self._input_tokens
+        try:
+            if calls:
+                self.client.check()
+        except InputError as error:
+            self._warn(f"The real run would be refused. {error}")
+
+        def cost(read: float, written: float) -> float | None:
+            return (read * price.input + written * price.output) / 1e6 if price else None
+
+        outputs, long_outputs = (
+            sum(min(n + reasoning, model.token_limit) for n in self._answer_lengths.elements())
+            for reasoning in reasoning_tokens(model)
+        )
+        agent = plan.agent(plan.cases[0].fold)
+        agent = agent.agent if isinstance(agent, Voting) else agent
+        most_calls = most_cost = None
+        if isinstance(agent, LanguageAgent):
+            turns = agent.most_calls
+            most_calls = calls * turns
+            written = most_calls * model.token_limit
+            # Each turn reads the prompt again, and all that was written before it.
+            most_cost = cost(inputs * turns + written * (turns - 1) / 2, written)
+        return CostEstimate(
+            label,
+            cases,
+            self._cached,
+            calls,
+            inputs,
+            outputs,
+            cost(inputs, outputs),
+            most_calls,
+            most_cost,
+            high_cost=cost(inputs, long_outputs),
+            detectable_difference=detectable,
+        )
+
+
+async def _count_calls(counters: Sequence[_CallCounter]) -> None:
+    """Run one agent on each case, with a stand-in for each of its models."""
+    for case, repeat in counters[0].plan.pending():
+        uncached = None
+        for counter in counters:
+            plan, client = counter.plan, counter.client
+            if counter.obstacle or not client:
+                continue
+            # Without a cached reply, every model would be sent the same requests.
+            if uncached and not any(map(client.cached, uncached.sent)):
+                counter.add(uncached)
+                continue
+            stand_in, answer = _StandIn(client), Answer(None)
+            trials = plan.trial_runner(case)
+            with suppress(ProviderError), plan.agent_for(case, stand_in, trials) as agent:
+                answer = await ask(agent, case.case(plan.header.seed, repeat))
+            if answer.ranking or (stand_in.cached and not stand_in.sent):
+                counter.add(stand_in)
+                uncached = uncached if stand_in.cached else stand_in
+            else:
+                await plan.first_request(case, repeat)  # It raises if the agent has a mistake.
+                counter.obstacle = "needs real replies to go on"
 
 
 @dataclass

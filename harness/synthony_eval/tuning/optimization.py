@@ -6,7 +6,15 @@ from typing import Any
 
 from synthony_eval.benchmark.metrics import pair_regret
 from synthony_eval.benchmark.statistics import ALPHA, Interval
-from synthony_eval.reports.parts import Column, Note, Report, Section, Sentence, Table, Verbatim
+from synthony_eval.reports.parts import (
+    Note,
+    Report,
+    Section,
+    Sentence,
+    Table,
+    Verbatim,
+    figure_columns,
+)
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count, dollars, p_value
 from synthony_eval.runs.records import Spend
@@ -87,7 +95,7 @@ class Optimization(Reportable):
     def report(self) -> Report:
         cached = f" ({self.spend.cached_calls:,} cached)" if self.spend.cached_calls else ""
         used = f"{count(self.rounds, 'round')}, {count(self.calls, 'call')}{cached}"
-        scores = [Column(title, figure=True) for title in ("Before", "After", "Validation")]
+        scores = figure_columns("Before", "After", "Validation")
         rows = [
             [str(p.round), *map(pair_regret.format, (p.before, p.after, p.validated)), p.guidance]
             for p in self.tried
