@@ -7,8 +7,8 @@ import pytest
 
 import synthony_eval as api
 from synthony_eval.agents.spec import load_agent
+from synthony_eval.leaderboards.answers import Answers
 from synthony_eval.leaderboards.run_labels import settings_of
-from synthony_eval.leaderboards.run_metrics import swapped_pair_regret
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.slow
@@ -54,13 +54,13 @@ def test_the_interval_of_skill(agent, interval):
 @pytest.mark.parametrize(("agent", "swapped"), [("synthony", "0.437"), ("best-fixed", "0.0386")])
 def test_swapped_onto_every_other_table(agent, swapped):
     in_one_fold = [result.model_copy(update={"fold": 0}) for result in published(agent).results]
-    assert f"{swapped_pair_regret(in_one_fold):.3g}" == swapped
+    assert f"{Answers.of(in_one_fold).swapped_pair_regret:.3g}" == swapped
 
 
 def test_an_interval_that_rules_out_0_is_not_rounded_to_0():
     table = api.compare(published("knn"), published("learned")).to_markdown()
     (regret,) = (line for line in table.splitlines() if line.startswith("| Regret"))
-    assert re.search(r"-0\.02, -0\.00[1-4]\\\] \| 0\.003 ", regret)
+    assert re.search(r"-0\.02, -0\.00[1-4]\] \| 0\.003 ", regret)
 
 
 def test_learned_reads_the_table_and_best_fixed_does_not():

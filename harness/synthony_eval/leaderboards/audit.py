@@ -16,7 +16,7 @@ from synthony_eval.agents.protocol import Vote, borda
 from synthony_eval.agents.reply_reader import READER_VERSION, ParsedRanking, read_reply
 from synthony_eval.agents.tools import SUBMIT, read_submission
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases
-from synthony_eval.benchmark.cases import shuffled
+from synthony_eval.benchmark.cases import Case, Ranking, shuffled
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.errors import InputError, StorageError
 from synthony_eval.files.documents import Document
@@ -39,6 +39,8 @@ LLM_STRATEGY = "llm"
 
 # Another processor may round a sum differently.
 _TOLERANCE = 1e-9
+# Most runs of a board share a seed, and shuffling would take a quarter of each one's audit.
+_shown_cases: dict[tuple[int, Slot, Ranking], Case] = {}
 
 
 class Remarks:
@@ -101,11 +103,6 @@ def edited_runs(runs: Sequence[Run]) -> dict[Path, str]:
         if found:
             signs[run.path] = str(found)
     return signs
-
-
-def signs_of_editing(path: Path, cases: Cases | None = None) -> list[str]:
-    run = read_run(path)
-    return audit_run(run, run_cases(run.header) or cases or {}).problems.sentences()
 
 
 @cache
@@ -208,7 +205,10 @@ def _faults_against_suite(result: CaseResult, case: EvalCase, seed: int) -> Iter
     for name, label in (("best_fixed", "best-fixed"), ("remeasure", "remeasure")):
         if _differences(getattr(result, name), getattr(case, name)):
             yield f"The metrics of {label} are not those of the suite's oracle"
-    shown = case.case(seed, result.repeat)
+    asked = seed, result.slot, case.solution.ranking
+    shown = _shown_cases.get(asked) or _shown_cases.setdefault(
+        asked, case.case(seed, result.repeat)
+    )
     for key, value in (case_facts(case) | {"shown": shown.candidates}).items():
         if getattr(result, key) != value:
             yield f"The case's `{key}` is not what the suite gives"

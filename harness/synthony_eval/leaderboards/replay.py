@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.leaderboards import wording
 from synthony_eval.leaderboards.run_labels import settings_of
-from synthony_eval.leaderboards.run_metrics import usage_of
+from synthony_eval.leaderboards.usage import usage_facts, usage_of
 from synthony_eval.llm.chat import Message, Reply, reasoning_in
 from synthony_eval.reports.parts import (
     Column,
@@ -28,8 +27,6 @@ from synthony_eval.runs.run_file import Run, metric_facts
 from synthony_eval.runs.run_search import RunSource, open_run
 
 _ROLE_TONES: dict[str, Tone] = {"assistant": "good", "tool call": "strong", "restart": "caution"}
-
-calls_by_slot = Run.calls_by_slot
 
 
 def show(
@@ -84,10 +81,7 @@ class RunOverview(Reportable):
         }
 
     def report(self) -> Report:
-        header, used = self.run.header, usage_of(self.run)
-        usage = wording.usage(used) if used.calls else {}
-        if used.trial_share is not None:
-            usage["Trials"] = wording.trials(used)
+        header, usage = self.run.header, usage_facts(usage_of(self.run))
         settings = {
             "id": header.id,
             "created": header.created,

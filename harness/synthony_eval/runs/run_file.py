@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -35,7 +35,7 @@ from synthony_eval.runs.records import (
     Spend,
     Summary,
 )
-from synthony_eval.runs.run_suite import Cases, run_cases
+from synthony_eval.runs.run_suite import Cases
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,11 +45,13 @@ _LINE_TYPES: dict[object, type[Line]] = {
     for shape in (Resumption, Dropped, Reservation, Call, Charge, CaseResult, Summary)
 }
 _LONGEST_SUMMARY = 10_000
-# The parts of a case's line that are the same in every run on its suite. A board of 300 runs
-# validates and holds each of them once.
-_SHARED_KEYS = ("case", "table", "family", "intent", "oracle", "best_fixed", "remeasure")
-_shared_parts: dict[tuple[str, str], tuple[list[object], dict[str, object]]] = {}
-_shared_key_sets: dict[type, set[str]] = {}
+# The parts of a case's line that are often the same in other runs on its suite. A board of 300
+# runs validates and holds each of them once.
+_SHARED_KEYS = (
+    *("type", "case", "status", "table", "family", "intent", "stresses", "shown"),
+    *("oracle", "best_fixed", "remeasure", "spend"),
+)
+_shared_parts: dict[tuple[str, str], dict[str, tuple[object, object]]] = defaultdict(dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -404,9 +406,9 @@ def read_run(
             if line.case not in wanted:
                 continue
         if isinstance(line, CaseResult):
-            if line.slot in tally.finished:
-                content.answered_again.append(line.slot)
-            content.results[line.slot] = line
+            if (slot := line.slot) in tally.finished:
+                content.answered_again.append(slot)
+            content.results[slot] = line
             _share_key_sets(line, line.metrics, line.spend, *line.trials, *line.votes)
         elif isinstance(line, Call):
             content.replies.append(ReplyFacts.of(line))
@@ -454,23 +456,29 @@ def read_body(
 
 def _case_result(record: dict[str, Any], place: str, header: Header) -> CaseResult:
     """Validate a case's line. Parts that are equal to an earlier line's become the same objects."""
-    key = header.oracle.sha256, str(record.get("case"))
-    written = [record.get(name) for name in _SHARED_KEYS]
+    shared, new = _shared_parts[header.oracle.sha256, str(record.get("case"))], []
     for name in ("shown", "ranking"):
         with suppress(KeyError, TypeError):  # Validation says what is wrong with such a line.
             record[name] = [*map(sys.intern, record[name])]
-    if (earlier := _shared_parts.get(key)) and earlier[0] == written:
-        return validate(record | earlier[1], CaseResult, place)
+    for name in record.keys() & _SHARED_KEYS:
+        if (earlier := shared.get(name)) and earlier[0] == record[name]:
+            record[name] = earlier[1]
+        else:
+            new.append(name)
     result = validate(record, CaseResult, place)
-    _shared_parts[key] = written, {name: getattr(result, name) for name in _SHARED_KEYS}
+    shared |= {name: (record[name], getattr(result, name)) for name in new}
     return result
 
 
 def _share_key_sets(*records: Document | None) -> None:
     """Give records one set of the keys that were given. Their own take half of a board's memory."""
     for record in filter(None, records):
-        keys = _shared_key_sets.setdefault(type(record), set(vars(record)))
-        object.__setattr__(record, "__pydantic_fields_set__", keys)
+        object.__setattr__(record, "__pydantic_fields_set__", _all_keys(type(record)))
+
+
+@cache
+def _all_keys(shape: type[Document]) -> set[str]:
+    return set(shape.model_fields)
 
 
 def metric_facts(metrics: dict[str, float | None]) -> Facts:
@@ -521,6 +529,3 @@ def _frame_rows(run: Run) -> Iterator[dict[str, Any]]:
             "reasoning_tokens": sum(usage.reasoning_tokens for usage in usages) if usages else None,
             "retries": sum(reply.retries for reply in replies),
         }
-
-
-cases_at_hand = run_cases
