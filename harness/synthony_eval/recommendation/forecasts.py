@@ -195,7 +195,9 @@ def warnings_for(
         yield str(MissingExtraError(first.name, "synth"))
 
 
-def notes_for(table: Table, first: CandidateForecast, forecast_rows: int) -> Iterator[str]:
+def notes_for(
+    table: Table, intent: Intent, first: CandidateForecast, forecast_rows: int
+) -> Iterator[str]:
     """Yield the limits of the advice that are no cause for alarm."""
     if forecast_rows < len(table.frame):
         yield f"The scores are forecast for {forecast_rows:,} of the rows, the times for all."
@@ -203,6 +205,8 @@ def notes_for(table: Table, first: CandidateForecast, forecast_rows: int) -> Ite
         "The privacy score is evidence that rows were not memorised, and no guarantee. Only "
         f"{' and '.join(PRIVATE)} give one (--require-dp)."
     )
+    if "privacy" in intent.weights | intent.floors and first.name not in ("CART", *PRIVATE):
+        yield "Protection raises CART's privacy well above its forecast. Try --method CART too."
     if first.name in PRIVATE:
         yield (
             "That guarantee needs each column's range or levels to be declared: the command first "

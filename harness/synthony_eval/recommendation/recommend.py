@@ -167,7 +167,7 @@ def recommend(
         trials=results,
         arguments=synthesize_arguments(ranked[0].name, people),
         warnings=(*trials.problems.values(), *warnings),
-        notes=tuple(notes_for(typed, ranked[0], seen.rows)),
+        notes=tuple(notes_for(typed, aim, ranked[0], seen.rows)),
     )
 
 

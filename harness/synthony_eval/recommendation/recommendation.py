@@ -8,7 +8,6 @@ from synthony_eval.benchmark.intents import Intent
 from synthony_eval.files.documents import Document
 from synthony_eval.recommendation.forecasts import COVERAGE, CandidateForecast
 from synthony_eval.reports.parts import (
-    Column,
     Facts,
     Note,
     Report,
@@ -17,6 +16,7 @@ from synthony_eval.reports.parts import (
     Sentence,
     Table,
     Verbatim,
+    figure_columns,
 )
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.synthesis.tables.profiles import Dimension, Profile, Stress
@@ -96,7 +96,7 @@ class Recommendation(Reportable):
         target = f", target {self.target}" if self.target else ""
         size = f"{profile.rows:,} rows, {profile.columns:,} columns"
         titles = ("Score", f"{COVERAGE:.0%} range", *first.scores, "Time")
-        columns = ["", "", *(Column(title, figure=True) for title in titles)]
+        columns = [*figure_columns(""), "", *figure_columns(*titles)]
         rows = [_row(place, candidate) for place, candidate in enumerate(self.candidates, start=1)]
         legend = (
             "All are forecasts of the raw method. Protection raises privacy, and lowers the other "
@@ -122,7 +122,7 @@ def _row(place: int, candidate: CandidateForecast) -> Row:
         "=" if candidate.tied_with else str(place),
         candidate.name,
         f"{candidate.score.mean:.3f}",
-        f"{candidate.score.low:.3f}-{candidate.score.high:.3f}",
+        f"{candidate.score.low:.2f} to {candidate.score.high:.2f}",
         *(f"{score.mean:.2f}" for score in candidate.scores.values()),
         _duration(candidate.seconds),
     ]
