@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, cast
@@ -21,14 +21,19 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _TOO_LONG = f"is longer than the limit of {LONGEST_LINE // MB} MB for a line"
 
 
-def read_lines(path: Path, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_lines(
+    path: Path, skip: tuple[str, ...] = (), on_bytes: Callable[[bytes], object] | None = None
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each line's place, for messages, and its object. A torn last line is skipped.
 
     Lines that begin with one of the texts in `skip` are passed over unread, to save time.
+    `on_bytes` is given each line as UTF-8, so that a hash covers exactly what was read.
     """
     try:
         for number, line in enumerate(_lines(path), start=1):
             place = f"{path}, line {number}"
+            if on_bytes:
+                on_bytes(line.encode(errors="surrogateescape"))
             if not (line.isspace() or line.startswith(skip) or _is_torn(line)):
                 yield place, _record(line, place)
     except OSError as error:

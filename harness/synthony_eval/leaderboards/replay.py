@@ -155,8 +155,8 @@ def _outcome(result: CaseResult) -> Iterator[Part]:
         score = f"{oracle.scores[name]:.4f}" if oracle.scores else ""
         tied = " ~" if place and name in oracle.contenders else ""
         rows.append([str(place + 1), pick, rank, name, score + tied])
-    columns: list[str | Column] = ["#", "Agent", Column("Oracle's rank", figure=True)]
-    yield Table([*columns, "Oracle", "Score"], rows, names=1)
+    places, ranks = Column("#", figure=True), Column("Oracle's rank", figure=True)
+    yield Table([places, "Agent", ranks, "Oracle", "Score"], rows, names=1)
     yield Note("~ within seed noise of the best" if len(oracle.contenders) > 1 else "")
     yield metric_facts(dict(result.metrics or {}))
 

@@ -34,9 +34,6 @@ from synthony_eval.runs.run_suite import run_cases
 
 logger = logging.getLogger(__name__)
 
-# The packages whose version can change an offline agent's answers.
-_FITTING_PACKAGES = ("optuna", "scikit-learn")
-
 
 @dataclass(frozen=True)
 class RunVerdict:
@@ -273,8 +270,10 @@ def _fault_in_answer(answer: Answer, result: CaseResult, header: Header) -> str 
     is_same = answer.ranking == result.ranking
     is_same &= [vote.ranking for vote in answer.votes] == [vote.ranking for vote in result.votes]
     if header.agent.file.strategy != LLM_STRATEGY:
-        fault = f"The agent gives another ranking when run again{_changed_packages(header)}"
-        return None if is_same else fault
+        # No other package's version can change an offline agent's answers.
+        then, now = (v.get("scikit-learn") for v in (header.versions, package_versions()))
+        remark = "" if then == now else f" (the run had scikit-learn {then})"
+        return None if is_same else f"The agent gives another ranking when run again{remark}"
     if not is_same:
         return "The ranking does not follow from the logged reply"
     again, logged = (
@@ -283,15 +282,6 @@ def _fault_in_answer(answer: Answer, result: CaseResult, header: Header) -> str 
     )
     fault = "The reason, or how the ranking was read, does not follow from the logged reply"
     return None if again == logged else fault
-
-
-def _changed_packages(header: Header) -> str:
-    """Return a remark on the libraries that have changed since the run, if any has."""
-    then, now = header.versions, package_versions()
-    changed = [
-        f"{name} {then.get(name)}" for name in _FITTING_PACKAGES if then.get(name) != now.get(name)
-    ]
-    return f" (the run had {', '.join(changed)})" if changed else ""
 
 
 def _note_limits(audit: Audit) -> None:

@@ -40,7 +40,6 @@ _PACKAGES = (
     "synthony-eval",
     "jinja2",
     "litellm",
-    "optuna",
     "pydantic",
     "scikit-learn",
     "torch",

@@ -1,9 +1,10 @@
 """Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary."""
 
+import hashlib
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -16,7 +17,6 @@ from synthony_eval.benchmark.scorer import Metrics, summarise
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document, validate
 from synthony_eval.files.jsonl import read_lines
-from synthony_eval.files.resources import file_digest
 from synthony_eval.llm.chat import Decoding, Usage
 from synthony_eval.reports.parts import Column, Facts, Part, Report, Row, Sentence, Table, Verbatim
 from synthony_eval.reports.reportable import Reportable
@@ -84,10 +84,11 @@ class ReplyFacts:
 class RunContent:
     """What one pass over a run file keeps of its lines."""
 
-    sha256: str
     tally: "RunTally"
     is_whole: bool
     """False if only some of the file's cases were read."""
+    sha256: str = ""
+    """The hash of the lines as they were read."""
     results: dict[Slot, CaseResult] = field(default_factory=dict)
     replies: list[ReplyFacts] = field(default_factory=list)
     answered_again: list[Slot] = field(default_factory=list)
@@ -394,9 +395,9 @@ def read_run(
     if wanted != listed:
         keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
         header = header.model_copy(update={key: getattr(on_cases_of, key) for key in keys})
-    tally, line = RunTally(header), None
-    content = RunContent(file_digest(path), tally, is_whole=wanted == listed)
-    for line in read_body(path, header, cases):
+    tally, hashed, line = RunTally(header), hashlib.sha256(), None
+    content = RunContent(tally, is_whole=wanted == listed)
+    for line in read_body(path, header, cases, on_bytes=hashed.update):
         if isinstance(line, Reservation | Call | Charge | CaseResult):
             if line.case not in listed or line.repeat not in repeats:
                 raise InputError(
@@ -414,6 +415,7 @@ def read_run(
             content.replies.append(ReplyFacts.of(line))
             _share_key_sets(line.reply.usage)
         tally.add(line)
+    content.sha256 = hashed.hexdigest()
     stored = content.stored_summary = line if isinstance(line, Summary) else None
     summary = tally.summary(stored.stopped if stored else None)
     return Run(path, header, summary, tally.in_force, published, content)
@@ -439,11 +441,15 @@ def read_summary(path: Path) -> Summary:
 
 
 def read_body(
-    path: Path, header: Header | None = None, cases: Cases | None = None, skip: tuple[str, ...] = ()
+    path: Path,
+    header: Header | None = None,
+    cases: Cases | None = None,
+    skip: tuple[str, ...] = (),
+    on_bytes: Callable[[bytes], object] | None = None,
 ) -> Iterator[Line]:
-    """Yield each line after the header, in today's format. See `read_lines` for `skip`."""
+    """Yield each line after the header, in today's format. See `read_lines` for the options."""
     header = header or read_header(path)
-    migration, lines = Migration(header, cases), read_lines(path, skip)
+    migration, lines = Migration(header, cases), read_lines(path, skip, on_bytes)
     next(lines, None)
     for place, record in lines:
         shape = _LINE_TYPES.get(str(record.get("type")))
