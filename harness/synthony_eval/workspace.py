@@ -153,10 +153,6 @@ class Listing(Reportable, list[ListedItem]):
         return Report([Table(["Name", "Description"], [item.row() for item in self])])
 
 
-def show_items(items: Listing) -> Listing:
-    return items
-
-
 def _files(folder: ResourceFolder, describe: Callable[[Resource], str]) -> Iterator[ListedItem]:
     for name in folder.names():
         file = folder.find(name)

@@ -17,6 +17,7 @@ def ask(tiny_suite, provider):
         provider.queue(*answers)
         [run] = api.run(agent=agent, suite="tiny", model=provider.settings(wire), **options)
         [result] = run.results
+        assert not provider.refusals, "A conversation broke a provider's rules."
         return result
 
     return one_case

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -202,3 +203,15 @@ DOUBLING = "{% set n = namespace(s='x') %}{% for a in range(34) %}{% set n.s = T
 def test_a_prompt_that_would_render_ten_gigabytes_is_refused(tiny_suite, template):
     with pytest.raises(InputError, match=r"mine\.j2, line 2: .*4,000,000 characters"):
         messages_of(f"Go.\n{template}")
+
+
+def test_an_older_run_in_which_the_last_system_block_won_still_verifies(tiny_suite, provider):
+    template = "{% set system %}Lost.{% endset %}{% set system %}Kept.{% endset %}{{ candidates }}"
+    Path("mine.j2").write_text(template.replace("{% set system %}Lost.{% endset %}", ""))
+    [run] = api.run(prompt="mine.j2", agent="briefed", suite="tiny", model=provider.settings())
+    first, *rest = run.path.read_text().splitlines()
+    header = json.loads(first)
+    header["prompt"] |= {"text": template, "sha256": sha256(template.encode()).hexdigest()}
+    for file_format, is_verified in ((1, True), (2, False)):
+        run.path.write_text("\n".join([json.dumps(header | {"format": file_format}), *rest, ""]))
+        assert api.verify(run.path).verified == is_verified

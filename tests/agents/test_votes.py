@@ -28,6 +28,12 @@ def test_votes_are_combined_by_borda_count_and_a_failed_one_leaves_the_others(vo
     first, *others = (ranking([*order, *REST]) for order in orders)
     [result] = vote(4, first, "No.", "No.", *others).results
     assert (result.status, result.ranking) == ("ranked", (B, C, A, *REST))
+    assert [vote.ranking and vote.ranking[:3] for vote in result.votes] == [
+        orders[0],
+        None,
+        *orders[1:],
+    ]
+    assert api.verify("runs").verified
 
 
 def test_a_tie_keeps_the_order_shown(vote):

@@ -4,7 +4,7 @@ Nothing else reaches a model, so the variables that an agent uses decide its tra
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from statistics import fmean, pstdev
 from typing import Any
@@ -21,6 +21,9 @@ from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS
 from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS
 from synthony_eval.synthesis.tables.profiles import Profile
 
+_MeanScores = dict[str, dict[str, dict[str, float]]]
+"""By candidate, then by score, then `mean` and `lead_sd`."""
+
 
 @dataclass
 class Knowledge:
@@ -31,6 +34,8 @@ class Knowledge:
     trial_runner: TrialRunner | None = None
     trial_budget: float = DEFAULT_BUDGET
     solved: Sequence[SolvedCase] = ()
+    mean_scores: dict[str, _MeanScores] = field(default_factory=dict)
+    """By intent."""
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
         self.solved = solved
@@ -161,8 +166,14 @@ def _neighbours(context: CaseContext) -> list[dict[str, Any]]:
     ]
 
 
-def _mean_scores(context: CaseContext) -> dict[str, dict[str, dict[str, float]]]:
-    examples = context.knowledge.training.cases(context.case.intent)
+def _mean_scores(context: CaseContext) -> _MeanScores:
+    knowledge, intent = context.knowledge, context.case.intent
+    if intent.name not in knowledge.mean_scores:
+        knowledge.mean_scores[intent.name] = _means_of(knowledge.training.cases(intent))
+    return {name: knowledge.mean_scores[intent.name][name] for name in context.case.candidates}
+
+
+def _means_of(examples: Sequence[SolvedCase]) -> _MeanScores:
     by_measure = {"intent": [example.solution.scores or {} for example in examples]}
     for score, definition in SCORE_DEFINITIONS.items():
         by_measure[score] = [
@@ -172,7 +183,7 @@ def _mean_scores(context: CaseContext) -> dict[str, dict[str, dict[str, float]]]
         ]
     return {
         name: {key: _mean_and_spread(name, tables) for key, tables in by_measure.items() if tables}
-        for name in context.case.candidates
+        for name in examples[0].solution.ranking
     }
 
 

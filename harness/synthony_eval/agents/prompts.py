@@ -1,7 +1,7 @@
 """Prompts: sandboxed Jinja templates, whose mistakes are reported with their file and line."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -114,11 +114,11 @@ class Prompt:
 
     Attributes:
         source: The template's file.
-        inputs: The variables that it uses, all of which are among `variables`.
+        inputs: The variables that it uses.
         reason_first: Whether it has `{% set reason_first = true %}`.
     """
 
-    def __init__(self, source: Resource, variables: Collection[str] = VARIABLES) -> None:
+    def __init__(self, source: Resource) -> None:
         self.source = source
         try:
             tree, self.inputs, self._template = _compile(source.text)
@@ -140,14 +140,14 @@ class Prompt:
                 self.reason_first = bool(assign.node.value)
         names = list(tree.find_all(nodes.Name))
         # Jinja counts a name that is set inside an `if` as an input too.
-        self.inputs -= {name.name for name in names if name.ctx == "store"} - set(variables)
+        self.inputs -= {name.name for name in names if name.ctx == "store"} - set(VARIABLES)
         for name in names:
-            if name.name in self.inputs and name.name not in variables:
-                raise self._mistake(name.lineno, unknown_name("variable", name.name, variables))
-        slip = re.search(rf"(?<!\{{)\{{ ?({'|'.join(variables)})\b", source.text)
-        if slip and not self.inputs:
-            line = source.text.count("\n", 0, slip.start()) + 1
-            raise self._mistake(line, f"A variable takes double braces: {{{{ {slip[1]} }}}}.")
+            if name.name in self.inputs and name.name not in VARIABLES:
+                raise self._mistake(name.lineno, unknown_name("variable", name.name, VARIABLES))
+        single = re.search(rf"(?<!\{{)\{{ ?({'|'.join(VARIABLES)})\b", source.text)
+        if single and not self.inputs:
+            line = source.text.count("\n", 0, single.start()) + 1
+            raise self._mistake(line, f"A variable takes double braces: {{{{ {single[1]} }}}}.")
 
     def render(self, context: Mapping[str, object]) -> list[Message]:
         """Return the system message, if there is one, and the user message.

@@ -63,10 +63,10 @@ def intents_in(file: Resource) -> dict[str, Intent]:
 
 
 def find_intent(text: str) -> Intent:
-    """Return the intent of this name, or one that is spelt out, as in `utility=1,privacy>=0.8`."""
+    """Return the intent of this name, or one given as weights, as in `utility=1,privacy>=0.8`."""
     intents = named_intents()
     if "=" in text or (text not in intents and _OPERATOR.search(text)):
-        return _spelt_out(text, intents)
+        return _from_weights(text, intents)
     if text not in intents:
         raise unknown_name("intent", text, intents)
     return intents[text]
@@ -83,7 +83,7 @@ def refuse_split_weights(intents: tuple[str, ...]) -> tuple[str, ...]:
     return intents
 
 
-def _spelt_out(text: str, named: Mapping[str, Intent]) -> Intent:
+def _from_weights(text: str, named: Mapping[str, Intent]) -> Intent:
     if re.search(r"\d,\d+(,|$)", text):
         raise InputError(f"The intent {text!r} has a decimal comma. Write 0.5 for 0,5.")
     simple = [i for i in named.values() if len(i.weights) == 1 and not i.floors]

@@ -100,7 +100,7 @@ def _measurement(cells: Sequence[Cell], worst: Sequence[Mapping[Score, float]]) 
 
 
 class TrialRunner(Protocol):
-    """Tries a candidate on the table of the case in hand. An agent that takes one is a pilot."""
+    """Tries a candidate on the current case's table. An agent that takes one is a pilot."""
 
     async def run(self, synthesizer: str, size: Size) -> TrialResult: ...
 

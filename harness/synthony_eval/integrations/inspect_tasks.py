@@ -4,6 +4,8 @@ Our agent holds the conversation, with Inspect's model in place of ours. So the 
 repair turn, votes and scorer are those of `run`. Only Inspect imports this module.
 """
 
+# mypy: disable-error-code="import-not-found, untyped-decorator"
+
 import json
 from dataclasses import dataclass
 

@@ -265,7 +265,8 @@ def _continued(plan: RunPlan) -> RunPlan:
     """Return the plan for the file that an earlier server began under the same settings, if any."""
 
     def settings(header: Header) -> dict[str, Any]:
-        return header.model_dump(exclude={"format", "id", "experiment", "created", "note", "versions"})
+        incidental = {"format", "id", "experiment", "created", "note", "versions"}
+        return header.model_dump(exclude=incidental)
 
     for path in sorted(plan.path.parent.glob("*.jsonl"), reverse=True):
         with suppress(InputError):
