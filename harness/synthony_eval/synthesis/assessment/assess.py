@@ -246,8 +246,9 @@ class _Assessor:
         for rule in self._order_rules:
             lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
             self._broken[str(rule)] += int(np.sum(rule.is_broken(lower, upper)))
-        for totals in (*self._fits, *self._shares, self._means, self._marginals):
-            totals.add(release)
+        for estimates in (*self._fits, *self._shares, self._means):
+            estimates.add(release)
+        self._marginals.add(release)
         for histogram in self.histograms.values():
             histogram.add(release)
         sample = release.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)

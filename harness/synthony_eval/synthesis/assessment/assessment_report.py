@@ -69,18 +69,20 @@ def assessment_report(findings: AssessmentFindings, histograms: Mapping[str, His
     """Return the verdict, the main figures, and then each analysis and column."""
     first, *details, last = findings.verdict.split("\n")
     tone: Tone = "alarm" if findings.leaks else "strong"
-    verdict = [Sentence(first, tone), *map(Sentence, details), Note(last)]
-    summary = [Facts(dict(_headlines(findings)), "tiles"), Bullets(findings.notes, "caution")]
+    verdict: list[Part] = [Sentence(first, tone), *map(Sentence, details), Note(last)]
+    tiles, notes = Facts(dict(_headlines(findings)), "tiles"), Bullets(findings.notes, "caution")
     means = sorted(findings.means.columns, key=lambda q: (q.ci_overlap is None, q.ci_overlap or 0))
     releases = listed(release.release for release in findings.copied_rows)
     return Report(
         [
             Section("", verdict, tone=tone),
-            Section(findings.table, summary, aside=_describe_sizes(findings)),
+            Section(findings.table, [tiles, notes], aside=_describe_sizes(findings)),
             *(_regression(model, findings) for model in findings.regressions),
             Section("Means", [_quantities("Column", means, findings)], aside=_mean(findings.means)),
             Section("Shares", [_quantities("Condition", findings.shares, findings)]),
-            Only(["html"], [findings.classification and _agreement(findings.classification)]),
+            Only(
+                ["html"], [_agreement(findings.classification)] if findings.classification else []
+            ),
             _distributions(findings, histograms),
             Section("", [Note(_describe_intervals(findings)), *map(Note, _hints(findings))]),
         ],
@@ -130,7 +132,7 @@ def _regression(model: RegressionFinding, findings: AssessmentFindings) -> Secti
 
 
 def _quantities(title: str, quantities: Sequence[Quantity], findings: AssessmentFindings) -> Table:
-    rows = []
+    rows: list[list[str | Cell]] = []
     for quantity in quantities:
         marks = []
         if not (quantity.real and quantity.releases):
@@ -182,7 +184,11 @@ def _distributions(findings: AssessmentFindings, histograms: Mapping[str, Histog
         for ratio in [_ratio(c.normalised)]
     ]
     spread = "A synthetic bar is the releases' mean. Its thin line runs from lowest to highest."
-    page = [_chart("key"), Section("", panels, panels=True), Note(spread * (findings.releases > 1))]
+    page: list[Part] = [
+        _chart("key"),
+        Section("", panels, panels=True),
+        Note(spread * (findings.releases > 1)),
+    ]
     parts = [Only(["terminal", "markdown", "csv"], text), Only(["html"], page)]
     return Section("Distributions", parts, aside="worst first")
 

@@ -20,6 +20,7 @@ from synthony_eval.synthesis.assessment.coded_rows import (
 )
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, POOLED, find_people, first_rows
 from synthony_eval.synthesis.scores.columns import Codes, Floats, level_codes, present
+from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.table import Table
 
 # The significant digits that survive ordinary arithmetic.
@@ -38,7 +39,7 @@ class RealTable:
         self.key = None if people.key is None else str(people.key)
         self.owned, self.public = list(map(str, people.owned)), list(map(str, public))
         self._people = people.codes
-        kinds = {**table.kinds, **dict.fromkeys(people.personal, "identifier")}
+        kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(people.personal, "identifier")}
         self.table = replace(table, kinds=kinds)
         """The table with its personal columns as identifiers, which are only checked."""
 

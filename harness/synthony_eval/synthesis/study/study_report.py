@@ -79,7 +79,10 @@ def study_report(study: StudySummary) -> Report:
     }
     facts |= {"Drawn": f"a pool of {count(study.pool, 'release')}", "Definition": study.sha256[:8]}
     ad_hoc = [panel for table in study.tables for panel in _ad_hoc(table)]
-    introduction = [Sentence(text["introduction"].format(m=study.compare_at)), legend(_COLORS)]
+    introduction: list[Part] = [
+        Sentence(text["introduction"].format(m=study.compare_at)),
+        legend(_COLORS),
+    ]
     page = [
         Section("", [*introduction, Facts(facts, "inline")]),
         card("best", _standings),
@@ -94,7 +97,7 @@ def study_report(study: StudySummary) -> Report:
         card("time", _time_charts),
         plain_card("fits", list(map(_fits, study.tables))),
     ]
-    failed = [Bullets(failures, "caution"), Note(retry if failures else "")]
+    failed: list[Part] = [Bullets(failures, "caution"), Note(retry if failures else "")]
     return Report(
         [
             Section("Failed jobs", failed, aside=f"{len(failures)} of {study.jobs}"),
@@ -116,7 +119,7 @@ def _summary(study: StudySummary, table: TableResult) -> Section:
         for seconds in [_decimal(v.cpu_seconds_for_100, 1)]
     ]
     tallies = [tally for tally in table.findings["default"].tallies if tally.measure == "cio"]
-    parts = [
+    parts: list[Part] = [
         Sentence(_describe_best(table, "default"), "strong"),
         Table(["Variant", *_figures(*_MEASURES.values(), "CPU s for 100")], rows),
         *(Sentence(f"{tally.claim}: {tally.held} of {tally.of}, by CIO.") for tally in tallies),
