@@ -1,6 +1,6 @@
 """Measure how often `assess` finds a planted leak, and how often it flags a clean release.
 
-    python benchmarks/assess_leaks.py --data-dir DIR [--splits 100] [--rows 1000]
+    python benchmarks/assess_leaks.py --data-dir DIR [--splits 100] [--rows 600]
 
 Each split takes the next table of the catalogue and divides its people at random. Some are the real
 table, and the rest are fresh rows, which make up to three releases that are judged together. In
@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data-dir")
     parser.add_argument("--splits", type=int, default=100)
-    parser.add_argument("--rows", type=int, default=1000, help="The most real rows.")
+    parser.add_argument("--rows", type=int, default=600, help="The most real rows.")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     catalogue = read_catalogue()

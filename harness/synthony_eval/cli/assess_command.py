@@ -7,6 +7,7 @@ import typer
 
 import synthony_eval as api
 from synthony_eval.cli.output import Json, check_page, print_result, write_report
+from synthony_eval.cli.table_commands import Person, Public
 from synthony_eval.cli.table_flags import (
     DataDir,
     Identifiers,
@@ -48,14 +49,8 @@ def assess(
     ] = None,
     target: Target = None,
     identifier: Identifiers = None,
-    person: Annotated[
-        str | None,
-        typer.Option(metavar="COL", help="Whose each row is, or none. Default: inferred."),
-    ] = None,
-    public: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="Columns that point at nobody, and may be released."),
-    ] = None,
+    person: Person = None,
+    public: Public = None,
     proper: Annotated[
         bool,
         typer.Option("--proper", help="The synthesis was proper.", rich_help_panel=_INTERVALS),

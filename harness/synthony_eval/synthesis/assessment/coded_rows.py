@@ -201,7 +201,11 @@ def varying(matrix: Floats) -> Floats:
 
 def ranked(matrix: Floats) -> Floats:
     """Return each row's ranks, since scikit-learn's trees lose very large and small numbers."""
-    return np.array([np.unique(row, return_inverse=True)[1] for row in matrix], dtype=np.float64)
+    ranks = matrix.astype(np.float64)
+    # Most rows are indicators, which are their own ranks.
+    for place in np.flatnonzero(((matrix != 0) & (matrix != 1)).any(axis=1)):
+        ranks[place] = np.unique(matrix[place], return_inverse=True)[1]
+    return ranks
 
 
 def _real_levels(column: pd.Series) -> tuple[str, ...]:

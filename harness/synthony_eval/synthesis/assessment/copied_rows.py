@@ -146,9 +146,7 @@ class DistinctRows:
 
     def __init__(self, codes: Codes, people: Codes) -> None:
         """Index the real rows, whose `codes` have a row for each column of the table."""
-        self._rng = np.random.default_rng(0)
-        self._weights = self._rng.integers(2**64, size=len(codes), dtype=np.uint64) | np.uint64(1)
-        self.of_real_row, hashes = pd.factorize(self.hash(codes))
+        self.of_real_row, hashes = pd.factorize(hash_rows(codes))
         """For each real row, its position among the distinct ones."""
         self._index = pd.Index(hashes)
         self.counts = np.bincount(self.of_real_row)
@@ -172,12 +170,7 @@ class DistinctRows:
 
     def find(self, codes: Codes) -> Codes:
         """Return the position of each row among the distinct real ones, or -1."""
-        return np.asarray(self._index.get_indexer(pd.Index(self.hash(codes))), dtype=np.int64)
-
-    def hash(self, codes: Codes) -> Hashes:
-        """Return a number for each row, which is equal where the rows are."""
-        hashes: Hashes = self._weights @ codes.view(np.uint64)
-        return hashes
+        return np.asarray(self._index.get_indexer(pd.Index(hash_rows(codes))), dtype=np.int64)
 
     def chance_of_match(self) -> float:
         """Return the probability that a row that is no copy equals a real one."""
@@ -215,7 +208,7 @@ class DistinctRows:
         Returns the real row that each blend equals, or -1, and the fewest columns in which two
         neighbouring rows differ.
         """
-        rng, landed, fewest = self._rng, [], len(distinct)
+        rng, landed, fewest = np.random.default_rng(0), [], len(distinct)
         distinct = distinct[:, rng.permutation(distinct.shape[1])[:_BLEND_ROWS]]
         for _ in range(_BLEND_ROUNDS):
             # Rows that sort close together agree in most columns.
@@ -227,6 +220,13 @@ class DistinctRows:
             is_new = (blends != first).any(axis=0) & (blends != second).any(axis=0)
             landed.append(self.find(blends[:, is_new]))
         return np.concatenate(landed), fewest
+
+
+def hash_rows(codes: Codes) -> Hashes:
+    """Return a number for each row, which is equal where the rows are."""
+    weights = np.random.default_rng(0).integers(2**64, size=len(codes), dtype=np.uint64)
+    hashes: Hashes = (weights | np.uint64(1)) @ codes.view(np.uint64)
+    return hashes
 
 
 def _count_by_row(rows: Codes, distinct: int) -> Codes:
@@ -255,7 +255,7 @@ def _pairs_straddle(real: DistinctRows, hits: Codes, unmatched: Codes) -> bool:
     if 2 * real.repeated_share < real.chance_of_match():
         return False
     across = np.sum((real.counts == 1) & (hits == 1))
-    repeats = np.unique(real.hash(unmatched), return_counts=True)[1]
+    repeats = np.unique(hash_rows(unmatched), return_counts=True)[1]
     within = np.sum((real.counts == 2) & (hits == 0)) + np.sum(repeats == 2)
     return bool(across and betainc(across, within + 1, 0.5) < _ROW_SIGNIFICANCE)
 

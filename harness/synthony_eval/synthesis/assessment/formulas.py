@@ -12,9 +12,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal, cast
 
-import formulaic
 import numpy as np
-from formulaic.errors import FormulaicError
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.assessment.coded_rows import CodedRows
@@ -195,6 +193,10 @@ def _powers(factor: str, masked: MaskedText) -> list[str]:
 
 def _expand_terms(predictors: str) -> list[list[str]]:
     """Return the factors of each term on the right side of a formula."""
+    # Imported here, since it takes as long as pandas and most assessments have no formula.
+    import formulaic
+    from formulaic.errors import FormulaicError
+
     try:
         terms = formulaic.Formula(predictors)
     except (FormulaicError, SyntaxError, ValueError):

@@ -23,6 +23,7 @@ from synthony_eval.synthesis.assessment.copied_rows import (
     Matches,
     common_codes,
     find_copies,
+    hash_rows,
     people_beyond_chance,
 )
 from synthony_eval.synthesis.assessment.real_table import RealTable, holders_by_level
@@ -194,9 +195,13 @@ class LeakFinder:
             for subset in (*combinations(telling, 3), *combinations(telling, 2)):
                 candidates.setdefault(subset, NOTABLE_EXCESS)
         for subset, least_share in candidates.items():
-            if 1 < len(subset) < len(names):
-                rows = DistinctRows(real[list(subset)], self._people)
-                for matches in rows.unique_matches(rows.find(synthetic[list(subset)]), least_share):
+            if not 1 < len(subset) < len(names):
+                continue
+            own, other = real[list(subset)], synthetic[list(subset)]
+            # Counting the matches is far quicker than working out their chance.
+            if pd.Index(hash_rows(other)).isin(hash_rows(own)).mean() > least_share:
+                rows = DistinctRows(own, self._people)
+                for matches in rows.unique_matches(rows.find(other), least_share):
                     yield [names[place] for place in subset], matches
 
 

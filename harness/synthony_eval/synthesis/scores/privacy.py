@@ -22,6 +22,7 @@ _MISSING = -1.0
 # Distances are computed in blocks that stay in the processor's cache.
 _BLOCK_SIZE = 2**16
 _INT16_MAX = 2**15 - 1
+_QUERIES_AT_ONCE = 64
 
 # Relative, so that |0.3 - 0.2| ties with |0.2 - 0.1| while only an equal row ties with a copy.
 _TIE_TOLERANCE = 1e-9
@@ -118,7 +119,7 @@ def near_pairs(
 
     The pairs hold every row that is as near to a query as its nearest training row. They are
     found with distances in 16-bit integers, which are several times faster to compute, and only
-    these few are then measured exactly. Queries count from 0 in each block.
+    these few are then measured exactly. Queries count from 0 in each batch.
     """
     columns = rows.shape[1]
     unit = _INT16_MAX // max(columns, 2)
@@ -127,24 +128,36 @@ def near_pairs(
     is_code = (both == both.round()).all(axis=0)
     needs_cap = np.ptp(both[:, ~is_code], axis=0) > 1
     numbers = np.ascontiguousarray((both[:, ~is_code].T * unit).round(), dtype=np.int16)
-    codes = np.ascontiguousarray(both[:, is_code].T, dtype=np.int32)
+    codes = both[:, is_code].T
+    fits_16_bits = codes.max(initial=0) <= _INT16_MAX
+    codes = np.ascontiguousarray(codes, dtype=np.int16 if fits_16_bits else np.int32)
     # Rounding moves each column of a distance by up to 1, and two distances are compared.
     slack = 2 * len(numbers) + 1
     untrained = np.where(trained_on, 0, _INT16_MAX).astype(np.int16)
     step, first_row = max(_BLOCK_SIZE // len(rows), 1), len(queries)
-    for start in range(0, len(queries), step):
+    scratch = np.full((3, step, len(rows)), unit, dtype=np.int16)
+
+    def candidates(start: int) -> NDArray[np.intp]:
+        """Return the pairs of one block of queries, each as query * len(rows) + row."""
         block = slice(start, min(start + step, first_row))
-        rough = np.zeros((block.stop - start, len(rows)), dtype=np.int16)
-        gap, cap = np.empty_like(rough), np.full_like(rough, unit)
+        rough, gap, cap = scratch[:, : block.stop - start]
+        # Flags add up fastest as bytes, which hold the count of up to 255 columns.
+        unequal = np.zeros(rough.shape, dtype=np.uint8 if len(codes) < 256 else np.int16)
         for column in codes:
-            rough += column[block, None] != column[first_row:]
-        rough *= unit
+            unequal += (column[block, None] != column[first_row:]).view(np.uint8)
+        np.multiply(unequal, np.int16(unit), out=rough)
         for column, capped in zip(numbers, needs_cap, strict=True):
             np.abs(np.subtract(column[block, None], column[first_row:], out=gap), out=gap)
             rough += np.minimum(gap, cap, out=gap) if capped else gap
-        closest = np.maximum(rough, untrained).min(axis=1, keepdims=True)
-        query, row = np.divmod(np.flatnonzero(rough - slack <= closest), len(rows))
-        yield query, row, np.abs(queries[block][query] - rows[row]).clip(max=1).mean(axis=1)
+        closest = np.maximum(rough, untrained, out=gap).min(axis=1, keepdims=True)
+        limit = np.minimum(closest, _INT16_MAX - slack) + np.int16(slack)
+        return np.flatnonzero(rough <= limit) + start * len(rows)
+
+    batch = max(_QUERIES_AT_ONCE // step, 1) * step
+    for start in range(0, len(queries), batch):
+        blocks = range(start, min(start + batch, len(queries)), step)
+        query, row = np.divmod(np.concatenate(list(map(candidates, blocks))), len(rows))
+        yield query - start, row, np.abs(queries[query] - rows[row]).clip(max=1).mean(axis=1)
 
 
 def _to_points(columns: Sequence[AlignedColumn]) -> _Points:
