@@ -20,6 +20,7 @@ from synthony_eval.synthesis.oracle.cells import read_cells, read_profiles
 from synthony_eval.synthesis.scores.definitions import SCORES
 from synthony_eval.synthesis.workers.job import Limits
 from synthony_eval.synthesis.workers.pool import Worker
+from tests.synthesis.workers.inline import inline_jobs
 from tests.synthesis.workers.waiting import is_gone, wait_until
 
 # A worker cannot import a test module, just as it cannot import a user's script.
@@ -63,8 +64,8 @@ def scripted(*acts):
 
 
 @pytest.fixture(scope="module")
+@inline_jobs()
 def measured_once(tmp_path_factory):
-    """Starting a worker takes seconds, so the tests that measure again share their first call."""
     folder = tmp_path_factory.mktemp("measured")
     FRAME.to_csv(folder / "own.csv", index=False)
     methods = ["Identity", *scripted("behave", "raise")]
@@ -101,7 +102,7 @@ def test_a_cell_that_fails_records_phase_time_and_cause_and_the_rest_go_on(capfd
     assert capfd.readouterr().out == ""
 
 
-@pytest.mark.slow
+@inline_jobs()
 def test_a_second_call_measures_only_what_is_missing_or_out_of_date(first):
     behaving, raising = scripted("behave", "raise")
     options = {"synthesizers": ["Identity", behaving, raising], "workers": 1, "out": first}
@@ -238,7 +239,7 @@ def test_a_script_without_a_main_guard_works_and_its_workers_end_with_it(ending)
     assert (cell["synthesizer"], cell["status"]) == ("Mine", "ok")
 
 
-@pytest.mark.slow
+@inline_jobs()
 def test_a_suite_does_not_measure_what_its_earlier_files_hold(first):
     suite = {"tables": ["own.csv"], "intents": ["privacy"], "candidates": ["Identity", "CART"]}
     files = [first.name, "absent.jsonl", "last.jsonl"]

@@ -9,6 +9,7 @@ import synthony_eval as api
 from synthony_eval.synthesis.oracle.cell_jobs import plan_trials
 from synthony_eval.synthesis.oracle.cells import read_trials
 from synthony_eval.synthesis.workers.job import Limits
+from tests.synthesis.workers.inline import inline_jobs
 
 
 @dataclass(kw_only=True, eq=False)
@@ -36,6 +37,7 @@ def test_a_trial_has_fewer_rows_a_tenth_of_the_steps_and_no_seed_of_the_oracles(
 
 
 @pytest.mark.slow
+@inline_jobs()
 def test_own_tables_and_synthesizers_make_a_suite_that_a_pilot_is_evaluated_on():
     tables = {name: made_up(60, seed) for seed, name in enumerate("abc")}
     options = {"synthesizers": ["CART", Resampler], "workers": 1, "progress": False}

@@ -17,12 +17,14 @@ from tests.browser import chromium
 from tests.conftest import ROOT
 from tests.synthesis.assessment.combined import combine
 from tests.synthesis.study.patients import FRAME, SUBJECT, write_study
+from tests.synthesis.workers.inline import inline_jobs
 from tests.synthesis.workers.loopback import loopback_cluster
 
 PUBLISHED = {"S": {"cio": 0.1}, "P": {"cio": 0.9}, "DSe": {"cio": 0.5}}
 
 
 @pytest.fixture(scope="module")
+@inline_jobs()
 def folder(tmp_path_factory):
     """Holds a study that has been run."""
     folder = tmp_path_factory.mktemp("study")
@@ -33,6 +35,8 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def _done(folder):
     shutil.copytree(folder, Path(), dirs_exist_ok=True)
+    with inline_jobs():
+        yield
 
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("_done")]

@@ -138,7 +138,7 @@ def test_a_job_on_the_cluster_ends_when_its_command_is_killed(cluster, folder):
 def test_a_worker_with_other_code_is_refused(cluster, folder):
     copy = folder / "other" / "synthony_eval"
     shutil.copytree(Path(synthony_eval.__file__).parent, copy)
-    (copy / "scores" / "older.py").write_text('SCORES_VERSION = "old"\n')
+    (copy / "synthesis/scores" / "older.py").write_text('SCORES_VERSION = "old"\n')
     cluster.add_worker(PYTHONPATH=str(copy.parent))
     with pytest.raises(InputError, match="has other code"):
         measure(FRAME, synthesizers="Identity", seeds=1, scheduler=cluster.address)
@@ -147,8 +147,9 @@ def test_a_worker_with_other_code_is_refused(cluster, folder):
 
 @pytest.mark.parametrize("scheme", ["tcp", "http", "tls"])
 @pytest.mark.slow
-def test_an_unreachable_scheduler_is_one_line(cli, scheme):
+def test_an_unreachable_scheduler_is_one_line(cli, monkeypatch, scheme):
     pytest.importorskip("distributed", reason="needs the [cluster] extra")
+    monkeypatch.setattr("synthony_eval.synthesis.workers.cluster._CONNECT_SECONDS", 0.2)
     FRAME.to_csv("own.csv", index=False)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
