@@ -83,6 +83,8 @@ def test_real_numbers_that_identify_people_are_a_leak():
     assert not leaks(real, release)
     release["account"] = real.account.sample(frac=1, random_state=0).to_numpy()
     assert leaks(real, release) == {("personal_values", "account"): 300}
+    release.assign(account=release.account.shift()).to_csv("gap.csv", index=False)
+    assert leaks(real, "gap.csv") == {("personal_values", "account"): 299}
 
 
 def test_notes_that_one_person_wrote_are_a_leak():

@@ -13,12 +13,12 @@ from synthony_eval.reports.parts import (
     Facts,
     Note,
     Only,
-    Part,
     Report,
     Section,
     Sentence,
     Table,
     Tone,
+    figure_columns,
 )
 from synthony_eval.reports.text import count
 from synthony_eval.synthesis.assessment.assessment_results import (
@@ -69,7 +69,7 @@ def assessment_report(findings: AssessmentFindings, histograms: Mapping[str, His
     """Return the verdict, the main figures, and then each analysis and column."""
     first, *details, last = findings.verdict.split("\n")
     tone: Tone = "alarm" if findings.leaks else "strong"
-    verdict: list[Part] = [Sentence(first, tone), *map(Sentence, details), Note(last)]
+    verdict = [Sentence(first, tone), *map(Sentence, details), Note(last)]
     tiles, notes = Facts(dict(_headlines(findings)), "tiles"), Bullets(findings.notes, "caution")
     means = sorted(findings.means.columns, key=lambda q: (q.ci_overlap is None, q.ci_overlap or 0))
     releases = listed(release.release for release in findings.copied_rows)
@@ -123,7 +123,7 @@ def _headlines(findings: AssessmentFindings) -> Iterator[tuple[str, Cell]]:
 def _regression(model: RegressionFinding, findings: AssessmentFindings) -> Section:
     references = ", ".join(f"{name}[{level}]" for name, level in model.references.items())
     about = f"{model.family.capitalize()} model of {model.outcome}, on {model.rows:,} rows."
-    parts: list[Part] = [
+    parts = [
         Note(f"{about} Reference levels: {references}." if references else about),
         _quantities("Coefficient", model.coefficients, findings),
         Bullets([problem.message for problem in model.problems], "caution"),
@@ -164,18 +164,16 @@ def _agreement(classes: ClassificationFinding) -> Section:
         f"real {classes.real_accuracy:.1%}, synthetic {classes.accuracy:.1%}, "
         f"commonest class {classes.majority_accuracy:.1%}"
     )
-    parts: list[Part] = [_chart("agreement", classes), Note(about)]
+    parts = [_chart("agreement", classes), Note(about)]
     return Section(f"Predicting {classes.target}", parts, aside=aside)
 
 
 def _distributions(findings: AssessmentFindings, histograms: Mapping[str, Histogram]) -> Section:
     columns = worst_columns(findings)
-    heads: list[str | Column] = ["Column"]
-    heads += [Column("KL", figure=True), Column("Over resampling", figure=True)]
     rows = [[c.name, f"{c.kl:.5f}", _ratio(c.normalised)] for c in columns[:_WORST_COLUMNS]]
     more = len(columns) - len(rows)
-    text: list[Part] = [
-        Table(heads, rows),
+    text = [
+        Table(["Column", *figure_columns("KL", "Over resampling")], rows),
         Note(f"And {count(more, 'closer column')}." * (more > 0)),
     ]
     panels = [
@@ -184,7 +182,7 @@ def _distributions(findings: AssessmentFindings, histograms: Mapping[str, Histog
         for ratio in [_ratio(c.normalised)]
     ]
     spread = "A synthetic bar is the releases' mean. Its thin line runs from lowest to highest."
-    page: list[Part] = [
+    page = [
         _chart("key"),
         Section("", panels, panels=True),
         Note(spread * (findings.releases > 1)),

@@ -248,8 +248,9 @@ def _find_identifiers(column: pd.Series, real: pd.Series) -> Codes:
     """Return for each identifier a real row that has it, or -1."""
     both = np.concatenate([real.to_numpy(dtype=object), column.to_numpy(dtype=object)])
     codes, distinct = pd.factorize(both)
-    # A file may give as text what the real table holds as a number.
-    by_name, names = pd.factorize(np.array([level_name(value) for value in distinct], dtype=object))
+    # A file may give as text what the real table holds as a number, and a gap adds ".0" to it.
+    texts = [level_name(value).removesuffix(".0") for value in distinct]
+    by_name, names = pd.factorize(np.array(texts, dtype=object))
     codes = np.append(by_name, -1)[codes]
     owners = np.full(len(names) + 1, -1)
     owners[codes[: len(real)]] = np.arange(len(real))

@@ -91,7 +91,7 @@ class Measurements(Reportable):
             notes.append("Add --retry-failed to measure the failed cells again.")
         if any(cell.scores and "utility" not in cell.scores for cell in self.cells):
             notes.append("Utility needs a column to predict: name one with --target.")
-        figures = (parts.Column(name, figure=True) for name in (*SCORES, "CPU s"))
+        figures = parts.figure_columns(*SCORES, "CPU s")
         grid = parts.Table(["table", "synthesizer", *figures], rows)
         return Report([grid, *map(parts.Sentence, notes)], title="Measurements")
 

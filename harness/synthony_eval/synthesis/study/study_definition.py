@@ -152,7 +152,7 @@ def prepare_table(
     columns = list(definition.columns or stored.frame.columns)
     check_columns(columns, stored.kinds, "columns")
     check_columns(definition.levels, columns, "levels")
-    frame = stored.frame[columns].copy()
+    frame = stored.frame[columns]
     kinds = {column: stored.kinds[column] for column in columns}
     for column, levels in definition.levels.items():
         frame[column], kinds[column] = _relevel(frame[column], levels), "categorical"

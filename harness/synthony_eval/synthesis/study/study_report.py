@@ -21,6 +21,7 @@ from synthony_eval.reports.parts import (
     Table,
     Tone,
     Views,
+    figure_columns,
 )
 from synthony_eval.reports.plots import Point, Series, legend, range_bar, range_ends, xy_chart
 from synthony_eval.reports.text import asset, count, p_value
@@ -79,7 +80,7 @@ def study_report(study: StudySummary) -> Report:
     }
     facts |= {"Drawn": f"a pool of {count(study.pool, 'release')}", "Definition": study.sha256[:8]}
     ad_hoc = [panel for table in study.tables for panel in _ad_hoc(table)]
-    introduction: list[Part] = [
+    introduction = [
         Sentence(text["introduction"].format(m=study.compare_at)),
         legend(_COLORS),
     ]
@@ -97,7 +98,7 @@ def study_report(study: StudySummary) -> Report:
         card("time", _time_charts),
         plain_card("fits", list(map(_fits, study.tables))),
     ]
-    failed: list[Part] = [Bullets(failures, "caution"), Note(retry if failures else "")]
+    failed = [Bullets(failures, "caution"), Note(retry if failures else "")]
     return Report(
         [
             Section("Failed jobs", failed, aside=f"{len(failures)} of {study.jobs}"),
@@ -119,9 +120,9 @@ def _summary(study: StudySummary, table: TableResult) -> Section:
         for seconds in [_decimal(v.cpu_seconds_for_100, 1)]
     ]
     tallies = [tally for tally in table.findings["default"].tallies if tally.measure == "cio"]
-    parts: list[Part] = [
+    parts = [
         Sentence(_describe_best(table, "default"), "strong"),
-        Table(["Variant", *_figures(*_MEASURES.values(), "CPU s for 100")], rows),
+        Table(["Variant", *figure_columns(*_MEASURES.values(), "CPU s for 100")], rows),
         *(Sentence(f"{tally.claim}: {tally.held} of {tally.of}, by CIO.") for tally in tallies),
         Sentence(f"Of {_describe_fits(table)}."),
     ]
@@ -137,7 +138,7 @@ def _standings(table: TableResult, way: Convention) -> Iterator[Section]:
             rows.append(_row(variant.code, bar, _with_margin(figures, "cio"), rank=(table, way)))
     axis = Column("", css="range", chart=range_ends("0: apart", "1: the same"))
     parts = [Sentence(_describe_best(table, way), "accent")]
-    yield Section(table.name, [*parts, Table(["Variant", axis, *_figures("CIO")], rows)])
+    yield Section(table.name, [*parts, Table(["Variant", axis, *figure_columns("CIO")], rows)])
 
 
 def _claims(table: TableResult, way: Convention) -> Iterator[Section]:
@@ -155,7 +156,7 @@ def _claims(table: TableResult, way: Convention) -> Iterator[Section]:
         for claim, cells in by_claim.items()
     ]
     if rows:
-        yield Section(table.name, [Table(["Claim", *_figures("CIO", "APO", "KL")], rows)])
+        yield Section(table.name, [Table(["Claim", *figure_columns("CIO", "APO", "KL")], rows)])
 
 
 def _both_ways(table: TableResult, folded: bool) -> Section:
@@ -198,7 +199,7 @@ def _means(table: TableResult, way: Convention) -> Iterator[Section]:
     by_code = {v.code: v.figures[way].means_apo_by_m for v in _simple(table)}
     rows = [_row(code, *map(_shaded, by_m.values())) for code, by_m in by_code.items()]
     for sizes in list(by_code.values())[:1]:
-        yield Section(table.name, [Table(["m", *_figures(*map(str, sizes))], rows)])
+        yield Section(table.name, [Table(["m", *figure_columns(*map(str, sizes))], rows)])
 
 
 def _accuracy(table: TableResult, way: Convention) -> Iterator[Section]:
@@ -209,7 +210,7 @@ def _accuracy(table: TableResult, way: Convention) -> Iterator[Section]:
             _row(code, bar, _with_margin(figures, "accuracy"), _percent(figures.same_class))
             for (code, figures), bar in zip(by_code.items(), bars, strict=True)
         ]
-        grid = Table(["Variant", _RANGE, *_figures("Accuracy", "Alike")], rows)
+        grid = Table(["Variant", _RANGE, *figure_columns("Accuracy", "Alike")], rows)
         yield Section(table.name, [grid], aside=f"real {table.accuracy:.1%}")
 
 
@@ -221,7 +222,7 @@ def _ad_hoc(table: TableResult) -> Iterator[Section]:
             _row(variant.code, bar, _percent(variant.shares[name], 2))
             for variant, bar in zip(variants, bars, strict=True)
         ]
-        grid = Table(["Variant", _RANGE, *_figures("Share")], rows)
+        grid = Table(["Variant", _RANGE, *figure_columns("Share")], rows)
         yield Section(table.name, [grid], aside=f"{name}: real {_percent(real, 2)}")
     for column, real_bins in table.distributions.items():
         middles = [(low + high) / 2 for low, high in pairwise(real_bins.edges)]
@@ -248,7 +249,9 @@ def _correlations(table: TableResult, way: Convention) -> Iterator[Section]:
         for c in table.findings[way].correlations
     ]
     if rows:
-        yield Section(table.name, [Table(["Measure", *_figures("r", "p", "Without S")], rows)])
+        yield Section(
+            table.name, [Table(["Measure", *figure_columns("r", "p", "Without S")], rows)]
+        )
 
 
 def _predictors(table: TableResult, way: Convention) -> Iterator[Section]:
@@ -257,7 +260,7 @@ def _predictors(table: TableResult, way: Convention) -> Iterator[Section]:
         for p in table.findings[way].selections
     ]
     if rows:
-        columns = _figures("Simple", "Selective", "Simple wins")
+        columns = figure_columns("Simple", "Selective", "Simple wins")
         yield Section(table.name, [Table(["Variant", *columns], rows)])
 
 
@@ -280,7 +283,9 @@ def _fits(table: TableResult) -> Section:
 
     rows = [Row(["The real table", *cells(table.fits), "", ""], "strong")]
     rows += [_row(v.code, *cells(v.fits), str(v.releases), str(v.excluded)) for v in table.variants]
-    columns = _figures("Fits", "Separated", "Unconverged", "Incomplete", "Releases", "Excluded")
+    columns = figure_columns(
+        "Fits", "Separated", "Unconverged", "Incomplete", "Releases", "Excluded"
+    )
     excluded = count(sum(variant.excluded for variant in table.variants), "release")
     aside = f"of {_describe_fits(table)}; {excluded} excluded"
     return Section(table.name, [Table(["Variant", *columns], rows)], aside=aside, folded=True)
@@ -339,10 +344,6 @@ def _departures(real: Figure, values: Sequence[Figure]) -> list[Cell]:
         Cell() if real is None or x is None else Cell(chart=range_bar(axis, x, real, x, guide=True))
         for x in values
     ]
-
-
-def _figures(*titles: str) -> list[Column]:
-    return [Column(title, figure=True) for title in titles]
 
 
 def _shaded(value: Figure) -> Cell:
