@@ -188,7 +188,6 @@ def test_awkward_tables_give_finite_figures_and_a_page(frame):
         (["narrow.csv", "held.csv"], "held.csv has the column 'age', and the first release"),
         (["narrow.csv", "--target", "age"], "narrow.csv lacks the column 'age' of real"),
         (["releases", "--person", "agee"], "Did you mean 'age'?"),
-        (["stray.csv"], "stray.csv, line 4, column 'age': 'old'"),
         (["words.csv"], "words.csv, row 1, column 'age': the value is not a number"),
         (["releases", "--holdout", "narrow.csv"], "narrow.csv lacks the column"),
         (["releases", "--regression", "income ~ agee"], "Did you mean 'age'?"),
@@ -204,10 +203,18 @@ def test_bad_input_gets_one_clear_message(files, cli, arguments, message):
     Path("empty").mkdir()
     survey().drop(columns="age").to_csv("narrow.csv", index=False)
     survey().assign(age="old").to_csv("words.csv", index=False)
-    survey().assign(age=[20, 30, "old", *range(497)]).to_csv("stray.csv", index=False)
     done = cli("assess", "real.csv", *arguments)
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+def test_a_stray_word_in_a_release_is_noted_beside_the_report_and_not_in_it(files, cli):
+    release = survey(seed=1)
+    release.assign(age=[20, 30, "ancient", *release.age[3:]]).to_csv("stray.csv", index=False)
+    done = cli("assess", "real.csv", "stray.csv", "--skip", "pmse")
+    assert (done.code, "ancient" in done.out) == (0, False)
+    assert "stray.csv, column 'age'" in done.err
+    assert "'ancient' in line 4" in done.err
 
 
 @pytest.fixture

@@ -18,7 +18,6 @@ from tests.conftest import ROOT
 from tests.synthesis.assessment.combined import combine
 from tests.synthesis.study.patients import FRAME, SUBJECT, write_study
 from tests.synthesis.workers.inline import inline_jobs
-from tests.synthesis.workers.loopback import loopback_cluster
 
 PUBLISHED = {"S": {"cio": 0.1}, "P": {"cio": 0.9}, "DSe": {"cio": 0.5}}
 
@@ -210,14 +209,6 @@ def test_separated_and_incomplete_fits_are_counted_and_change_only_the_default_w
     assert result["tables"][0]["fits"]["separated"] == 1
     assert sample["fits"]["separated"] > 0 < sample["fits"]["incomplete"]
     assert sample["figures"]["default"]["cio"] != sample["figures"]["authors"]["cio"]
-
-
-def test_a_cluster_gives_the_same_figures(tmp_path_factory):
-    with loopback_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        cluster.add_worker()
-        remote = run(variants="D", out="remote.jsonl", workers=None, scheduler=cluster.address)
-    assert remote["ran"] == 4
-    assert figures(remote) == figures(run(variants="D"))
 
 
 def test_the_store_holds_no_value_of_the_table():

@@ -40,7 +40,7 @@ def test_the_papers_tables_are_prepared_as_its_authors_did(shared):
 
 def test_a_study_says_how_its_file_is_written():
     frame = FRAME.assign(age=["withheld", *FRAME.age[1:]])
-    with pytest.raises(InputError, match="withheld"):
+    with pytest.warns(UserWarning, match="withheld"):
         plan(write_study(frame=frame))
     (part,) = plan(write_study(frame=frame, reading={"missing": "withheld"})).tables
     assert part.table.frame.age.isna().sum() == 1

@@ -15,8 +15,10 @@ import psutil
 import pytest
 
 import synthony_eval
-from synthony_eval import InputError, Synthesizer, SynthonyError, measure
+from synthony_eval import InputError, Synthesizer, SynthonyError, measure, run_study
 from synthony_eval.synthesis.oracle.cells import read_cells
+from tests.synthesis.study.patients import write_study
+from tests.synthesis.workers.inline import inline_jobs
 from tests.synthesis.workers.loopback import loopback_cluster
 from tests.synthesis.workers.waiting import is_gone, wait_until
 
@@ -124,7 +126,7 @@ measure(pd.DataFrame({"x": [0.5, 1.5] * 9}), synthesizers=Stuck, seeds=1, schedu
 
 
 @pytest.mark.slow
-def test_a_job_on_the_cluster_ends_when_its_command_is_killed(cluster, folder):
+def test_a_job_ends_when_its_command_is_killed_and_the_cluster_then_serves_a_study(cluster, folder):
     cluster.add_worker()
     with subprocess.Popen([sys.executable, "-c", SCRIPT, cluster.address]) as script:
         try:
@@ -132,6 +134,14 @@ def test_a_job_on_the_cluster_ends_when_its_command_is_killed(cluster, folder):
         finally:
             script.kill()
     wait_until(lambda: is_gone(stalled.pid))
+
+    study = write_study(variants=["D"])
+    remote = run_study(study, out="remote.jsonl", scheduler=cluster.address)
+    with inline_jobs():
+        local = run_study(study)
+    (there,), (here,) = (done.as_dict()["tables"][0]["variants"] for done in (remote, local))
+    assert remote.ran == 4
+    assert (there["figures"], there["shares"]) == (here["figures"], here["shares"])
 
 
 @pytest.mark.slow
