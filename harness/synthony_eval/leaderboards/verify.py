@@ -101,7 +101,8 @@ def verify(
     A run is verified if it has every case of its suite with the suite's oracle, each prompt renders
     again to what was sent, each ranking follows from its reply or from running a built-in agent
     again, the metrics follow from the rankings, and the track follows from what the agent reads.
-    No file can prove that its replies came from the model that it names.
+    No file can prove that its replies came from the model that it names. A run that a race dropped
+    needs only the cases that it was asked. Replies that an earlier release read are not read again.
 
     Args:
         runs: Run files, folders of them, `Run`s, or names such as `latest`.
