@@ -1,7 +1,7 @@
 """The Jinja sandbox in which prompts render: it limits their size, and adds up system blocks."""
 
 import re
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from functools import partial, wraps
 from math import prod
@@ -20,7 +20,7 @@ LAST_SYSTEM_BLOCK_ONLY = "{# system: last #}"
 """Marks the prompt of an older run, in which each system block replaced the one before."""
 
 _TOO_LONG = f"The prompt builds more than {MAX_CHARACTERS:,} characters, the limit. Shorten it."
-# A turn of a loop counts as this many characters, so that loops which write nothing also end.
+# A turn of a loop counts as this many more characters, so that loops which write nothing also end.
 _CHARACTERS_PER_TURN = 10
 # An operation's size is estimated from above, so it is refused only far beyond the limit.
 _LARGEST_ESTIMATE = 25 * MAX_CHARACTERS
@@ -36,6 +36,11 @@ class _Rendering:
 
     characters: int = 0
     system: str = ""
+
+    def add(self, characters: int) -> None:
+        self.characters += characters
+        if self.characters > MAX_CHARACTERS:
+            raise InputError(_TOO_LONG)
 
 
 class _Undefined(StrictUndefined):
@@ -72,6 +77,12 @@ def _check_format(pattern: object, *_: object) -> None:
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("*", "**", "%"))
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # Most look-ups are keys of plain dictionaries, which Jinja finds only after an exception.
+        if type(obj) is dict and attribute in obj and not hasattr(obj, attribute):
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "**" and _size(right) > _LARGEST_EXPONENT:
             raise InputError(_TOO_LONG)
@@ -100,14 +111,17 @@ def _checked(function: Callable[..., Any], check: Callable[..., None]) -> Callab
 
 
 @pass_context
-def _count(context: Context, value: Any, kind: str) -> Any:
-    """Add a piece of text, or the turns of a loop, to what the rendering has built."""
-    value = str(value) if kind == "text" else list(value) if kind == "loop" else value
-    size = len(value) if isinstance(value, Sized) else 1
-    rendering: _Rendering = context[_STATE]
-    rendering.characters += size * _CHARACTERS_PER_TURN if kind == "loop" else size or 1
-    if rendering.characters > MAX_CHARACTERS:
-        raise InputError(_TOO_LONG)
+def _count_text(context: Context, value: object) -> str:
+    text = str(value)
+    context.parent[_STATE].add(len(text) or 1)
+    return text
+
+
+@pass_context
+def _count_items(context: Context, value: Any, each: int) -> Any:
+    """Count so many characters for each item of a sum, or each turn of a loop."""
+    value = list(value) if isinstance(value, Iterator) else value
+    context.parent[_STATE].add(each * len(value) if isinstance(value, Sized) else 1)
     return value
 
 
@@ -125,7 +139,8 @@ JINJA.policies["json.dumps_kwargs"] = {"sort_keys": False, "ensure_ascii": False
 # A case must give the same text every time, or resuming and caching would pay for it again.
 del JINJA.filters["random"], JINJA.globals["lipsum"]
 JINJA.filters |= {
-    "_count": _count,
+    "_count_text": _count_text,
+    "_count_items": _count_items,
     "_add_system": _add_system,
     "format": _checked(JINJA.filters["format"], _check_format),
     **{
@@ -135,13 +150,14 @@ JINJA.filters |= {
 }
 
 
-def _filtered(node: nodes.Node, name: str, argument: object) -> nodes.Filter:
-    return nodes.Filter(node, name, [nodes.Const(argument)], [], None, None, lineno=node.lineno)
+def _filtered(node: nodes.Node, name: str, *arguments: object) -> nodes.Filter:
+    constants = [nodes.Const(argument) for argument in arguments]
+    return nodes.Filter(node, name, constants, [], None, None, lineno=node.lineno)
 
 
 @dataclass
 class _Rewriter(NodeTransformer):
-    """Passes all that a template builds through `_count`, and its system blocks on to the sum."""
+    """Makes a template count what it builds, and add up its system blocks."""
 
     last_block_only: bool
 
@@ -149,11 +165,17 @@ class _Rewriter(NodeTransformer):
         node = self.generic_visit(node)
         match node:
             case nodes.Output():
-                node.nodes = [_filtered(piece, "_count", "text") for piece in node.nodes]
+                node.nodes = [
+                    piece
+                    if isinstance(piece, nodes.TemplateData)
+                    else _filtered(piece, "_count_text")
+                    for piece in node.nodes
+                ]
             case nodes.For():
-                node.iter = _filtered(node.iter, "_count", "loop")
+                fixed_text = sum(len(text.data) for text in node.find_all(nodes.TemplateData))
+                node.iter = _filtered(node.iter, "_count_items", _CHARACTERS_PER_TURN + fixed_text)
             case nodes.Concat() | nodes.Add():
-                return _filtered(node, "_count", "value")
+                return _filtered(node, "_count_items", 1)
             case (
                 nodes.Assign(target=nodes.Name(name="system"))
                 | nodes.AssignBlock(target=nodes.Name(name="system"))
