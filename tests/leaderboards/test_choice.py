@@ -61,7 +61,7 @@ def test_a_model_is_judged_by_its_latest_run_and_never_by_one_that_saw_the_answe
     write_model("decayed", 0.5, 0.001, created="2026-01-08T00:00:00Z")
     write_model("tuned", 0.001, 0.0001, prompt="{# tuned-on: t0 #} Rank.")
     assert board()["choice"]["label"] == "p · steady"
-    assert "p · decayed (2026-01-08)" in [row["label"] for row in board()["runs"]]
+    assert "p · decayed (2026-01-01) [superseded]" in str(api.leaderboard())
 
 
 def test_the_top_names_the_models_when_they_are_on_a_later_board(cli):

@@ -196,6 +196,7 @@ class BoardReport:
         used, summary = row.usage, row.run.summary
         applies = {
             f"dropped: {len(row.answers)} of {row.cases}": summary.dropped,
+            "superseded": row in self.board.superseded,
             "published": row.is_published,
             "constrained": used.constrained,
             "mixed formats": used.mixed_formats,

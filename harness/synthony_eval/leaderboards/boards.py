@@ -25,7 +25,12 @@ from synthony_eval.benchmark.scorer import chance
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval
 from synthony_eval.leaderboards.answers import Answers, By
 from synthony_eval.leaderboards.contrasts import CaseGrid, Contrast, letters
-from synthony_eval.leaderboards.run_labels import display_name, distinct_labels, without_duplicates
+from synthony_eval.leaderboards.run_labels import (
+    display_name,
+    distinct_labels,
+    setup_of,
+    without_duplicates,
+)
 from synthony_eval.leaderboards.usage import RunUsage, usage_of
 from synthony_eval.runs.records import CaseResult, Header
 from synthony_eval.runs.run_file import Run
@@ -216,6 +221,15 @@ class Board:
     def ranked(self) -> list[BoardRow]:
         """The ranked runs of all tracks, best first."""
         return list(self.standings.ranks)
+
+    @cached_property
+    def superseded(self) -> set[BoardRow]:
+        """The ranked runs that were made again with the same settings, later or in full."""
+        runs = {row: row.run for row in self.ranked if row.run}
+        ages = {row: (row.complete, run.date, run.header.created) for row, run in runs.items()}
+        setups = {row: setup_of(run) for row, run in runs.items()}
+        latest = {setups[row]: ages[row] for row in sorted(runs, key=ages.__getitem__)}
+        return {row for row in runs if ages[row] < latest[setups[row]]}
 
     def breakdown(self, by: By) -> dict[str, Standings]:
         """Return the order on each intent or stress."""

@@ -9,7 +9,6 @@ from synthony_eval.benchmark.statistics import FEWEST_FAMILIES
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.caveats import advantages
 from synthony_eval.leaderboards.figures import bound, cost_and_latency
-from synthony_eval.leaderboards.run_labels import setup_of
 
 
 @dataclass(frozen=True)
@@ -88,16 +87,13 @@ def choose(board: Board) -> Choice | None:
 def _contenders(board: Board) -> list[BoardRow]:
     """Return the ranked runs to choose from, best first.
 
-    Only the latest run of each setup counts. Baselines, published runs and runs that may know the
+    A superseded run never counts. Baselines, published runs and runs that may know the
     answers count only if nothing else does.
     """
-    runs = {row: row.run for row in board.ranked if row.run}
-    oldest_first = sorted(runs, key=lambda row: (row.complete, runs[row].date))
-    latest = set({setup_of(runs[row]): row for row in oldest_first}.values())
     kinds = {
-        row: (not row.has_model, bool(advantages(run)), row.is_published)
-        for row, run in runs.items()
-        if row in latest
+        row: (not row.has_model, bool(advantages(row.run)), row.is_published)
+        for row in board.ranked
+        if row.run and row not in board.superseded
     }
     preferred = min(kinds.values(), default=None)
     return [row for row, kind in kinds.items() if kind == preferred]

@@ -21,6 +21,7 @@ MARKS = {
     "differences from the other runs on the cases that it answered.",
     "dropped": "A race showed it worse than the leader and stopped it. It is ranked and tested by "
     "its differences from the other runs on the cases that it answered.",
+    "superseded": "A later run has the same settings, and only that one can lead or be chosen.",
     "invalid": "So many answers were no ranking of the candidates. Each scores as chance.",
     "constrained": "Decoding allowed only valid rankings, so none could be invalid.",
     "mixed formats": "Only some of its cases were asked under a schema or a grammar.",

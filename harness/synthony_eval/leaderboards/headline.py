@@ -41,18 +41,19 @@ def results(board: Board, standings: Standings) -> list[str]:
 
     The verdicts against `best-fixed` are given only on all the cases, where it is tested.
     """
-    if not (ranked := list(standings.ranks)):
+    if not (ranked := [row for row in standings.ranks if row not in board.superseded]):
         return ["No run has enough cases to be ranked. `synthony-eval resume` finishes them."]
     users = [row for row in ranked if not row.is_published]
+    latest = "latest " if board.superseded else ""
     groups = (
-        ([row for row in ranked if row.has_model], "Of the {} runs of language models, ", ""),
-        (ranked, "Of the {} ranked runs, ", ""),
-        (users, "Of your {} runs, ", "Your run "),
+        ([row for row in ranked if row.has_model], "Of the {} {}runs of language models, ", ""),
+        (ranked, "Of the {} {}ranked runs, ", ""),
+        (users, "Of your {} {}runs, ", "Your run "),
     )
     sentences: dict[BoardRow, str] = {}
     for rows, among, alone in groups:
         if rows and rows[0] not in sentences:
-            start = among.format(len(rows)) if rows[1:] else alone
+            start = among.format(len(rows), latest) if rows[1:] else alone
             sentences[rows[0]] = start + _standing(board, standings, rows)
     if standings is board.standings and (warning := too_few(board.tables, board.families)):
         return [*sentences.values(), f"{warning} {_how_to_get_more(board.header)}".rstrip()]
@@ -100,7 +101,8 @@ def _how_to_get_more(header: Header) -> str:
 
 def leaders(board: Board) -> dict[str, str]:
     """Return who leads each track, and whether beyond noise, if the board can say."""
-    if not board.can_separate or len(ranked := board.ranked) < 2:
+    ranked = [row for row in board.ranked if row not in board.superseded]
+    if not board.can_separate or len(ranked) < 2:
         return {}
     tracks = {track: [row for row in ranked if row.track == track] for track in TRACKS}
     return {track: _lead(board, *rows) for track, rows in tracks.items() if rows}
@@ -109,7 +111,8 @@ def leaders(board: Board) -> dict[str, str]:
 def _lead(board: Board, leader: BoardRow, *rest: BoardRow) -> str:
     if not rest:
         return f"{leader.name} has no rival on this track."
-    if tied := [row for row in rest if board.standings.ranks[row] == 1]:
+    ranks = board.standings.ranks
+    if tied := [row for row in rest if ranks[row] == ranks[leader]]:
         return f"{leader.name} ties with {_names(tied)}."
     beaten = {row for row, test in board.versus[leader].items() if test.verdict == "better"}
     if close := [row for row in rest if row not in beaten]:

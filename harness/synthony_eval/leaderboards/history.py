@@ -21,9 +21,9 @@ from synthony_eval.leaderboards.run_labels import distinct_labels, setup_of, wit
 from synthony_eval.leaderboards.usage import served_models
 from synthony_eval.reports.parts import (
     Cell,
-    Chart,
     Column,
     Note,
+    Part,
     Row,
     Section,
     Sentence,
@@ -31,7 +31,7 @@ from synthony_eval.reports.parts import (
     Tone,
     figure_columns,
 )
-from synthony_eval.reports.plots import COLORS, Series, xy_chart
+from synthony_eval.reports.plots import COLORS, Series, legend, xy_chart
 from synthony_eval.reports.text import p_value
 from synthony_eval.runs.run_file import Run
 
@@ -133,16 +133,16 @@ class History:
             Column("Served as", optional=True),
         ]
         findings = [Sentence(f"{failure}.", "alarm") for failure in self.failures()]
-        if not any(entry.since for entry in self):
-            findings.append(Sentence("No model has two runs of different dates on these cases."))
+        none = Sentence("No model has two runs of different dates on these cases.")
+        trend = self._chart() if any(entry.since for entry in self) else [none]
         table = Table(columns, [*map(_line, self)])
-        legend = Note(
+        note = Note(
             "A run is dated by its replies, so one that came from the cache adds no line. Change "
             "is from the previous run with the same settings, and lower is better."
         )
-        return Section("History", [*findings, self._chart(), table, legend])
+        return Section("History", [*findings, *trend, table, note])
 
-    def _chart(self) -> Chart | None:
+    def _chart(self) -> Sequence[Part | None]:
         series = [
             Series(
                 dated[0].row.name,
@@ -154,7 +154,8 @@ class History:
         ]
         days = sorted({entry.run.date[:10]: _day(entry.run) for entry in self}.items())
         ticks = {day: text for text, day in days[:: ceil(len(days) / _MOST_DATES) or 1]}
-        return xy_chart(series, "Date", "Pair regret", x_ticks=ticks, width=800)
+        lines = xy_chart(series, "Date", "Pair regret", x_ticks=ticks, labels=False, width=520)
+        return [legend({line.label: line.color for line in series}), lines]
 
 
 def _day(run: Run) -> float:

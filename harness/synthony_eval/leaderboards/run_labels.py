@@ -141,8 +141,8 @@ def _note(run: Run) -> str:
 
 
 _OTHER_HINTS: Sequence[Callable[[Run], str]] = (
-    lambda run: _note(run) or run.date[:10],
     lambda run: run.date[:10],
+    _note,
     lambda run: ", ".join(served_models(run)) or run.header.id,
     lambda run: run.header.id,
     # A copied file keeps its id, and may keep its name.

@@ -36,14 +36,13 @@ const caseMetric = ({ loss, name }) => ({ metric: metricNamed(loss ?? name), col
 const figure = (metric, value) => (value == null ? "n/a" : value.toFixed(metric.decimals).replace(/^-(?=[0.]+$)/, ""));
 const note = (...children) => html("p", { class: "note" }, children);
 
-function agentName(row) {
-  const [name, ...rest] = row.name.split(" · ");
-  return [
-    html("b", {}, name),
-    rest.map((part) => html("span", { class: "rest" }, ` · ${part}`)),
-    row.marks.map((mark) => [" ", html("span", { class: "mark" }, mark)]),
-  ];
+/** Returns a name with its agent in bold, and its prompt and model fainter. */
+function nameParts(text) {
+  const [name, ...rest] = text.split(" · ");
+  return [html("b", {}, name), rest.map((part) => html("span", { class: "rest" }, ` · ${part}`))];
 }
+
+const agentName = (row) => [nameParts(row.name), row.marks.map((mark) => [" ", html("span", { class: "mark" }, mark)])];
 
 function swatches(rows) {
   const tracks = [...new Set(rows.map((row) => row.track))];

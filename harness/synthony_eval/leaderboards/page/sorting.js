@@ -2,7 +2,7 @@
 
 /** Makes each title sort its column and each run's name lead to its worst cases, and explains the tracks. */
 function addControls(table, address, showWorst) {
-  const button = (span, attributes) => span.replaceWith(html("button", attributes, span.textContent));
+  const button = (span, attributes) => span.replaceWith(html("button", attributes, nameParts(span.textContent)));
   for (const head of table.tHead.rows[0].cells) {
     const { key } = head.dataset;
     button(head.firstChild, { onclick: () => address.go({ sort: (address.get("sort") ?? "rank") === key ? `-${key}` : key }) });
