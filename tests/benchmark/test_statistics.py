@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import stdtrit
 
 from benchmarks import coverage
 from synthony_eval.benchmark.metrics import CORRELATION, HIT, SHARE, Scale
@@ -22,6 +23,7 @@ from synthony_eval.benchmark.statistics import (
     p_values,
     paired_test,
     smallest_p,
+    t_quantile,
 )
 
 NO_PRIOR = Scale(-100, 100, prior_variance=0, min_paired_variance=0)
@@ -175,3 +177,10 @@ def test_the_cases_needed_find_a_true_difference_about_four_times_in_five():
     exact = replace(first.gaps, sums=first.gaps.sums + 3 * (0.02 - first.difference))
     families = replace(first, gaps=exact).cases_needed // 3
     assert 0.6 < np.mean([sample(families).p_value <= 0.05 for _ in range(150)]) < 0.97
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 5, 6, 41, 70, 1001])
+def test_the_t_quantile_is_scipys(degrees):
+    for probability in (0.8, 0.975, 0.9999):
+        expected = stdtrit(degrees, probability)
+        assert t_quantile(degrees, probability) == pytest.approx(expected, rel=1e-8)

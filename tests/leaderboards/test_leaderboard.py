@@ -592,4 +592,4 @@ def test_a_leaderboard_loads_nothing_heavy():
     write_run("agent", model="m")
     code = "import sys, synthony_eval as api; api.leaderboard().to_html(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert not {b"pandas", b"litellm", b"sklearn", b"scipy.stats"} & set(loaded.split())
+    assert not {b"pandas", b"litellm", b"sklearn", b"scipy"} & set(loaded.split())

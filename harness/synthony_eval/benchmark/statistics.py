@@ -8,13 +8,12 @@ two always agree. `benchmarks/coverage.py` checks both by simulation.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from math import ceil, inf, isfinite, sqrt
+from functools import cache, cached_property, lru_cache
+from math import ceil, cos, inf, isfinite, pi, sin, sqrt, tan
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from synthony_eval.benchmark.metrics import LOSS, Scale
 
@@ -28,7 +27,7 @@ _FLIPS = 2**14
 """Up to 14 families, every pattern of signs is tried. Beyond that, this many fixed ones are."""
 _ROUNDING = 1e-9
 _POWER = 0.8
-_BLOCK = 256
+_BLOCK = 64
 """How many tests get their flips in one product, which is quicker than one by one."""
 
 
@@ -197,17 +196,22 @@ def _unrejected(totals: FamilyTotals, flips: int) -> tuple[Values, Values]:
     data exactly when that value lies between the estimate from the flipped families and the
     estimate from the rest. So the bounds are quantiles of those estimates, and need no search.
     """
-    both = np.stack(np.broadcast_arrays(totals.sums, totals.weights))
-    whole, signed = both.sum(axis=-1, keepdims=True), both @ _signs(totals.families, flips)
+    signs = _signs(totals.families, flips)
+
+    def parts(values: Values) -> tuple[Values, Values]:
+        """Return twice the total of the flipped families, and twice that of the rest."""
+        whole, signed = values.sum(axis=-1, keepdims=True), values @ signs
+        return _denoised(whole - signed), _denoised(whole + signed)
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        # These are twice the sums and weights of the flipped families, and of the rest.
-        first, second = (np.divide(*_denoised(part)) for part in (whole - signed, whole + signed))
-    # Where one part is empty, the flip is as extreme as the data whatever the value.
-    empty = np.isnan(first) | np.isnan(second)
-    lows = np.where(empty, -inf, np.minimum(first, second))
-    highs = np.where(empty, inf, np.maximum(first, second))
-    rank = int(ALPHA * signed.shape[-1])
-    return np.partition(lows, rank)[..., rank], -np.partition(-highs, rank)[..., rank]
+        first, second = map(np.divide, parts(totals.sums), parts(totals.weights))
+    # Where one part is empty, the flip is as extreme as the data whatever the value. Its
+    # estimate is NaN, which becomes an infinite bound.
+    lows, highs = np.fmax(np.minimum(first, second), -inf), np.fmin(np.maximum(first, second), inf)
+    rank = int(ALPHA * signs.shape[1])
+    lows.partition(rank)
+    highs.partition(-1 - rank)
+    return lows[..., rank], highs[..., -1 - rank]
 
 
 def p_values(gaps: Sequence[Values], flips: int = _FLIPS) -> list[float]:
@@ -273,7 +277,7 @@ def detectable_difference(
 
 def _standard_errors_needed(families: int) -> float:
     """Return how many standard errors a true difference must be to be found four times in five."""
-    return _t(families) + float(stdtrit(families - 1, _POWER))
+    return _t(families) + t_quantile(families - 1, _POWER)
 
 
 @lru_cache(maxsize=8)
@@ -294,4 +298,21 @@ def _denoised(sums: Values) -> Values:
 
 
 def _t(families: int) -> float:
-    return float(stdtrit(families - 1, 1 - ALPHA / 2))
+    return t_quantile(families - 1, 1 - ALPHA / 2)
+
+
+@cache
+def t_quantile(degrees: int, probability: float) -> float:
+    """Return a quantile of Student's t, for a probability above one half.
+
+    It bisects the closed form in Abramowitz and Stegun, 26.7.3 and 26.7.4. scipy has this too,
+    but importing it would take a sixth of the time of `compare`.
+    """
+    low, high = 0.0, pi / 2
+    while low < (angle := (low + high) / 2) < high:
+        series, term = 0.0, cos(angle) ** (degrees % 2)
+        for power in range(degrees % 2, degrees - 1, 2):
+            series, term = series + term, term * cos(angle) ** 2 * (power + 1) / (power + 2)
+        within = (angle + sin(angle) * series) * 2 / pi if degrees % 2 else sin(angle) * series
+        low, high = (angle, high) if within < 2 * probability - 1 else (low, angle)
+    return sqrt(degrees) * tan(angle)

@@ -1,7 +1,7 @@
 """A run's answers as arrays: their metrics with 95% intervals, and their swapped pair regret."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum, isnan
@@ -10,14 +10,20 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RELATIVE_METRICS, pair_regret
+from synthony_eval.benchmark.metrics import (
+    CASE_METRICS,
+    METRICS,
+    RELATIVE_METRICS,
+    CaseMetric,
+    pair_regret,
+)
 from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.statistics import (
     FamilyTotals,
     Interval,
     Values,
-    difference_interval,
-    mean_interval,
+    difference_bounds,
+    mean_bounds,
 )
 from synthony_eval.errors import unknown_name
 from synthony_eval.runs.records import CaseResult
@@ -26,6 +32,7 @@ from synthony_eval.synthesis.tables.profiles import Dimension
 By = Literal["intent", "stress"]
 
 _UNSTRESSED = "none"
+_BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +90,7 @@ class Answers:
             for by in get_args(By)
         }
 
-    @property
+    @cached_property
     def tables(self) -> int:
         return len({result.table for result in self.results})
 
@@ -101,29 +108,6 @@ class Answers:
             means[name] = metric.of(means[loss], _mean(self.baseline[loss]))
         return {name: means[name] for name in METRICS}
 
-    @cached_property
-    def intervals(self) -> Mapping[str, Interval | None]:
-        """Every metric that `means` has, with its interval."""
-        places = np.unique(self.families, return_inverse=True)[1]
-        sizes = np.bincount(places).astype(float)
-
-        def totals(column: Values) -> FamilyTotals:
-            return FamilyTotals(np.bincount(places, column).astype(float), sizes)
-
-        def interval(name: str, value: float) -> Interval:
-            if name in self.exact:
-                return Interval(value, value, value)
-            if metric := CASE_METRICS.get(name):
-                bounds = mean_interval(totals(self.values[name]), metric.scale).bounds
-                return Interval.between(value, *bounds)
-            loss = RELATIVE_METRICS[name].loss
-            baseline = totals(self.baseline[loss.name])
-            removed = baseline - totals(self.values[loss.name])
-            low, high = difference_interval(removed, loss.scale, unit=baseline.sums).bounds
-            return Interval.between(value, low, min(high, 1.0))
-
-        return {name: None if v is None else interval(name, v) for name, v in self.means.items()}
-
     @property
     def swapped_pair_regret(self) -> float | None:
         """The pair regret when each case gets the answers that were given for other tables.
@@ -137,6 +121,54 @@ class Answers:
         if own is None or change is None:
             return None
         return min(max(own + round(change, 12), 0.0), 1.0)
+
+
+def intervals_of(many: Iterable[Answers]) -> dict[Answers, dict[str, Interval | None]]:
+    """Return every metric of each, with its interval. One that is undefined is `None`.
+
+    Those on the same cases are worked out together, which is several times as fast.
+    """
+    alike = defaultdict(list)
+    for answers in many:
+        losses = (answers.baseline[metric.loss.name] for metric in RELATIVE_METRICS.values())
+        alike[tuple(answers.families), *map(bytes, losses)].append(answers)
+    intervals: dict[Answers, dict[str, Interval | None]] = defaultdict(dict)
+    for group in alike.values():
+        for batch in (group[start : start + _BATCH] for start in range(0, len(group), _BATCH)):
+            for name, lows, highs in _bounds(batch):
+                for answers, low, high in zip(batch, lows.tolist(), highs.tolist(), strict=True):
+                    intervals[answers][name] = _interval(answers, name, low, high)
+    return intervals
+
+
+def _interval(answers: Answers, name: str, low: float, high: float) -> Interval | None:
+    if (value := answers.means[name]) is None:
+        return None
+    is_exact = name in answers.exact
+    return Interval(value, value, value) if is_exact else Interval.between(value, low, high)
+
+
+def _bounds(batch: Sequence[Answers]) -> Iterator[tuple[str, Values, Values]]:
+    """Yield each metric's name and bounds, for runs with the same families and baseline."""
+    places = np.unique(batch[0].families, return_inverse=True)[1]
+    sizes = np.bincount(places).astype(float)
+
+    def sums(columns: Iterable[Values]) -> Values:
+        return np.array([np.bincount(places, column) for column in columns], dtype=float)
+
+    for name, metric in METRICS.items():
+        if not len(places):
+            yield name, np.zeros(len(batch)), np.zeros(len(batch))
+        elif isinstance(metric, CaseMetric):
+            totals = FamilyTotals(sums(answers.values[name] for answers in batch), sizes)
+            yield name, *mean_bounds(totals, metric.scale)
+        else:
+            loss = RELATIVE_METRICS[name].loss
+            (baseline,) = sums([batch[0].baseline[loss.name]])
+            removed = baseline - sums(answers.values[loss.name] for answers in batch)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                low, high = difference_bounds(FamilyTotals(removed, sizes), loss.scale, baseline)
+            yield name, low, np.minimum(high, 1.0)
 
 
 def check_breakdown(by: By | None) -> None:

@@ -19,7 +19,7 @@ from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RelativeMetri
 from synthony_eval.leaderboards import glossary, headline
 from synthony_eval.leaderboards.answers import Answers, By
 from synthony_eval.leaderboards.board_report import BoardReport
-from synthony_eval.leaderboards.boards import Board, BoardRow
+from synthony_eval.leaderboards.boards import Board, BoardRow, Standings
 from synthony_eval.leaderboards.columns import COLUMNS
 from synthony_eval.leaderboards.figures import extent, interval
 from synthony_eval.leaderboards.history import History
@@ -125,9 +125,9 @@ def _board_data(shown: BoardReport) -> dict[str, Any]:
 
 
 def _row(board: Board, row: BoardRow) -> dict[str, Any]:
-    slices = {"": row.answers}
+    slices = {"": board.standings}
     for by, groups in row.answers.by.items():
-        slices |= {one_line(f"{by}: {group}"): part for group, part in groups.items()}
+        slices |= {one_line(f"{by}: {group}"): board.by[by][group] for group in groups}
     return {
         "label": one_line(row.label),
         "name": one_line(row.name),
@@ -147,10 +147,11 @@ def _row(board: Board, row: BoardRow) -> dict[str, Any]:
     }
 
 
-def _figures(board: Board, row: BoardRow, answers: Answers) -> dict[str, Any]:
+def _figures(board: Board, row: BoardRow, standings: Standings) -> dict[str, Any]:
+    answers = standings.answers[row]
     figures: dict[str, Any] = {"tables": answers.tables}
     figures["extent"] = extent(answers.tables, len(set(answers.families)))
-    for name, estimate in board.intervals(row, answers).items():
+    for name, estimate in board.intervals(row, standings).items():
         # The text is made here as in the table: a script would round some halves the other way.
         figures[name] = estimate and {
             **{key: _short(getattr(estimate, key)) for key in ("value", "low", "high")},
@@ -188,7 +189,7 @@ class _LineIndex:
 def _packed(documents: Iterable[object]) -> str:
     """Return documents as gzipped JSON lines in base 64, for the page to unpack."""
     packed = io.BytesIO()
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=5, mtime=0) as file:
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=4, mtime=0) as file:
         file.writelines(f"{json.dumps(d, separators=(',', ':'))}\n".encode() for d in documents)
     return b64encode(packed.getvalue()).decode()
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from synthony_eval.benchmark.metrics import HEADLINE
-from synthony_eval.leaderboards.answers import Answers, By
-from synthony_eval.leaderboards.boards import Board, BoardRow
+from synthony_eval.leaderboards.answers import By
+from synthony_eval.leaderboards.boards import Board, BoardRow, Standings
 from synthony_eval.leaderboards.caveats import is_tuned_on_its_tables
 from synthony_eval.leaderboards.choice import Choice
 from synthony_eval.leaderboards.columns import COLUMNS
@@ -70,8 +70,8 @@ def _provenance(board: Board, row: BoardRow) -> dict[str, Any]:
 
 
 def _figures(board: Board, row: BoardRow) -> dict[str, Any]:
-    def of(answers: Answers) -> dict[str, Any]:
-        intervals = board.intervals(row, answers).items()
+    def of(standings: Standings) -> dict[str, Any]:
+        answers, intervals = standings.answers[row], board.intervals(row, standings).items()
         return {
             "tables": answers.tables,
             "cases": len(answers),
@@ -80,10 +80,10 @@ def _figures(board: Board, row: BoardRow) -> dict[str, Any]:
         }
 
     parts = {
-        f"by_{by}": {group: of(part) for group, part in groups.items()}
+        f"by_{by}": {group: of(board.by[by][group]) for group in groups}
         for by, groups in row.answers.by.items()
     }
-    return of(row.answers) | parts
+    return of(board.standings) | parts
 
 
 def board_records(board: Board, choice: Choice | None, by: By | None) -> Iterator[dict[str, Any]]:
@@ -100,10 +100,12 @@ def board_records(board: Board, choice: Choice | None, by: By | None) -> Iterato
             "complete": row.complete,
         }
         if by:
-            for name, part in row.answers.by[by].items():
-                yield about | {by: name} | _flat_figures(board, row, part)
+            for name in row.answers.by[by]:
+                yield about | {by: name} | _flat_figures(board, row, board.by[by][name])
             continue
-        about |= {"rank": board.standings.ranks.get(row)} | _flat_figures(board, row, row.answers)
+        about |= {"rank": board.standings.ranks.get(row)} | _flat_figures(
+            board, row, board.standings
+        )
         about["letters"] = board.letters.get(row)
         for name in HEADLINE:
             test = board.contrasts[row].get(name)
@@ -117,9 +119,10 @@ def board_records(board: Board, choice: Choice | None, by: By | None) -> Iterato
         yield about
 
 
-def _flat_figures(board: Board, row: BoardRow, answers: Answers) -> dict[str, Any]:
+def _flat_figures(board: Board, row: BoardRow, standings: Standings) -> dict[str, Any]:
+    answers = standings.answers[row]
     record: dict[str, Any] = {"tables": answers.tables, "cases": len(answers)}
-    for name, figure in board.intervals(row, answers).items():
+    for name, figure in board.intervals(row, standings).items():
         record[name] = figure and figure.value
         record |= {f"{name}_low": figure and figure.low, f"{name}_high": figure and figure.high}
     return record | {column.key: row.run and column.value(row, answers) for column in COLUMNS}

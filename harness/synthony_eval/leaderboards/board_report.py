@@ -6,7 +6,7 @@ from functools import cached_property
 
 from synthony_eval.benchmark.metrics import HEADLINE, METRICS, Metric, closed_gap, pair_regret
 from synthony_eval.leaderboards import headline
-from synthony_eval.leaderboards.answers import Answers, By
+from synthony_eval.leaderboards.answers import By
 from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Standings
 from synthony_eval.leaderboards.caveats import advantages, changed_models
 from synthony_eval.leaderboards.choice import Choice, choose
@@ -90,7 +90,7 @@ class BoardReport:
     def breakdown(self, by: By) -> dict[str, Section]:
         """Return the ranking on each intent or stress, by that one's name."""
         sections = {}
-        for group, standings in self.board.breakdown(by).items():
+        for group, standings in self.board.by[by].items():
             largest = max(standings.answers.values(), key=len)
             sentences = headline.results(self.board, standings)
             parts = [*map(Sentence, sentences), self.ranking(standings)]
@@ -134,7 +134,7 @@ class BoardReport:
         hint = "" if row.run else REFERENCES[row.label]
         yield "agent", Cell(row.name, marks=self.marks[row], detail=line, hint=hint)
         yield from facts.items()
-        yield from ((name, self._metric_cell(row, answers, m)) for name, m in METRICS.items())
+        yield from ((name, self._metric_cell(row, standings, m)) for name, m in METRICS.items())
         for column in COLUMNS if row.run else ():
             if (value := column.value(row, answers)) is not None:
                 yield column.key, Cell(column.format(value), value=value)
@@ -142,15 +142,13 @@ class BoardReport:
         if test and answers is row.answers and self.board.can_separate:
             yield "verdict", test.verdict
 
-    def _metric_cell(self, row: BoardRow, answers: Answers, metric: Metric) -> Cell:
-        value = answers.means[metric.name]
-        text, ends = (
-            metric.format(value),
-            interval(metric, self.board.intervals(row, answers)[metric.name]),
-        )
+    def _metric_cell(self, row: BoardRow, standings: Standings, metric: Metric) -> Cell:
+        estimate = self.board.intervals(row, standings)[metric.name]
+        value = estimate.value if estimate else None
+        text, ends = metric.format(value), interval(metric, estimate)
         if metric.name not in HEADLINE:
             return Cell(text, hint=ends, value=value)
-        is_whole = answers is row.answers
+        is_whole = standings is self.board.standings
         if metric is pair_regret:
             return Cell(
                 text, aside=self._who_differs.get(row, "") * is_whole, detail=ends, value=value

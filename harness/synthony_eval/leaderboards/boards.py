@@ -23,7 +23,7 @@ from synthony_eval.benchmark.metrics import (
 )
 from synthony_eval.benchmark.scorer import chance
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval
-from synthony_eval.leaderboards.answers import Answers, By
+from synthony_eval.leaderboards.answers import Answers, By, intervals_of
 from synthony_eval.leaderboards.contrasts import CaseGrid, Contrast, letters
 from synthony_eval.leaderboards.run_labels import (
     display_name,
@@ -94,6 +94,12 @@ class Standings:
     """Each ranked run's rank within its track. The best run of all tracks comes first."""
     regrets: Mapping[BoardRow, float]
     """The pair regret that each ranked run is ranked by."""
+
+    @cached_property
+    def intervals(self) -> Mapping[BoardRow, Mapping[str, Interval | None]]:
+        """Each row's metrics with their intervals. `Board.intervals` is what reports show."""
+        intervals = intervals_of(self.answers.values())
+        return {row: intervals[answers] for row, answers in self.answers.items()}
 
 
 @dataclass(frozen=True)
@@ -231,8 +237,12 @@ class Board:
         latest = {setups[row]: ages[row] for row in sorted(runs, key=ages.__getitem__)}
         return {row for row in runs if ages[row] < latest[setups[row]]}
 
-    def breakdown(self, by: By) -> dict[str, Standings]:
-        """Return the order on each intent or stress."""
+    @cached_property
+    def by(self) -> Mapping[By, Mapping[str, Standings]]:
+        """The order on each intent, and on each stress."""
+        return {by: self._breakdown(by) for by in get_args(By)}
+
+    def _breakdown(self, by: By) -> dict[str, Standings]:
         groups: dict[str, dict[BoardRow, Answers]] = defaultdict(dict)
         # The references come last and have every group, so they set the groups' order.
         for row in reversed(self.rows):
@@ -266,7 +276,7 @@ class Board:
         A run with fewer cases is placed by its paired difference from the best run that has more.
         A model's run is set against another model's where there is one, as it was in its race.
         """
-        sizes = {row: len({result.case for result in of.results}) for row, of in answers.items()}
+        sizes = {row: len(of) / row.run.header.repeats for row, of in answers.items() if row.run}
         most, regrets = max(sizes.values(), default=0), dict[BoardRow, float]()
         for row in sorted(sizes, key=sizes.__getitem__, reverse=True):
             own = answers[row].means[pair_regret.name]
@@ -335,15 +345,15 @@ class Board:
                 contrasts[row][name] = test
         return contrasts
 
-    def intervals(self, row: BoardRow, answers: Answers) -> Mapping[str, Interval | None]:
-        """Return a row's metrics on some of its answers, with their intervals.
+    def intervals(self, row: BoardRow, standings: Standings) -> Mapping[str, Interval | None]:
+        """Return a row's metrics with their intervals, on the cases of these standings.
 
-        On all of them, the interval of skill holds 0 unless the verdict rules 0 out.
+        On all the cases, the interval of skill holds 0 unless the verdict rules 0 out.
         """
-        interval, test = answers.intervals[skill.name], self.contrasts[row].get(skill.name)
-        if not (answers is row.answers and interval and test):
-            return answers.intervals
-        return {**answers.intervals, skill.name: interval.agreeing_with(test.adjusted_p_value)}
+        intervals, test = standings.intervals[row], self.contrasts[row].get(skill.name)
+        if not (standings is self.standings and (interval := intervals[skill.name]) and test):
+            return intervals
+        return {**intervals, skill.name: interval.agreeing_with(test.adjusted_p_value)}
 
 
 def build_boards(runs: Iterable[Run]) -> list[Board]:

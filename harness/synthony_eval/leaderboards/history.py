@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from math import ceil
 from typing import Any
 
 from synthony_eval.benchmark.metrics import pair_regret
-from synthony_eval.benchmark.statistics import Interval
+from synthony_eval.benchmark.statistics import FamilyTotals, Interval, mean_interval
 from synthony_eval.leaderboards.answers import Answers
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.contrasts import Contrast
@@ -48,9 +49,11 @@ class DatedRun:
     since: dict[str, Contrast] = field(default_factory=dict)
     """Its pair regret against that of the `previous` run and, from the third on, the `first`."""
 
-    @property
+    @cached_property
     def regret(self) -> Interval | None:
-        return self.row.answers.intervals[pair_regret.name]
+        answers = self.row.answers
+        totals = FamilyTotals.of(answers.families, answers.values[pair_regret.name].tolist())
+        return mean_interval(totals, pair_regret.scale) if answers else None
 
     @property
     def move(self) -> tuple[str, Contrast] | None:
