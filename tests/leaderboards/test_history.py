@@ -32,7 +32,9 @@ def test_each_model_has_a_line_for_each_date_that_says_whether_it_moved(cli):
     printed = cli("leaderboard", "--history").out
     assert re.search(r"decays +2026-03-15 +[\d.]+ +\+[\d.]+ +worse than the previous run", printed)
     assert re.search(r"steady +2026-03-15 +[\d.]+ +\+0.000 +within noise", printed)
-    chart = re.search("<h2>History.*?<svg.*?</svg>", api.leaderboard(history=True).to_html(), re.S)[0]
+    chart = re.search("<h2>History.*?<svg.*?</svg>", api.leaderboard(history=True).to_html(), re.S)[
+        0
+    ]
     assert all(text in chart for text in ("p · decays", "p · steady", "2026-03-08"))
 
 

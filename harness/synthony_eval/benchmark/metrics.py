@@ -4,8 +4,9 @@ To add one, write its function here under `@case_metric`. Run files, JSON, `--fa
 leaderboards, comparisons and pages all follow from `METRICS`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations, permutations
 from math import log2, prod
 
@@ -153,13 +154,20 @@ def pair_regret(ranking: Ranking, solution: Solution) -> float:
     return sum(gap for gap in gaps if gap > 0) / sum(map(abs, gaps)) if any(gaps) else 0.0
 
 
-def pair_costs(solution: Solution) -> dict[tuple[str, str], float]:
+def pair_costs(solution: Solution) -> Mapping[tuple[str, str], float]:
     """Return what each wrong pair, as (ranked above, ranked below), adds to pair regret."""
     assert solution.scores is not None
+    return _pair_costs(tuple(solution.scores.items()))
+
+
+# A case is taken apart for each run that is compared, and for each group that it is in.
+@lru_cache(maxsize=1024)
+def _pair_costs(named_scores: tuple[tuple[str, float], ...]) -> Mapping[tuple[str, str], float]:
+    scores = dict(named_scores)
     gaps = {
         (above, below): gap
-        for above, below in permutations(solution.scores, 2)
-        if (gap := solution.scores[below] - solution.scores[above]) > 0
+        for above, below in permutations(scores, 2)
+        if (gap := scores[below] - scores[above]) > 0
     }
     total = sum(gaps.values())
     return {pair: gap / total for pair, gap in gaps.items()}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from heapq import nlargest
 from textwrap import shorten
 from typing import Any, get_args
 
@@ -247,9 +248,7 @@ class Diagnosis(Reportable):
             yield Table([_GROUP_TITLES[by], *figures, "Mainly"], rows)
 
     def _worst_cases(self) -> list[CaseResult]:
-        return sorted(filter(_regret, self._whole.results), key=_regret, reverse=True)[
-            :_WORST_CASES
-        ]
+        return nlargest(_WORST_CASES, filter(_regret, self._whole.results), key=_regret)
 
     def _errors(self) -> list[tuple[str, int]]:
         errors = (case.error or "No ranking." for case in self._invalid.results)
