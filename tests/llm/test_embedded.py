@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError
-from synthony_eval.agents.parsing.reply import read_ranking
+from synthony_eval.agents.reply_reader import read_reply
 from synthony_eval.errors import FatalProviderError, MissingExtraError
 from synthony_eval.llm import embedded
 from synthony_eval.llm.cache import ReplyCache
@@ -85,7 +85,7 @@ def local(folder, cache=None, **settings):
 @pytest.mark.parametrize("candidates", [CANDIDATES, TANGLED, ("Only",)])
 def test_even_random_weights_give_a_strict_ranking(candidates, folder, ask, capfd):
     reply = ask(local(folder), "word " * 60, candidates=candidates)
-    assert read_ranking(reply, candidates).strict
+    assert read_reply(reply, candidates).strict
     assert (reply.decoding, reply.cost, reply.sent["seed"]) == ("constrained", 0, 7)
     assert reply.usage.input_tokens > 256
     assert tuple(capfd.readouterr()) == ("", "")
@@ -93,7 +93,7 @@ def test_even_random_weights_give_a_strict_ranking(candidates, folder, ask, capf
 
 def test_with_tools_it_simply_answers(folder, ask):
     reply = ask(local(folder), tools=(Tool(name="look", description="", parameters={}),))
-    assert (reply.tool_calls, read_ranking(reply, CANDIDATES).strict) == ((), True)
+    assert (reply.tool_calls, read_reply(reply, CANDIDATES).strict) == ((), True)
 
 
 def test_with_nothing_to_rank_it_writes_what_plain_generation_would(folder, ask, tmp_path):

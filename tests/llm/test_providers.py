@@ -5,7 +5,7 @@ import json
 import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError
-from synthony_eval.agents.parsing.reply import TOO_LONG, read_ranking
+from synthony_eval.agents.reply_reader import TOO_LONG, read_reply
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
@@ -340,7 +340,7 @@ def test_a_huge_reply_keeps_its_cost_and_its_start(wire, size, provider, connect
     assert (reply.too_long, reply.cost, provider.count) == (True, pytest.approx(0.0004), 1)
     assert "and so on" in reply.text
     assert len(reply.model_dump_json()) < 10_000
-    assert read_ranking(reply, CANDIDATES).fault == TOO_LONG
+    assert read_reply(reply, CANDIDATES).fault == TOO_LONG
     assert ["too long" in event.message for event in events] == [True]
 
 

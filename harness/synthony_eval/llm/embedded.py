@@ -13,6 +13,7 @@ from synthony_eval.llm.calls import PreparedCall
 from synthony_eval.llm.chat import Reply, Usage
 from synthony_eval.llm.cost import cost_of, price_at
 from synthony_eval.llm.faults import Fault, timed_out
+from synthony_eval.llm.host_state import collector_paused, variables_set
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import Secrets
 
@@ -47,9 +48,10 @@ class EmbeddedBackend:
                 "safetensors weights, in a folder or on Hugging Face; the first use of a name "
                 "needs the network."
             ) from None
-        started, abandoned = time.monotonic(), threading.Event()
+        abandoned = threading.Event()
         try:
-            decoded = await loop.run_in_executor(_worker, self._decode, decoder, call, abandoned)
+            work = loop.run_in_executor(_worker, self._decode, decoder, call, abandoned)
+            decoded, seconds = await work
         except TimeoutError:
             return timed_out(route.timeout_for(call.max_tokens))
         except ProviderError as error:
@@ -66,9 +68,10 @@ class EmbeddedBackend:
             finish_reason="length" if decoded.cut_off else "stop",
             usage=usage,
             cost=cost_of(usage, price_at(route)),
-            seconds=time.monotonic() - started,
+            seconds=seconds,
             decoding=call.decoding,
-            sent=call.sent,
+            sent=call.sent | {"dtype": decoder.model.dtype},
+            fingerprint=decoder.model.dtype,
         )
 
     async def aclose(self) -> None:
@@ -76,7 +79,9 @@ class EmbeddedBackend:
 
     def _decode(
         self, decoder: "RankingDecoder", call: PreparedCall, abandoned: threading.Event
-    ) -> "Completion":
+    ) -> tuple["Completion", float]:
+        """Return the model's answer, and the seconds that it took once its turn had come."""
+        started = time.monotonic()
         # Only the seconds that this thread runs count, so a queue or a busy machine costs none.
         deadline = time.thread_time() + self._route.timeout_for(call.max_tokens)
 
@@ -86,8 +91,10 @@ class EmbeddedBackend:
 
         sampling = call.sent["temperature"], call.sent["seed"], keep_going
         if candidates := call.request.candidates:
-            return decoder.rank(call.messages, candidates, *sampling)
-        return decoder.model.write(call.messages, call.max_tokens, *sampling)
+            answer = decoder.rank(call.messages, candidates, *sampling)
+        else:
+            answer = decoder.model.write(call.messages, call.max_tokens, *sampling)
+        return answer, time.monotonic() - started
 
     def _describe(self, error: Exception) -> str:
         """Return an error's first line. That of a download may hold a proxy's password."""
@@ -98,13 +105,12 @@ class EmbeddedBackend:
 @lru_cache(maxsize=3)
 def _load(source: str, saved_files: object) -> "RankingDecoder":
     """Load a model. `saved_files` only keys the cache, so that new weights are read again."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    # By default torch's threads spin while they wait, and on a busy machine they starve each
-    # other. OpenMP reads this variable when torch is imported.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    # Otherwise each pass copies a shared attention head's whole cache for each head that uses it.
-    os.environ.setdefault("TRANSFORMERS_SDPA_FORCE_GQA", "1")
-    from synthony_eval.llm.constrained_decoding import RankingDecoder
-    from synthony_eval.llm.language_model import LanguageModel
+    # By default torch's threads spin while they wait, and on a busy machine they starve each other.
+    # Both variables are read when their library is imported.
+    defaults = {"OMP_WAIT_POLICY": "PASSIVE", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    unset = {name: value for name, value in defaults.items() if name not in os.environ}
+    with variables_set({**unset}), collector_paused():
+        from synthony_eval.llm.constrained_decoding import RankingDecoder
+        from synthony_eval.llm.language_model import LanguageModel
 
-    return RankingDecoder(LanguageModel.load(source))
+        return RankingDecoder(LanguageModel.load(source))

@@ -1,11 +1,11 @@
-"""A Hugging Face language model that reads tokens on the CPU, as cheaply as exactness allows.
+"""A Hugging Face language model that reads tokens on the CPU.
 
-Weights are stored in 16 bits where that loses nothing, and all arithmetic is in 32 bits. Torch's
-8-bit layers would read a prompt twice as fast, but they round, and so would change the rankings.
+A model that was saved in bfloat16 also computes in it, if the CPU has the instructions. Without
+them that is far slower, so the arithmetic is in float32.
 """
 
-import inspect
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 import torch
 import transformers
 from transformers.cache_utils import DynamicLayer
+from transformers.masking_utils import AttentionMaskInterface, eager_mask
 
 from synthony_eval.errors import ProviderError
 from synthony_eval.llm.chat import Message
@@ -22,6 +23,7 @@ from synthony_eval.llm.chat import Message
 _CHUNK = 256
 # The spacing of the smallest float16 numbers. A bfloat16 weight is stored to within it.
 _FLOAT16_STEP = 2**-24
+_ATTENTION = "synthony_eval_cpu"
 
 Tokens = tuple[int, ...]
 
@@ -50,15 +52,13 @@ class LanguageModel:
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
         self._network, self._tokenizer = network, tokenizer
-        # transformers renamed it during version 5.
-        takes = inspect.signature(network.forward).parameters
-        self._cache_name = "cache" if "cache" in takes else "past_key_values"
+        self.dtype = str(network.dtype).removeprefix("torch.")
+        """The number format of its arithmetic."""
 
     @classmethod
     def load(cls, source: str) -> "LanguageModel":
         """Load a model from a folder or the Hugging Face cache, or else download it."""
         library: Any = transformers
-        library.logging.set_verbosity_error()
 
         def read(**where: bool) -> "LanguageModel":
             tokenizer = library.AutoTokenizer.from_pretrained(
@@ -66,25 +66,22 @@ class LanguageModel:
             )
             if not tokenizer.chat_template:
                 raise OSError("It has no chat template")
-            # Most CPUs have no half-precision arithmetic. Safetensors, unlike pickles, run no code.
+            # Safetensors, unlike pickles, run no code.
             network = library.AutoModelForCausalLM.from_pretrained(
-                source, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, **where
+                source, dtype="auto", use_safetensors=True, trust_remote_code=False, **where
             )
-            if torch.backends.quantized.engine in ("x86", "fbgemm"):
-                _pack_weights(network)
-            return cls(network.eval(), tokenizer)
+            return cls(_fit_to_cpu(network.eval()), tokenizer)
 
-        # A bar is worth showing for a download, and is noise otherwise.
-        had_bars = library.logging.is_progress_bar_enabled()
-        library.logging.disable_progress_bar()
-        try:
-            return read(local_files_only=True)
-        except (OSError, ValueError):
-            pass
-        finally:
-            if had_bars:
-                library.logging.enable_progress_bar()
-        return read()
+        with ExitStack() as quiet:
+            quiet.callback(library.logging.set_verbosity, library.logging.get_verbosity())
+            library.logging.set_verbosity_error()
+            # A bar is worth showing for a download, and is noise otherwise.
+            with ExitStack() as without_bars, suppress(OSError, ValueError):
+                if library.logging.is_progress_bar_enabled():
+                    without_bars.callback(library.logging.enable_progress_bar)
+                library.logging.disable_progress_bar()
+                return read(local_files_only=True)
+            return read()
 
     def as_text(self, messages: Sequence[Message]) -> str:
         """Return a conversation as the model reads it, up to where its answer starts."""
@@ -157,9 +154,9 @@ class LanguageModel:
         size, keep = (len(tokens), len(tokens)) if score_all else (_CHUNK, 1)
         for start in range(0, len(tokens), size):
             keep_going()
-            chunk, past = torch.tensor([tokens[start : start + size]]), {self._cache_name: cache}
-            output = self._network(chunk, use_cache=True, logits_to_keep=keep, **past)
-            cache = getattr(output, self._cache_name)
+            chunk = torch.tensor([tokens[start : start + size]])
+            output = self._network(chunk, cache=cache, use_cache=True, logits_to_keep=keep)
+            cache = output.cache
         return ModelState(cache, output.logits[0, -keep:].log_softmax(-1))
 
 
@@ -172,23 +169,49 @@ def _fork(cache: Any) -> Any:
 
 
 class _PackedLinear(torch.nn.Module):
-    """A linear layer whose weights FBGEMM stores in 16 bits and multiplies in 32.
+    """A linear layer whose 16-bit weights are laid out for the CPU's kernels.
 
-    A pass over a few tokens waits for memory, and so takes a quarter of the time.
+    A pass over a few tokens waits for memory, and so takes a half to a quarter of the time.
     """
 
     def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
-        self.bias = layer.bias
-        self._packed = torch.ops.quantized.linear_prepack_fp16(layer.weight, layer.bias)
+        self.bias, self._is_bfloat16 = layer.bias, layer.weight.dtype == torch.bfloat16
+        if self._is_bfloat16:
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _CHUNK)
+        else:
+            self._packed = torch.ops.quantized.linear_prepack_fp16(layer.weight, layer.bias)
 
     @property
     def weight(self) -> Any:
         """The weights, for the few architectures that read them directly."""
+        if self._is_bfloat16:
+            return self._packed.to_dense()
         return torch.ops.quantized.linear_unpack_fp16(self._packed)[0]
 
     def forward(self, inputs: torch.Tensor) -> Any:
-        return torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
+        if self._is_bfloat16:
+            return torch.ops.mkldnn._linear_pointwise(
+                inputs, self._packed, self.bias, "none", [], ""
+            )
+        return torch.ops.quantized.linear_dynamic_fp16(inputs.float(), self._packed)
+
+
+def _fit_to_cpu(network: Any) -> Any:
+    """Return the network in the number format, and with the layers, that suit this CPU."""
+    has_bfloat16 = torch.cpu.get_capabilities().get("avx512_bf16")
+    if not (has_bfloat16 and network.dtype == torch.bfloat16):
+        network.float()
+    elif type(head := network.get_output_embeddings()) is torch.nn.Linear:
+        # Scores in bfloat16 would often tie, and the order shown would then decide.
+        network.set_output_embeddings(_PackedLinear(deepcopy(head).float()))
+    if torch.backends.quantized.engine in ("x86", "fbgemm"):
+        _pack_weights(network)
+    if network.config._attn_implementation == "sdpa":
+        transformers.AttentionInterface.register(_ATTENTION, _attend)
+        AttentionMaskInterface.register(_ATTENTION, eager_mask)
+        network.set_attn_implementation(_ATTENTION)
+    return network
 
 
 @torch.no_grad()
@@ -197,5 +220,33 @@ def _pack_weights(module: torch.nn.Module) -> None:
     for name, child in module.named_children():
         if type(child) is not torch.nn.Linear:
             _pack_weights(child)
-        elif child.weight.half().float().sub_(child.weight).abs_().max() <= _FLOAT16_STEP:
+        elif (
+            child.weight.dtype == torch.bfloat16
+            or child.weight.half().float().sub_(child.weight).abs_().max() <= _FLOAT16_STEP
+        ):
             setattr(module, name, _PackedLinear(child))
+
+
+def _attend(
+    _: object,
+    query: Any,
+    key: Any,
+    value: Any,
+    attention_mask: Any,
+    *,
+    scaling: float,
+    **__: object,
+) -> tuple[torch.Tensor, None]:
+    """Return attention's output, without copying the keys for each head that shares them."""
+    if query.dtype == torch.bfloat16:
+        # Two plain products take half the time of torch's fused kernel in this format.
+        batch, heads, length, width = query.shape
+        grouped = (query * scaling).reshape(batch, key.shape[1], -1, width)
+        scores = grouped @ key.transpose(2, 3)
+        scores.view(batch, heads, length, -1).add_(attention_mask)
+        output = (scores.softmax(-1) @ value).view(batch, heads, length, -1)
+    else:
+        output = torch.nn.functional.scaled_dot_product_attention(
+            query, key, value, attention_mask, scale=scaling, enable_gqa=True
+        )
+    return output.transpose(1, 2).contiguous(), None

@@ -2,13 +2,13 @@
 
 import gc
 import logging
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
 
+from synthony_eval.llm.host_state import collector_paused, variables_set
 from synthony_eval.llm.transport import current_exchange
 
 # With these LiteLLM fetches nothing and reads no .env file. It sets the last one itself.
@@ -40,17 +40,10 @@ def quiet_litellm() -> Iterator[Any]:
 
 
 def _prepare() -> None:
-    for name, value in _variables.items():
-        _undo.callback(_restore_variable, name, os.environ.get(name))
-        if value:
-            os.environ[name] = value
-    with ExitStack() as importing:
-        # The import makes millions of lasting objects, and collecting among them doubles its time.
-        if gc.isenabled():
-            importing.callback(gc.enable)
-        gc.disable()
+    _undo.enter_context(variables_set(_variables))
+    with collector_paused():
         litellm = import_module("litellm")
-        # Each pass over them takes as long as 30 calls. Unfreezing would undo a host's own freeze.
+        # A pass over its objects takes as long as 30 calls. Unfreezing would undo a host's freeze.
         if not gc.get_freeze_count():
             gc.freeze()
             _undo.callback(gc.unfreeze)
@@ -60,12 +53,6 @@ def _prepare() -> None:
     logger = logging.getLogger("LiteLLM")
     logger.filters.insert(0, _is_about_another_call)
     _undo.callback(logger.removeFilter, _is_about_another_call)
-
-
-def _restore_variable(name: str, value: str | None) -> None:
-    _variables[name] = os.environ.pop(name, None)
-    if value is not None:
-        os.environ[name] = value
 
 
 def _is_about_another_call(_: logging.LogRecord) -> bool:
