@@ -5,7 +5,7 @@
 format: 1
 suite: standard
 agents: [briefed, briefed-scores, best-fixed]
-# Remove this line to ask every case. The replies of the sample are then found in the cache.
+# Remove this line to ask every case. For three days, the sample's replies come from the cache.
 sample: 210
 max_cost: 10
 # While they reason, these models take no temperature but their own.

@@ -29,6 +29,12 @@ def test_a_hit_is_marked_and_keeps_the_cost_and_seconds_of_its_call(provider, co
     assert provider.count == 1
 
 
+def test_a_hit_of_unknown_cost_is_priced_once_a_price_is_given(connect, ask):
+    assert ask(connect(cache=ReplyCache())).cost is None
+    again = ask(connect(cache=ReplyCache(), price=Price(input=1, output=1)))
+    assert (again.cached, again.cost) == (True, pytest.approx(0.00012))
+
+
 def test_all_that_affects_a_reply_is_in_the_key(provider, connect, ask, question, monkeypatch):
     cache = ReplyCache()
     base = {"api_base": f"{provider.url}?pool=a", "params": {"extra_headers": {"X-Pool": "a"}}}

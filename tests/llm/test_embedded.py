@@ -14,6 +14,7 @@ from synthony_eval.llm import embedded
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
+from tests.llm.test_cache import age_entries
 from tests.provider.script import CANDIDATES
 
 torch = pytest.importorskip("torch", reason="needs the [local] extra")
@@ -47,7 +48,7 @@ def folder(tmp_path_factory):
         max_position_embeddings=1024,
         initializer_range=0.5,
     )
-    transformers.LlamaForCausalLM(config).bfloat16().save_pretrained(folder)
+    transformers.LlamaForCausalLM(config).half().save_pretrained(folder)
     return folder
 
 
@@ -146,9 +147,12 @@ def test_a_system_message_is_read_once_while_it_is_in_use(ranker):
 
 
 @pytest.mark.parametrize("stored", ["bfloat16", "float16", "float32"])
-def test_weights_of_any_width_are_read_without_loss(stored, folder, tmp_path):
+def test_without_bfloat16_instructions_any_weights_are_read_without_loss(
+    stored, folder, tmp_path, monkeypatch
+):
     from synthony_eval.llm.language_model import LanguageModel
 
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
     copy = shutil.copytree(folder, tmp_path / "copy")
     torch.manual_seed(1)
     config = transformers.AutoConfig.from_pretrained(folder, attention_bias=True)
@@ -158,6 +162,45 @@ def test_weights_of_any_width_are_read_without_loss(stored, folder, tmp_path):
     state = LanguageModel.load(str(copy)).read(tokens, None, lambda: None, score_all=True)
     expected = plain(torch.tensor([tokens])).logits[0].log_softmax(-1)
     assert torch.allclose(state.log_probabilities, expected, rtol=0, atol=2e-4)
+
+
+@pytest.mark.skipif(
+    not torch.cpu.get_capabilities().get("avx512_bf16"), reason="needs bfloat16 instructions"
+)
+@pytest.mark.parametrize("family", ["Llama", "Qwen3", "Mistral"])
+def test_with_bfloat16_instructions_they_are_used_and_recorded(family, folder, ask, tmp_path):
+    from synthony_eval.llm.language_model import LanguageModel
+
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "head_dim": 8}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    heads |= {"sliding_window": 16} if family == "Mistral" else {}
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=300, initializer_range=0.15, **sizes, **heads
+    )
+    torch.manual_seed(1)
+    transformers.AutoModelForCausalLM.from_config(config).bfloat16().save_pretrained(copy)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(copy, dtype=torch.float32)
+    model, tokens = LanguageModel.load(str(copy)), tuple(range(40))
+    state = model.read(tokens[30:], model.read(tokens[:30], None, bool), bool, score_all=True)
+    expected = plain(torch.tensor([tokens])).logits[0, 30:].log_softmax(-1)
+    assert torch.allclose(state.log_probabilities, expected, rtol=0, atol=0.1)
+    assert [ask(local(each)).sent["dtype"] for each in (copy, folder)] == ["bfloat16", "float32"]
+
+
+def test_an_answer_does_not_depend_on_what_is_asked_beside_it(folder, ask, complete, question):
+    client, texts = local(folder), [f"Case {'x' * n}." for n in range(4)]
+    requests = [question(messages=(BRIEF, {"role": "user", "content": text})) for text in texts]
+    together = complete(*((client, request) for request in requests))
+    alone = [ask(client, messages=request.messages) for request in requests[::-1]]
+    assert [reply.text for reply in together] == [reply.text for reply in alone[::-1]]
+
+
+def test_the_embedded_models_replies_do_not_age(folder, ask, question):
+    ask(local(folder, cache := ReplyCache()))
+    age_entries(cache, 1000)
+    assert local(folder, cache).cached(question())
+    assert not local(folder, ReplyCache(days=1)).cached(question())
 
 
 def test_sampling_follows_the_probabilities_of_whole_names(ranker, log_probability):

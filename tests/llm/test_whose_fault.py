@@ -131,6 +131,12 @@ def test_a_model_that_loops_is_not_paid_to_loop_for_ever(provider, connect, ask)
     assert limits(provider) == [4096, 4096, 8192, 16384]
 
 
+def test_json_that_groq_rejects_because_our_limit_cut_it_is_asked_for_again(provider, connect, ask):
+    cause = "Failed to generate JSON: max completion tokens reached before a valid document"
+    provider.queue(Fail(400, cause, code="json_validate_failed"))
+    assert (ask(connect(name="groq/x")).text, limits(provider)) == (ranking(), [4096, 8192])
+
+
 def test_groqs_limit_on_a_minutes_tokens_names_the_setting(provider, connect, ask, events):
     """The message is Groq's, as quoted in continuedev/continue#10218."""
     refusal = Fail(

@@ -11,7 +11,7 @@ from synthony_eval.errors import FatalProviderError, InputError, ProviderError, 
 from synthony_eval.llm.cache import ModelCache, ReplyCache
 from synthony_eval.llm.calls import CallBuilder, PreparedCall
 from synthony_eval.llm.chat import Reply, Request
-from synthony_eval.llm.cost import Budget, cost_of, most_tokens, price_at, worst_cost
+from synthony_eval.llm.cost import Budget, cost_of, price_at, worst_cost_at
 from synthony_eval.llm.embedded import EmbeddedBackend
 from synthony_eval.llm.fallbacks import Fallbacks, TokenLimit
 from synthony_eval.llm.faults import Fault
@@ -104,6 +104,8 @@ class Client:
     def cached(self, request: Request) -> Reply | None:
         """Return the cached reply to a request, if there is one."""
         reply = self._cache.get(request) if self._cache else None
+        if reply and reply.cost is None:  # The price may have been given since.
+            reply = reply.model_copy(update={"cost": cost_of(reply.usage, price_at(self._route))})
         return reply and with_written_calls(reply, request)
 
     async def complete(self, request: Request) -> Reply:
@@ -213,8 +215,7 @@ class Client:
             await self._check_tools()
         while True:
             call = self._builder.prepare(request, limit.tokens)
-            price = price_at(self._route, input_tokens=most_tokens(request))
-            worst = worst_cost(request, call.max_tokens, price) if price else None
+            worst = worst_cost_at(self._route, request, call.max_tokens)
             result = await self._send_within_limits(backend, call, worst)
             if isinstance(result, Reply):
                 self._fallbacks.accepted.update(call.parts)

@@ -87,15 +87,16 @@ def reasoning_tokens(settings: ModelSettings) -> tuple[int, int]:
     return min(low, settings.token_limit), min(high, settings.token_limit)
 
 
-def most_tokens(request: Request) -> int:
-    """Return the most input tokens that a request can have: no token is shorter than a byte."""
-    return _size(request) + _HIDDEN_TOKENS
-
-
 def worst_cost(request: Request, max_tokens: int, price: Price) -> float:
-    """Return the most that a call can cost."""
+    """Return the most that a call can cost, given that no token is shorter than a byte."""
     input_price = max(price.input, price.cache_write or 0)
-    return (most_tokens(request) * input_price + max_tokens * price.output) / 1e6
+    return ((_size(request) + _HIDDEN_TOKENS) * input_price + max_tokens * price.output) / 1e6
+
+
+def worst_cost_at(route: Route, request: Request, max_tokens: int) -> float | None:
+    """Return a call's worst cost at the rate for a prompt of its length, if that is known."""
+    price = price_at(route, input_tokens=_size(request) + _HIDDEN_TOKENS)
+    return worst_cost(request, max_tokens, price) if price else None
 
 
 def _size(request: Request) -> int:

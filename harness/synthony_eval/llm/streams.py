@@ -34,7 +34,7 @@ def assemble(raw: bytes) -> Body:
             case {"type": "message_delta", "delta": part}:
                 _merge(body, part | {"usage": event.get("usage")})
             case {"choices": [choice, *_]}:
-                choice = choice | {"index": 0, "message": choice.pop("delta", None)}
+                choice = {"message": choice.pop("delta", None)} | choice | {"index": 0}
                 _merge(body, event | {"choices": [choice], "object": "chat.completion"})
             case _ if "type" not in event:
                 _merge(body, event | {"object": None})

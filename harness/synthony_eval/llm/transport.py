@@ -106,7 +106,8 @@ class Transport(httpx.AsyncBaseTransport):
 
     def get(self, address: str, key: str | None) -> Exchange:
         """Return the answer to a GET. It has no status if none came within a few seconds."""
-        headers, exchange = {"authorization": f"Bearer {key or NO_KEY}"}, Exchange()
+        key = key if key and key.isascii() else NO_KEY
+        headers, exchange = {"authorization": f"Bearer {key}"}, Exchange()
         request = self._with_secrets(httpx.Request("GET", address, headers=headers), b"")
         with suppress(httpx.RequestError), closing(_Connection(request.url)) as connection:
             raw = connection.send(request, exchange, timeout=_SECONDS_FOR_A_GET)
