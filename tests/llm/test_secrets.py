@@ -161,7 +161,7 @@ def test_the_missing_key_error_repeats_only_what_reads_as_a_variable(typed):
         {"num_predict": 9},
         {"extra_body": {"max_tokens": 9}},
         {"extra_body": {"n": 4}},
-        {"extra_body": {"model": "dearer"}},
+        {"extra_body": {"model": "costlier"}},
         {"extra_body": {"generationConfig": {"maxOutputTokens": 9}}},
     ],
 )

@@ -129,8 +129,8 @@ class Fallbacks:
             if fault.kind != "transient" and name not in call.sent and _says(fault, words):
                 self._builder.demanded.add(name)
                 return f"The server refused a plain chat completion. {_INSTEAD[name]}."
-        if name := self._refused_part(call, fault):
-            return self._go_without(name, fault, is_capped=is_capped)
+        if part := self._refused_part(call, fault):
+            return self._go_without(part, fault, is_capped=is_capped)
         return fault
 
     def _move_limit(self, fault: Fault, limit: TokenLimit, *, up: bool) -> str | Fault:
