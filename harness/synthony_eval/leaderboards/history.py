@@ -129,8 +129,7 @@ class History:
         """Return a line for each model and date, and for the page a chart."""
         columns: list[str | Column] = [
             "Agent",
-            "Date",
-            *figure_columns("Pair regret", "Change"),
+            *figure_columns("Date", "Pair regret", "Change"),
             "Moved",
             *(Column(title, figure=True, optional=True) for title in ("Cost a case", "Latency")),
             Column("Served as", optional=True),
@@ -143,7 +142,7 @@ class History:
             "A run is dated by its replies, so one that came from the cache adds no line. Change "
             "is from the previous run with the same settings, and lower is better."
         )
-        return Section("History", [*findings, *trend, table, note])
+        return Section("History", [*findings, *trend, table, note], aside="on all the cases")
 
     def _chart(self) -> Sequence[Part | None]:
         series = [
