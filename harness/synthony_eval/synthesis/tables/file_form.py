@@ -33,13 +33,13 @@ from synthony_eval.synthesis.tables.dates import (
 from synthony_eval.synthesis.tables.kinds import holds_numbers
 from synthony_eval.synthesis.tables.number_style import NumberStyle
 from synthony_eval.synthesis.tables.read.column_parser import ParsedColumn
+from synthony_eval.synthesis.tables.read.number_cells import looks_numeric
 from synthony_eval.synthesis.tables.read.spellings import is_gap
 from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, Positions, TextGrid, cells_at
 from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells
 from synthony_eval.synthesis.tables.table import ColumnExamples, Table, TableForm
 
 _EXAMPLES = 100
-_COMMON = 5
 
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 
@@ -53,18 +53,14 @@ def remember_columns(
     examples: dict[Hashable, ColumnExamples] = {}
     for name, cells in zip(grid.names, grid.columns, strict=True):
         column = parsed[name]
-        missing = column.values.isna().to_numpy() if column.missing is None else column.missing
-        if missing.any():
-            # A stray word was read as missing too, and a rare one may tell of a person.
-            texts = Counter(_texts(cells, _spread(missing))).most_common()
-            gaps[name] = next(
-                (
-                    text
-                    for text, n in texts
-                    if is_gap(text) or text in missing_texts or n >= _COMMON
-                ),
-                "",
+        if (missing := column.values.isna().to_numpy()).any():
+            # A stray word was read as missing too, but it may tell of a person.
+            gap_texts = Counter(
+                text
+                for text in _texts(cells, _spread(missing))
+                if is_gap(text) or text in missing_texts or looks_numeric(text)
             )
+            gaps[name] = max(gap_texts, key=gap_texts.__getitem__, default="")
         # The numbers of a sheet or of JSON are typed, so their text is the reader's own.
         is_typed = grid.unit == "row" or (form.key_paths and name not in form.quoted)
         is_figure = column.kind == "date" or (holds_numbers(column.values) and not is_typed)

@@ -293,6 +293,25 @@ def test_header_rows_are_no_data_and_are_written_back_as_they_came(content, name
     assert read_like("people.csv", table, "release").shape == table.frame.shape
 
 
+@pytest.mark.parametrize(
+    ("top", "template", "rows"),
+    [
+        (",name,age\n0,Ann Lee,\n", "{n},{name},{n}", 32),
+        (
+            "name,email,age,kg\nAnn Lee,a@example.org,refused,lost\nBo,b@example.org,unsure,none\n",
+            "{name},p{n}@example.org,{n},{n}.5",
+            33,
+        ),
+        ("name,age,kg\nAnn Lee,refused,withheld\nBo,unsure,declined\n", "{name},{n},{n}.5", 31),
+    ],
+)
+def test_a_persons_row_is_never_copied_into_a_releases_header(top, template, rows):
+    warnings.simplefilter("ignore", ReadingWarning)
+    table = read(top + patients(template))
+    assert len(table.frame) == rows
+    assert b"Ann Lee" not in file_content(table.frame.tail(3), table)
+
+
 def test_a_first_row_with_words_for_its_numbers_is_data():
     table = read_with_note("'lost' in line 2", "sex,a\nF,lost\nM,1\nF,3\n")
     assert table.frame.a.isna().tolist() == [True, False, False]

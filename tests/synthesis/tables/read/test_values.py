@@ -172,6 +172,17 @@ def test_what_looks_like_a_date_and_cannot_be_read_is_refused(cells):
     assert read(saved(x=cells, y=1), kinds={"x": "categorical"}).frame.x.tolist() == cells
 
 
+@pytest.mark.parametrize("pattern", ["%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%Y年%m月"])
+def test_months_are_never_taken_for_identifiers(pattern):
+    months = list(pd.date_range("2015-01", periods=60, freq="MS").strftime(pattern))
+    content = saved(x=months, y=1)
+    with pytest.raises(InputError, match=r"looks like a date.*--format"):
+        read(content)
+    table = read(content, formats={"x": pattern})
+    assert (table.kinds["x"], file_content(table.frame, table).decode()) == ("date", content)
+    assert read(saved(x=months * 2, y=1)).kinds["x"] == "categorical"
+
+
 def test_dates_that_may_begin_with_a_short_year_are_refused():
     content = saved(x=pd.date_range("2021-01-01", periods=60, freq="11D").strftime("%y-%m-%d"), y=1)
     with pytest.raises(InputError, match="--format 'x=%y-%m-%d'"):
@@ -179,10 +190,11 @@ def test_dates_that_may_begin_with_a_short_year_are_refused():
     assert days(read(content, formats={"x": "%y-%m-%d"}).frame.x)[1] == "2021-01-12"
 
 
-def test_na_among_codes_is_kept_apart_from_empty_cells():
-    content = "country,n\nGB,1\nNA,2\n,3\nNA,4\nFR,5\n"
+@pytest.mark.parametrize("last", ["FR", "LATAM", "Other"])
+def test_na_among_codes_is_kept_apart_from_empty_cells(last):
+    content = f"country,n\nGB,1\nNA,2\n,3\nNA,4\nUS,5\n{last},6\n"
     table = read_with_note("'NA' was read as a code", content)
-    assert table.frame.country.fillna("none").tolist() == ["GB", "NA", "none", "NA", "FR"]
+    assert table.frame.country.fillna("none").tolist() == ["GB", "NA", "none", "NA", "US", last]
     assert file_content(table.frame, table).decode() == content
     assert read(content, missing="NA").frame.country.isna().sum() == 3
 
@@ -196,6 +208,12 @@ def test_stray_words_among_figures_are_missing_and_stay_out_of_releases(cells):
     assert b"Penby" not in file_content(table.frame, table)
     with pytest.warns(ReadingWarning, match="TBC"):
         assert read_like("people.csv", table, "holdout", held_out=True).x.isna().sum() == 2
+
+
+def test_a_stray_word_in_each_of_a_persons_rows_stays_out_of_releases():
+    cells = [*["Ask Dr Penby"] * 8, *(f"{n}.5" for n in range(60)), None]
+    table = read_with_note("read as missing", saved(y=1, x=cells))
+    assert b"Penby" not in file_content(table.frame, table)
 
 
 def test_true_and_false_are_one_label_each_in_any_case():

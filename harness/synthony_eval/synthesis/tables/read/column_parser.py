@@ -54,7 +54,7 @@ from synthony_eval.synthesis.tables.read.spellings import (
     Spellings,
     is_gap,
 )
-from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask
+from synthony_eval.synthesis.tables.read.text_grid import Cells
 
 _SAMPLE_ROWS = 20_000
 _AMOUNTS_SEEN = 100
@@ -75,8 +75,6 @@ class ParsedColumn:
     values: pd.Series
     kind: Kind | None = None
     """None for numbers, whose kind depends on their values and on the target."""
-    missing: Mask | None = None
-    """Which rows are missing, where the values are text and so would be slow to ask."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +188,7 @@ class ColumnParser:
         dates = self.dates(spellings, required=bool(kind))
         if dates is None:
             return None
-        return ParsedColumn(spellings.column(dates), "date", spellings.codes < 0)
+        return ParsedColumn(spellings.column(dates), "date")
 
     def _as_numbers(self, name: Hashable, numbers: pd.Series, kind: Kind | None) -> ParsedColumn:
         numbers = without_missing_numbers(numbers, self.options)
@@ -214,14 +212,14 @@ class ColumnParser:
                 _note_totals(spellings, self.notes)
         if kind == "categorical" and len(spellings):
             note_variants(spellings, self.notes)
-        return ParsedColumn(spellings.column(spellings.as_text()), kind, spellings.codes < 0)
+        return ParsedColumn(spellings.column(spellings.as_text()), kind)
 
     def _with_code_na(self, all_texts: Spellings, labels: Spellings) -> Spellings:
         """Keep NA among codes, such as countries', if the column spells missing in another way."""
         is_open = "NA" not in (*self.options.missing, *self.options.not_missing)
         if not is_open or not 0 < len(labels) < len(all_texts) or not all_texts.among(["NA"]).any():
             return labels
-        if not labels.matching("[A-Z]{2,4}").all():
+        if labels.matching("[A-Z]{2,5}").mean() <= 0.5:
             return labels
         if len(all_texts) == len(labels) + 1:
             text = "'NA' was read as missing. If it is a code, give --not-missing NA."

@@ -23,6 +23,7 @@ from synthony_eval.synthesis.tables.dates import (
     to_times,
     zone_names,
 )
+from synthony_eval.synthesis.tables.kinds import label_kind
 from synthony_eval.synthesis.tables.read.options import (
     DateOrder,
     Notes,
@@ -51,6 +52,11 @@ _DATE_IN_DIGITS = _AROUND_DATE.format(
 _DATE_IN_WORDS = _AROUND_DATE.format(
     rf"{_DAY}\D{{0,6}}\pL{{3}}\D{{0,12}}({_YEAR}|\d\d)|\pL{{3,}}\W\W?{_DAY}\D{{1,5}}{_YEAR}"
     rf"|{_YEAR}\W\W?\pL{{3,}}\W\W?{_DAY}"
+)
+_MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_MONTH_OF_YEAR = (
+    rf"{_YEAR}[-/.M年] ?({_MONTH}月?|{_MONTH_NAME})|{_MONTH}[-/]{_YEAR}"
+    rf"|{_MONTH_NAME}[- /]?({_YEAR}|\d\d)"
 )
 _WORDS_IN_DATES = range(3, 32)
 """How many different words a column of dates has: its months, and maybe its weekdays."""
@@ -137,6 +143,9 @@ def refuse_unread_dates(spellings: Spellings) -> None:
     sample = spellings.sample()
     words = {word.lower() for text in sample for word in re.findall(r"[^\W\d]{3,}", text)}
     shapes = _DATE_IN_DIGITS + f"|{_DATE_IN_WORDS}" * (len(words) in _WORDS_IN_DATES)
+    # Months that recur are labels, but one a row would be replaced like an id.
+    if label_kind(spellings.name, len(spellings), int(spellings.counts.sum())) == "identifier":
+        shapes += f"|{_MONTH_OF_YEAR}"
     if matching(pa.array(sample), shapes).mean() >= 0.9:
         fault = "looks like a date, but no known format reads the whole column"
         raise spellings.refusal(spellings.matching(shapes), fault, _format_remedy(spellings.name))

@@ -110,9 +110,10 @@ def find_header(
             "numbers. Such a row of units or labels is skipped. If it holds the column names, give "
             f"--header-row {further[0].number}."
         )
-    # One such row may be a person's, with words for numbers. Several rows are a survey's export.
+    # Such rows may be people's, with words for numbers, unless the last is a survey tool's JSON.
+    is_export = len(further) > 1 and all(map(_BRACKETED.fullmatch, filter(None, further[-1].cells)))
     end = further[-1].number if further else header.number
-    return HeaderRows(names, header.number, end, further if len(further) > 1 else ())
+    return HeaderRows(names, header.number, end, further if is_export else ())
 
 
 def _further_rows(
@@ -131,7 +132,8 @@ def _further_rows(
 
 def _is_subheader(names: list[str], row: TextRow, below: Sequence[TextRow]) -> bool:
     """Return whether a row completes the names, as the choices do below a survey's questions."""
-    if len(row.cells) != len(names) or all(names[place] for place in row.filled):
+    # A row of data opens with its id or its number, and this one with nothing.
+    if len(row.cells) != len(names) or row.cells[0] or all(names[place] for place in row.filled):
         return False
     for place in row.filled:
         # A ticked choice is exported as its own name.
@@ -279,10 +281,11 @@ def _holds_data(
     options: ReadOptions,
     expected: ExpectedColumns,
 ) -> bool:
-    """Return whether a row holds a known value, as a row of units never does."""
+    """Return whether a row holds a known value or an email address, as units never do."""
     return any(
         cell in (*options.missing, *expected.get(name, ()), *_column(below, place))
         or _BOUND.fullmatch(cell)
+        or _shape(cell) == "@"
         for place, (name, cell) in enumerate(zip(names, row.cells, strict=False))
         if not is_gap(cell)
     )

@@ -187,7 +187,6 @@ def _parse(name: str, cells: Cells, real: Table, parser: ColumnParser) -> pd.Ser
         texts = texts.present(options)
         return texts.column(texts.as_text())
     texts = texts.present(options).figures(options)
-    texts = texts.without(texts.among([real.form.gaps.get(name, "")]))
     if kind == "date" and len(texts):
         return parser.past_stray_words(texts, lambda t: t.column(_parse_dates(t, real, parser)))
     return parser.past_stray_words(texts, lambda t: _parse_numbers(t, real, parser))
