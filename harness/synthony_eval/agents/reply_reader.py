@@ -10,9 +10,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from synthony_eval.agents.reply_orders import bare_list, candidate_names, find_orders
+from synthony_eval.llm.chat import Reply
 from synthony_eval.llm.reasoning import has_unmarked_reasoning, without_reasoning
 
 READER_VERSION = 3
@@ -47,17 +47,6 @@ class ParsedRanking:
     """Why there is no ranking, in words that can be sent to the model."""
     last_order: tuple[str, ...] | None = None
     """The ranking that the answer to a repair turn can confirm by giving it again, or None."""
-
-
-class ReplyText(Protocol):
-    """What the reader needs of a model's reply."""
-
-    @property
-    def text(self) -> str: ...
-    @property
-    def cut_off(self) -> bool: ...
-    @property
-    def too_long(self) -> bool: ...
 
 
 def read_ranking(text: str, candidates: Sequence[str]) -> ParsedRanking:
@@ -103,7 +92,7 @@ def read_ranking(text: str, candidates: Sequence[str]) -> ParsedRanking:
 
 
 def read_reply(
-    reply: ReplyText, candidates: Sequence[str], previous: ParsedRanking | None = None
+    reply: Reply, candidates: Sequence[str], previous: ParsedRanking | None = None
 ) -> ParsedRanking:
     """Read a reply. If it answers a repair turn, `previous` is the reading of the reply before."""
     if reply.too_long:

@@ -42,7 +42,7 @@ def as_table(source: Table | pd.DataFrame, *, target: str | None = None) -> Tabl
     """Return `source` with a kind for each column. A `Table` keeps the kinds that it has."""
     if isinstance(source, Table):
         return source if target is None else _with_target(source, target)
-    return infer_table(source.reset_index(drop=True), name="table", target=target)
+    return infer_table(source, name="table", target=target)
 
 
 def infer_table(
@@ -66,17 +66,14 @@ def infer_table(
 
 
 def normalize_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return the frame with rows numbered from 0 and no Arrow dtypes, copied only if need be.
+    """Return a shallow copy with rows numbered from 0 and no Arrow dtypes.
 
     Arrow dtypes lack some of numpy's arithmetic.
     """
-    is_numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
-    in_arrow = [at for at, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.ArrowDtype)]
-    if is_numbered and frame.index.equals(pd.RangeIndex(len(frame))) and not in_arrow:
-        return frame
     frame = frame.reset_index(drop=True)
-    for at in in_arrow:
-        frame.isetitem(at, pa.array(frame.iloc[:, at]).to_pandas())
+    for at, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype):
+            frame.isetitem(at, pa.array(frame.iloc[:, at]).to_pandas())
     return frame
 
 
@@ -133,7 +130,8 @@ def _infer_kind(column: pd.Series, table: str, is_target: bool) -> Kind:
         return "categorical"
     if value_type in _NUMBERS:
         return _number_kind(present, place, is_target)
-    if value_type in _UNSUPPORTED or (value_type.startswith("mixed") and not _is_hashable(present)):
+    is_nested = value_type.startswith("mixed") and not all(map(pd.api.types.is_hashable, present))
+    if value_type in _UNSUPPORTED or is_nested:
         raise InputError(
             f"{place} holds values that are not numbers, dates or labels, "
             f"such as {present.iloc[0]!r}. Convert or drop it."
@@ -172,7 +170,3 @@ def _check_finite(present: pd.Series, place: str) -> None:
             f"{place}, row {present.index[infinite][0] + 1}, is infinite. Give it a number, or "
             f"read it as missing with --missing={present[infinite].iloc[0]}."
         )
-
-
-def _is_hashable(present: pd.Series) -> bool:
-    return all(map(pd.api.types.is_hashable, present))

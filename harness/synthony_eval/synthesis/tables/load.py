@@ -23,6 +23,7 @@ from synthony_eval.synthesis.tables.kinds import (
     repeated_identifiers,
 )
 from synthony_eval.synthesis.tables.profiles import Kind
+from synthony_eval.synthesis.tables.read.arff import read_arff
 from synthony_eval.synthesis.tables.read.column_parser import ColumnParser
 from synthony_eval.synthesis.tables.read.formats import open_file
 from synthony_eval.synthesis.tables.read.options import (
@@ -35,11 +36,7 @@ from synthony_eval.synthesis.tables.read.options import (
     kind_flag,
 )
 from synthony_eval.synthesis.tables.read.text_grid import TextGrid
-from synthony_eval.synthesis.tables.read.typed_columns import (
-    adjust_frame,
-    read_arff,
-    without_missing,
-)
+from synthony_eval.synthesis.tables.read.typed_columns import adjust_frame, without_missing
 from synthony_eval.synthesis.tables.table import Table
 
 Source = str | Path | pd.DataFrame | Table
@@ -114,7 +111,7 @@ def load_table(
         return table
     if isinstance(source, pd.DataFrame):
         notes = Notes("table")
-        table = _from_frame(source.reset_index(drop=True), "table", target, options, notes)
+        table = _from_frame(source, "table", target, options, notes)
     else:
         path = Path(source).expanduser()
         notes = Notes(str(path))
@@ -175,7 +172,7 @@ def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | No
 
 
 def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
-    frame: pd.DataFrame = pd.read_csv(
+    return pd.read_csv(
         io.BytesIO(content),
         sep="\t" if entry.format == "tsv" else ",",
         names=entry.columns and list(entry.columns),
@@ -183,7 +180,6 @@ def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
         na_values=entry.na_values,
         low_memory=False,
     )
-    return frame
 
 
 def _arff_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:

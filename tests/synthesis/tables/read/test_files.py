@@ -187,7 +187,7 @@ def test_a_file_beyond_a_limit_is_refused(name, content, options, message):
     ("options", "message"),
     [
         ({"kinds": {"agee": "numeric"}}, "Did you mean 'age'"),
-        ({"kinds": {"age": "numerical"}}, "Did you mean 'numeric'"),
+        ({"kinds": {"age": "numerical"}}, "did you mean 'numeric'"),
         ({"kinds": {"city": "numeric"}}, "line 2, column 'city': 'Zürich' is not a number"),
         ({"kinds": {"city": "date"}}, "'Zürich' is not a date"),
         ({"separator": ";;"}, "one character"),

@@ -165,14 +165,13 @@ def note_serial_dates(name: Hashable, numbers: NDArray[Any], notes: Notes) -> No
         spans = [_SERIALS_1927_TO_2064, (19_000_101, 20_991_231), (3e8, 4e9), (3e11, 4e12)]
     else:
         spans = [_SERIALS_2000_TO_2035] if low < high and not low % 1 and not high % 1 else []
-    if any(first <= low and high <= last for first, last in spans):
-        dates = dates_from_numbers(np.array([high]))
-        if dates is not None:
-            text = (
-                f"it was read as numbers, but they may be serial dates: {high:.13g} would be "
-                f"{dates.iloc[0]}. Give {kind_flag(name, 'date')} or {kind_flag(name, 'numeric')}."
-            )
-            notes.add_for_column(name, "serial dates", text)
+    is_in_span = any(first <= low and high <= last for first, last in spans)
+    if is_in_span and (dates := dates_from_numbers(np.array([high]))) is not None:
+        text = (
+            f"it was read as numbers, but they may be serial dates: {high:.13g} would be "
+            f"{dates.iloc[0]}. Give {kind_flag(name, 'date')} or {kind_flag(name, 'numeric')}."
+        )
+        notes.add_for_column(name, "serial dates", text)
 
 
 def _as_date_column(times: Times) -> pd.Series:

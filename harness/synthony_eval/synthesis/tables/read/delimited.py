@@ -1,7 +1,7 @@
 """Read delimited text, such as CSV: find its separator and split it into cells.
 
 Arrow splits the body of a regular file. It accepts an unclosed quotation mark and rejects padding
-outside quotation marks, so the first lines, a footer and irregular files go through Python's `csv`.
+outside quotation marks, so the first lines and irregular files go through Python's `csv`.
 """
 
 import csv
@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.tables.read.header_and_footer import (
+from synthony_eval.synthesis.tables.read.header import (
     HEAD_ROWS,
     HeaderRows,
     find_expected_header,
     find_header,
     usual_width,
-    without_margins,
 )
+from synthony_eval.synthesis.tables.read.margins import without_margins
 from synthony_eval.synthesis.tables.read.number_cells import looks_numeric
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions
 from synthony_eval.synthesis.tables.read.spellings import is_gap
@@ -37,7 +37,6 @@ _DECLARED = re.compile(rb'"?sep=([^\n])"?[,;\t]*\n', re.IGNORECASE)
 _SNIFFED_BYTES = 1 << 20
 _FORM_ROWS = 30
 _BLOCK_BYTES = 1 << 24
-_TAIL_BYTES = 1 << 13
 
 
 def read_delimited(
@@ -60,8 +59,6 @@ def read_delimited(
     header = find_header(head, "line", options, notes, expected)
     body = [row for row in head if row.number > header.end]
     grid = _split_with_arrow(text, separator, header, body, notes.source)
-    if grid is None:
-        grid = _split_above_footer(text, separator, header, body, options, notes.source)
     if grid is None:
         grid = TextGrid.of(notes.source, "line", header.names, chain(body, rows), options)
     form = _form_of(text, separator, header, body)
@@ -216,25 +213,6 @@ def _split_with_arrow(
         breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
         numbers += np.cumsum(breaks) - breaks
     return TextGrid(source, "line", header.names, table.columns, numbers)
-
-
-def _split_above_footer(
-    text: bytes,
-    separator: str,
-    header: HeaderRows,
-    body: list[TextRow],
-    options: ReadOptions,
-    source: str,
-) -> TextGrid | None:
-    """Split the last lines with `csv` and the rest with Arrow, or return None if Arrow cannot."""
-    cut = text.rfind(b"\n", 0, max(len(text) - _TAIL_BYTES, 0)) + 1
-    lines = text.count(b"\n", 0, cut)
-    if not body or lines < body[0].number:
-        return None
-    if (above := _split_with_arrow(text[:cut], separator, header, body, source)) is None:
-        return None
-    tail = _rows(text, separator, source, first=lines + 1)
-    return above.followed_by(TextGrid.of(source, "line", header.names, tail, options))
 
 
 def _is_well_quoted(text: bytes, start: int, separator: str) -> bool:

@@ -9,16 +9,13 @@ from pathlib import Path
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.resources import encoding_of
+from synthony_eval.synthesis.tables.read.arff import read_arff
 from synthony_eval.synthesis.tables.read.delimited import read_delimited
 from synthony_eval.synthesis.tables.read.json_records import read_records
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, quoted
+from synthony_eval.synthesis.tables.read.parquet import read_parquet, read_parquet_folder
 from synthony_eval.synthesis.tables.read.text_grid import ExpectedColumns, TextGrid
-from synthony_eval.synthesis.tables.read.typed_columns import (
-    TypedRows,
-    read_arff,
-    read_parquet,
-    read_parquet_folder,
-)
+from synthony_eval.synthesis.tables.read.typed_columns import TypedRows
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -50,7 +47,7 @@ def open_file(
     suffix = suffix_of(path)
     content = _read_bytes(path, options)
     if suffix in _PARQUET or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
-        return read_parquet(content, path, options)
+        return read_parquet({path: content}, path, options)
     if suffix in _UNSUPPORTED:
         raise InputError(
             f"{path}: {suffix} files are not read. Unpack it, or save it as CSV, Excel or Parquet."
@@ -84,30 +81,20 @@ def suffix_of(path: Path) -> str:
 
 
 def _read_bytes(path: Path, options: ReadOptions) -> bytes:
+    content = io.BytesIO()
     try:
-        options.check_size(size := path.stat().st_size, str(path))
+        options.check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
-            # A pipe has no size until it has been read.
-            content = (
-                file.read() if size else _read_up_to_limit(file, options, path, unpacked=False)
-            )
+            # The name proves nothing, since a browser may unpack a .gz.
+            is_packed = file.peek().startswith(_GZIP_START)
+            stream = gzip.GzipFile(fileobj=file) if is_packed else file
+            # Neither a pipe nor a packed file shows its size until it has been read.
+            while content.write(stream.read(_BLOCK_BYTES)):
+                options.check_size(content.tell(), str(path), unpacked=is_packed)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    # The name proves nothing: a browser may unpack a .gz, and Parquet compresses within the file.
-    if not content.startswith(_GZIP_START):
-        return content
-    try:
-        return _read_up_to_limit(gzip.GzipFile(fileobj=io.BytesIO(content)), options, path, True)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}.") from error
-
-
-def _read_up_to_limit(
-    file: io.BufferedIOBase, options: ReadOptions, path: Path, unpacked: bool
-) -> bytes:
-    content = io.BytesIO()
-    while content.write(file.read(_BLOCK_BYTES)):
-        options.check_size(content.tell(), str(path), unpacked=unpacked)
     return content.getvalue()
 
 

@@ -5,11 +5,12 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.tables.read.number_cells import number_text
 from synthony_eval.synthesis.tables.read.options import ReadOptions, quoted
-from synthony_eval.synthesis.tables.read.text_grid import TextGrid, as_cells
+from synthony_eval.synthesis.tables.read.text_grid import TextGrid
 from synthony_eval.synthesis.tables.table import TableForm
 
 _REMEDY = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
@@ -23,7 +24,9 @@ def read_records(text: bytes, options: ReadOptions, source: str) -> TextGrid:
     numbers: list[int] = []
     key_paths: dict[Hashable, tuple[str, ...]] = {}
     strings: set[str] = set()
-    for number, record in _elements(text, source) if is_array else _lines(text, source):
+    lines = enumerate([] if is_array else text.split(b"\n"), start=1)
+    records = ((number, _parse(line, source, number)) for number, line in lines if line.strip())
+    for number, record in enumerate(_parse(text, source, 1), start=1) if is_array else records:
         place = f"{source}, {unit} {number}"
         if not isinstance(record, dict):
             raise InputError(f"{place}, is not an object. {_REMEDY}")
@@ -51,21 +54,10 @@ def read_records(text: bytes, options: ReadOptions, source: str) -> TextGrid:
     form = TableForm(suffix, quoted=frozenset(strings), key_paths=key_paths)
     try:
         names = [name.encode().decode() for name in columns]
-        return TextGrid(
-            source, unit, names, list(map(as_cells, padded)), np.array(numbers), {}, form
-        )
+        texts = [pa.chunked_array([cells], pa.string()) for cells in padded]
     except UnicodeError as error:
         raise InputError(f"{source} has an escape for half a character. Correct it.") from error
-
-
-def _lines(text: bytes, source: str) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(text.split(b"\n"), start=1):
-        if line.strip():
-            yield number, _parse(line, source, number)
-
-
-def _elements(text: bytes, source: str) -> Iterator[tuple[int, Any]]:
-    return enumerate(_parse(text, source, 1), start=1)
+    return TextGrid(source, unit, names, texts, np.array(numbers), form=form)
 
 
 def _parse(text: bytes, source: str, line: int) -> Any:

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self
 
 from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
+from synthony_eval.files.resources import MB
 from synthony_eval.synthesis.tables.profiles import Kind
 
 DecimalMark = Literal[".", ","]
@@ -17,7 +18,6 @@ MAX_SIZE = 2000
 MAX_COLUMNS = 10_000
 
 _NAMED_SEPARATORS = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_MEGABYTE = 1_000_000
 
 
 class ReadOptions(Document):
@@ -38,14 +38,6 @@ class ReadOptions(Document):
     keep_footer: bool = False
     max_size: PositiveFloat = MAX_SIZE
     max_columns: PositiveInt = MAX_COLUMNS
-
-    @field_validator("kinds", mode="before")
-    @classmethod
-    def _are_kinds(cls, kinds: object) -> object:
-        for kind in kinds.values() if isinstance(kinds, dict) else ():
-            if kind not in get_args(Kind):
-                raise unknown_name("kind", str(kind), get_args(Kind))
-        return kinds
 
     @field_validator("separator")
     @classmethod
@@ -73,24 +65,16 @@ class ReadOptions(Document):
         return tuple(str(spelling).strip() for spelling in spellings)
 
     @model_validator(mode="after")
-    def _has_no_contradiction(self) -> "ReadOptions":
+    def _is_usable(self) -> Self:
         if self.header_row and not self.header:
             raise ValueError("--header-row and --no-header contradict each other. Keep one.")
-        return self
-
-    @model_validator(mode="after")
-    def _has_usable_formats(self) -> "ReadOptions":
         for pattern in self.formats.values():
             _check_format(pattern, self.decimal)
         return self
 
-    @property
-    def max_bytes(self) -> int:
-        return int(self.max_size * _MEGABYTE)
-
     def check_size(self, size: int, source: str, *, unpacked: bool = False) -> None:
         """Raise an `InputError` if `size`, in bytes, is beyond the limit."""
-        if size > self.max_bytes:
+        if size > self.max_size * MB:
             raise InputError(
                 f"{source} {'unpacks to' if unpacked else 'holds'} more than the limit of "
                 f"{self.max_size:,g} MB. Use a sample of its rows, or raise it with --max-size MB."

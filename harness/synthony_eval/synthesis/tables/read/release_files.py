@@ -30,13 +30,10 @@ from synthony_eval.synthesis.tables.read.column_parser import (
 from synthony_eval.synthesis.tables.read.formats import SUFFIXES, open_file, suffix_of
 from synthony_eval.synthesis.tables.read.number_cells import read_plain_numbers
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions
+from synthony_eval.synthesis.tables.read.parquet import counting_order
 from synthony_eval.synthesis.tables.read.spellings import Spellings, missing_texts
 from synthony_eval.synthesis.tables.read.text_grid import Cells, TextGrid
-from synthony_eval.synthesis.tables.read.typed_columns import (
-    as_text_cells,
-    counting_order,
-    without_missing,
-)
+from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells, without_missing
 from synthony_eval.synthesis.tables.table import Table
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?")
@@ -64,7 +61,9 @@ def read_like(
     Raises:
         InputError: If a file cannot be read, or has none of the real columns.
     """
-    real = _with_text_names(real)
+    # A file has its column names as text.
+    kinds = {str(column): kind for column, kind in real.kinds.items()}
+    real = replace(real, frame=real.frame.rename(columns=str), kinds=kinds)
     first, second = _without_layout(real.reading), real.reading
     if held_out:
         first, second = second, first
@@ -112,14 +111,6 @@ def _without_layout(options: ReadOptions) -> ReadOptions:
     unset = dict.fromkeys(("separator", "decimal", "sheet", "header_row"))
     encoding = options.encoding and "utf-8"
     return options.model_copy(update={**unset, "header": True, "encoding": encoding})
-
-
-def _with_text_names(real: Table) -> Table:
-    """Return the table with its column names as text, as a file has them."""
-    kinds = {str(name): kind for name, kind in real.kinds.items()}
-    frame = real.frame.copy(deep=False)
-    frame.columns = frame.columns.map(str)
-    return replace(real, frame=frame, kinds=kinds)
 
 
 def _level_names(column: pd.Series) -> list[str]:

@@ -79,12 +79,9 @@ class Spellings:
 
     def figures(self, options: ReadOptions) -> Self:
         """Drop the texts that mean missing only among figures, that is, numbers and dates."""
-        short = np.flatnonzero(pc.binary_length(self.texts).to_numpy() <= len("#DIV/0!"))
-        texts = self.texts.take(short)
-        gaps = np.zeros(len(self), dtype=bool)
-        gaps[short] = as_mask(pc.is_in(pc.ascii_lower(texts), pa.array(_MISSING_AMONG_FIGURES)))
-        gaps[short] |= as_mask(pc.is_in(texts, pa.array(SPREADSHEET_ERRORS)))
-        return self.without(gaps & ~self.among(options.not_missing) if gaps.any() else gaps)
+        gaps = as_mask(pc.is_in(pc.ascii_lower(self.texts), pa.array(_MISSING_AMONG_FIGURES)))
+        gaps |= self.among(SPREADSHEET_ERRORS)
+        return self.without(gaps & ~self.among(options.not_missing))
 
     def among(self, texts: list[str] | tuple[str, ...]) -> Mask:
         """Return which texts are among the given ones."""

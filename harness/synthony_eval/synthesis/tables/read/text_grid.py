@@ -93,18 +93,6 @@ class TextGrid:
             int(self.numbers[row]), [cells[row].as_py().strip() for cells in self.columns]
         )
 
-    def head(self, rows: int) -> Self:
-        columns = [cells.slice(0, rows) for cells in self.columns]
-        return replace(self, columns=columns, numbers=self.numbers[:rows])
-
-    def followed_by(self, other: Self) -> Self:
-        pairs = zip(self.columns, other.columns, strict=True)
-        columns = [pa.chunked_array([*a.chunks, *b.chunks], pa.string()) for a, b in pairs]
-        numbers = np.concatenate([self.numbers, other.numbers])
-        return replace(
-            self, columns=columns, numbers=numbers, ragged={**self.ragged, **other.ragged}
-        )
-
     def without(self, rows: Positions) -> Self:
         if not len(rows):
             return self
@@ -132,19 +120,9 @@ class TextGrid:
         return rows
 
 
-def as_cells(texts: Sequence[str]) -> Cells:
-    return pa.chunked_array([texts], pa.string())
-
-
 def cells_at(cells: Cells, rows: Positions) -> list[str]:
     """Return the cells of a few rows. Arrow's `take` would first copy all the chunks into one."""
-    texts = [""] * len(rows)
-    for chunk in cells.chunks:
-        places = np.flatnonzero((rows >= 0) & (rows < len(chunk)))
-        for place, text in zip(places.tolist(), chunk.take(rows[places]).to_pylist(), strict=True):
-            texts[place] = text
-        rows = rows - len(chunk)
-    return texts
+    return [cells[row].as_py() for row in rows.tolist()]
 
 
 def as_mask(flags: Cells) -> Mask:

@@ -1,18 +1,14 @@
-"""Read what comes with types: Parquet and ARFF files, and the columns of a DataFrame.
+"""Apply the reading options to columns that have types, as in a DataFrame or a Parquet file.
 
 Such a column is taken as it is, except where an option says otherwise or a date would be misread.
 """
 
-import re
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from urllib.parse import unquote
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from synthony_eval.errors import InputError
@@ -23,7 +19,7 @@ from synthony_eval.synthesis.tables.dates import (
     is_date_format,
     text_format,
 )
-from synthony_eval.synthesis.tables.kinds import LONG_NUMBER, holds_numbers, normalize_frame
+from synthony_eval.synthesis.tables.kinds import holds_numbers, normalize_frame
 from synthony_eval.synthesis.tables.read.column_parser import (
     ColumnParser,
     merge_spellings,
@@ -35,20 +31,6 @@ from synthony_eval.synthesis.tables.read.number_cells import looks_numeric, numb
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, kind_flag
 from synthony_eval.synthesis.tables.read.spellings import MEASUREMENT_LEVELS, Spellings
 from synthony_eval.synthesis.tables.read.text_grid import Cells
-
-_BYTES_PER_VALUE = 8
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.+)""", re.IGNORECASE)
-_VALUE = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
-# Within a word a percent sign is left alone, as in the unquoted label 50%.
-_QUOTED_OR_COMMENT = re.compile(rf"(?<![^\s,{{])({_QUOTED})|(?<![^\s,}}'\"])%.*")
-_NUMERIC = ("numeric", "real", "integer")
-_JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
-_JAVA_FIELDS = (
-    {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m"}
-    | {"dd": "%d", "d": "%-d", "EEEE": "%A", "EEE": "%a", "HH": "%H", "H": "%-H"}
-    | {"hh": "%I", "h": "%-I", "mm": "%M", "ss": "%S", "SSS": "%3f", "a": "%p"}
-)
 
 _TEXT = ("string", "mixed", "mixed-integer")
 
@@ -64,186 +46,11 @@ class TypedRows:
     """The formats that the file declares for its date columns."""
 
 
-def read_parquet(content: bytes, path: Path, options: ReadOptions) -> TypedRows:
-    """Return a Parquet file's rows."""
-    return _read_parts({path: content}, path, options)
-
-
-def read_parquet_folder(folder: Path, options: ReadOptions) -> TypedRows:
-    """Return the rows of a folder of Parquet parts, as Spark, Dask and Arrow write them.
-
-    A subfolder such as `year=2024` gives its rows that column.
-    """
-    if (folder / "_delta_log").exists():
-        raise InputError(
-            f"{folder} is a Delta table, whose parts include deleted rows. Export it as Parquet."
-        )
-    try:
-        parts = [
-            path
-            for path in sorted(folder.rglob("*"), key=counting_order)
-            if path.is_file()
-            and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
-        ]
-        if not parts:
-            raise InputError(f"{folder} is an empty folder. Name a table's file.")
-        for part in parts:
-            with part.open("rb") as file:
-                if file.read(4) != b"PAR1":
-                    raise InputError(
-                        f"{folder} is a folder, and {part.relative_to(folder)} in it is not "
-                        "Parquet. Name one file, or a folder of nothing but Parquet parts."
-                    )
-        options.check_size(sum(part.stat().st_size for part in parts), str(folder))
-        return _read_parts({part: part.read_bytes() for part in parts}, folder, options)
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
-
-
-def counting_order(path: Path) -> str:
-    """Return a key that sorts part-2 before part-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
-
-
-def _read_parts(parts: Mapping[Path, bytes], source: Path, options: ReadOptions) -> TypedRows:
-    from pyarrow.parquet import ParquetFile
-
-    tables, size = [], 0
-    for path, content in parts.items():
-        try:
-            # In nanoseconds, Arrow's default, a date such as 9999-12-31 overflows.
-            file = ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
-            metadata = file.metadata
-            options.check_width(metadata.num_columns, str(source))
-            groups = map(metadata.row_group, range(metadata.num_row_groups))
-            values = metadata.num_rows * metadata.num_columns * _BYTES_PER_VALUE
-            size += max(sum(group.total_byte_size for group in groups), values)
-            options.check_size(size, str(source), unpacked=True)
-            tables.append(_with_partition_columns(file.read(), path.relative_to(source)))
-        except (ValueError, NotImplementedError, OSError) as error:
-            raise InputError(f"{path} is not a whole Parquet file: {error}") from error
-        if differing := set(tables[-1].column_names) ^ set(tables[0].column_names):
-            raise InputError(
-                f"{path} and {next(iter(parts)).name} differ in the column {min(differing)!r}, "
-                "so they are not parts of one table. Name one of them."
-            )
-    try:
-        table = pa.concat_tables(tables, promote_options="permissive" if tables[1:] else "none")
-        return TypedRows(_as_frame(table), ".parquet")
-    except (ValueError, TypeError, NotImplementedError) as error:
-        raise InputError(f"{source} cannot be read as one table: {error}") from error
-
-
-def _with_partition_columns(table: pa.Table, part: Path) -> pa.Table:
-    """Add the columns that a part's folders name. They are labels, whatever they look like."""
-    for name, equals, value in (folder.partition("=") for folder in part.parent.parts):
-        if equals and unquote(name) not in table.column_names:
-            label = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            table = table.append_column(unquote(name), pa.array([label] * len(table), pa.string()))
-    return table
-
-
-def _as_frame(table: pa.Table) -> pd.DataFrame:
-    frame: pd.DataFrame = table.to_pandas()
-    # pandas stores a named index apart from the columns, but it is data all the same.
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(named) if named else frame
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_integer(column.type) and column.null_count and name in frame:
-            ends = [end or 0 for end in pc.min_max(column).as_py().values()]
-            if max(map(abs, ends)) >= LONG_NUMBER:
-                # pandas would make floats of them, which lose the last digits.
-                frame[name] = pd.array(column.to_pylist(), "Int64" if ends[1] < 2**63 else "UInt64")
-    return frame
-
-
-def read_arff(text: str, source: str, options: ReadOptions) -> TypedRows:
-    """Return a dense ARFF file's rows. Attributes that are not numeric are text.
-
-    liac-arff refuses date attributes, trailing comments and unquoted spaces, and rounds long
-    integers. scipy's reader takes neither strings nor text outside ASCII.
-    """
-    numbered = enumerate(map(_without_comment, text.splitlines()), start=1)
-    lines = ((f"{source}, line {number}", line) for number, line in numbered if line)
-    names, numeric, formats = [], [], {}
-    for place, line in lines:
-        if line.lower().startswith("@data"):
-            break
-        if attribute := _ATTRIBUTE.match(line):
-            names.append(_unquote(attribute[1]))
-            declared = attribute[2].lower()
-            numeric.append(declared.startswith(_NUMERIC))
-            if declared.startswith("relational"):
-                raise InputError(f"{place}: relational attributes are not read. Flatten them.")
-            if declared.startswith("date") and (pattern := _date_format(attribute[2][4:].strip())):
-                formats[names[-1]] = pattern
-    else:
-        raise InputError(f"{source} has no @data line, so it is not an ARFF file.")
-    options.check_width(len(names), source)
-    rows = [_arff_row(line, numeric, place) for place, line in lines]
-    frame = pd.DataFrame(rows, columns=names)
-    for position, values in enumerate(zip(*rows, strict=True)):
-        if None in values and _are_long_integers(values):
-            frame.isetitem(position, pd.array(values, "Int64"))
-    return TypedRows(frame, formats=formats)
-
-
-def _without_comment(line: str) -> str:
-    return (_QUOTED_OR_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
-
-
-def _date_format(java: str) -> str | None:
-    """Return the `strftime` format for one of Java's, or None if the text is left to show it."""
-    try:
-        pattern = _JAVA_FIELD.sub(
-            lambda part: _JAVA_FIELDS[part[0]] if part[2] else part[1], _unquote(java)
-        )
-    except KeyError:
-        return None
-    return pattern or None
-
-
-def _are_long_integers(values: Sequence[object]) -> bool:
-    present = [value for value in values if value is not None]
-    sizes = [abs(value) for value in present if isinstance(value, int)]
-    return len(sizes) == len(present) and LONG_NUMBER <= max(sizes, default=0) < 2**63
-
-
-def _arff_row(line: str, numeric: list[bool], place: str) -> list[str | float | None]:
-    if line.startswith("{"):
-        raise InputError(f"{place}: sparse ARFF is not read. Save it as dense ARFF or CSV.")
-    cells = _VALUE.findall(f"{line},")
-    if len(cells) != len(numeric):
-        raise InputError(
-            f"{place} has {len(cells)} values for {len(numeric)} attributes. Correct or remove it."
-        )
-    return [
-        _arff_value(cell, is_number, place) for cell, is_number in zip(cells, numeric, strict=True)
-    ]
-
-
-def _arff_value(cell: str, is_number: bool, place: str) -> str | float | None:
-    if cell == "?":
-        return None
-    if not is_number:
-        return _unquote(cell)
-    try:
-        return int(cell) if cell.removeprefix("-").isdigit() else float(cell)
-    except ValueError:
-        raise InputError(f"{place}: {cell!r} is not a number. Write ? if it is missing.") from None
-
-
-def _unquote(cell: str) -> str:
-    quoted = len(cell) > 1 and cell[0] in "'\"" and cell[-1] == cell[0]
-    return re.sub(r"\\(.)", r"\1", cell[1:-1]) if quoted else cell
-
-
 def adjust_frame(frame: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataFrame:
     """Return a shallow copy of the frame under the options. Its column names must be distinct."""
-    frame = normalize_frame(frame)
     parser = ColumnParser(options, notes, lambda row: f"{notes.source}, row {row + 1}")
-    adjusted = frame.copy(deep=False)
-    for name, column in frame.items():
+    adjusted = normalize_frame(frame)
+    for name, column in list(adjusted.items()):
         if (new := _adjust(name, column, parser)) is not column:
             adjusted[name] = new
     return adjusted
@@ -275,11 +82,9 @@ def _adjust(name: Hashable, column: pd.Series, parser: ColumnParser) -> pd.Serie
         return column
     if kind is None and is_date(column):
         dates = parser.dates(spellings, required=True)
-        return (
-            column
-            if dates is None or dates.equals(spellings.as_text())
-            else spellings.column(dates)
-        )
+        if dates is None or dates.equals(spellings.as_text()):
+            return column
+        return spellings.column(dates)
     if kind is None and not is_coded:
         figures = spellings.present(options).figures(options)
         _note_text_that_may_be_figures(figures, parser)
@@ -325,12 +130,10 @@ def _note_text_that_may_be_figures(spellings: Spellings, parser: ColumnParser) -
             )
         return
     try:
-        are_dates = ColumnParser(parser.options, Notes(""), parser.place).dates(
-            spellings, required=False
-        )
+        are_dates = replace(parser, notes=Notes("")).dates(spellings, required=False) is not None
     except InputError:
-        are_dates = spellings.as_text()
-    if are_dates is None:
+        are_dates = True
+    if not are_dates:
         refuse_unread_dates(spellings)
     else:
         text = "it was read as text, since not all its cells are dates of one form. If it holds "

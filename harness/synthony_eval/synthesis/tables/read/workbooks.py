@@ -12,11 +12,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from python_calamine import SheetVisibleEnum as Visibility
 
 from synthony_eval.errors import InputError, unknown_name
-from synthony_eval.synthesis.tables.read.header_and_footer import (
-    HEAD_ROWS,
-    find_header,
-    without_margins,
-)
+from synthony_eval.synthesis.tables.read.header import HEAD_ROWS, find_header
+from synthony_eval.synthesis.tables.read.margins import without_margins
 from synthony_eval.synthesis.tables.read.number_cells import number_text
 from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, listed
 from synthony_eval.synthesis.tables.read.text_grid import ExpectedColumns, TextGrid, TextRow
