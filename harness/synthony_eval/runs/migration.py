@@ -4,8 +4,11 @@ A header needs no change. A file that was resumed by a later release changes for
 line. A record of the wrong shape is left for validation to report.
 """
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
+
+from jinja2 import Environment, TemplateSyntaxError
 
 from synthony_eval.benchmark.metrics import CASE_METRICS
 from synthony_eval.benchmark.scorer import score_ranking
@@ -69,3 +72,16 @@ class Migration:
     @cached_property
     def _cases(self) -> Cases:
         return run_cases(self._header) if self._given_cases is None else self._given_cases
+
+
+def current_prompt(text: str, header: Header) -> str:
+    """Return a template that renders today as this run's prompt did when the run began.
+
+    In format 1, `system` was a plain variable, so only its last value was sent.
+    """
+    if header.format == 1:
+        with suppress(TemplateSyntaxError):  # Reading the prompt reports it.
+            tokens = (token[1:] for token in Environment().lex(text))
+            body = "".join("last_system" if t == ("name", "system") else t[1] for t in tokens)
+            return f'{{% set last_system = "" %}}{body}\n{{% set system = last_system %}}'
+    return text
