@@ -1,1 +1,0 @@
-"""A reply's text in, a validated ranking out."""
