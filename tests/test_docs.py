@@ -77,7 +77,7 @@ def test_the_manual_names_the_json_keys_of_a_run_and_its_reports(cli, provider, 
     commands = [
         (*run, "--dry-run"),
         run,
-        ("leaderboard",),
+        ("leaderboard", "--history"),
         ("compare", "random", "briefed", "--by", "intent"),
         ("diagnose", "briefed"),
         ("score", "random"),
@@ -88,6 +88,11 @@ def test_the_manual_names_the_json_keys_of_a_run_and_its_reports(cli, provider, 
     named = set(re.findall(r"`(\w+)`", prose(REFERENCE) + prose(ROOT / "docs" / "concepts.md")))
     assert "pair_regret" in keys
     assert keys - named == set()
+
+
+def test_the_cpu_build_of_torch_is_the_locked_one():
+    [pinned] = re.findall(r"torch==\S+", REFERENCE.read_text(encoding="utf-8"))
+    assert pinned in (ROOT / "constraints.txt").read_text().splitlines()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

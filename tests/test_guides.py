@@ -1,106 +1,220 @@
-"""The two guides work as written, with the loopback provider in place of every model."""
+"""The guides work as written, with scripted models on loopback and a generated table.
 
-import glob
+A block introduced by "Save ... as `PATH`:" is written to that file. In a `console` block, each line
+that starts with `$` is run, and the text under it must be what it prints. There, `...` stands for
+one paragraph, or for all the rest if it comes last. To renew the blocks:
+
+    REWRITE_GUIDES=1 pytest tests/test_guides.py
+"""
+
+import json
+import os
 import re
 import shlex
-import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
+import synthony_eval as api
+from synthony_eval.cli.output import out
+from synthony_eval.reports.console import err
 from tests.conftest import ROOT
-from tests.tuning import planted
+from tests.provider.script import Call, Player, Say, ranking
+
+BLOCK = re.compile(
+    r"(?:Save [^`.]* as `(?P<file>[^`]+)`:\n\n)?```(?P<kind>\w*)\n(?P<body>[^\0]*?)```"
+)
+COMMAND = re.compile(r"(?ms)^\$ (.*?)(?<!\\)\n(.*?)(?=^\$ |\Z)")
+SERVER = "http://localhost:8000/v1"
+# Run ids, dates and times.
+UNSTABLE = re.compile(r"\d{8}-\d{6}-\w{4}|\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?|<?[\d.]+ s\b")
 
 
-def blocks(guide, language=""):
-    text = (ROOT / "docs" / guide).read_text()
-    return [
-        body for kind, body in re.findall(r"```(\w*)\n(.*?)```", text, re.S) if kind == language
-    ]
+def blocks(guide, kind):
+    text = (ROOT / "docs" / guide).read_text(encoding="utf-8")
+    return [block["body"] for block in BLOCK.finditer(text) if block["kind"] == kind]
 
 
-def follow(guide, cli, monkeypatch, language=""):
-    outputs = {}
-    for line in "".join(blocks(guide, language)).splitlines():
-        program, *words = shlex.split(line)
-        if program == "cd":
-            monkeypatch.chdir(*words)
-            continue
-        args = [arg for word in words for arg in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
-        outcome = cli(*args)
-        assert outcome.code == 0, f"{line}\n{outcome.err}"
-        outputs[args[0]] = outcome.out
-    return outputs
+def excerpt(outcome, shown):
+    """Return the paragraphs of a command's output that the guide shows, and any exit code."""
+    text = re.sub(r"(?m) +$", "", outcome.out or outcome.err)
+    printed = text.strip("\n").split("\n\n")
+    shown = re.sub(r"\[exit code \d+\]", "", shown).strip()
+    pairs = zip(shown.split("\n\n") if shown else (), printed, strict=False)
+    kept = [old if old == "..." else new for old, new in pairs]
+    if kept and kept[-1] != "..." and len(kept) < len(printed):
+        kept.append("...")
+    lines = ["\n\n".join(kept), outcome.code and f"[exit code {outcome.code}]"]
+    return "".join(f"{line}\n" for line in lines if line)
 
 
-HOSTED = Path("experiments/hosted-models.yaml")
+def stable(text):
+    return [line.split() for line in UNSTABLE.sub("", text).splitlines()]
 
 
-def test_the_guide_quotes_the_hosted_experiment():
-    [quoted] = map(yaml.safe_load, blocks("compare-providers.md", "yaml"))
-    assert {"format": 1} | quoted == yaml.safe_load((ROOT / HOSTED).read_text())
+@pytest.fixture
+def follow(cli, provider, monkeypatch):
+    """Follows a guide from top to bottom, and returns the whole output of each command."""
+    for console in (out, err):
+        monkeypatch.setattr(console, "_width", 100)
+
+    def follow(guide, before_command=lambda line: None):
+        outputs = []
+
+        def run_command(match):
+            line, shown = match.groups()
+            before_command(line)
+            program, *args = shlex.split(line.replace("\\\n", "").replace(SERVER, provider.url))
+            outcome = cli(*args)
+            assert (program, outcome.code < 2) == ("synthony-eval", True), outcome.err
+            outputs.append(" ".join(outcome.out.split()))
+            return f"$ {line}\n{excerpt(outcome, shown)}"
+
+        def run_block(block):
+            if block["file"]:
+                Path(block["file"]).parent.mkdir(parents=True, exist_ok=True)
+                Path(block["file"]).write_text(block["body"].replace(SERVER, provider.url))
+            if block["kind"] != "console":
+                return block[0]
+            return f"```console\n{COMMAND.sub(run_command, block['body'])}```"
+
+        path = ROOT / "docs" / guide
+        written = path.read_text(encoding="utf-8")
+        real = BLOCK.sub(run_block, written)
+        if not os.environ.get("REWRITE_GUIDES"):
+            assert stable(real) == stable(written), "Run this test with REWRITE_GUIDES=1."
+        elif stable(real) != stable(written):
+            path.write_text(real, encoding="utf-8")
+        return outputs
+
+    return follow
+
+
+@pytest.fixture
+def good_order():
+    """Gives a prompt the order that `best-fixed` has for its intent."""
+    [run] = api.run(agent="best-fixed", sample=7, runs_dir=".best-fixed", progress=False)
+    intents = {case.id: case.intent.description for case in api.cases(sample=7)}
+    orders = {intents[result.case]: result.ranking for result in run.results}
+    return lambda seen: next(order for words, order in orders.items() if words in seen.text)
+
+
+def serve_three_models(provider, order):
+    provider.add("large", Player(1, order, delay=0.02))
+    provider.add("medium", Player(0.9, order, delay=0.02, seed=1))
+    provider.add("small", Player(0, order, delay=0.02))
+
+
+def worsen_medium(provider):
+    provider.add("medium", replace(provider.players["medium"], quality=0.3))
 
 
 @pytest.mark.slow
-def test_compare_providers(cli, monkeypatch, provider, tiny_suite):
-    experiment = yaml.safe_load((ROOT / HOSTED).read_text())
-    for model in experiment["models"]:
-        model["api_base"] = provider.settings(model["name"].partition("/")[0]).api_base
-    HOSTED.parent.mkdir()
-    HOSTED.write_text(yaml.safe_dump(experiment | {"suite": tiny_suite.name, "sample": 4}))
-
-    outputs = follow("compare-providers.md", cli, monkeypatch)
-
-    assert {seen.wire for seen in provider.requests} == {"openai", "anthropic", "gemini"}
-    assert provider.count == 3 * 2 * 4
-    assert "claude-haiku-5-5" in outputs["compare"]
+def test_compare_providers(follow, provider, good_order):
+    serve_three_models(provider, good_order)
+    said = follow(
+        "compare-providers.md", lambda line: "no-cache" in line and worsen_medium(provider)
+    )
+    _, race, comparison, *_, history = said
+    assert re.match(r"Choose \S+ · medium", race)
+    assert re.search(r"small \[[^]]*dropped", race)
+    assert "do not separate A and B" in comparison
+    assert "worse" in history
     assert Path("providers.html").exists()
 
 
 @pytest.mark.slow
-def test_the_real_comparison_reads_as_the_guide_says(cli, monkeypatch):
-    published = Path("runs/published/standard")
-    published.mkdir(parents=True)
-    for path in (ROOT / published).glob("*smollm*"):
-        shutil.copy(path, published)
+def test_the_weekly_job_fails_only_when_a_model_gets_worse(cli, provider, good_order):
+    serve_three_models(provider, good_order)
+    experiment, workflow = map(yaml.safe_load, blocks("compare-providers.md", "yaml"))
+    medium = experiment["models"][1] | {"api_base": provider.url}
+    Path("models.yaml").write_text(json.dumps(experiment | {"models": [medium]}))
+    [job] = workflow["jobs"].values()
+    lines = [shlex.split(step["run"]) for step in job["steps"] if "run" in step]
 
-    outputs = follow("compare-providers.md", cli, monkeypatch, "sh")
+    def week():
+        return [cli(*args).code for program, *args in lines if program == "synthony-eval"]
 
-    said = {command: " ".join(text.split()) for command, text in outputs.items()}
-    assert re.search(r"lowest pair regret, \S+ but is worse than best-fixed", said["leaderboard"])
-    assert "B is better beyond noise" in said["compare"]
-    assert "repeat the order shown went from 80 of 84" in said["compare"]
-    assert "It overrates DPCART" in said["diagnose"]
-    assert "Nothing shows that it reads the table" in said["diagnose"]
-
-
-def test_the_python_agent_of_the_manual_runs(cli, tiny_suite):
-    [code] = blocks("agents.md", "python")
-    Path("cautious.py").write_text(code)
-    [run] = cli("run", "--agent", "cautious.py", "--suite", "tiny", "--json").json["runs"]
-    assert (run["track"], run["finished"], run["failed"]) == ("registry", 9, 0)
+    assert week() == week() == [0, 0]
+    worsen_medium(provider)
+    assert week() == [0, 1]
 
 
 @pytest.mark.slow
-def test_iterate_on_a_prompt(cli, provider):
-    suite = planted.write_suite()
-    provider.script = planted.biased
-    [template] = blocks("iterate-on-a-prompt.md", "jinja")
-    Path("prompts").mkdir()
-    Path("prompts/my-prompt.j2").write_text(template)
-    smaller = {"standard": suite.name, "abalone/privacy": "t0/utility", "400": "40", "56": "8"}
-    model = ("--model", provider.model, "--api-base", provider.url, "--price", "1,1")
+def test_the_hosted_experiment_runs_on_each_providers_route(cli, provider, tiny_suite):
+    experiment = yaml.safe_load((ROOT / "experiments/hosted-models.yaml").read_text())
+    for model in experiment["models"]:
+        model["api_base"] = provider.settings(model["name"].partition("/")[0]).api_base
+    Path("hosted.yaml").write_text(json.dumps(experiment | {"suite": "tiny", "sample": 4}))
 
-    outputs = {}
-    for line in "".join(blocks("iterate-on-a-prompt.md")).splitlines():
-        _, command, *args = (smaller.get(word, word) for word in shlex.split(line))
-        outcome = cli(command, *args, *(model if command in ("run", "optimize") else ()))
-        assert outcome.code == 0, f"{line}\n{outcome.err}"
-        outputs[command] = outcome.out
+    assert cli("run", "hosted.yaml").code == 0
+    assert {seen.wire for seen in provider.requests} == {"openai", "anthropic", "gemini"}
+    assert provider.count == 3 * 2 * 4
+    comparison = cli("compare", "briefed-gpt-6-luna", "briefed-claude-haiku-5-5")
+    assert "claude-haiku-5-5" in comparison.out
 
-    assert f"It overrates {planted.FAVOURITE}" in outputs["diagnose"]
-    assert template.splitlines()[-1] in outputs["prompt"]
-    assert f"+{template.splitlines()[-1]}" in outputs["compare"]
-    assert "tuned-on" in Path("prompts/briefed-tuned.j2").read_text()
-    assert "my-prompt" in outputs["leaderboard"]
+
+@pytest.mark.slow
+def test_iterate_on_a_prompt(follow, provider, good_order):
+    def unsteady(seen):
+        """Overrates DPCART unless it is told otherwise, and leans to the order shown."""
+        good = good_order(seen)
+        shown = re.search(r"in no particular order: (.*)\.", seen.text)[1].split(", ")
+        order = sorted(good, key=lambda name: good.index(name) + 0.7 * shown.index(name))
+        if "DPCART adds noise" not in seen.text:
+            order.sort(key=lambda name: name != "DPCART")
+        return ranking(order, reason=f"{order[0]} suits this intent.")
+
+    provider.script = unsteady
+    said = follow("iterate-on-a-prompt.md")
+    _, diagnosis, _, _, edit, _, reasoning, _, votes, _, _, final = said
+    assert "It overrates DPCART" in diagnosis
+    assert "--votes 5" in diagnosis
+    assert "do not separate A and B" in reasoning
+    assert all("B is better beyond noise" in text for text in (edit, votes, final))
+
+
+def write_visits():
+    rng, people = np.random.default_rng(0), 300
+    names = ["".join(rng.choice(list("aeioubdklmnrst"), 9)).title() for _ in range(people)]
+    patients = pd.DataFrame(
+        {
+            "patient_id": [f"P{number}" for number in rng.choice(10**6, people, False) + 10**6],
+            "name": names,
+            "age": rng.integers(18, 90, people),
+            "diagnosis": rng.choice(["asthma", "copd", "diabetes"], people),
+        }
+    )
+    visits = patients.loc[patients.index.repeat(rng.integers(1, 6, people))]
+    pressure = (100 + 0.6 * visits.age + rng.normal(0, 8, len(visits))).round().astype(int)
+    visits.assign(pressure=pressure).to_csv("visits.csv", index=False)
+
+
+@pytest.mark.slow
+def test_your_own_data(follow):
+    write_visits()
+    _, _, protected, _, raw = follow("your-own-data.md")
+    assert protected.startswith("No leak was found")
+    assert raw.startswith("Do not share")
+
+
+@pytest.mark.slow
+def test_agents(follow, provider):
+    def answer(seen):
+        if "tools" not in seen.body:
+            return json.dumps({"value": 0.5})
+        if seen.messages[-1]["role"] != "tool":
+            return Say(calls=(Call("rows_per_column"),))
+        assert float(seen.messages[-1]["content"]) > 0
+        return ranking()
+
+    provider.script = answer
+    assert len(follow("agents.md")) == 3
+    runs = {run.header.agent.name: run for run in map(api.read_run, Path("runs").glob("*.jsonl"))}
+    assert all((run.summary.complete, run.summary.failed) == (True, 0) for run in runs.values())
+    assert runs["cautious"].header.agent.track == "registry"
+    assert [runs[name].summary.spend.calls for name in ("curious", "per-candidate")] == [2, 10]

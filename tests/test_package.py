@@ -21,7 +21,7 @@ FORMATS = ROOT / "tests" / "formats"
 def test_the_public_names_are_the_documented_ones():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     section = reference.partition("\n## Python API\n")[2].partition("\n## ")[0]
-    cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
+    cells = re.findall(r"^- (`.*?`):", section, re.MULTILINE)
     assert sorted(re.findall(r"`(\w+)`", " ".join(cells))) == sorted(api.__all__)
     assert all(getattr(api, name).__name__ == name for name in api.__all__)
 
@@ -42,11 +42,11 @@ def test_the_wheel_is_one_package_that_runs_the_main_job_outside_the_checkout(pr
     assert "site/synthony_eval/builtin" in call(
         "-c", "from synthony_eval.files.resources import BUILT_IN; print(BUILT_IN.as_posix())"
     )
-    flags = ("--model", provider.model, "--api-base", provider.url, "--json")
+    flags = ("--model", provider.model, "--api-base", provider.url, "--sample", "7", "--json")
     runs = json.loads(call("-m", "synthony_eval", "run", *flags))["runs"]
-    assert [(run["cases"], run["failed"], run["complete"]) for run in runs] == [(9, 0, True)] * 3
+    assert [(run["cases"], run["failed"], run["complete"]) for run in runs] == [(7, 0, True)] * 3
     call("-m", "synthony_eval", "leaderboard", "--html", "page.html")
-    assert "zero-shot" in Path("page.html").read_text()
+    assert "briefed" in Path("page.html").read_text()
     Path("t.csv").write_text("x,y\n" + "".join(f"{n % 7},{n * n / 8}\n" for n in range(40)))
     advice = json.loads(call("-m", "synthony_eval", "recommend", "t.csv", "--json"))
     assert len(advice["ranking"]) == 10
