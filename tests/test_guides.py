@@ -69,7 +69,7 @@ def follow(cli, provider, monkeypatch):
             line, shown = match.groups()
             before_command(line)
             program, *args = shlex.split(line.replace("\\\n", "").replace(SERVER, provider.url))
-            outcome = cli(*args)
+            outcome = cli(*(next(ROOT.glob(arg)) if "*" in arg else arg for arg in args))
             assert (program, outcome.code < 2) == ("synthony-eval", True), outcome.err
             outputs.append(" ".join(outcome.out.split()))
             return f"$ {line}\n{excerpt(outcome, shown)}"
@@ -119,12 +119,24 @@ def test_compare_providers(follow, provider, good_order):
     said = follow(
         "compare-providers.md", lambda line: "no-cache" in line and worsen_medium(provider)
     )
-    _, race, comparison, *_, history = said
+    _, race, comparison, *_, history, real = said
     assert re.match(r"Choose \S+ · medium", race)
     assert re.search(r"small \[[^]]*dropped", race)
     assert "do not separate A and B" in comparison
     assert "worse" in history
     assert Path("providers.html").exists()
+    assert "B is better beyond noise" in real
+    assert "repeat the order shown went from 80 of 84" in real
+
+
+@pytest.mark.slow
+def test_the_published_small_models_read_as_the_manual_says(cli):
+    runs = sorted((ROOT / "runs/published/standard").glob("*smollm*"))
+    [best] = (path for path in runs if "acc2" in path.name)
+    board, diagnosis = cli("leaderboard", *runs), cli("diagnose", best)
+    assert "but is worse than best-fixed" in " ".join(board.out.split())
+    assert "It overrates DPCART" in diagnosis.out
+    assert "Nothing shows that it reads the table" in diagnosis.out
 
 
 @pytest.mark.slow
