@@ -145,15 +145,8 @@ class ReadingFlags:
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `reading` parameter with the flags, since typer cannot group options."""
     flags = inspect.signature(ReadingFlags).parameters
-    declared = [
-        parameter
-        for parameter in inspect.signature(command).parameters.values()
-        if parameter.name != "reading"
-    ]
-    parameters = [
-        *declared,
-        *(parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flags.values()),
-    ]
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters += [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags.values()]
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:

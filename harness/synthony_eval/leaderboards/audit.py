@@ -95,9 +95,9 @@ def edited_runs(runs: Sequence[Run]) -> dict[Path, str]:
         except (OSError, ValueError, LookupError, TypeError):
             headers = (run.header.model_copy(update={"oracle": o}) for o in oracles.values())
             cases = next(filter(None, map(run_cases, headers)), {})
-            is_as_needed = run.content.is_whole and len(oracles) == 1
-            whole = run if is_as_needed else read_run(run.path, cases=cases)
-            found = next(iter(audit_run(whole, cases).problems.sentences()), None)
+            # The migration completes old lines from the suite, which the run may not have found.
+            audit = audit_run(read_run(run.path, cases=cases) if len(oracles) > 1 else run, cases)
+            found = next(iter(audit.problems.sentences()), None)
             with suppress(StorageError):
                 write_atomically(entry, json.dumps({"sign": found}).encode(), durable=False)
         if found:
@@ -123,11 +123,6 @@ def audit_run(run: Run, cases: Cases) -> Audit:
     if stored := run.content.stored_summary:
         _check_summary(audit, stored, run.summary)
     return audit
-
-
-def is_read_by_older_rules(result: CaseResult) -> bool:
-    """Return whether a case's replies were read by an earlier version of the reply reader."""
-    return result.parser_version < READER_VERSION
 
 
 def _check_header(audit: Audit) -> None:
@@ -231,7 +226,7 @@ def _faults_in_replies(
     if not all(_agrees_with_message(call.reply) for call in calls):
         yield "A reply differs from the copy that is logged beside it"
     parsed = _ranking_in(calls[-1].reply, answer.shown)
-    if is_read_by_older_rules(result):
+    if result.parser_version < READER_VERSION:
         audit.unchecked.add(
             f"Version {result.parser_version} of the reply reader read these replies, and they "
             "were not read again. Only a ranking in plain JSON was compared with its reply",

@@ -13,21 +13,23 @@ from typing import Any, get_args
 
 from synthony_eval.agents.prompts import PROMPTS
 from synthony_eval.agents.protocol import Answer, Track, ask
+from synthony_eval.agents.reply_reader import READER_VERSION
 from synthony_eval.benchmark.benchmark import Benchmark, load_benchmark
 from synthony_eval.benchmark.registry import REGISTRIES, Registry
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import read_document
-from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run, is_read_by_older_rules
+from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.reports.console import show_log
 from synthony_eval.reports.parts import Only, Report, Section, Sentence, Table, Verbatim
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count
 from synthony_eval.runs.event_loop import wait_for
-from synthony_eval.runs.records import Call, CaseResult, Header, package_versions
+from synthony_eval.runs.records import Call, CaseResult, Header, package_versions, take_reply
 from synthony_eval.runs.resume import recorded_agent
-from synthony_eval.runs.run_file import read_header, read_run
+from synthony_eval.runs.run_file import read_run
+from synthony_eval.runs.run_lines import read_header
 from synthony_eval.runs.run_plan import RunPlan
 from synthony_eval.runs.run_search import RunSource, run_files
 from synthony_eval.runs.run_suite import run_cases
@@ -242,11 +244,10 @@ class _LoggedModel:
     has_replied: bool = False
 
     async def complete(self, request: Request) -> Reply:
-        for position, call in enumerate(self.calls):
-            if call.request == request:
-                self.has_replied = True
-                return self.calls.pop(position).reply
-        raise _NotLoggedError
+        if not (reply := take_reply(self.calls, request)):
+            raise _NotLoggedError
+        self.has_replied = True
+        return reply
 
 
 async def _ask_again(audit: Audit, plan: RunPlan, result: CaseResult) -> None:
@@ -263,7 +264,7 @@ async def _ask_again(audit: Audit, plan: RunPlan, result: CaseResult) -> None:
         if model.has_replied:
             fault = "A tool's result or a later prompt does not follow from the reply before it"
     # All that follows a first reply depends on how it was read. The audit says that it was not.
-    if fault and not (model.has_replied and is_read_by_older_rules(result)):
+    if fault and not (model.has_replied and result.parser_version < READER_VERSION):
         audit.problems.add(fault, result.slot)
 
 

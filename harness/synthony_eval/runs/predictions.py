@@ -1,6 +1,5 @@
 """`score`: scores rankings that were made elsewhere, or those of a run file again."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +14,12 @@ from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
-from synthony_eval.files.resources import YAML, Resource, encoding_of, read_file
+from synthony_eval.files.resources import YAML, Resource, read_file
 from synthony_eval.reports.parts import Bullets, Column, Report, Sentence, Table
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.run_file import Run, read_run
+from synthony_eval.runs.run_lines import read_header
 from synthony_eval.runs.run_search import open_run
 
 Rankings = str | Path | Mapping[str, Sequence[str] | None]
@@ -27,7 +27,6 @@ Rankings = str | Path | Mapping[str, Sequence[str] | None]
 T = TypeVar("T")
 
 _FORM = 'The form is {"table/intent": [names]}.'
-_HEADER = re.compile(r'\{\s*"type":\s*"header"')
 
 
 @dataclass(frozen=True, repr=False)
@@ -205,17 +204,11 @@ def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resourc
 def _run_named(source: str | Path) -> Run | None:
     """Open the run that this stands for, or return `None` if it is a file of predictions."""
     path = Path(source)
-    if path.exists() and not path.is_dir():
-        return read_run(path) if _is_run_file(path) else None
-    return None if path.suffix.lower() in (".json", *YAML) else open_run(source)
-
-
-def _is_run_file(path: Path) -> bool:
-    if path.suffix.lower() == ".jsonl":
-        return True
+    if not path.exists() or path.is_dir():
+        return None if path.suffix.lower() in (".json", *YAML) else open_run(source)
     try:
-        with path.open("rb") as file:
-            start = file.read(200)
-    except OSError:
-        return False
-    return bool(_HEADER.match(start.decode(encoding_of(start), errors="ignore")))
+        read_header(path)
+    except InputError:
+        if path.suffix.lower() != ".jsonl":
+            return None
+    return read_run(path)

@@ -216,6 +216,16 @@ class Header(Document):
         return (self.model.label or self.model.name) if self.model else None
 
     @property
+    def identity(self) -> dict[str, str | None]:
+        """The keys that say what was run, in `--json` and in a frame."""
+        return {
+            "agent": self.agent.name,
+            "model": self.model_name,
+            "prompt": self.prompt.name if self.prompt else None,
+            "track": self.agent.track,
+        }
+
+    @property
     def votes(self) -> int:
         """How many answers, each to its own shuffle, are combined into a case's ranking."""
         votes = self.agent.file.settings.get("votes")
@@ -437,6 +447,14 @@ def case_facts(case: EvalCase) -> dict[str, Any]:
         "intent": case.intent.name,
         "stresses": tuple(key for key, stress in case.profile.stress.items() if stress.stressed),
     }
+
+
+def take_reply(calls: list[Call], request: Request) -> Reply | None:
+    """Remove the first call that made this request from the list, and return its reply."""
+    for position, call in enumerate(calls):
+        if call.request == request:
+            return calls.pop(position).reply
+    return None
 
 
 def now() -> str:

@@ -1,57 +1,41 @@
-"""Reads run files: a `Run`, the `Results` of an experiment, and the tally behind a summary."""
+"""A `Run` as it is read from its file, and the `Results` of an experiment."""
 
 import hashlib
 import os
-import sys
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from synthony_eval.agents.tools import SUBMIT
 from synthony_eval.benchmark.metrics import METRICS, pair_regret, skill, spearman
-from synthony_eval.benchmark.scorer import Metrics, summarise
 from synthony_eval.errors import InputError
-from synthony_eval.files.documents import Document, validate
-from synthony_eval.files.jsonl import read_lines
 from synthony_eval.llm.chat import Decoding, Usage
 from synthony_eval.reports.parts import Column, Facts, Part, Report, Row, Sentence, Table, Verbatim
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count, dollars
-from synthony_eval.runs.migration import Migration
 from synthony_eval.runs.records import (
     Call,
     CaseResult,
     Charge,
-    Dropped,
     Header,
-    Line,
     Reservation,
     Resumption,
     Slot,
-    Spend,
     Summary,
 )
+from synthony_eval.runs.run_frame import frame_rows
+from synthony_eval.runs.run_lines import read_body, read_header
 from synthony_eval.runs.run_suite import Cases
+from synthony_eval.runs.run_tally import RunTally
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LINE_TYPES: dict[object, type[Line]] = {
-    shape.model_fields["type"].default: shape
-    for shape in (Resumption, Dropped, Reservation, Call, Charge, CaseResult, Summary)
-}
 _LONGEST_SUMMARY = 10_000
-# The parts of a case's line that are often the same in other runs on its suite. A board of 300
-# runs validates and holds each of them once.
-_SHARED_KEYS = (
-    *("type", "case", "status", "table", "family", "intent", "stresses", "shown"),
-    *("oracle", "best_fixed", "remeasure", "spend"),
-)
-_shared_parts: dict[tuple[str, str], dict[str, tuple[object, object]]] = defaultdict(dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,9 +68,7 @@ class ReplyFacts:
 class RunContent:
     """What one pass over a run file keeps of its lines."""
 
-    tally: "RunTally"
-    is_whole: bool
-    """False if only some of the file's cases were read."""
+    tally: RunTally
     sha256: str = ""
     """The hash of the lines as they were read."""
     results: dict[Slot, CaseResult] = field(default_factory=dict)
@@ -122,7 +104,7 @@ class Run(Reportable):
         return sorted(self.content.results.values(), key=lambda r: (order[r.case], r.repeat))
 
     @property
-    def tally(self) -> "RunTally":
+    def tally(self) -> RunTally:
         """The totals behind the summary."""
         return self.content.tally
 
@@ -150,18 +132,12 @@ class Run(Reportable):
             calls[call.slot].append(call)
         return calls
 
-    def on_cases_of(self, other: Header) -> "Run":
-        """Return this run as if it had been asked only the other's cases, which it must have."""
-        if set(other.case_ids) == set(self.header.case_ids):
-            return self
-        return read_run(self.path, on_cases_of=other, published=self.published)
-
     def as_dict(self) -> dict[str, Any]:
         """Return the run as `--json` shows it."""
         return {
             "id": self.header.id,
             "path": str(self.path),
-            **_identity(self.header),
+            **self.header.identity,
             **self.header.model_dump(include={"outside", "tag", "note"}),
             **self.summary.model_dump(exclude={"type"}),
         }
@@ -239,7 +215,7 @@ class Results(Reportable):
         """
         import pandas as pd
 
-        return pd.DataFrame([row for run in self for row in _frame_rows(run)])
+        return pd.DataFrame([row for run in self for row in frame_rows(run)])
 
     def report(self) -> Report:
         titles = ("Finished", "Failed", pair_regret.title, skill.title, "Paid")
@@ -264,110 +240,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, results: Results) -> None:
         super().__init__(f"Resume with: {[str(run.path) for run in results]}")
         self.results = results
-
-
-class RunTally:
-    """A run's totals, updated line by line so that a long run holds little in memory."""
-
-    def __init__(self, header: Header) -> None:
-        self.cases = len(header.case_ids) * header.repeats
-        self.in_force: Header | Resumption = header
-        self.spend = Spend()
-        self.max_case_cost = 0.0
-        """The most that a case is known to have cost."""
-        self.dropped: Dropped | None = None
-        self.unpriced_calls = 0
-        """The calls that were made at an unknown price, and so have no known worst case."""
-        self._settled = 0.0
-        self._may_call_unseen = header.may_call_unseen
-        self._reserved: dict[Slot, list[float]] = {}
-        self.unanswered: Counter[Slot] = Counter()
-        self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
-        """The metrics of each finished case, and those of `best-fixed` on it."""
-        self.failed: set[Slot] = set()
-        self.crashed: set[Slot] = set()
-        self._echoed: set[Slot] = set()
-        # Few distinct values occur, and one shared object for each keeps memory nearly flat.
-        self._interned: dict[Metrics, Metrics] = {}
-
-    @property
-    def left(self) -> int:
-        """How many cases are still to be finished."""
-        return 0 if self.dropped else self.cases - len(self.finished)
-
-    @property
-    def most_spent(self) -> float:
-        """The most that the run can have paid, with unsettled attempts, but no `unpriced_calls`."""
-        return self._settled + sum(map(sum, self._reserved.values()))
-
-    def add(self, line: Line) -> None:
-        """Count a line."""
-        if isinstance(line, CaseResult):
-            self._add_case(line)
-        elif isinstance(line, Call):
-            self._add_call(line)
-        elif isinstance(line, Reservation):
-            self._reserved.setdefault(line.slot, []).append(line.at_most)
-        elif isinstance(line, Charge):
-            self.spend = self.spend.plus_charge(line)
-            self._settle(line.slot, line.at_most or 0.0 if line.cost is None else line.cost)
-        elif isinstance(line, Dropped):
-            self.dropped = line
-        elif isinstance(line, Resumption):
-            self.in_force = line
-
-    def _add_call(self, call: Call) -> None:
-        self.spend, cost = self.spend.plus(call.reply), call.reply.cost
-        if call.reported:
-            self._settled += cost or 0.0
-        elif call.reply.cached:
-            return
-        elif cost is None and call.slot not in self._reserved:
-            self.unpriced_calls += 1
-        else:
-            self._settle(call.slot, max(self._reserved[call.slot]) if cost is None else cost)
-
-    def _settle(self, slot: Slot, cost: float) -> None:
-        self._settled += cost
-        # A case may have several calls in flight. Settling the least leaves an upper bound.
-        if rest := sorted(self._reserved.pop(slot, ()))[1:]:
-            self._reserved[slot] = rest
-
-    def _add_case(self, result: CaseResult) -> None:
-        slot = result.slot
-        self.max_case_cost = max(self.max_case_cost, result.spend.cost or 0.0)
-        self.finished.pop(slot, None)
-        self.failed.discard(slot)
-        self._echoed.discard(slot)
-        if result.metrics:
-            metrics = self._interned.setdefault(result.metrics, result.metrics)
-            self.finished[slot] = metrics, result.best_fixed
-        else:
-            self.unanswered[slot] += 1
-        if result.traceback:
-            self.crashed.add(slot)
-        if result.status == "failed":
-            self.failed.add(slot)
-        if result.ranking == result.shown:
-            self._echoed.add(slot)
-
-    def summary(self, stopped: str | None = None) -> Summary:
-        """Return the summary so far. `stopped` says why the run is incomplete, if it is."""
-        complete = not self.left
-        scored = self.finished.values()
-        unsure = self.spend.unsure_attempts + sum(map(len, self._reserved.values()))
-        cost = None if self._may_call_unseen and not self.spend.calls else self.spend.cost
-        return Summary(
-            complete=complete,
-            cases=self.cases,
-            finished=len(self.finished),
-            failed=len(self.failed),
-            metrics=summarise([metrics for metrics, _ in scored], [fixed for _, fixed in scored]),
-            echoed=len(self._echoed),
-            spend=self.spend.model_copy(update={"cost": cost, "unsure_attempts": unsure}),
-            stopped=None if complete else stopped or "The run was stopped before its end.",
-            dropped=self.dropped.reason if self.dropped else None,
-        )
 
 
 def read_run(
@@ -396,7 +268,7 @@ def read_run(
         keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
         header = header.model_copy(update={key: getattr(on_cases_of, key) for key in keys})
     tally, hashed, line = RunTally(header), hashlib.sha256(), None
-    content = RunContent(tally, is_whole=wanted == listed)
+    content = RunContent(tally)
     for line in read_body(path, header, cases, on_bytes=hashed.update):
         if isinstance(line, Reservation | Call | Charge | CaseResult):
             if line.case not in listed or line.repeat not in repeats:
@@ -410,24 +282,13 @@ def read_run(
             if (slot := line.slot) in tally.finished:
                 content.answered_again.append(slot)
             content.results[slot] = line
-            _share_key_sets(line, line.metrics, line.spend, *line.trials, *line.votes)
         elif isinstance(line, Call):
             content.replies.append(ReplyFacts.of(line))
-            _share_key_sets(line.reply.usage)
         tally.add(line)
     content.sha256 = hashed.hexdigest()
     stored = content.stored_summary = line if isinstance(line, Summary) else None
     summary = tally.summary(stored.stopped if stored else None)
     return Run(path, header, summary, tally.in_force, published, content)
-
-
-def read_header(path: Path) -> Header:
-    """Return a run file's first line."""
-    for place, record in read_lines(path):
-        if record.get("type") == "header":
-            return validate(record, Header, place)
-        break
-    raise InputError(f"{path} is not a run file: its first line is not a run's header.")
 
 
 def read_summary(path: Path) -> Summary:
@@ -440,98 +301,7 @@ def read_summary(path: Path) -> Summary:
     return read_run(path).summary
 
 
-def read_body(
-    path: Path,
-    header: Header | None = None,
-    cases: Cases | None = None,
-    skip: tuple[str, ...] = (),
-    on_bytes: Callable[[bytes], object] | None = None,
-) -> Iterator[Line]:
-    """Yield each line after the header, in today's format. See `read_lines` for the options."""
-    header = header or read_header(path)
-    migration, lines = Migration(header, cases), read_lines(path, skip, on_bytes)
-    next(lines, None)
-    for place, record in lines:
-        shape = _LINE_TYPES.get(str(record.get("type")))
-        if shape is None:
-            raise InputError(f"{place} has no place in a run file. Were two files joined?")
-        migration.apply(record, place)
-        is_case = shape is CaseResult
-        yield _case_result(record, place, header) if is_case else validate(record, shape, place)
-
-
-def _case_result(record: dict[str, Any], place: str, header: Header) -> CaseResult:
-    """Validate a case's line. Parts that are equal to an earlier line's become the same objects."""
-    shared, new = _shared_parts[header.oracle.sha256, str(record.get("case"))], []
-    for name in ("shown", "ranking"):
-        with suppress(KeyError, TypeError):  # Validation says what is wrong with such a line.
-            record[name] = [*map(sys.intern, record[name])]
-    for name in record.keys() & _SHARED_KEYS:
-        if (earlier := shared.get(name)) and earlier[0] == record[name]:
-            record[name] = earlier[1]
-        else:
-            new.append(name)
-    result = validate(record, CaseResult, place)
-    shared |= {name: (record[name], getattr(result, name)) for name in new}
-    return result
-
-
-def _share_key_sets(*records: Document | None) -> None:
-    """Give records one set of the keys that were given. Their own take half of a board's memory."""
-    for record in filter(None, records):
-        object.__setattr__(record, "__pydantic_fields_set__", _all_keys(type(record)))
-
-
-@cache
-def _all_keys(shape: type[Document]) -> set[str]:
-    return set(shape.model_fields)
-
-
 def metric_facts(metrics: dict[str, float | None]) -> Facts:
     """Return metrics by their titles, as part of a report."""
     shown = {m.title: m.format(metrics[name]) for name, m in METRICS.items() if name in metrics}
     return Facts(shown, "inline")
-
-
-def _identity(header: Header) -> dict[str, str | None]:
-    return {
-        "agent": header.agent.name,
-        "model": header.model_name,
-        "prompt": header.prompt.name if header.prompt else None,
-        "track": header.agent.track,
-    }
-
-
-def _frame_rows(run: Run) -> Iterator[dict[str, Any]]:
-    header, calls = run.header, run.calls_by_slot()
-    model = header.model.model_dump() if header.model else {}
-    of_run = {
-        "run": header.id,
-        **_identity(header),
-        "label": header.label,
-        "suite": header.oracle.suite.name,
-        **header.model_dump(include={"split", "seed", "tag", "note"}),
-        **{name: model.get(name) for name in ("temperature", "reasoning_effort", "max_tokens")},
-        "agent_settings": header.agent.file.settings,
-        "model_settings": model,
-    }
-    apart = {"type", "checksum", "oracle", "metrics", "best_fixed", "remeasure", "spend"}
-    for result in run.results:
-        replies = [call.reply for call in calls[result.slot]]
-        last = replies[-1] if replies else None
-        costs = [reply.cost for reply in replies] or [result.spend.cost]
-        usages = [reply.usage for reply in replies if reply.usage]
-        yield {
-            **of_run,
-            **result.model_dump(exclude=apart),
-            "reply": last and (last.text or "".join(call.arguments for call in last.tool_calls)),
-            "replied": last and last.created,
-            "served_model": last and last.served_model,
-            **{f"oracle_{name}": value for name, value in result.oracle.model_dump().items()},
-            **dict(result.metrics or {}),
-            "best_fixed_pair_regret": result.best_fixed and result.best_fixed.pair_regret,
-            **dict(result.spend),
-            "model_cost": None if None in costs else sum(filter(None, costs), 0.0),
-            "reasoning_tokens": sum(usage.reasoning_tokens for usage in usages) if usages else None,
-            "retries": sum(reply.retries for reply in replies),
-        }

@@ -19,9 +19,12 @@ from synthony_eval.runs.records import (
     Spend,
     now,
     package_versions,
+    take_reply,
 )
-from synthony_eval.runs.run_file import Run, RunTally, read_body
+from synthony_eval.runs.run_file import Run
+from synthony_eval.runs.run_lines import read_body
 from synthony_eval.runs.run_plan import RunPlan
+from synthony_eval.runs.run_tally import RunTally
 
 
 class RunLog:
@@ -93,11 +96,7 @@ class RunLog:
 
     def replay(self, slot: Slot, request: Request) -> Reply | None:
         """Return the reply that this request got before the run was stopped, if it got one."""
-        calls = self._unfinished_calls.get(slot, [])
-        for position, call in enumerate(calls):
-            if call.request == request:
-                return calls.pop(position).reply
-        return None
+        return take_reply(self._unfinished_calls.get(slot, []), request)
 
     def _remember(self, line: Line) -> None:
         self.tally.add(line)

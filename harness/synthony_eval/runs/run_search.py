@@ -18,7 +18,8 @@ from synthony_eval.files.resources import BUILT_IN
 from synthony_eval.reports.text import count
 from synthony_eval.runs.experiment import as_list
 from synthony_eval.runs.records import Header
-from synthony_eval.runs.run_file import Run, read_header, read_run
+from synthony_eval.runs.run_file import Run, read_run
+from synthony_eval.runs.run_lines import read_header
 
 logger = logging.getLogger(__name__)
 

@@ -30,12 +30,6 @@ def suite_digest(suite: Source) -> str | None:
     return None
 
 
-def named_benchmark(header: Header) -> Benchmark | None:
-    """Load the suite that has the name or path which a run gives. Its oracle may have changed."""
-    source = header.oracle.suite.find(SUITES)
-    return load_benchmark(source.path) if source else None
-
-
 def run_cases(header: Header, benchmark: Benchmark | None = None) -> Cases:
     """Return a run's cases, or none if its suite is missing or has another oracle.
 
@@ -47,7 +41,8 @@ def run_cases(header: Header, benchmark: Benchmark | None = None) -> Cases:
     if key not in _loaded_cases:
         cases: list[EvalCase] = []
         with suppress(InputError):
-            benchmark = benchmark or named_benchmark(header)
+            if not benchmark and (source := header.oracle.suite.find(SUITES)):
+                benchmark = load_benchmark(source.path)
             if benchmark and benchmark.sha256 == header.oracle.sha256:
                 cases = benchmark.eval_cases(header.split, header.intents)
         _loaded_cases[key] = {case.id: case for case in cases}
