@@ -224,20 +224,21 @@ def synthesize(
         UndeclaredDomainError,
         read_template,
     )
-    from synthony_eval.synthesis.synthesizers.releases import check_folder, unfitted
+    from synthony_eval.synthesis.synthesizers.releases import check_folder
 
     given = read_settings(order, predictors, settings)
     if domain:
         if "domain" in given:
             raise InputError("--domain and --set both give the domain. Keep one.")
         given["domain"] = read_template(domain) if domain.exists() else {}
-    synthesizer = unfitted(method, given, protection=not no_protection)
+    # This checks the settings before the table is read, and that none is named like an argument.
+    name = api.create_synthesizer(method, **given).name
     check_folder(out)
     loaded = reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
     try:
         releases = api.synthesize(
             loaded,
-            synthesizer,
+            name,
             m=m,
             rows=rows,
             seed=seed,
@@ -247,6 +248,7 @@ def synthesize(
             public=public or (),
             drop=drop or (),
             protection=not no_protection,
+            **given,
         )
     except UndeclaredDomainError as error:
         path = domain or _domain_file(loaded.name)
@@ -264,7 +266,7 @@ def synthesize(
         print_json(
             {
                 "table": releases.table.name,
-                "method": synthesizer.name,
+                "method": name,
                 "rows": releases.rows,
                 "seed": releases.seed,
                 "rules": list(map(str, releases.rules)),
@@ -278,7 +280,7 @@ def synthesize(
     else:
         seeded = "a secret seed" if releases.seed is None else f"--seed {releases.seed}"
         report(
-            f"Wrote {m} {synthesizer.name} release{'s' * (m > 1)} of {releases.rows} rows "
+            f"Wrote {m} {name} release{'s' * (m > 1)} of {releases.rows} rows "
             f"to {out}, with {seeded}."
         )
         if (suffix := releases.table.form.suffix) != files[0].suffix:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 from pydantic import PositiveFloat
 
-from synthony_eval.agents.learned import Forecaster, ForecastingAgent
+from synthony_eval.agents.learned import Forecaster, Learned
 from synthony_eval.agents.pilot import Posterior, failed_candidates
 from synthony_eval.agents.protocol import Agent, Answer, ask
 from synthony_eval.agents.spec import AgentLike, AgentSpec, NoModel, load_agent
@@ -131,7 +131,8 @@ def recommend(
         built = spec.build(
             examples, allowed, _SampledModel(client) if client else NoModel(), trials
         )
-        forecaster, by_forecast = _forecaster_of(built, training)
+        by_forecast = isinstance(built, Learned)
+        forecaster = built.forecaster if isinstance(built, Learned) else Forecaster(training)
         prior = forecaster.forecast(seen)
         longer = whole.rows / (seen.rows * (1 - HELD_OUT_SHARE))
         wider = max(whole.columns / max(example.case.profile.columns for example in training), 1)
@@ -208,13 +209,6 @@ def _training(suite: str | Path, table: Table, intent: Intent, *, trials: bool) 
     if not tables:
         raise InputError(f"The suite has no table but {table.name} to learn from.")
     return benchmark.solved(tables, [intent], trials=trials)
-
-
-def _forecaster_of(agent: Agent, training: Sequence[SolvedCase]) -> tuple[Forecaster, bool]:
-    """Return the agent's forecaster, or a new one, and whether the agent ranks by it."""
-    if isinstance(agent, ForecastingAgent) and agent.forecaster:
-        return agent.forecaster, agent.ranks_by_forecast
-    return Forecaster(training), False
 
 
 def _disclosed(case: Case, *, names: bool) -> Case:

@@ -1,6 +1,7 @@
 """Protected releases, which `synthesize` gives by default."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,13 @@ def test_unique_rows_come_out_as_often_as_chance_gives_and_leave_no_holes(m):
     assert raw > 3 * chance
     assert 0.5 * chance < protected < 1.25 * chance
     assert matches(synthesize(real, seed=0)[0], real) / 600 < 1.25 * chance
+
+
+def test_a_table_without_repeats_leaves_no_holes_where_its_people_are():
+    every_row = pd.DataFrame(product("abcd", repeat=6)).rename(columns=str)
+    real = every_row.sample(600, random_state=0)
+    (release,) = synthesize(real, rows=6000, seed=0)
+    assert len(real.merge(release.drop_duplicates())) / 600 > 0.5
 
 
 def test_common_rows_do_not_take_the_place_of_thinned_ones():

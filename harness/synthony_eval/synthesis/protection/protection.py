@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.protection.columns import OrderedColumn, pool_rare_levels, stand_ins
-from synthony_eval.synthesis.protection.nearness import Neighbours
 from synthony_eval.synthesis.protection.people import MIN_TABLE_PEOPLE, NO_KEY, People
 from synthony_eval.synthesis.protection.thinning import Bands, thinned
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
@@ -26,8 +26,8 @@ from synthony_eval.synthesis.synthesizers.sequential.cart import CART
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.table import Table
 
-CART_DEFAULTS = {"min_leaf": 30, "order": "most-levels-last"}
-"""CART's settings in a protected release, from `benchmarks/protection.py choose`."""
+_DEFAULT_LEAF_PEOPLE = 23
+_MAX_TRIAL_ROWS = 50_000
 _LEAF_PEOPLE = 20
 _LEAF_GROWTH = 0.4
 """A leaf holds at least 20 people, times this power of the rows released for each real row."""
@@ -88,7 +88,7 @@ class Protection:
         for name in self._ordered:
             unaveraged[name] = table.frame[name]
         self._views = [
-            Bands(Neighbours(replace(table, frame=unaveraged), people.codes, view))
+            Bands(replace(table, frame=unaveraged), people.codes, view)
             for view in dict.fromkeys([tuple(modelled), tuple(owned)])
             if len(view) > 1 and set(view) - set(public)
         ]
@@ -102,6 +102,11 @@ class Protection:
             synthesizer.min_leaf = self.leaf_people = min(least, self.people.count)
             synthesizer.people = self.people.codes if self.people.key is not None else None
         synthesizer.fit(self._treated, seed=seed)
+        if self._views:
+            count = min(len(self._real), _MAX_TRIAL_ROWS)
+            trial = self._draw(synthesizer, count, 0, np.random.default_rng([seed, 3]))
+            for view in self._views:
+                view.allow_chance_copies(trial)
 
     def release(
         self,
@@ -113,17 +118,7 @@ class Protection:
         """Return one protected release. `repair` makes drawn rows obey the rules of order."""
 
         def draw(count: int, mixed: float) -> pd.DataFrame:
-            drawn = synthesizer.sample(count, seed=int(rng.integers(2**63)))
-            drawn = self._spans.with_lengths(drawn.reset_index(drop=True))
-            for name in self._real if mixed else ():
-                donors = np.where(rng.random(count) < mixed, rng.permutation(count), drawn.index)
-                drawn[name] = drawn[name].iloc[donors].set_axis(drawn.index)
-            for name, column in self._ordered.items():
-                drawn[name] = column.move_rare(drawn[name], rng)
-            drawn = self._spans.with_ends(drawn)
-            for name, column in self._ends.items():
-                drawn[name] = column.clip(drawn[name])
-            return repair(drawn)
+            return repair(self._draw(synthesizer, count, mixed, rng))
 
         release = thinned(draw, self._views, rows, rng)
         for name in self._personal:
@@ -142,6 +137,22 @@ class Protection:
         thinning = " Rows near a real person are thinned to the share that chance gives."
         leaves = f" Each leaf holds at least {self.leaf_people} people." if self.leaf_people else ""
         return who + thinning * bool(self._views) + leaves
+
+    def _draw(
+        self, synthesizer: Synthesizer, count: int, mixed: float, rng: np.random.Generator
+    ) -> pd.DataFrame:
+        """Return rows with their rare values moved, and the share `mixed` of values exchanged."""
+        drawn = synthesizer.sample(count, seed=int(rng.integers(2**63)))
+        drawn = self._spans.with_lengths(drawn.reset_index(drop=True))
+        for name in self._real if mixed else ():
+            donors = np.where(rng.random(count) < mixed, rng.permutation(count), drawn.index)
+            drawn[name] = drawn[name].iloc[donors].set_axis(drawn.index)
+        for name, column in self._ordered.items():
+            drawn[name] = column.move_rare(drawn[name], rng)
+        drawn = self._spans.with_ends(drawn)
+        for name, column in self._ends.items():
+            drawn[name] = column.clip(drawn[name])
+        return drawn
 
     def _treat(
         self,
@@ -171,3 +182,14 @@ def retyped(table: Table, people: People, public: Sequence[str]) -> Table:
         for name, kind in table.kinds.items()
     }
     return replace(table, kinds=kinds | {n: "identifier" for n in people.personal if n in kinds})
+
+
+def cart_defaults(table: Table) -> dict[str, Any]:
+    """Return CART's settings for a protected release, as `benchmarks/protection.py` chose them.
+
+    With the target first, every later tree can use it, which keeps more of what predicts it than
+    one tree of large leaves could. Numbers follow, and then categories by their number of levels.
+    """
+    levels = {name: table.frame[name].nunique() for name in table.columns("categorical")}
+    order = sorted(table.kinds, key=lambda name: (name != table.target, levels.get(name, 0)))
+    return {"min_leaf": _DEFAULT_LEAF_PEOPLE, "order": order}

@@ -12,7 +12,8 @@ import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.protection.nearness import Nearness, Neighbours
-from synthony_eval.synthesis.protection.people import MIN_PEOPLE, Codes
+from synthony_eval.synthesis.protection.people import MIN_PEOPLE, Codes, first_rows
+from synthony_eval.synthesis.tables.table import Table
 
 Draw = Callable[[int, float], pd.DataFrame]
 """Returns so many rows, with this share of their values exchanged between rows."""
@@ -34,13 +35,30 @@ class Bands:
     row disclose nobody, and have a quota only so that they do not take the thinned rows' places.
     """
 
-    def __init__(self, neighbours: Neighbours) -> None:
-        self._neighbours = neighbours
-        reference = neighbours.left_out(_REFERENCE_ROWS)
+    def __init__(self, table: Table, people: Codes, columns: Sequence[str]) -> None:
+        self._real, self._people = table.frame[list(columns)], people
+        self._neighbours = Neighbours(table, people, columns)
+        reference = self._neighbours.left_out(_REFERENCE_ROWS)
         positive = reference.ratios[reference.holders == 0]
         self._edges = np.quantile(positive, _QUANTILES) if len(positive) else np.ones(1)
         bands = self._band(reference)
         self._shares = np.bincount(bands, minlength=len(self._edges) + 4) / len(bands)
+
+    def allow_chance_copies(self, drawn: pd.DataFrame) -> None:
+        """Allow copies as often as the synthesizer repeats rows that are not in the table.
+
+        A table that lists each row once, such as one with its duplicates removed, shows no chance
+        of a copy. Yet a model draws its rows as readily as any others, and they would be the holes.
+        """
+        real, rows = (
+            pd.util.hash_pandas_object(frame[self._real.columns], index=False)
+            for frame in (self._real, drawn)
+        )
+        size = len(first_rows(pd.factorize(real)[0], self._people))
+        new = rows[~rows.isin(real)].head(size)
+        if len(new) >= min(size, len(drawn)) / 2:
+            paired = 2 * (new.value_counts() == 2).sum() / len(new)
+            self._shares[0] = max(self._shares[0], paired)
 
     def of(self, drawn: pd.DataFrame) -> Codes:
         """Return the band of each drawn row."""

@@ -26,9 +26,9 @@ from synthony_eval.files.resources import write_atomically
 from synthony_eval.reports.parts import Facts, Note, Report, Section, Sentence
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.synthesis.protection.people import People, find_people
-from synthony_eval.synthesis.protection.protection import CART_DEFAULTS, Protection, retyped
+from synthony_eval.synthesis.protection.protection import Protection, cart_defaults, retyped
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
-from synthony_eval.synthesis.synthesizers.methods import canonical_name, create_synthesizer
+from synthony_eval.synthesis.synthesizers.methods import create_synthesizer
 from synthony_eval.synthesis.synthesizers.private.domain_template import declared_domain
 from synthony_eval.synthesis.synthesizers.private.private_synthesizer import PrivateSynthesizer
 from synthony_eval.synthesis.synthesizers.rules import Rule, choose_rules, keep_rules, with_spans
@@ -214,7 +214,7 @@ def synthesize(
     m = validate(m, PositiveInt, "m, the number of releases")
     rows = None if rows is None else validate(rows, PositiveInt, "rows")
     seed = None if seed is None else validate(seed, NonNegativeInt, "seed")
-    synthesizer = unfitted(method, settings, protection)
+    synthesizer = _unfitted(method, settings)
     real = load_table(table, target=target, identifiers=identifiers, data_dir=data_dir)
     if rows is not None:
         _check_size(rows, len(real.frame.columns))
@@ -237,6 +237,8 @@ def synthesize(
         _warn_of_leaks(synthesizer.name, seed, rows, people)
     elif people:
         people.check_key()
+        if isinstance(method, str) and synthesizer.name == "CART":
+            synthesizer = create_synthesizer(method, **cart_defaults(real) | settings)
         spanned = with_spans(real, kept, read_rows=True)
         protector = Protection(spanned, people, public, np.random.default_rng([entropy, 2]))
         protector.fit(synthesizer, m * size, entropy)
@@ -266,11 +268,9 @@ def check_folder(folder: Path) -> None:
         )
 
 
-def unfitted(method: str | Synthesizer, settings: dict[str, Any], protection: bool) -> Synthesizer:
-    """Return the synthesizer that `synthesize` fits, given these arguments."""
+def _unfitted(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesizer:
     if isinstance(method, str):
-        defaults = CART_DEFAULTS if protection and canonical_name(method) == "CART" else {}
-        return create_synthesizer(method, **defaults | settings)
+        return create_synthesizer(method, **settings)
     if not isinstance(method, Synthesizer):
         raise InputError(
             f"{method!r} is not a synthesizer. Give a built-in one's name, "
