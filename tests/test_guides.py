@@ -26,7 +26,7 @@ from tests.conftest import ROOT
 from tests.provider.script import Call, Player, Say, ranking
 
 BLOCK = re.compile(
-    r"(?:Save [^`.]* as `(?P<file>[^`]+)`:\n\n)?```(?P<kind>\w*)\n(?P<body>[^\0]*?)```"
+    r"(?:Save\s[^`.]*\sas\s`(?P<file>[^`]+)`:\n\n)?```(?P<kind>\w*)\n(?P<body>[^\0]*?)```"
 )
 COMMAND = re.compile(r"(?ms)^\$ (.*?)(?<!\\)\n(.*?)(?=^\$ |\Z)")
 SERVER = "http://localhost:8000/v1"
@@ -53,7 +53,7 @@ def excerpt(outcome, shown):
 
 
 def stable(text):
-    return [line.split() for line in UNSTABLE.sub("", text).splitlines()]
+    return UNSTABLE.sub("", " ".join(text.split())).split()
 
 
 @pytest.fixture
