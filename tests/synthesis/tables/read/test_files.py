@@ -280,10 +280,23 @@ TICKS = "".join(
             f"Respondent,Cycle?,Which days?,,\n,Response,Mon,Tue,Fri\n{TICKS}",
             ["Respondent", "Cycle?", "Which days?", "Tue", "Fri"],
         ),
+        (
+            'Finished,Q7\nFinished,Why?\n"{""ImportId"":""finished""}","{""ImportId"":""QID7""}"\n'
+            + "True,Cost\nFalse,Speed\n" * 15,
+            ["Finished", "Q7"],
+        ),
+        (f"When,Hours,Happy\n,Open-Ended Response,Response\n{ANSWERS}", ["When", "Hours", "Happy"]),
         (f"Q1,Q1,Q1.1\n{ANSWERS}", ["Q1", "Q1.2", "Q1.1"]),
         (f"When,,Happy\n{ANSWERS}", ["When", "Unnamed: 1", "Happy"]),
     ],
-    ids=["three rows", "two rows", "repeated", "empty"],
+    ids=[
+        "three rows",
+        "two rows",
+        "three rows, no numbers",
+        "two rows, all named",
+        "repeated",
+        "empty",
+    ],
 )
 def test_header_rows_are_no_data_and_are_written_back_as_they_came(content, names):
     warnings.simplefilter("ignore", ReadingWarning)

@@ -76,7 +76,9 @@ def find_header(
     if not body:
         raise InputError(f"{notes.source} has a header and no rows.")
     names = _align_names(header.cells, body)
-    if guessed:
+    # Qualtrics exports each column's question, and then its id as JSON.
+    is_export = len(body) > 1 and any(cell.startswith('{"ImportId"') for cell in body[1].cells)
+    if guessed and not is_export:
         _refuse_headerless(names, body, f"{unit} {header.number}", notes.source, below_title=at > 0)
     if at and options.header_row is None:
         notes.add(
@@ -86,9 +88,10 @@ def find_header(
         )
     if _is_rule(body[0], body[1:]):
         return HeaderRows(names, header.number, body[0].number)
-    if _is_subheader(names, body[0], body[1:]):
-        notes.add(f"{unit} {body[0].number} was read as a second row of column names.")
-        return HeaderRows(names, header.number, body[0].number, body[:1])
+    if is_export or _is_subheader(names, body[0], body[1:]):
+        labels = body[: 2 if is_export else 1]
+        notes.add(f"the header goes on to {unit} {labels[-1].number}, so the data begins below it.")
+        return HeaderRows(names, header.number, labels[-1].number, labels)
     further = _further_rows(names, body, options, expected or {})
     if further:
         notes.add(
@@ -96,10 +99,8 @@ def find_header(
             "numbers. Such a row of units or labels is skipped. If it holds the column names, give "
             f"--header-row {further[0].number}."
         )
-    # Such rows may be people's, with words for numbers, unless the last is a survey tool's JSON.
-    is_export = len(further) > 1 and all(map(_BRACKETED.fullmatch, filter(None, further[-1].cells)))
-    end = further[-1].number if further else header.number
-    return HeaderRows(names, header.number, end, further if is_export else ())
+    # Such a row may be a person's, with words for numbers, so a release does not get it.
+    return HeaderRows(names, header.number, further[-1].number if further else header.number)
 
 
 def _further_rows(
@@ -119,8 +120,11 @@ def _further_rows(
 def _is_subheader(names: list[str], row: TextRow, below: Sequence[TextRow]) -> bool:
     """Return whether a row completes the names, as the choices do below a survey's questions."""
     # A row of data opens with its id or its number, and this one with nothing.
-    if len(row.cells) != len(names) or row.cells[0] or all(names[place] for place in row.filled):
+    if len(row.cells) != len(names) or row.cells[0]:
         return False
+    if all(names[place] for place in row.filled):
+        # SurveyMonkey writes these below questions that take one answer.
+        return {row.cells[place] for place in row.filled} <= {"Response", "Open-Ended Response"}
     for place in row.filled:
         # A ticked choice is exported as its own name.
         values = set(_column(below, place)) - {""}
