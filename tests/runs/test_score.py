@@ -42,6 +42,12 @@ def test_a_runs_rankings_score_the_same_as_predictions_on_its_suite(tiny_suite, 
     assert api.score(run, suite="tiny").metrics == run.summary.metrics
 
 
+def test_rankings_of_the_default_cases_are_scored_without_naming_their_suite():
+    predictions = {case.id: case.candidates for case in api.cases(sample=12)}
+    card = api.score(predictions, sample=12)
+    assert (card.cases, card.failed) == (12, 0)
+
+
 def test_weights_in_a_key_can_be_typed_in_any_order(tiny_suite):
     intent = "privacy=2,utility=1"
     [run] = api.run(agent="heuristic", suite="tiny", intent=intent)

@@ -12,6 +12,7 @@ from synthony_eval.benchmark.benchmark import EvalCase, choose_cases, load_bench
 from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
+from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, read_file
@@ -71,7 +72,7 @@ def score(
     sample: int | None = None,
     seed: int = 0,
 ) -> Scorecard:
-    """Score rankings against `gold` ones, or against a suite's oracle (by default the paper's).
+    """Score rankings against `gold` ones, or against a suite's oracle.
 
     A case with no prediction, or with anything but a full ranking, fails and stays in the
     denominator. A run file is scored against the oracle that it holds, unless another is given.
@@ -80,7 +81,7 @@ def score(
         predictions: `{"table/intent": [names, best first]}`, a JSON file of that, or a run, which
             may be given by a name such as `latest`.
         gold: The right rankings, in the same form, in place of a suite.
-        suite: A suite's name or file.
+        suite: A suite's name or file. By default `paper`, or `standard` if a table is only there.
         split: By default, the smallest one that has the predictions' tables.
         intent: One intent or several. By default, the suite's and the predictions'.
         case: Only these cases, as in `run`.
@@ -177,10 +178,14 @@ def _suite_cases(
     suite: str | Path | None, split: str | None, intents: list[str], cases: Iterable[str]
 ) -> list[EvalCase]:
     """Return the cases of a split: by default the smallest one that has these cases' tables."""
-    benchmark = load_benchmark(suite or "paper")
-    definition = benchmark.suite
     named = [case.rpartition("/") for case in cases]
-    split = split or definition.split_of(table for table, _, _ in named)
+    tables = {table for table, _, _ in named}
+    if not suite:
+        paper, standard = (set(find_suite(name)[0].all_tables) for name in ("paper", "standard"))
+        suite = "standard" if tables & (standard - paper) else "paper"
+    benchmark = load_benchmark(suite)
+    definition = benchmark.suite
+    split = split or definition.split_of(tables)
     chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])
     return benchmark.eval_cases(definition.split(split), chosen)
 
