@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from synthony_eval import ModelSettings
-from synthony_eval.llm.cache import ReplyCache
+from synthony_eval.llm.cache import ModelCache, ReplyCache
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget
+from synthony_eval.llm.routes import route_of
 from synthony_eval.llm.settings import Price
 from tests.provider.server import Provider
 
@@ -89,22 +90,23 @@ def test_a_cache_that_cannot_be_written_loses_no_reply(connect, ask, events, tmp
     assert ["not being cached" in event.message for event in events] == [True]
 
 
-def test_a_reader_never_sees_half_an_entry(connect, ask):
+def test_a_reader_never_sees_half_an_entry(provider, connect, ask, question):
     reply, cache = ask(connect()).model_copy(update={"text": "x" * 200_000}), ReplyCache()
 
     def write_and_read(_):
-        cache.put("abcd", reply)
-        return cache.get("abcd")
+        shared = ModelCache(cache, route_of(provider.settings("anthropic")))
+        shared.put(question(), reply)
+        return shared.get(question())
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(write_and_read, range(64)))
-    assert [path.name for path in cache.folder.rglob("*") if path.is_file()] == ["cd.json"]
+    assert [path.suffix for path in cache.folder.rglob("*") if path.is_file()] == [".json"]
 
 
 def age_entries(cache, days):
     for path in entries(cache):
         entry = json.loads(path.read_text())
-        entry["reply"]["created"] = (datetime.now(UTC) - timedelta(days)).isoformat()
+        entry["created"] = (datetime.now(UTC) - timedelta(days)).isoformat()
         path.write_text(json.dumps(entry))
 
 
@@ -200,7 +202,7 @@ def test_a_fresh_process_shares_the_cache_is_quiet_and_offline_and_is_left_as_it
     (tmp_path / ".env").write_text("FROM_DOTENV=1\n")
     wires = ("openai", "anthropic", "gemini", "ollama")
     models = [provider.settings(wire, retry_wait=0).model_dump_json() for wire in wires]
-    models.append(provider.settings(name="mistral/scripted").model_dump_json())
+    models.append(provider.settings(name="cerebras/scripted").model_dump_json())
     port = provider.origin.rpartition(":")[2]
     done = subprocess.run(
         [sys.executable, "-c", FRESH_PROCESS, port, question().model_dump_json(), *models],

@@ -97,7 +97,9 @@ def test_with_tools_it_simply_answers(folder, ask):
     assert (reply.tool_calls, read_reply(reply, CANDIDATES).strict) == ((), True)
 
 
-def test_with_nothing_to_rank_it_writes_what_plain_generation_would(folder, ask, tmp_path):
+def test_with_nothing_to_rank_it_writes_what_plain_generation_would(
+    folder, ask, tmp_path, monkeypatch
+):
     plain = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     prompt = torch.tensor([tokenizer.encode("Rank them.\n")])
@@ -110,6 +112,10 @@ def test_with_nothing_to_rank_it_writes_what_plain_generation_would(folder, ask,
     reply = ask(local(copy), candidates=())
     assert (reply.text, reply.cut_off) == (tokenizer.decode(tokens[:3]), False)
     assert reply.sent["max_tokens"] == 256
+
+    monkeypatch.setattr("synthony_eval.llm.calls._FIRST_EMBEDDED_LIMIT", 1)
+    raised = ask(local(copy), candidates=())
+    assert (raised.text, raised.cut_off, raised.sent["max_tokens"]) == (reply.text, False, 4)
 
 
 def test_the_seed_matters_only_above_temperature_zero(folder, ask):

@@ -159,6 +159,29 @@ def test_more_providers_work_and_get_no_other_key(name, provider, connect, ask, 
     assert "max_retries" not in provider.requests[0].body
 
 
+DEPLOYED = "/openai/deployments/mine"
+
+
+@pytest.mark.parametrize(
+    ("ending", "version", "path"),
+    [
+        ("/", "2024-10-21", f"{DEPLOYED}/chat/completions?api-version=2024-10-21"),
+        (
+            f"{DEPLOYED}?api-version=2025-01",
+            None,
+            f"{DEPLOYED}/chat/completions?api-version=2025-01",
+        ),
+        ("", "v1", "/openai/v1/chat/completions"),
+        ("/openai/v1/", None, "/openai/v1/chat/completions"),
+    ],
+)
+def test_each_form_of_an_azure_address_is_called(ending, version, path, provider, connect, ask):
+    params = {"api_version": version} if version else {}
+    ask(connect(name="azure/mine", api_base=provider.origin + ending, params=params))
+    (seen,) = provider.requests
+    assert (seen.path, "scripted-azure-key" in str(seen.headers)) == (path, True)
+
+
 def test_cohere_works(provider, connect, ask):
     reply = ask(connect(name="cohere/command-scripted", api_base=f"{provider.origin}/v2/chat"))
     assert (reply.text, reply.usage.input_tokens, reply.served_model) == (ranking(), 100, None)

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError
-from synthony_eval.agents.reply_reader import TOO_LONG, read_reply
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
@@ -44,7 +43,9 @@ def test_a_reply_comes_back_with_its_tokens_and_cost(wire, provider, connect, as
     assert (provider.other_paths, events, tuple(capfd.readouterr())) == ([], [], ("", ""))
 
 
-@pytest.mark.parametrize("route", ["openrouter", "groq", "deepseek", "hosted_vllm", "mistral"])
+@pytest.mark.parametrize(
+    "route", ["openrouter", "groq", "deepseek", "hosted_vllm", "mistral", "xai", "cerebras"]
+)
 def test_other_routes_reach_a_compatible_server(route, provider, connect, ask):
     client = connect(name=f"{route}/scripted")
     provider.queue(Fail(429, retry_after=0.05), "Hello")
@@ -253,6 +254,7 @@ def test_refused_tools_become_a_json_protocol(wire, refusal, provider, connect, 
         ({"name": "anthropic/x"}, "ANTHROPIC_API_KEY"),
         ({"name": "gemini/x"}, "GEMINI_API_KEY"),
         ({"name": "mistral/x"}, "MISTRAL_API_KEY"),
+        ({"name": "cerebras/x"}, "CEREBRAS_API_KEY"),
         ({"name": "ollama/x", "api_key_env": "MY_API_KEY"}, "MY_API_KEY"),
         ({"name": "antropic/x"}, "Did you mean anthropic/x"),
         ({"name": "my-model"}, "openai/NAME with --api-base"),
@@ -331,26 +333,28 @@ def test_the_finish_reason_is_the_providers_own_word(wire, word, provider, conne
     assert ask(connect(wire, max_tokens=20)).finish_reason == word
 
 
+DEEP = {"content": "Hello", "state": json.loads("[" * 300 + "]" * 300)}
+
+
 @pytest.mark.parametrize(
-    ("wire", "size"), [*((wire, LARGEST_ANSWER) for wire in WIRES), ("openai", LONGEST_REPLY)]
+    ("wire", "answer", "cost"),
+    [
+        *((wire, lambda _: "x" * LARGEST_ANSWER, None) for wire in WIRES),
+        ("openai", lambda _: "x" * LONGEST_REPLY, pytest.approx(0.0004)),
+        ("openai", Raw({"choices": [{"message": DEEP, "finish_reason": "stop"}]}), None),
+    ],
 )
-def test_a_huge_reply_keeps_its_cost_and_its_start(wire, size, provider, connect, ask, events):
-    provider.queue(f"Well: {ranking()}" + " and so on" * (size // 10))
-    reply = ask(connect(wire, price=PRICE))
-    assert (reply.too_long, reply.cost, provider.count) == (True, pytest.approx(0.0004), 1)
-    assert "and so on" in reply.text
-    assert len(reply.model_dump_json()) < 10_000
-    assert read_reply(reply, CANDIDATES).fault == TOO_LONG
-    assert ["too long" in event.message for event in events] == [True]
+def test_an_answer_too_large_to_store_is_charged_once_and_is_not_scored(
+    wire, answer, cost, provider, connect, ask, events
+):
+    provider.queue(answer)
+    client = connect(wire, price=PRICE)
+    with pytest.raises(ProviderError, match="too large to store"):
+        ask(client)
+    assert [(event.kind, event.cost) for event in events] == [("charge", cost)]
+    assert (ask(client).text, provider.count) == (ranking(), 2)
 
 
 def test_a_huge_error_is_still_an_error(provider, connect, ask):
     provider.queue(Raw("Bad gateway. " * (LARGEST_ANSWER // 12), 502))
     assert (ask(connect()).text, provider.count) == (ranking(), 2)
-
-
-def test_a_message_too_deep_to_store_is_not_lost(provider, connect, ask):
-    message = {"content": "Hello", "state": json.loads("[" * 300 + "]" * 300)}
-    provider.queue(Raw({"choices": [{"message": message, "finish_reason": "stop"}]}))
-    reply = ask(connect())
-    assert (reply.too_long, reply.model_dump()["text"], provider.count) == (True, "Hello", 1)

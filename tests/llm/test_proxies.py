@@ -39,7 +39,7 @@ def proxy():
 
 
 @pytest.mark.parametrize("status", [403, 407])
-@pytest.mark.parametrize("name", ["openai/x", "anthropic/x", "mistral/x", "azure/x"])
+@pytest.mark.parametrize("name", ["openai/x", "anthropic/x", "cerebras/x", "azure/x"])
 def test_a_proxy_that_refuses_stops_the_model_uncharged_and_shows_no_password(
     name, status, provider, proxy, connect, ask, events, monkeypatch, caplog, capfd
 ):
@@ -93,7 +93,7 @@ def test_no_proxy_may_name_a_port(provider, proxy, connect, ask, monkeypatch):
     assert (provider.count, proxy.count) == (1, 1)
 
 
-@pytest.mark.parametrize("name", ["openai/x", "mistral/x"])
+@pytest.mark.parametrize("name", ["openai/x", "cerebras/x"])
 @pytest.mark.parametrize(
     ("old", "new", "cause"), [("http:", "socks5:", "SOCKS"), ("-", "/", "percent-encoded")]
 )

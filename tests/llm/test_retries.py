@@ -11,6 +11,7 @@ from synthony_eval import ProviderError, Reply
 from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.faults import http_fault
+from synthony_eval.llm.settings import Price
 from synthony_eval.llm.transport import Transport
 from tests.provider.script import MIXED_FAULTS, Fail, Raw, Say, ranking, together
 from tests.provider.server import WIRES, Provider
@@ -133,6 +134,11 @@ def choice(content, finish, tokens=0):
 READ = {"usageMetadata": {"promptTokenCount": 5, "totalTokenCount": 5}}
 
 
+def gemini_ending(reason):
+    content = {"role": "model", "parts": [{"text": '{"ranking": ["CA'}]}
+    return Raw({"candidates": [{"content": content, "finishReason": reason}], **READ})
+
+
 @pytest.mark.parametrize(
     ("wire", "outage"),
     [
@@ -145,6 +151,7 @@ READ = {"usageMetadata": {"promptTokenCount": 5, "totalTokenCount": 5}}
         ("anthropic", Say(input_tokens=0, output_tokens=0)),
         ("gemini", Raw({"candidates": [{"finishReason": "OTHER", "index": 0}], **READ})),
         ("gemini", Raw(READ)),
+        ("gemini", gemini_ending("OTHER")),
         ("ollama", Raw({"model": "", "message": {"role": "", "content": "Ha"}, "done": False})),
     ],
 )
@@ -154,16 +161,31 @@ def test_an_outage_dressed_as_a_reply_is_retried(wire, outage, provider, connect
 
 
 @pytest.mark.parametrize(
-    ("wire", "silence"),
-    [
-        *[(wire, Say()) for wire in WIRES],
-        ("openai", choice(None, "content_filter")),
-        ("gemini", Raw({"promptFeedback": {"blockReason": "OTHER"}, **READ})),
-    ],
+    ("wire", "silence"), [*[(wire, Say()) for wire in WIRES], ("anthropic", Say(refusal=True))]
 )
 def test_the_models_own_silence_is_a_reply(wire, silence, provider, connect, ask):
     provider.queue(silence)
     assert (ask(connect(wire)).text, provider.count) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    ("wire", "blocked"),
+    [
+        ("openai", choice(None, "content_filter", tokens=5)),
+        ("openai", choice('{"ranking": ["CA', "content_filter", tokens=5)),
+        ("gemini", gemini_ending("RECITATION")),
+        ("gemini", Raw({"promptFeedback": {"blockReason": "OTHER"}, **READ})),
+    ],
+)
+def test_a_reply_that_a_filter_blocks_is_paid_once_and_neither_scored_nor_cached(
+    wire, blocked, provider, connect, ask, question, events
+):
+    provider.queue(blocked)
+    client = connect(wire, cache=ReplyCache(), price=Price(input=1, output=1))
+    with pytest.raises(ProviderError, match="content filter") as caught:
+        ask(client)
+    assert (caught.type, provider.count, client.cached(question())) == (ProviderError, 1, None)
+    assert [event.cost > 0 for event in events] == [True]
 
 
 def test_a_paid_reply_that_cannot_be_read_is_not_bought_again(provider, connect, ask):
@@ -200,11 +222,12 @@ def test_a_redirect_is_not_followed(provider, connect, ask):
         assert other.count == 0
 
 
-def test_latency_leaves_out_retries_and_work_on_the_event_loop(provider, connect, question):
+@pytest.mark.parametrize("name", ["openai/x", "azure/x", "mistral/x", "xai/x"])
+def test_latency_leaves_out_retries_and_work_on_the_event_loop(name, provider, connect, question):
     provider.queue(Fail(503, delay=0.5), Say("Done", delay=0.03))
 
     async def scene():
-        async with aclosing(connect()) as client:
+        async with aclosing(connect(name=name)) as client:
             call = asyncio.create_task(client.complete(question()))
             while provider.count < 2:
                 await asyncio.sleep(0.001)

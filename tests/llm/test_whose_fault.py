@@ -18,6 +18,7 @@ from tests.provider.server import WIRES
 PRICE = Price(input=0, output=10)
 RESPONSES = {"name": "openai/responses/scripted"}
 STREAMING = [("openai", {}), ("anthropic", {}), ("ollama", {}), ("openai", RESPONSES)]
+STREAMING += [("openai", {"name": name}) for name in ("azure/mine", "mistral/x")]
 
 
 def look(column: str, digits: int = 1) -> dict:
@@ -89,6 +90,23 @@ def test_the_default_limit_is_still_the_default_after_a_resume(provider, tiny_su
     assert (logged.summary.failed, limits(provider)) == (0, [4096, 4096, 8192])
 
 
+def test_a_resumed_run_starts_with_the_limit_that_its_model_needed(provider, tiny_suite):
+    provider.script = script = reasons_for(5000)
+    provider.queue(script, script, Fail(401))
+    resume(run(agent="briefed", suite="tiny", sample=2, model=provider.settings(concurrency=1)))
+    assert limits(provider) == [4096, 8192, 8192, 8192]
+
+
+def test_one_reply_that_never_ends_raises_no_other_calls_limit_or_context(provider, connect, ask):
+    provider.script, client = reasons_for(10**6), connect("ollama")
+    with pytest.raises(ProviderError, match="No max_tokens"):
+        ask(client)
+    provider.script = echo
+    sent = ask(client).sent
+    assert (sent["max_tokens"], sent["num_ctx"]) == (4096, 8192)
+    assert provider.requests[-2].body["options"]["num_ctx"] > 131_072
+
+
 def test_the_default_timeout_grows_with_the_limit(provider, connect, ask, monkeypatch):
     monkeypatch.setattr("synthony_eval.llm.routes._TIMEOUT_OF_OWN_SERVER", 0.01)
     provider.script = Say("Late", delay=60)
@@ -124,9 +142,10 @@ def test_a_reply_that_gets_no_room_leaves_its_case_open(
     assert client.cached(question()) is None
 
 
-def test_a_model_that_loops_is_not_paid_to_loop_for_ever(provider, connect, ask):
-    provider.queue(Say('"CART", ' * 900, cut_off=True, output_tokens=4096))
-    provider.script = reasons_for(10**6, thoughts="Wait, let me check. " * 900)
+@pytest.mark.parametrize("loop", ["Wait, let me check. " * 900, str(7**1000) * 9], ids=len)
+def test_a_model_that_loops_is_not_paid_to_loop_for_ever(loop, provider, connect, ask):
+    provider.queue(Say(loop, cut_off=True, output_tokens=4096))
+    provider.script = reasons_for(10**6, thoughts=loop)
     assert [ask(connect()).cut_off for _ in range(2)] == [True, True]
     assert limits(provider) == [4096, 4096, 8192, 16384]
 
@@ -265,7 +284,7 @@ def test_a_stream_that_comes_unasked_is_read_and_bought_once(wire, model, provid
     assert (reply.usage.input_tokens, reply.usage.output_tokens, provider.count) == (100, 20, 1)
 
 
-@pytest.mark.parametrize(("wire", "model"), [*STREAMING, ("openai", {"name": "azure/mine"})])
+@pytest.mark.parametrize(("wire", "model"), [*STREAMING, ("openai", {"name": "cerebras/x"})])
 @pytest.mark.parametrize(
     "demand",
     [
@@ -346,6 +365,12 @@ def test_an_azure_deployment_that_is_told_to_use_the_responses_api_does(
     body = provider.requests[-1].body
     assert (reply.tool_protocol, body["tools"][0]["name"]) == ("native", "look")
     assert body.get("reasoning", {}).get("effort") == effort
+
+
+def test_a_route_without_the_responses_api_describes_its_tools_instead(provider, connect, ask):
+    provider.queue(Fail(400, "Function tools are not supported. Please use /v1/responses instead."))
+    reply = ask(connect(name="openrouter/scripted"), tools=[look])
+    assert (reply.tool_protocol, "responses_api" in reply.sent) == ("json", False)
 
 
 class Verdict(BaseModel):

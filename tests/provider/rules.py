@@ -34,8 +34,8 @@ class Rules:
     def _new_schema(self, seen):
         """Anthropic compiles 20 new schemas a minute.
 
-        There is no official page. Its users quote the error and the figure: search GitHub for
-        "Grammar compilation rate limit exceeded".
+        There is no official page. Its users quote the error, with 20 or 50 as the figure: search
+        GitHub for "Grammar compilation rate limit exceeded".
         """
         body = seen.body
         schema = body.get("response_format") or body.get("output_format") or body.get("format")

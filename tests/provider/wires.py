@@ -96,7 +96,7 @@ def _gemini(say, _request):
         {"functionCall": {"name": call.name, "args": _as_object(call.arguments)}, **call.extra}
         for call in say.calls
     ]
-    finish = "SAFETY" if say.refusal else "MAX_TOKENS" if say.cut_off else "STOP"
+    finish = "MAX_TOKENS" if say.cut_off else "STOP"
     usage = {
         "promptTokenCount": say.input_tokens,
         # Gemini counts thoughts apart from the answer, and bills both as output.

@@ -3,6 +3,7 @@
 import json
 import math
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -22,36 +23,14 @@ DEFAULT_DAYS = 3
 _IN_KEY = {name for name, setting in SETTINGS.items() if setting.in_cache_key}
 
 
+@dataclass(frozen=True)
 class ReplyCache:
-    """A folder of replies. Processes may share it, since an entry appears whole or not at all.
+    """A folder of replies. Processes may share it, since an entry appears whole or not at all."""
 
-    Args:
-        folder: By default, `replies` in the cache folder.
-        days: How long a reply is used. By default three days, since a model can change behind its
-            name, and for ever for the embedded model. With 0, replies are only written.
-    """
-
-    def __init__(self, folder: Path | None = None, *, days: float | None = None) -> None:
-        self.folder = (folder or cache_dir() / "replies").absolute()
-        self.days = days
-
-    def get(self, key: str) -> Reply | None:
-        """Return the stored reply, of any age, marked as cached. A damaged entry is a miss."""
-        try:
-            entry = json.loads(self._path(key).read_bytes())
-            if (entry["format"], entry["key"]) != (FORMAT, key):
-                return None
-            return Reply.model_validate({**entry["reply"], "cached": True})
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            return None
-
-    def put(self, key: str, reply: Reply) -> None:
-        """Store a reply, or raise a `StorageError` and leave nothing behind."""
-        entry = json.dumps({"format": FORMAT, "key": key, "reply": reply.model_dump()})
-        write_atomically(self._path(key), entry.encode(), durable=False)
-
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{key[:2]}/{key[2:]}.json"
+    folder: Path = field(default_factory=lambda: (cache_dir() / "replies").absolute())
+    days: float | None = None
+    """How long a reply is used. By default three days, since a model can change behind its name,
+    and for ever for the embedded model. With 0, replies are only written."""
 
 
 class ModelCache:
@@ -62,19 +41,21 @@ class ModelCache:
     """
 
     def __init__(self, cache: ReplyCache, route: Route) -> None:
-        self._cache, self._route, self._key = cache, route, _model_key(route)
+        self._folder, self._route, self._key = cache.folder, route, _model_key(route)
         default = math.inf if route.is_embedded else DEFAULT_DAYS
         self._days = default if cache.days is None else cache.days
         self._last_served = cache.folder / f"{self._key}.served"
         self._names_replied: list[str | None] = []
 
     def get(self, request: Request) -> Reply | None:
-        """Return the reply to a request, unless there is none or it is too old."""
-        reply = self._cache.get(self._key_of(request)) if self._days else None
-        with suppress(ValueError, TypeError):
-            if reply and reply.created:
-                age = datetime.now(UTC) - datetime.fromisoformat(reply.created)
-                return reply if age.total_seconds() < self._days * 86_400 else None
+        """Return the reply to a request, marked as cached. An old or damaged entry is a miss."""
+        if not self._days:
+            return None
+        with suppress(OSError, ValueError, TypeError, RecursionError):
+            entry = json.loads(self._path(request).read_bytes())
+            reply = Reply.model_validate(entry | {"cached": True})
+            age = datetime.now(UTC) - datetime.fromisoformat(reply.created or "")
+            return reply if age.total_seconds() < self._days * 86_400 else None
         return None
 
     def put(self, request: Request, reply: Reply) -> None:
@@ -84,7 +65,8 @@ class ModelCache:
             self._names_replied = [reply.served_model]
             self._served = self._ask_server() or ""
             write_atomically(self._last_served, self._served.encode(), durable=False)
-        self._cache.put(self._key_of(request), reply)
+        entry = json.dumps(reply.model_dump()).encode()
+        write_atomically(self._path(request), entry, durable=False)
 
     @cached_property
     def _served(self) -> str:
@@ -100,9 +82,10 @@ class ModelCache:
 
         return served_models(self._route)
 
-    def _key_of(self, request: Request) -> str:
+    def _path(self, request: Request) -> Path:
         asked = request.model_dump(exclude_defaults=True)
-        return digest(json.dumps([FORMAT, self._key, self._served, asked], sort_keys=True))
+        key = digest(json.dumps([FORMAT, self._key, self._served, asked], sort_keys=True))
+        return self._folder / key[:2] / f"{key[2:]}.json"
 
 
 def _model_key(route: Route) -> str:

@@ -12,9 +12,10 @@ from synthony_eval.llm.cost import estimate_tokens
 from synthony_eval.llm.ranking_formats import ranking_grammar, ranking_schema
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
+from synthony_eval.llm.settings import DEFAULT_MAX_TOKENS
 
-# In tokens. A small model may never stop, and would only meet its timeout.
-_LONGEST_EMBEDDED_TEXT = 256
+# A small model may never stop, and on a CPU each token takes a tenth of a second.
+_FIRST_EMBEDDED_LIMIT = 256
 # About 512 tokens, the shortest prefix that any provider caches.
 _FEWEST_CHARACTERS_TO_CACHE = 2000
 _SMALLEST_OLLAMA_CONTEXT = 8192
@@ -52,7 +53,7 @@ class PreparedCall:
             if isinstance(options.get(group), dict):
                 options = options[group] | options
         for name in ("seed", "temperature"):
-            if name not in options:
+            if name not in options and f"random_{name}" not in options:  # Mistral's word.
                 sent.pop(name, None)
         if "reasoning_effort" in sent and sent["reasoning_effort"] not in options.values():
             del sent["reasoning_effort"]
@@ -73,7 +74,8 @@ class CallBuilder:
         self._route, settings = route, route.settings
         self.left_out = {"max_completion_tokens"}
         self.demanded: set[str] = set()
-        self.max_tokens = settings.token_limit
+        default = _FIRST_EMBEDDED_LIMIT if route.is_embedded else DEFAULT_MAX_TOKENS
+        self.max_tokens = settings.max_tokens or default
         self._ollama_context = _SMALLEST_OLLAMA_CONTEXT
         stored = redact_settings(settings)
         self._always_sent = dict(stored.params)
@@ -101,7 +103,7 @@ class CallBuilder:
         if route.is_embedded:
             options["temperature"] = settings.temperature or 0.0
             if not request.candidates:
-                max_tokens = options["max_tokens"] = settings.max_tokens or _LONGEST_EMBEDDED_TEXT
+                options["max_tokens"] = max_tokens
             messages = self._messages(request, has_schema=False)
             how: Decoding = "constrained" if request.candidates else "free"
             return PreparedCall(request, messages, {}, options, max_tokens, how)
@@ -174,11 +176,13 @@ class CallBuilder:
 
     def _ollama_options(self, request: Request, max_tokens: int) -> dict[str, Any]:
         """Return what Ollama is sent in place of its defaults, unless the user's params say."""
-        # The context only grows, since each new size reloads the model.
-        while self._ollama_context < 1.5 * estimate_tokens(request) + max_tokens:
+        needed = 1.5 * estimate_tokens(request)
+        # Each new size reloads the model, so the context is kept, unless only this call needs it.
+        while self._ollama_context < needed + self.max_tokens:
             self._ollama_context *= 2
-        params = self._route.settings.params
-        options = {"num_ctx": self._ollama_context}
+        params, options = self._route.settings.params, {"num_ctx": self._ollama_context}
+        while options["num_ctx"] < needed + max_tokens:
+            options["num_ctx"] *= 2
         if "frequency_penalty" not in params:  # LiteLLM sends that one as repeat_penalty.
             # Ollama's own penalty punishes each name that the prompt has just listed.
             options["repeat_penalty"] = 1

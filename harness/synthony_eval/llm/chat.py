@@ -18,9 +18,6 @@ Message = dict[str, Any]
 Decoding = Literal["free", "schema", "constrained"]
 """What bound a reply: nothing, a JSON schema, or a rule that allows only valid rankings."""
 
-# No model has a context this small, so a shorter exchange cannot have filled one.
-_SMALLEST_CONTEXT = 500
-
 
 class Tool(Document):
     """A tool as it is declared to a model. `parameters` is a JSON schema."""
@@ -145,7 +142,7 @@ class Reply(Document):
     tool_calls: tuple[ToolCall, ...] = ()
     cut_off: bool = False
     too_long: bool = False
-    """It passed the limit on a reply's size, so only its start is kept, and it is not read."""
+    """In older runs: only its start was kept, for its size, and it was not read."""
     finish_reason: str | None = None
     """Why the reply ended, in the provider's own word."""
     usage: Usage | None
@@ -192,19 +189,18 @@ class Reply(Document):
         return self.sent.get("grammar") is True
 
     @property
-    def is_looping(self) -> bool:
-        """Whether the reply, or its reasoning if it has no text, ends by repeating itself."""
-        ending = (self.text or reasoning_in(self.message))[-2000:].encode(errors="replace")
-        return len(ending) > 500 and len(zlib.compress(ending)) < len(ending) / 10
+    def token_limit(self) -> int | None:
+        """The limit on its length that was sent, if any."""
+        return self.sent.get("max_tokens") or self.sent.get("max_completion_tokens")
 
     @property
-    def filled_context(self) -> bool:
-        """Whether the reply was cut off well before its token limit, by the model's context."""
-        limit = self.sent.get("max_tokens") or self.sent.get("max_completion_tokens")
-        if not (self.cut_off and self.usage and limit):
-            return False
-        read, written = self.usage.input_tokens, self.usage.output_tokens
-        return bool(written < 0.95 * limit) and read + written >= _SMALLEST_CONTEXT
+    def is_looping(self) -> bool:
+        """Whether the reply, or its reasoning if it has no text, ends by repeating itself."""
+        words = (self.text or reasoning_in(self.message)).encode(errors="replace")
+        ending = words[-2000:]
+        repeats_a_phrase = len(zlib.compress(ending)) < len(ending) / 10
+        repeats_a_paragraph = words.count(words[-500:]) > 3
+        return len(words) > 500 and (repeats_a_phrase or repeats_a_paragraph)
 
     @property
     def cut_off_advice(self) -> str:

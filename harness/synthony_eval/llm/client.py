@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal
 
 from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
 from synthony_eval.llm.cache import ModelCache, ReplyCache
@@ -21,6 +21,9 @@ from synthony_eval.llm.ranking_formats import obeys
 from synthony_eval.llm.rate_limit import RateLimiter
 from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
 from synthony_eval.llm.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from synthony_eval.llm.litellm_backend import LiteLLMBackend
 
 _EventKind = Literal["retry", "warning", "charge", "reserve"]
 
@@ -41,13 +44,6 @@ class ClientEvent:
     """What a charge came to, if that is known."""
     at_most: float | None = None
     """The worst case of a reserved attempt, or of a charge whose cost is unknown."""
-
-
-class _Backend(Protocol):
-    """Makes single attempts at calls to one model."""
-
-    async def send(self, call: PreparedCall) -> Reply | Fault: ...
-    async def aclose(self) -> None: ...
 
 
 class Client:
@@ -74,7 +70,7 @@ class Client:
         self._cache = cache and ModelCache(cache, self._route)
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
-        self._backend: _Backend | None = None
+        self._is_connected = False
         self._warned: set[str] = set()
         self._has_replied = False
         self._origin: dict[str, str] = {}
@@ -125,8 +121,11 @@ class Client:
     def note_origin(self, reply: Reply) -> None:
         """Note a reply of this model, which may be from before a resume.
 
-        Later calls keep its format. A reply from another model or fingerprint brings a warning.
+        Later calls keep its format, and start with the token limit that it needed. A reply from
+        another model or fingerprint brings a warning.
         """
+        if not (self.settings.max_tokens or reply.cut_off):
+            self._builder.max_tokens = max(self._builder.max_tokens, reply.token_limit or 0)
         self._fallbacks.accepted |= reply.sent.keys() & {"response_format", "tools"}
         for part, value in (("model", reply.served_model), ("fingerprint", reply.fingerprint)):
             if value and (first := self._origin.setdefault(part, value)) != value:
@@ -135,17 +134,17 @@ class Client:
 
     async def aclose(self) -> None:
         """Close the client's connections."""
-        if self._backend:
+        if self._is_connected:
             await self._backend.aclose()
 
     async def _ask(self, request: Request) -> Reply:
         """Get a reply from the model, and cache it."""
         self._limiter.check()
-        backend = self._backend = self._backend or self._connect()
+        self._is_connected = bool(self._backend)  # Settings that cannot work fail here.
         # The slot is kept through retries, so that a struggling server is not sent new calls.
         async with self._slots:
             try:
-                reply = await self._with_retries(backend, request)
+                reply = await self._with_retries(request)
             except FatalProviderError as error:
                 self._limiter.stop(error)
                 raise
@@ -162,8 +161,6 @@ class Client:
         if reply.cut_off:
             advice = f"A reply was cut off by max_tokens. {reply.cut_off_advice}"
             self._warn_once(advice, topic="cut off")
-        if reply.too_long:
-            self._warn_once("A reply was too long to read. Only its start is kept.")
         return with_written_calls(reply, request)
 
     @cached_property
@@ -174,7 +171,8 @@ class Client:
     def _fallbacks(self) -> Fallbacks:
         return Fallbacks(self._route, self._builder)
 
-    def _connect(self) -> _Backend:
+    @cached_property
+    def _backend(self) -> "EmbeddedBackend | LiteLLMBackend":
         self.check()
         if self._route.is_embedded:
             return EmbeddedBackend(self._route)
@@ -183,11 +181,11 @@ class Client:
 
         return LiteLLMBackend(self._route)
 
-    async def _with_retries(self, backend: _Backend, request: Request) -> Reply:
+    async def _with_retries(self, request: Request) -> Reply:
         """Make attempts until one gives a reply or a lasting fault, or none is left."""
         attempts, limit = self.settings.attempts, TokenLimit(self._builder.max_tokens)
         for retries in range(attempts):
-            result = await self._attempt(backend, request, limit)
+            result = await self._attempt(request, limit)
             if isinstance(result, Reply):
                 created = datetime.now(UTC).isoformat(timespec="seconds")
                 return result.model_copy(update={"created": created, "retries": retries})
@@ -207,16 +205,14 @@ class Client:
         error = FatalProviderError if is_fatal else ProviderError
         raise error(f"{self._route.title}: {fault.message_with_advice}")
 
-    async def _attempt(
-        self, backend: _Backend, request: Request, limit: TokenLimit
-    ) -> Reply | Fault:
+    async def _attempt(self, request: Request, limit: TokenLimit) -> Reply | Fault:
         """Make one attempt. Sending a call again after changing it does not count as another."""
         if request.tools:
             await self._check_tools()
         while True:
             call = self._builder.prepare(request, limit.tokens)
             worst = worst_cost_at(self._route, request, call.max_tokens)
-            result = await self._send_within_limits(backend, call, worst)
+            result = await self._send_within_limits(call, worst)
             if isinstance(result, Reply):
                 self._fallbacks.accepted.update(call.parts)
                 if limit.too_high:
@@ -245,23 +241,19 @@ class Client:
                 cause = "The model's chat template has no place for tools"
                 self._warn_once(f"{cause}. Describing them in the prompt instead.")
 
-    async def _send_within_limits(
-        self, backend: _Backend, call: PreparedCall, worst: float | None
-    ) -> Reply | Fault:
+    async def _send_within_limits(self, call: PreparedCall, worst: float | None) -> Reply | Fault:
         """Send a call once the budget and the rate limit allow, and account for what it cost."""
-        async with self._limiter.unless_stopped():
-            await self._budget.reserve(worst or 0.0)
+        self._limiter.check()
+        await self._budget.reserve(worst or 0.0)
         cost: float | None = 0.0
         result: Reply | Fault | None = None
         try:
             await self._limiter.enter()
             if worst:
                 self._emit("reserve", "A call is being sent.", at_most=worst)
-            result, cost = (
-                _CANCELLED,
-                None if worst != 0 else 0.0,
-            )  # These stand if it is cancelled.
-            result = await backend.send(call)
+            # These stand if the call is cancelled.
+            result, cost = _CANCELLED, None if worst != 0 else 0.0
+            result = await self._backend.send(call)
             if isinstance(result, Reply):
                 cost = result.cost
             else:

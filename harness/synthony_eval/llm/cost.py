@@ -114,6 +114,8 @@ class Budget:
     def __init__(self, limit: float | None, spent: float = 0) -> None:
         self.limit = limit
         self.spent = spent
+        self.refused = 0.0
+        """The largest worst case that did not fit."""
         self._in_flight: list[float] = []
         self._unsure = 0.0
         self._settled = asyncio.Event()
@@ -133,6 +135,7 @@ class Budget:
                 self._in_flight.append(worst)
                 return
             if worst > left:
+                self.refused = max(self.refused, worst)
                 raise self._exhausted(worst, limit)
             self._settled.clear()
             await self._settled.wait()

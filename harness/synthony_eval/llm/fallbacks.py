@@ -13,6 +13,8 @@ from synthony_eval.llm.settings import DEFAULT_MAX_TOKENS
 _MOST_TOKENS, _SMALLEST_STEP = 32 * DEFAULT_MAX_TOKENS, 512
 # Reasoning can repeat itself for a while and still end, so only this much of it counts as a loop.
 _TOKENS_OF_A_REASONING_LOOP = 4 * DEFAULT_MAX_TOKENS
+# No model has a context this small, so a shorter exchange cannot have filled one.
+_SMALLEST_CONTEXT = 500
 
 # How servers' errors name each part of a call that it can do without.
 _NAMES_IN_ERRORS = {
@@ -95,38 +97,34 @@ class Fallbacks:
 
     def unless_cut_short(self, result: Reply | Fault, call: PreparedCall) -> Reply | Fault:
         """Return a fault in place of a reply that our default limit or a full context cut off."""
-        if isinstance(result, Fault) or not result.cut_off or self._route.is_embedded:
+        if isinstance(result, Fault) or not result.cut_off:
             return result
         is_reasoning = not (without_reasoning(result.text) or "").strip()
-        if result.is_looping and (
-            not is_reasoning or call.max_tokens >= _TOKENS_OF_A_REASONING_LOOP
-        ):
+        may_still_end = is_reasoning and call.max_tokens < _TOKENS_OF_A_REASONING_LOOP
+        if result.is_looping and not may_still_end:
             return result
-        fault = Fault("request", "A reply was cut off")
-        if result.filled_context or not {"max_tokens", "max_completion_tokens"} & set(call.sent):
+        if _is_cut_by_server(result):
             advice = "Give the server a longer context or limit on replies, or shorten the prompt"
-            return replace(fault, message=f"{fault.message} by the server", advice=advice)
+            return Fault("request", "A reply was cut off by the server", advice=advice)
         if self._route.settings.max_tokens:
             return result
-        return replace(
-            fault, kind="cut off", message=f"{fault.message} at {call.max_tokens} tokens"
-        )
+        return Fault("cut off", f"A reply was cut off at {call.max_tokens} tokens")
 
     def change_call(
         self, call: PreparedCall, fault: Fault, limit: TokenLimit, *, is_capped: bool
     ) -> str | Fault:
         """Change the call to avoid a fault and return a warning, or else return the fault."""
         is_too_low = fault.kind == "cut off" or _says(fault, _LIMIT_TOO_LOW)
-        was_raised = limit.tokens > DEFAULT_MAX_TOKENS and not self._route.settings.max_tokens
-        is_too_high = _says(fault, _LIMIT_TOO_HIGH) or (
-            was_raised and _says(fault, "token|context")
-        )
+        is_high = limit.too_low or limit.tokens > self._route.settings.token_limit
+        is_too_high = _says(fault, _LIMIT_TOO_HIGH) or (is_high and _says(fault, "token|context"))
         if is_too_low or (is_too_high and fault.kind == "request"):
             return self._move_limit(fault, limit, up=is_too_low)
         if _says(fault, _PROMPT_TOO_LONG):
             return replace(fault, advice=fault.advice or "Shorten the prompt or lower max_tokens")
         for name, words in _DEMANDS.items():
-            if fault.kind != "transient" and name not in call.sent and _says(fault, words):
+            can_give = name == "stream" or self._route.has_responses_api
+            is_new = can_give and name not in call.sent
+            if is_new and fault.kind != "transient" and _says(fault, words):
                 self._builder.demanded.add(name)
                 return f"The server refused a plain chat completion. {_INSTEAD[name]}."
         if part := self._refused_part(call, fault):
@@ -142,10 +140,9 @@ class Fallbacks:
             if limit.too_low:
                 advice = "Lower reasoning_effort, or set max_tokens to score such replies as failed"
             return replace(fault, advice=f"No max_tokens that was tried works. {advice}")
-        if not up:
-            return f"The server refuses so high a max_tokens. Trying {limit.tokens}."
-        self._builder.max_tokens = max(self._builder.max_tokens, limit.tokens)
-        return f"The model needs more room to reason. Raising max_tokens to {limit.tokens}."
+        if up:
+            return f"A reply needs more room. Raising max_tokens to {limit.tokens}."
+        return f"The server refuses so high a max_tokens. Trying {limit.tokens}."
 
     def _refused_part(self, call: PreparedCall, fault: Fault) -> str | None:
         """Return the part of the call that the server refuses: the first that its error names."""
@@ -195,6 +192,14 @@ class Fallbacks:
             left_out.discard("max_completion_tokens")
             instead = "Sending max_completion_tokens instead"
         return f"{name} was refused ({fault.message}). {instead}."
+
+
+def _is_cut_by_server(reply: Reply) -> bool:
+    """Return whether a reply that was cut off had no limit of ours, or ended well before it."""
+    if not (reply.token_limit and reply.usage):
+        return not reply.token_limit
+    read, written = reply.usage.input_tokens, reply.usage.output_tokens
+    return written < 0.95 * reply.token_limit and read + written >= _SMALLEST_CONTEXT
 
 
 def _says(fault: Fault, pattern: str) -> bool:

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
+import os
 import re
-from collections.abc import Iterator
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
@@ -11,7 +11,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-import aiohttp
 import httpx
 
 from synthony_eval.files.resources import is_too_deep
@@ -19,7 +18,15 @@ from synthony_eval.llm import response_bodies, responses_api
 from synthony_eval.llm.calls import PreparedCall
 from synthony_eval.llm.chat import Message, Reply, ToolCall, Usage, reasoning_in
 from synthony_eval.llm.cost import cost_of, price_at
-from synthony_eval.llm.faults import Fault, connection_fault, http_fault, proxy_fault, timed_out
+from synthony_eval.llm.fault_reader import (
+    TOO_LARGE,
+    fault_in_answer,
+    fault_in_exception,
+    fault_in_reply,
+)
+from synthony_eval.llm.faults import (
+    Fault,
+)
 from synthony_eval.llm.litellm_import import quiet_litellm
 from synthony_eval.llm.rate_limit import ServerQueue
 from synthony_eval.llm.response_bodies import Body
@@ -28,10 +35,11 @@ from synthony_eval.llm.secrets import Secrets
 from synthony_eval.llm.transport import NO_KEY, Exchange, Transport, current_exchange, public_part
 
 LONGEST_REPLY = 2_000_000
-"""The most characters that are kept of a model's message, with its reasoning and tool calls."""
+"""The most characters of a model's message, with its reasoning and tool calls."""
 
-_CHARACTERS_KEPT_IF_TOO_LONG = 2000
 _LONGEST_FAULT_MESSAGE = 400
+# The versions for which Azure serves OpenAI's own API.
+_AZURE_V1 = ("v1", "preview", "latest", "none")
 _WITH_USAGE = {"stream_options": {"include_usage": True}}
 # LiteLLM's own clock would count the time in a server's queue. `ServerQueue` keeps the real one.
 _NO_TIMEOUT = 7 * 24 * 3600.0
@@ -43,7 +51,6 @@ class LiteLLMBackend:
     def __init__(self, route: Route) -> None:
         self._route, self._in_use = route, ExitStack()
         self._secrets = Secrets(route.settings, route.keys)
-        self._faults = _FaultReader(route, self._secrets)
         api_base, provider = route.settings.api_base, PROVIDERS.get(route.provider)
         self._client_kind = provider and provider.client
         self._litellm = self._in_use.enter_context(quiet_litellm())
@@ -63,20 +70,22 @@ class LiteLLMBackend:
         try:
             async with self._queue.timeout(timeout):
                 response = await self._complete(call, exchange)
-            body = exchange.body
-            if exchange.is_whole and response.choices and not response_bodies.error_in(body):
-                reply = self._read_reply(call, response, exchange)
-                return self._faults.in_reply(reply, body) or reply
+            if (
+                exchange.is_whole
+                and response.choices
+                and not response_bodies.error_in(exchange.body)
+            ):
+                return self._read_reply(call, response, exchange)
         except Exception as error:
             if exchange.status is None:
-                fault = exchange.fault or _fault_in_exception(error, timeout)
-                return self._outcome(call, self._faults.tidy(fault), exchange)
+                fault = exchange.fault or fault_in_exception(error, timeout)
+                return self._outcome(call, fault, exchange)
         finally:
             current_exchange.reset(token)
-        if exchange.is_whole or exchange.status != 200:
-            return self._outcome(call, self._faults.in_answer(exchange), exchange)
-        usage = response_bodies.usage_in(exchange.body)
-        return self._shortened_reply(call, exchange.start, usage, exchange)
+        fault = fault_in_answer(self._route, exchange)
+        if usage := response_bodies.usage_in(exchange.body):
+            fault = replace(fault, may_be_billed=True, usage=usage)
+        return self._outcome(call, fault, exchange)
 
     async def aclose(self) -> None:
         """Close the connections, and put back what using LiteLLM changed in this process."""
@@ -104,15 +113,24 @@ class LiteLLMBackend:
             self._litellm.model_cost.setdefault(name, {"litellm_provider": route.provider})
         if self._client_kind == "handler":
             return arguments | {"client": self._handler}
-        if self._client_kind == "openai":
-            arguments["client"] = import_module("openai").AsyncOpenAI(
-                api_key=arguments["api_key"],
-                base_url=arguments["api_base"],
-                max_retries=0,
-                http_client=self._http,
-            )
+        if self._client_kind:
+            arguments["client"] = self._openai_client(arguments["api_base"], arguments["api_key"])
         # Otherwise OpenAI's library sends three requests for each failure.
         return arguments | {"max_retries": 0}
+
+    def _openai_client(self, address: Any, key: object) -> Any:
+        """Return a client of OpenAI's library that sends its calls over our connections."""
+        openai = import_module("openai")
+        shared = {"api_key": key, "max_retries": 0, "http_client": self._http}
+        if self._client_kind == "azure":
+            version = self._route.settings.params.get("api_version")
+            version = version or os.environ.get("AZURE_API_VERSION")
+            version = version or self._litellm.AZURE_DEFAULT_API_VERSION
+            if not (version in _AZURE_V1 or address.endswith("/openai/v1")):
+                where = "base_url" if "/openai/deployments" in address else "azure_endpoint"
+                return openai.AsyncAzureOpenAI(api_version=version, **{where: address}, **shared)
+            address = re.sub(r"(/openai(/v1)?)?$", "/openai/v1", address, count=1)
+        return openai.AsyncOpenAI(base_url=address, **shared)
 
     async def _complete(self, call: PreparedCall, exchange: Exchange) -> Any:
         """Make the call, and return LiteLLM's chat completion."""
@@ -135,21 +153,24 @@ class LiteLLMBackend:
             return self._litellm.stream_chunk_builder([chunk async for chunk in chunks])
         return await self._litellm.acompletion(**arguments)
 
-    def _read_reply(self, call: PreparedCall, response: Any, exchange: Exchange) -> Reply:
+    def _read_reply(self, call: PreparedCall, response: Any, exchange: Exchange) -> Reply | Fault:
         choice, body = response.choices[0], exchange.body
         # Where the server counts no tokens, LiteLLM gives zeros or a guess.
         is_counted = not body or response_bodies.usage_in(body)
         usage = _usage(getattr(response, "usage", None), exchange) if is_counted else None
         message = _message(choice.message, body)
         if is_too_deep(message) or _length(message) > LONGEST_REPLY:
-            start = str(message.get("content", ""))
-            return self._shortened_reply(call, start, usage, exchange)
+            return replace(TOO_LARGE, usage=usage)
         message = self._secrets.hide_in_reply(message)
         text = message.get("content") or message.get("refusal") or ""
         if "tool_calls" not in message:
             if not text.strip() and choice.finish_reason == "stop":
                 text = _answer_in_reasoning(message, call)
             message["content"] = text
+        reason = response_bodies.finish_reason(body) if body else _finish_reason(choice)
+        is_empty = not (text.strip() or "tool_calls" in message)
+        if fault := fault_in_reply(body, reason, usage, is_empty=is_empty):
+            return self._outcome(call, fault, exchange)
         # Where we saw no body, the name that we asked for may be only LiteLLM's echo of it.
         is_echo = response.model in (self._route.model, self._arguments["model"])
         reported = body or {"model": None if is_echo else response.model}
@@ -162,29 +183,21 @@ class LiteLLMBackend:
             text=text,
             tool_calls=tuple(map(_tool_call, message.get("tool_calls", ()))),
             cut_off=choice.finish_reason == "length",
-            finish_reason=response_bodies.finish_reason(body) if body else _finish_reason(choice),
+            finish_reason=reason,
             served_model=self._secrets.hide_in_reply(response_bodies.served_model(reported)),
             fingerprint=self._secrets.hide_in_reply(str(fingerprint or "")) or None,
         )
 
     def _outcome(self, call: PreparedCall, fault: Fault, exchange: Exchange) -> Reply | Fault:
-        """Return the fault, or an empty reply if the fault lies in what the model wrote."""
+        """Return the fault without secrets, or an empty reply if the model's output caused it."""
+        # Secrets are hidden first, or shortening could leave half of one.
+        words = " ".join(self._secrets.hide_in_error(fault.message).split())
+        line = "".join(filter(str.isprintable, words[:_LONGEST_FAULT_MESSAGE])).rstrip(".")
         if fault.kind != "output":
-            return fault
+            return replace(fault, message=line)
         empty = {"message": {"role": "assistant", "content": ""}, "text": ""}
         cut_off = "max completion tokens reached" in exchange.start  # As Groq puts it.
-        return self._reply(
-            call, fault.usage, exchange, **empty, rejected=fault.message, cut_off=cut_off
-        )
-
-    def _shortened_reply(
-        self, call: PreparedCall, start: str, usage: Usage | None, exchange: Exchange
-    ) -> Reply:
-        """Return the start of a reply that is too long. It was paid for, so it is no fault."""
-        # Secrets are hidden first, or shortening could leave half of one.
-        text = self._secrets.hide_in_reply(start)[:_CHARACTERS_KEPT_IF_TOO_LONG]
-        message = {"role": "assistant", "content": text}
-        return self._reply(call, usage, exchange, message=message, text=text, too_long=True)
+        return self._reply(call, fault.usage, exchange, **empty, rejected=line, cut_off=cut_off)
 
     def _reply(
         self, call: PreparedCall, usage: Usage | None, exchange: Exchange, **content: Any
@@ -295,97 +308,3 @@ def _usage(usage: Any, exchange: Exchange) -> Usage | None:
         cache_write_tokens=getattr(details, "cache_write_tokens", 0) or 0,
         reported_cost=response_bodies.reported_cost(exchange.body, exchange.headers),
     )
-
-
-class _FaultReader:
-    """Describes the faults of one model in messages that hold none of its secrets."""
-
-    def __init__(self, route: Route, secrets: Secrets) -> None:
-        self._route, self._secrets = route, secrets
-
-    def in_reply(self, reply: Reply, body: Body) -> Fault | None:
-        """Return the fault in an outage that looks like a reply, and so would be scored."""
-        reason = reply.finish_reason
-        is_empty = not (reply.text.strip() or reply.tool_calls or reply.too_long)
-        if response_bodies.broke_off(body, reason):
-            what = "The reply broke off"
-        elif is_empty and not response_bodies.is_models_own_silence(body, reason, reply.usage):
-            what = "The reply is empty"
-        else:
-            return None
-        message = f"{what} inside HTTP 200 (finish reason: {reason or 'none'})"
-        return self.tidy(Fault("transient", message, 200, may_be_billed=True, usage=reply.usage))
-
-    def in_answer(self, exchange: Exchange) -> Fault:
-        """Return the fault in an answer that was an error, or that held no reply."""
-        fault, usage = self.tidy(self._classify(exchange)), response_bodies.usage_in(exchange.body)
-        return replace(fault, may_be_billed=True, usage=usage) if usage else fault
-
-    def tidy(self, fault: Fault) -> Fault:
-        """Return the fault with its message as one short, printable line that holds no secret."""
-        # Secrets are hidden first, or shortening could leave half of one.
-        words = " ".join(self._secrets.hide_in_error(fault.message).split())
-        line = "".join(filter(str.isprintable, words[:_LONGEST_FAULT_MESSAGE]))
-        return replace(fault, message=line.rstrip("."))
-
-    def _classify(self, exchange: Exchange) -> Fault:
-        body, text, status = exchange.body, exchange.start, exchange.status or 200
-        error, detail = response_bodies.error_in(body), response_bodies.error_text(body)
-        address = public_part(self._route.settings.api_base or "")
-        is_openai_style = self._route.is_own_server and self._route.provider != "ollama_chat"
-        lacks_path = is_openai_style and address.count("/") == 2
-        check = "Check api_base" + (
-            ", which most likely needs /v1 at its end" if lacks_path else ""
-        )
-        if status >= 300:
-            fault = http_fault(status, f"HTTP {status}: {detail or text}", text, exchange.headers)
-            return replace(fault, advice=check) if lacks_path and status in (404, 405) else fault
-        # LM Studio answers 200 at any path, and many servers answer with their web page.
-        is_page = text.lstrip().startswith("<") or "Unexpected endpoint" in detail
-        if is_page or (lacks_path and not response_bodies.holds_output(body)):
-            message = f"The answer is not from a chat API: {detail or text}"
-            return Fault("misaddressed", message, status, advice=check)
-        if error:
-            code = error.get("code") if isinstance(error, dict) else None
-            status = code if isinstance(code, int) and 400 <= code < 600 else status
-            return http_fault(status, f"An error inside HTTP 200: {detail}", text, exchange.headers)
-        broke_off = response_bodies.broke_off(body, response_bodies.finish_reason(body))
-        if response_bodies.holds_output(body) and not broke_off:
-            message = f"The reply is in a shape that cannot be read: {text}"
-            advice = "Check that api_base speaks the format of the model's provider"
-            return Fault("unreadable", message, status, advice=advice, may_be_billed=True)
-        return Fault("transient", f"The answer holds no reply: {text}", status, may_be_billed=True)
-
-
-def _fault_in_exception(error: Exception, timeout: float) -> Fault:
-    """Return the fault of a timeout, a refusal by LiteLLM, or a connection that it made itself."""
-    for cause in _causes(error):
-        if isinstance(cause, aiohttp.ClientHttpProxyError):
-            return proxy_fault(cause.status)
-        if isinstance(cause, httpx.ProxyError) and (code := re.match(r"\d{3}\b", str(cause))):
-            return proxy_fault(int(code[0]))
-        if isinstance(cause, TimeoutError | httpx.TimeoutException):
-            return timed_out(timeout)
-        if isinstance(cause, aiohttp.ClientConnectorError):
-            # aiohttp's own text holds the address in memory of an SSL context.
-            reason = cause.os_error.strerror or cause.os_error
-            return connection_fault(reason, unreached=f"{cause.host}:{cause.port}")
-        if isinstance(cause, aiohttp.ClientError | httpx.ReadError | httpx.RemoteProtocolError):
-            return connection_fault(cause, unreached=None)
-    text = str(error).partition("\nTraceback")[0]
-    if any(isinstance(cause, ImportError) for cause in _causes(error)):
-        return Fault("fatal", text)
-    status = getattr(error, "status_code", None)
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    # LiteLLM's own advice names switches that users of this package do not have.
-    message = text.partition("To drop")[0].split("Error: ", 1)[-1]
-    body = f"{text} {getattr(error, 'body', '')}"
-    return http_fault(status if isinstance(status, int) else 500, message, body, headers)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(20):  # LiteLLM re-raises in ways that can close the chain into a ring.
-        if error is None:
-            return
-        yield error
-        error = error.__cause__ or error.__context__

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from weakref import WeakKeyDictionary
 
 from synthony_eval.errors import FatalProviderError
@@ -17,7 +17,7 @@ class RateLimiter:
         self._gap = 60 / requests_per_minute if requests_per_minute else 0
         self._opens_at = 0.0
         self._stopped: FatalProviderError | None = None
-        self._waits: set[asyncio.Timeout] = set()
+        self._stop = asyncio.Event()
 
     def hold(self, seconds: float) -> None:
         """Let no call start for this long."""
@@ -25,10 +25,8 @@ class RateLimiter:
 
     def stop(self, error: FatalProviderError) -> None:
         """Fail every waiting and later call. Those in flight are paid for, and go on."""
-        if self._stopped is None:
-            self._stopped = error
-            for wait in self._waits:
-                wait.reschedule(0)
+        self._stopped = self._stopped or error
+        self._stop.set()
 
     def check(self) -> None:
         """Raise the error that stopped the model, if there was one."""
@@ -36,25 +34,12 @@ class RateLimiter:
             # A new one each time, or thousands of calls would pile their frames on one traceback.
             raise type(self._stopped)(*self._stopped.args) from None
 
-    @asynccontextmanager
-    async def unless_stopped(self) -> AsyncIterator[None]:
-        """Wrap a wait, so that `stop` ends it at once."""
-        self.check()
-        try:
-            async with asyncio.timeout(None) as wait:
-                self._waits.add(wait)
-                try:
-                    yield
-                finally:
-                    self._waits.remove(wait)
-        except TimeoutError:
-            self.check()
-            raise
-
     async def sleep(self, seconds: float) -> None:
         """Sleep, unless the model is stopped first."""
-        async with self.unless_stopped():
-            await asyncio.sleep(seconds)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._stop.wait()
+        self.check()
 
     async def enter(self) -> None:
         """Wait until the next call may start."""

@@ -10,14 +10,15 @@ from synthony_eval.llm.chat import Usage
 
 Body = dict[str, Any]
 
-# Providers' finish reasons in lower case: the usual ones, those that the model causes, and outages.
+# Providers' finish reasons: those that the model causes, those of a filter, and outages.
 _ORDINARY = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use")
-_MODELS_OWN = re.compile(
-    r"length|max_tokens|context_window|content_filter|refusal|safety|recitation|blocklist"
-    r"|prohibited|spii|language|malformed|unexpected_tool_call"
+_MODELS_OWN = re.compile(r"length|max_tokens|context_window|refusal|malformed|_tool_call")
+_FILTERED = re.compile(
+    r"filter|safety|recitation|blocklist|prohibited|spii|language|guardrail|sensitive|toxic"
 )
-_BROKE_OFF = re.compile(r"error|abort|cancel|fail|time_?out|overload|insufficient|unload|^load$")
-_COUNT = re.compile(rb'"(\w{1,40})"\s*:\s*(\d{1,15})\b')
+_BROKE_OFF = re.compile(
+    r"error|abort|cancel|fail|time_?out|overload|insufficient|unload|missing|^(load|other)$"
+)
 
 
 def parse(raw: bytes) -> Body:
@@ -27,11 +28,6 @@ def parse(raw: bytes) -> Body:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
-
-
-def counts_in(fragment: bytes) -> Body:
-    """Return the whole numbers in a part of a body by their keys, which `usage_in` can read."""
-    return {key.decode(): int(count) for key, count in _COUNT.findall(fragment)}
 
 
 def first_choice(body: Body) -> Body:
@@ -74,15 +70,20 @@ def _block_reason(body: Body) -> object:
     return feedback.get("blockReason") if isinstance(feedback, dict) else None
 
 
+def is_filtered(body: Body, reason: str | None) -> bool:
+    """Return whether the provider's filter, and not the model, held the reply back."""
+    return bool(_block_reason(body) or _FILTERED.search((reason or "").lower()))
+
+
 def broke_off(body: Body, reason: str | None) -> bool:
     """Return whether the server says that it, and not the model, ended the reply."""
     return body.get("done") is False or bool(_BROKE_OFF.search((reason or "").lower()))
 
 
-def is_models_own_silence(body: Body, reason: str | None, usage: Usage | None) -> bool:
+def is_models_own_silence(reason: str | None, usage: Usage | None) -> bool:
     """Return whether an empty reply was refused, cut off, or ended in the usual way."""
     word = (reason or "").lower()
-    return bool(_block_reason(body) or _MODELS_OWN.search(word) or (usage and word in _ORDINARY))
+    return bool(_MODELS_OWN.search(word) or (usage and word in _ORDINARY))
 
 
 def holds_output(body: Body) -> bool:

@@ -19,7 +19,7 @@ _GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 
 def is_needed(route: Route, call: PreparedCall) -> bool:
     """Return whether the model takes this call only through the Responses API."""
-    if route.provider not in ("openai", "azure"):
+    if not route.has_responses_api:
         return False
     listed = price_list.look_up(route.settings.name)
     is_asked_for = "responses_api" in call.sent or route.model.startswith("responses/")

@@ -27,7 +27,7 @@ class Provider:
     host: str | None
     """The one host that `variables` are meant for; None where each user has an endpoint."""
     needs_key: bool = True
-    client: Literal["handler", "openai"] | None = "handler"
+    client: Literal["handler", "openai", "azure"] | None = "handler"
     """The kind of HTTP client that LiteLLM takes from us for chat, if it takes one."""
 
 
@@ -39,8 +39,10 @@ PROVIDERS = {
     "openrouter": Provider(("OPENROUTER_API_KEY",), "openrouter.ai"),
     "groq": Provider(("GROQ_API_KEY",), "api.groq.com"),
     "deepseek": Provider(("DEEPSEEK_API_KEY",), "api.deepseek.com"),
+    "mistral": Provider(("MISTRAL_API_KEY",), "api.mistral.ai"),
+    "xai": Provider(("XAI_API_KEY",), "api.x.ai"),
     "hosted_vllm": Provider(("HOSTED_VLLM_API_KEY",), None, needs_key=False),
-    "azure": Provider(("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), None, client=None),
+    "azure": Provider(("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), None, client="azure"),
     "lm_studio": Provider(("LM_STUDIO_API_KEY",), None, needs_key=False, client="openai"),
     "llamafile": Provider(("LLAMAFILE_API_KEY",), None, needs_key=False, client="openai"),
     "litellm_proxy": Provider(("LITELLM_PROXY_API_KEY",), None, needs_key=False, client="openai"),
@@ -98,6 +100,10 @@ class Route:
         if self.provider == "ollama_chat":
             return self.is_self_hosted
         return self.provider in _SERVER_KINDS and self.has_other_host
+
+    @property
+    def has_responses_api(self) -> bool:
+        return self.provider in ("openai", "azure")
 
     @property
     def keys(self) -> list[str]:

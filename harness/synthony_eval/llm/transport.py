@@ -34,7 +34,7 @@ NO_KEY = "synthony-eval-sends-no-key"
 LARGEST_ANSWER = 16_000_000
 """The most bytes that are read of an answer. A stream, which wraps each token, gets eight times."""
 
-_BYTES_KEPT_AT_EACH_END = 65_536
+_BYTES_OF_A_START = 65_536
 _SECONDS_TO_CONNECT = 30
 _SECONDS_FOR_A_GET = 10
 
@@ -59,7 +59,7 @@ class Exchange:
     """The start of the body, as it came."""
     body: Body = field(default_factory=dict, repr=False)
     is_whole: bool = True
-    """False for an answer that is too large. Its `body` then holds only the counts of tokens."""
+    """False for an answer that is too large, of which only the start is read."""
 
     @property
     def seconds(self) -> float:
@@ -95,9 +95,9 @@ class Transport(httpx.AsyncBaseTransport):
             # After an error of httpx, LiteLLM would try again over a connection of its own.
             raise OSError("No answer came") from None
         self._idle.append(connection)
-        exchange.start = raw[:_BYTES_KEPT_AT_EACH_END].decode(errors="replace")
-        body = response_bodies.parse(raw) if exchange.is_whole else response_bodies.counts_in(raw)
-        exchange.body = body or (streams.assemble(raw) if exchange.is_whole else {})
+        exchange.start = raw[:_BYTES_OF_A_START].decode(errors="replace")
+        body = response_bodies.parse(raw)
+        exchange.body = body or streams.assemble(raw)
         if (readable := response_bodies.normalize_body(exchange.body)) != body:
             raw = json.dumps(readable).encode()
         # Without a Location header no redirect is followed, which could take the key elsewhere.
@@ -124,9 +124,7 @@ class Transport(httpx.AsyncBaseTransport):
         headers.pop("content-length", None)
         if self._login:
             headers["authorization"] = self._login
-        url = request.url
-        if self._query:
-            url = httpx.URL(f"{url}{'&' if url.query else '?'}{self._query}")
+        url = request.url.copy_merge_params(self._query) if self._query else request.url
         return httpx.Request(request.method, url, headers=headers, content=content)
 
 
@@ -187,9 +185,8 @@ class _Connection:
                 exchange.ended = time.monotonic()
                 kept += chunk
                 if len(kept) > room:
-                    # Only the two ends are kept, since one of them says what the call cost.
-                    del kept[_BYTES_KEPT_AT_EACH_END:-_BYTES_KEPT_AT_EACH_END]
-                    exchange.is_whole, room = False, 2 * _BYTES_KEPT_AT_EACH_END
+                    exchange.is_whole, kept = False, kept[:_BYTES_OF_A_START]
+                    break
         exchange.status, exchange.headers = response.status_code, response.headers
         return bytes(kept)
 
