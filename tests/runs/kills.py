@@ -5,15 +5,24 @@ import os
 import random
 import signal
 from contextlib import suppress
+from functools import cache
+from tempfile import TemporaryDirectory
 
 import synthony_eval as api
-import synthony_eval.llm.litellm_backend  # Imported once here, and not in each forked process.
 from synthony_eval.cli import main
 from tests.provider.script import Say, echo
+from tests.provider.server import Provider
 
-SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP")
 # Only output is priced, and each reply fills its limit, so a call costs its worst case.
 MAX_TOKENS, PRICE, CALL_COST = 100, (0, 100), 0.01
+
+
+@cache
+def _load_the_client():
+    """Make one call here, so that the forked processes need not each import LiteLLM."""
+    with Provider() as other, TemporaryDirectory() as folder:
+        api.run(agent="zero-shot", suite="paper", sample=1, model=other.settings(), runs_dir=folder)
 
 
 def _command(words):
@@ -25,6 +34,7 @@ def _command(words):
 
 def stop_by(provider, words, number, calls):
     """Run a command, send it a signal when so many calls have arrived, and return its exit code."""
+    _load_the_client()
     process = multiprocessing.get_context("fork").Process(target=_command, args=(words,))
     last = provider.count + calls
 
@@ -57,7 +67,7 @@ def kill_and_resume(provider, seed, limit, *more, runs_dir="runs", kills=3):
     """Return the runs, after seeded stops and then a resume that goes on to the limit."""
     rng, words = random.Random(seed), start_words(provider, limit, "--runs-dir", runs_dir, *more)
     for _ in range(kills):
-        stop_by(provider, words, rng.choice(SIGNALS), rng.randint(1, 8))
+        stop_by(provider, words, getattr(signal, rng.choice(SIGNALS)), rng.randint(1, 8))
         files = sorted(os.scandir(runs_dir), key=lambda entry: entry.name)
         words = ["resume", "--json", *(file.path for file in rng.sample(files, rng.randint(1, 2)))]
     return api.resume(runs_dir, progress=False)

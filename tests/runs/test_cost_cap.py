@@ -9,6 +9,7 @@ import pytest
 
 import synthony_eval as api
 from tests.provider.script import Say, echo
+from tests.runs import kills
 
 pytestmark = [
     pytest.mark.usefixtures("tiny_suite"),
@@ -18,20 +19,15 @@ pytestmark = [
 CASES = ("--suite", "tiny", "--repeats", 4)
 
 
-@pytest.fixture
-def kills():
-    return pytest.importorskip("tests.runs.kills")
-
-
 @pytest.mark.parametrize("seed", range(3))
-def test_the_cap_holds_across_signals_and_resumes(provider, kills, seed):
+def test_the_cap_holds_across_signals_and_resumes(provider, seed):
     results = kills.kill_and_resume(provider, seed, 0.4, *CASES)
     assert not results.complete
     assert 0.25 < provider.billed <= 0.4 + 1e-9
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
-def test_a_signal_closes_the_runs_as_ctrl_c_does(provider, kills, name):
+def test_a_signal_closes_the_runs_as_ctrl_c_does(provider, name):
     words = kills.start_words(provider, 10, *CASES)
     assert kills.stop_by(provider, words, getattr(signal, name), calls=10) == 1
     for path in Path("runs").iterdir():

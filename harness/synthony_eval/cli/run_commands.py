@@ -54,7 +54,8 @@ def resume(
     json: Json = False,
 ) -> None:
     """Finish stopped runs. No call that returned is made again."""
-    options = flags.options(context) | {"agent": agent, "suite": suite, "model": model}
+    options = flags.options(context)
+    options.update(agent=agent, suite=suite, model=model)
     _run_and_report(lambda: api.resume(runs, **options), fail_under, json)
 
 

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -41,6 +41,15 @@ from synthony_eval.runs.run_plan import RunPlan, plan_runs
 
 logger = logging.getLogger(__name__)
 
+_FIGURES = (
+    "calls",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "most_calls",
+    "most_cost",
+    "high_cost",
+)
 _TOKENS_A_NAME = 6
 _TOKENS_A_SHORT_ANSWER = 60
 # An agent that asks more often than this is waiting for a reply that no placeholder gives.
@@ -161,7 +170,7 @@ class CostEstimates(Reportable, list[CostEstimate]):
 
     def _total(self) -> CostEstimate:
         sums: dict[str, Any] = {}
-        for name in {f.name for f in fields(CostEstimate)} - {"label", "detectable_difference"}:
+        for name in ("cases", "cached", *_FIGURES):
             column = [getattr(run, name) for run in self]
             sums[name] = None if None in column else sum(column)
         return CostEstimate("total", **sums)
@@ -210,7 +219,8 @@ class _CallCounter:
         detectable = _detectable_difference(plan)
         if self.obstacle:
             self._warn(f"A dry run cannot count the calls of {label}, which {self.obstacle}.")
-            return CostEstimate(label, cases, 0, *[None] * 7, detectable_difference=detectable)
+            unknown: dict[str, Any] = dict.fromkeys(_FIGURES)
+            return CostEstimate(label, cases, **unknown, detectable_difference=detectable)
         if not (model and self.client):
             return CostEstimate(label, cases, detectable_difference=detectable)
         calls, inputs = self._answer_lengths.total(), self._input_tokens

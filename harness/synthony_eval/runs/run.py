@@ -14,7 +14,7 @@ from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.cost import Budget
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.reports.console import show_log
-from synthony_eval.runs.event_loop import wait_for as wait_for
+from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.progress import RetryNotes, resume_commands, show_progress
 from synthony_eval.runs.recorder import Recorder
 from synthony_eval.runs.run_file import Interrupted, Results, Run

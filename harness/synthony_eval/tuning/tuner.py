@@ -96,8 +96,8 @@ class Tuner:
             self._note(guidance=guidance)
             logger.info("Testing the best guidance on the held-out cases.")
             after = await self.evaluator.evaluate(guidance, held_out)
-            regrets = ([rollout.pair_regret for rollout in side] for side in (before, after))
-            test = paired_test([case.family for case in held_out], *regrets)
+            old, new = ([rollout.pair_regret for rollout in side] for side in (before, after))
+            test = paired_test([case.family for case in held_out], old, new)
             self._note(after=mean_regret(after), change=test.interval, p_value=test.p_value)
 
     async def _affordable_cases(self) -> int:
