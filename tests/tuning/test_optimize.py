@@ -109,7 +109,7 @@ def test_guidance_that_helps_only_on_the_searchs_own_tables_is_not_adopted(optim
 @pytest.mark.parametrize("reply", ["Think hard.", "", Say("<think>Let me", cut_off=True)])
 def test_useless_guidance_is_reported_as_nothing_found(optimize, provider, reply):
     provider.script = reflecting(reply)
-    outcome = optimize("--json")
+    outcome = optimize("--json", "--max-tokens", 1000)
     assert (outcome.code, outcome.json["adopted"], outcome.json["path"]) == (0, False, None)
     assert (outcome.json["after"], outcome.json["rounds"] > 0, OUT.exists()) == (None, True, False)
 

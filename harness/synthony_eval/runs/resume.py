@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from synthony_eval.agents.prompts import PROMPTS
-from synthony_eval.agents.sandbox import LAST_SYSTEM_BLOCK_ONLY
 from synthony_eval.agents.spec import (
     AGENTS,
     PYTHON_OBJECT,
@@ -30,6 +29,7 @@ from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.reports.console import show_log
 from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import check_model_options, configure, read_experiment
+from synthony_eval.runs.migration import current_prompt
 from synthony_eval.runs.records import Call, Header, Source
 from synthony_eval.runs.run import execute
 from synthony_eval.runs.run_file import Results, Run, read_body, read_run
@@ -225,8 +225,6 @@ def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -
         source = load_agent(agent).source if agent and record.file.own_tools else None
 
     prompt, registry = header.prompt, header.registry
-    # When format 1 was written, a prompt's last system block replaced the others.
-    rule = LAST_SYSTEM_BLOCK_ONLY if header.format == 1 else ""
     content = registry.content.model_dump_json() if registry and registry.content else None
     return assemble(
         record.name,
@@ -234,7 +232,7 @@ def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -
         strategy,
         source=source,
         code=code,
-        prompt=Resource(prompt.name, path, "file", prompt.text + rule) if prompt else None,
+        prompt=prompt and Resource(prompt.name, path, "file", current_prompt(prompt.text, header)),
         registry=Resource("registry", Path("registry.json"), "file", content) if content else None,
     )
 

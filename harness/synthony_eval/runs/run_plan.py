@@ -98,7 +98,8 @@ class RunPlan:
                 "Lower --repeats, or take a --sample."
             )
         plan = cls(path, header, model, cases, spec, benchmark, model.concurrency if model else 1)
-        for case in cases:
+        # A host gives up on an MCP server that is slow to start, so its other folds wait.
+        for case in cases[:1] if header.outside else cases:
             plan.agent(case.fold)
         return plan
 
