@@ -162,8 +162,9 @@ class CostEstimates(Reportable, list[CostEstimate]):
         note = (
             f"Nothing was sent. Each run has {count(self[0].cases, 'case')}. The cost is for one "
             f"short answer a call{', with little to much reasoning' if reasons else ''}. The most "
-            "is for every tool turn and repair, each as long as --max-tokens allows. --price sets "
-            "an unknown price."
+            "is for every tool turn and repair, each as long as --max-tokens allows. Without that "
+            "flag it assumes 4,096 tokens; a longer reply raises the limit, and only --max-cost "
+            "bounds that. --price sets an unknown price."
         )
         table = Table(["Run", *expected, *figure_columns("Most calls", "Most cost")], rows)
         return Report([table, Sentence(note), Sentence(_what_can_be_detected(self[0]))])

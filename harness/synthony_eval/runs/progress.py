@@ -78,7 +78,7 @@ def resume_commands(logs: Sequence[RunLog]) -> list[str]:
     for log in stopped:
         flags = dict(log.plan.unrecorded_paths())
         experiment = [other for other in stopped if other.budget is log.budget]
-        if any(other.refused_cost for other in experiment):
+        if log.budget.refused:
             flags["--max-cost"] = f"{_limit_to_finish(experiment):.2f}"
         paths[tuple(word for flag in flags.items() for word in flag)].append(str(log.plan.path))
     return [shlex.join(["synthony-eval", "resume", *paths[words], *words]) for words in paths]
@@ -91,7 +91,7 @@ def _limit_to_finish(experiment: Sequence[RunLog]) -> float:
     for log in experiment:
         # A call starts only if its worst case fits, and that grows within a conversation.
         limit += _COST_MARGIN * _mean_case_cost(log) * log.tally.left
-        limit += 2 * log.refused_cost
+        limit += 2 * log.budget.refused
     return math.ceil(100 * limit) / 100
 
 
@@ -99,5 +99,5 @@ def _mean_case_cost(log: RunLog) -> float:
     """Return the mean cost of a case with no cached reply, or a call's worst if none is known."""
     spend, finished = log.tally.spend, len(log.tally.finished)
     paid_calls = spend.calls - spend.cached_calls
-    call_cost = spend.cost / paid_calls if spend.cost and paid_calls else log.refused_cost
+    call_cost = spend.cost / paid_calls if spend.cost and paid_calls else log.budget.refused
     return call_cost * max(spend.calls / max(finished, 1), 1)

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 from synthony_eval.agents.protocol import ReportedCall
 from synthony_eval.benchmark.cases import Case
-from synthony_eval.errors import BudgetError, StorageError, SynthonyError
+from synthony_eval.errors import StorageError, SynthonyError
 from synthony_eval.llm.chat import Model, Reply, Request, Usage
 from synthony_eval.llm.client import ClientEvent
-from synthony_eval.llm.cost import worst_cost
 from synthony_eval.llm.secrets import HIDDEN
 from synthony_eval.llm.settings import KEY_LIKE
 from synthony_eval.runs.records import Call, Charge, Reservation, Slot, Spend
@@ -54,10 +53,6 @@ class Recorder:
             except Exception as error:
                 is_ours = isinstance(error, SynthonyError)
                 self.fault = error if is_ours else SynthonyError(f"The call failed: {error!r}")
-                plan = self.log.plan
-                if isinstance(error, BudgetError) and plan.model and plan.price:
-                    worst = worst_cost(request, plan.model.token_limit, plan.price)
-                    self.log.refused_cost = max(self.log.refused_cost, worst)
                 raise
             except asyncio.CancelledError:
                 self.abandoned = True

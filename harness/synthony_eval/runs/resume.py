@@ -127,7 +127,8 @@ def _most_spent(run: Run, model: ModelSettings | None) -> float:
     for call in run.calls():
         if call.reply.cost is None and not (call.reported or call.reply.cached):
             known = cost_of(call.reply.usage, price)
-            total += worst_cost(call.request, model.token_limit, price) if known is None else known
+            limit = call.reply.token_limit or model.token_limit
+            total += worst_cost(call.request, limit, price) if known is None else known
     return total
 
 

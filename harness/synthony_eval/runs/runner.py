@@ -191,7 +191,6 @@ class Runner:
         try:
             await budget.reserve(most)
         except BudgetError:
-            self.log.refused_cost = most
             raise BudgetError(
                 f"Stopped at the cost limit of ${budget.limit:g}: ${budget.spent:.4f} is spent, "
                 f"and a case has cost up to ${most:.4f}. Raise --max-cost."
