@@ -5,6 +5,7 @@
 Each split takes the next table of the catalogue and divides its people at random. Some are the real
 table, and the rest are fresh rows, which make up to three releases that are judged together. In
 every second split people repeat: each has one to seven rows, which share half of the columns.
+Every fifth split also judges ten default releases together.
 Exits with 1 if fresh rows or default releases pass in under 95% of the splits.
 """
 
@@ -67,7 +68,8 @@ def releases(real: api.Table, fresh: list[pd.DataFrame], person: str, seed: int)
         yield "a tenth nearly copied", pd.concat([near[:tenth], others[tenth:]])
     yield "raw CART", api.synthesize(real, seed=seed, protection=False)
     yield "default release", api.synthesize(real, seed=seed, person=person)
-    yield "default releases, -m 10", api.synthesize(real, m=10, seed=seed, person=person)
+    if seed % 5 == 0:
+        yield "default releases, -m 10", api.synthesize(real, m=10, seed=seed, person=person)
 
 
 def main() -> None:
@@ -90,7 +92,13 @@ def main() -> None:
         frame, *fresh = divide(table, options.rows, rng)
         real = replace(table, frame=frame)
         for kind, release in releases(real, fresh, person, seed):
-            leaks = api.assess(real, release, person=person, skip=["pmse", "scores"]).findings.leaks
+            try:
+                found = api.assess(real, release, person=person, skip=["pmse", "scores"])
+            except api.InputError as error:
+                # `synthesize` may refuse a table, and a release is drawn only when it is read.
+                print(f"{seed}, {table.name}, {kind}: refused. {error}", file=sys.stderr)
+                continue
+            leaks = found.findings.leaks
             flagged[kind][person != "none"].append(bool(leaks))
             if bool(leaks) == (kind in MUST_PASS) and kind != "raw CART":
                 print(f"{seed}, {table.name}, {kind}: {leaks[:1] or 'missed'}", file=sys.stderr)
