@@ -187,7 +187,7 @@ def _distributions(findings: AssessmentFindings, histograms: Mapping[str, Histog
         Section("", panels, panels=True),
         Note(spread * (findings.releases > 1)),
     ]
-    parts = [Only(["terminal", "markdown", "csv"], text), Only(["html"], page)]
+    parts = [Only(["terminal", "markdown"], text), Only(["html"], page)]
     return Section("Distributions", parts, aside="worst first")
 
 

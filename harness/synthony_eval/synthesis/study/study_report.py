@@ -99,11 +99,11 @@ def study_report(study: StudySummary) -> Report:
         plain_card("fits", list(map(_fits, study.tables))),
     ]
     failed = [Bullets(failures, "caution"), Note(retry if failures else "")]
+    summaries = [_summary(study, table) for table in study.tables]
     return Report(
         [
             Section("Failed jobs", failed, aside=f"{len(failures)} of {study.jobs}"),
-            Only(["terminal", "markdown", "csv"], [_summary(study, t) for t in study.tables]),
-            Only(["terminal", "markdown"], [Note(text["brief"])]),
+            Only(["terminal", "markdown"], [*summaries, Note(text["brief"])]),
             Only(["html"], page),
         ],
         title="Do analyses of synthetic data hold up?",
