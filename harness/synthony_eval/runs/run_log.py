@@ -39,8 +39,6 @@ class RunLog:
         """Why the run is incomplete."""
         self.last_reply: Reply | None = None
         """The last reply that the file held when it was opened."""
-        self.refused_cost = 0.0
-        """The most that the cost limit has refused a call or a case."""
         self.retrying: set[Slot] = set()
         self._unfinished_calls: dict[Slot, list[Call]] = defaultdict(list)
         self._writer = JsonlWriter(plan.path)

@@ -308,15 +308,15 @@ def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
     copies = sum(row.cells == names for row in body)
     if len(recurring) >= max(2, len(names) / 2) and not (copies and above):
         return f"holds {quoted(recurring[0])}, which is also a value in its column"
-    rows = [row for row in body[:_SHAPE_ROWS] if row.cells != names]
-    alike = [name for place, name in enumerate(names) if _is_like_codes(name, _column(rows, place))]
     # Names such as Q1, Q2, Q3 may stand above answers such as A1.
     if len({re.sub(r"\d+", "", name) for name in names}) == 1 < len(names):
         return None
-    stands_out = any(_stands_out(name, _column(rows, place)) for place, name in enumerate(names))
-    fits = not above and not stands_out
-    if found := [name for name in alike + recurring * (not copies) if fits or "@" in name]:
-        return f"holds {quoted(found[0])}, which looks like the values below it"
+    rows = [row for row in body[:_SHAPE_ROWS] if row.cells != names]
+    pairs = [(name, _column(rows, place)) for place, name in enumerate(names)]
+    fits = not above and not any(_stands_out(*pair) for pair in pairs)
+    for name, below in (pair for pair in pairs if fits or "@" in pair[0]):
+        if _is_like_codes(name, below) or (name in recurring and not copies):
+            return f"holds {quoted(name)}, which looks like the values below it"
     return None
 
 
