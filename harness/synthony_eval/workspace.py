@@ -23,60 +23,13 @@ from synthony_eval.files.resources import (
 )
 from synthony_eval.reports.parts import Cell, Report, Table
 from synthony_eval.reports.reportable import Reportable
-from synthony_eval.runs.experiment import DEFAULT_AGENTS, DEFAULT_SAMPLE, DEFAULT_SUITE
 from synthony_eval.runs.records import Header, Summary
 from synthony_eval.runs.run_file import read_summary
 from synthony_eval.runs.run_search import latest_first, position_name
 from synthony_eval.synthesis.synthesizers.methods import CANDIDATES, CONTROLS, STUDY_METHODS
 from synthony_eval.synthesis.tables.catalogue import read_catalogue
 
-_STARTER_AGENT = """\
-format: 1
-description: A model with my own prompt.
-strategy: llm
-prompt: my-prompt
-# registry: calibrated
-# tools: [inspect_traits, look_up_synthesizer]
-# settings: {votes: 5}
-"""
-
-_STARTER_PROMPT = """\
-{# This is the prompt `briefed`, which here asks the model to reason before it ranks.
-   See what it sends with: synthony-eval prompt my-prompt #}
-
-{# It puts "reason" before "ranking" in the reply's schema. Remove it to get the ranking first. #}
-{% set reason_first = true %}
-
-{# System blocks add up, in order. Text that is the same for every case goes here. #}
-{% set system %}
-{% include "parts/task.j2" %}
-
-{% include "parts/synthesizers.j2" %}
-{% endset %}
-
-{% include "parts/case.j2" %}
-{% include "parts/traits.j2" %}
-
-Candidates, in no particular order: {{ candidates | join(", ") }}.
-Reply with only a JSON object, {"reason": "...", "ranking": [...]}.
-In the reason, think step by step, briefly. Then name every candidate exactly once, best first.
-"""
-
-_STARTER_EXPERIMENT = f"""\
-# Run it with: synthony-eval run experiment.yaml
-format: 1
-agents: [my-agent, my-rules, {", ".join(DEFAULT_AGENTS)}]
-suite: {DEFAULT_SUITE}
-split: train  # Keep the test split for when the prompt is settled.
-sample: {DEFAULT_SAMPLE}
-repeats: 1
-# With no models, the embedded one is used.
-# models:
-#   - openai/gpt-6-luna
-#   - name: openai/my-model
-#     api_base: http://localhost:8000/v1
-# max_cost: 1.00
-"""
+_STARTER = Path(__file__).parent / "agents/starter"
 
 
 def init(folder: str | Path = ".") -> list[Path]:
@@ -87,10 +40,10 @@ def init(folder: str | Path = ".") -> list[Path]:
     """
     example = read_text(BUILT_IN / "agents/example.py")
     files = {
-        "experiment.yaml": _STARTER_EXPERIMENT,
-        "agents/my-agent.yaml": _STARTER_AGENT,
+        "experiment.yaml": read_text(_STARTER / "experiment.yaml"),
+        "agents/my-agent.yaml": read_text(_STARTER / "my-agent.yaml"),
         "agents/my-rules.py": example.replace("--agent example", "--agent my-rules"),
-        "prompts/my-prompt.j2": _STARTER_PROMPT,
+        "prompts/my-prompt.j2": read_text(_STARTER / "my-prompt.j2"),
     }
     missing = {
         path: text for name, text in files.items() if not (path := Path(folder, name)).exists()
