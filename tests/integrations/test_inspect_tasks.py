@@ -45,6 +45,7 @@ def inspect_eval(provider, **arguments):
         env=os.environ
         | {"LOOPBACK_API_KEY": "none", "LOOPBACK_BASE_URL": provider.settings().api_base},
         check=False,
+        timeout=600,
     )
     [log] = Path("logs").glob("*_standard_*.json")
     return json.loads(log.read_text())
@@ -74,8 +75,13 @@ def test_inspect_reports_what_run_reports_for_the_same_replies(provider, options
     assert metrics["stderr"]["params"] == {"cluster": "family"}
 
 
-def test_a_providers_fault_is_an_error_and_no_score(provider):
-    provider.script = Fail(401, "Bad key.")
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [(Fail(401, "Bad key."), "Bad key"), (Say("Let me think", cut_off=True), "--max-tokens")],
+    ids=["provider", "default limit"],
+)
+def test_a_fault_that_is_not_the_models_is_an_error_and_no_score(provider, answer, cause):
+    provider.script = answer
     log = inspect_eval(provider, sample=1)
     assert (log["status"], log.get("results")) == ("error", None)
-    assert "Bad key" in log["error"]["message"]
+    assert cause in log["error"]["message"]

@@ -68,13 +68,10 @@ def _solver(plan: RunPlan) -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             case, model = cases[str(state.sample_id)], _InspectModel(state)
             with plan.agent_for(case, model, plan.trial_runner(case)) as agent:
-                try:
-                    # Inspect counts its epochs from 1, and we count repeats from 0.
-                    answer = await ask(agent, case.case(plan.header.seed, state.epoch - 1))
-                finally:
-                    # The sample then ends in an error, and is not scored as a wrong answer.
-                    if model.fault:
-                        raise model.fault
+                # Inspect counts its epochs from 1, and we count repeats from 0.
+                answer = await ask(agent, case.case(plan.header.seed, state.epoch - 1))
+            if model.fault:  # The sample ends in an error, and is not scored as a wrong answer.
+                raise model.fault
             state.store.set("ranking", answer.ranking)
             state.store.set("why", answer.error or answer.reason)
             return state
@@ -110,7 +107,7 @@ class _InspectModel:
             return await self._generate(request)
         except Exception as error:
             self.fault = error
-            raise ProviderError(str(error)) from error
+            raise
 
     async def _generate(self, request: Request) -> Reply:
         messages = await messages_from_openai(valid_conversation(request.messages))
@@ -126,7 +123,7 @@ class _InspectModel:
             ToolCall(id=c.id, name=c.function, arguments=c.parse_error or json.dumps(c.arguments))
             for c in output.message.tool_calls or ()
         ]
-        return Reply(
+        reply = Reply(
             message=message,
             text=output.completion,
             tool_calls=calls,
@@ -135,6 +132,9 @@ class _InspectModel:
             cost=None,
             seconds=output.time or 0.0,
         )
+        if reply.cut_off and not reply.is_looping and get_model().config.max_tokens is None:
+            raise ProviderError("A default limit cut the reply off. Set --max-tokens.")
+        return reply
 
 
 for _suite in SUITES.names():
