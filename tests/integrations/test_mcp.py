@@ -174,6 +174,13 @@ def test_nothing_that_a_case_shows_depends_on_the_answer_to_another(tiny_suite, 
     assert session(look_at_everything, track) == before
 
 
+@pytest.mark.parametrize("sample", [None, 5])
+def test_no_trial_can_be_carried_to_another_case_of_its_family(sample):
+    assert session(finish, "pilot", sample=sample)[-1]["complete"]
+    assert sorted(result.family for result in only_run().results) == ["t0", "t1", "t2"]
+    assert api.verify("runs").verified
+
+
 def test_a_run_that_leaves_no_table_to_learn_from_is_refused():
     with pytest.raises(api.InputError, match="leaves none"):
         create_server("mine", "oracle-informed", {"suite": "tiny", "split": "all"})

@@ -7,6 +7,7 @@ resuming are those of every other run.
 
 import asyncio
 import json
+import logging
 import os
 import signal
 from collections.abc import AsyncIterator, Mapping
@@ -19,21 +20,21 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.protocol import Evidence
-from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble, with_settings
-from synthony_eval.agents.strategies import named_strategy
+from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble
 from synthony_eval.agents.tools import SUBMIT, TOOLS, Toolbox, as_error
-from synthony_eval.benchmark.suites import Suite, find_suite
 from synthony_eval.errors import InputError, SynthonyError, unknown_name
 from synthony_eval.llm.chat import Reply, Request, Tool, ToolCall
 from synthony_eval.llm.cost import Budget
-from synthony_eval.runs.experiment import DEFAULT_SUITE
 from synthony_eval.runs.records import Header, package_versions
-from synthony_eval.runs.run_file import read_header
+from synthony_eval.runs.run_lines import read_header
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan, plan_runs
 from synthony_eval.runs.runner import Runner
+
+logger = logging.getLogger(__name__)
 
 _EVIDENCE = {
     "zero-knowledge": Evidence.NONE,
@@ -70,13 +71,9 @@ def create_server(name: str, track: str, options: Mapping[str, Any]) -> Server[A
     Raises:
         InputError: The name, the track or an option cannot be used.
     """
-    spec = _outside_agent(name, track)
-    [plan] = plan_runs(None, options, outside=spec)
-    if Evidence.TRAINING in _EVIDENCE[track]:
-        suite, _ = find_suite(options.get("suite") or DEFAULT_SUITE)
-        [plan] = plan_runs(None, options, outside=_without_own_cases(spec, plan, suite))
-    session = _OutsideSession(plan)
-    tools = [_annotated(tool) for tool in (_NEXT_CASE, *Toolbox(spec.file.tools).declarations)]
+    plan = _plan(name, track, options)
+    session, offered = _OutsideSession(plan), Toolbox(plan.spec.file.tools).declarations
+    tools = [_annotated(tool) for tool in (_NEXT_CASE, *offered)]
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools)
@@ -122,27 +119,37 @@ def _annotated(tool: Tool) -> types.Tool:
     )
 
 
-def _without_own_cases(spec: AgentSpec, plan: RunPlan, suite: Suite) -> AgentSpec:
-    """Return the agent without the training tables of any family that has a case in this run.
+def _plan(name: str, track: str, options: Mapping[str, Any]) -> RunPlan:
+    """Plan a run in which nothing that one case shows helps with another.
 
-    A client remembers what it was shown, and one fold's training tables are another's cases.
+    A client remembers what it was shown. So no family with a case in the run is a training table,
+    and where trials show a table's results, its family has only one case.
     """
-    families = {case.family for case in plan.cases}
-    if any(set(map(suite.family, case.fold.training)) <= families for case in plan.cases):
-        raise InputError(
-            f"The track {spec.track} shows results on tables that are not cases of the run, and "
-            "this run leaves none. Use --split test, a smaller --sample, or --track registry."
-        )
-    return with_settings(spec, {"ignored_families": sorted(families)}, "The run")
-
-
-def _outside_agent(name: str, track: str) -> AgentSpec:
-    """Return a tool-using agent with every tool that the track allows."""
     if track not in _EVIDENCE:
         raise unknown_name("track", track, _EVIDENCE)
-    if not name.strip():
+    if not (name := name.strip()):
         raise InputError("--name is empty. Give the name that the leaderboard should show.")
     evidence = _EVIDENCE[track]
+    # This agent fits nothing, so the cases are known quickly.
+    [plan] = plan_runs(None, options, outside=_outside_agent(name, evidence & Evidence.REGISTRY))
+    if Evidence.TRAINING not in evidence:
+        return plan
+    families, family_of = {case.family for case in plan.cases}, plan.benchmark.suite.family
+    if any(set(map(family_of, case.fold.training)) <= families for case in plan.cases):
+        raise InputError(
+            f"The track {track} shows results on tables that are not cases of the run, and "
+            "this run leaves none. Use --split test, a smaller --sample, or --track registry."
+        )
+    if Evidence.TRIALS in evidence and len(plan.cases) > len(families):
+        logger.warning("The pilot track asks one case of each family: %d in all.", len(families))
+        # A sample takes a case of every family before it takes a second of any.
+        options = {**options, "sample": len(families)}
+    spec = _outside_agent(name, evidence, ignored_families=sorted(families))
+    return plan_runs(None, options, outside=spec)[0]
+
+
+def _outside_agent(name: str, evidence: Evidence, **settings: object) -> AgentSpec:
+    """Return a tool-using agent with every tool that shows no more than this evidence."""
     tools = [key for key, tool in TOOLS.items() if VARIABLES[tool.variable].reads in evidence]
     file = AgentFile(
         description="An outside agent that takes the benchmark through the MCP server.",
@@ -153,9 +160,10 @@ def _outside_agent(name: str, track: str) -> AgentSpec:
             "tool_turns": _MOST_CALLS,
             "repairs": 0,
             "fit_factors": Evidence.TRAINING in evidence,
+            **settings,
         },
     )
-    return assemble(name.strip(), file, named_strategy(file.strategy))
+    return assemble(name, file, LanguageAgent)
 
 
 class _OutsideSession:
