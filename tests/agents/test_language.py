@@ -228,6 +228,29 @@ def test_a_typed_function_is_a_tool(ask, provider, own_tools):
     assert "KeyError" in unknown["error"]
 
 
+def test_tools_of_one_file_share_it_may_be_decorated_and_do_not_block_the_calls(ask, provider):
+    Path("mine.py").write_text("""
+import functools, threading
+NOTES = []
+def write(text: str): NOTES.append(text)
+@functools.cache
+def read(): return [*NOTES, threading.current_thread() is threading.main_thread()]
+""")
+    Path("a.yaml").write_text(
+        "strategy: llm\nprompt: agentic\ntools: [mine.py:write, mine.py:read]"
+    )
+    ask("a.yaml", Say(calls=(Call("write", {"text": "A"}), Call("read"))), submit())
+    assert tool_results(provider) == [None, ["A", False]]
+
+
+def test_two_tools_of_one_name_are_refused(ask):
+    for name in "xy":
+        Path(f"{name}.py").write_text(f"def look(): return {name!r}")
+    Path("a.yaml").write_text("strategy: llm\nprompt: agentic\ntools: [x.py:look, y.py:look]")
+    with pytest.raises(api.InputError, match="Another tool is called look"):
+        ask("a.yaml")
+
+
 def test_a_crash_in_ones_own_tool_is_not_scored_against_the_model(ask, own_tools):
     result = ask(own_tools, Say(calls=(Call("broken"),)))
     assert result.status == "unanswered"

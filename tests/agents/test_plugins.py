@@ -1,8 +1,10 @@
 import asyncio
 import sys
 import threading
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import pytest
 import yaml
@@ -326,6 +328,84 @@ class Agent:
     def rank(self, case): return Answer(case.candidates, " ".join(TABLES))
 """)
     assert all(one.table not in one.reason for one in run("a.py", split="all").results)
+
+
+LATE_IMPORTS = """
+from synthony_eval import Answer
+class Agent:
+    def fit(self, solved):
+        from kit import learning
+        learning.learn(solved)
+    def rank(self, case):
+        import kit.memory
+        return Answer(case.candidates, " ".join(kit.memory.TABLES))
+"""
+
+
+@pytest.fixture
+def kit(tiny_suite, monkeypatch):
+    """A package of the user's, which remembers tables. The host forgets it after the test."""
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("kit").mkdir()
+    Path("kit/memory.py").write_text("TABLES = set()")
+    Path("kit/learning.py").write_text(
+        "def learn(solved):\n from .memory import TABLES\n TABLES.update(s.table for s in solved)"
+    )
+    yield
+    for name in [name for name in sys.modules if name.partition(".")[0] == "kit"]:
+        del sys.modules[name]
+
+
+def test_a_helper_that_is_imported_inside_a_function_is_the_folds_own(tiny_suite, kit):
+    Path("a.py").write_text(LATE_IMPORTS)
+    for result in run("a.py", split="all", intent="privacy").results:
+        assert set(result.reason.split()) == set(tiny_suite.profiles) - {result.table}
+
+
+def test_a_passed_class_that_imports_a_helper_inside_a_function_is_refused(kit):
+    Path("kit/agent.py").write_text(LATE_IMPORTS)
+    with pytest.raises(InputError, match=r"Agent\.fit imports kit, which all folds"):
+        run(import_module("kit.agent").Agent)
+
+
+def test_a_class_from_a_notebook_gets_its_own_copy_of_a_helper(tiny_suite, kit, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cell", notebook := ModuleType("cell"))
+    cell = """
+from kit import memory
+from synthony_eval import Answer
+class Agent:
+    def fit(self, solved): memory.TABLES.update(example.table for example in solved)
+    def rank(self, case): return Answer(case.candidates, " ".join(memory.TABLES))
+"""
+    exec(cell, vars(notebook))
+    for result in run(notebook.Agent, split="all", intent="privacy").results:
+        assert set(result.reason.split()) == set(tiny_suite.profiles) - {result.table}
+
+
+def test_an_object_may_hold_a_client_that_cannot_be_copied(tiny_suite):
+    class WithClient:
+        def __init__(self):
+            self.client = threading.Lock()
+
+        def rank(self, case):
+            return case.candidates
+
+    class Learning(WithClient):
+        def fit(self, solved): ...
+
+    assert api.run(agent=[WithClient(), Learning()], suite="tiny", sample=1).complete
+
+
+@pytest.mark.parametrize("wrap", [lambda rank: rank, partial], ids=["function", "partial"])
+def test_resume_refuses_a_passed_agent_whose_own_module_has_changed(kit, wrap):
+    source = "KEY = len\ndef rank(case): return sorted(case.candidates, key=KEY)\n"
+    Path("kit/agent.py").write_text(source)
+    agent = wrap(import_module("kit.agent").rank)
+    path = run(agent).path
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:3]))
+    Path("kit/agent.py").write_text(source.replace("len", "str.lower"))
+    with pytest.raises(InputError, match=r"kit\.agent.* has changed"):
+        api.resume(path, agent=agent)
 
 
 @pytest.mark.parametrize("changed", ["ordering.py", "parts/deep.py"])

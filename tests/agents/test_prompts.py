@@ -197,6 +197,7 @@ DOUBLING = "{% set n = namespace(s='x') %}{% for a in range(34) %}{% set n.s = T
         "{% set system %}" + LOOPS.replace("BODY", "x" * 1000) + "{% endset %}",
         DOUBLING.replace("TWICE", "n.s ~ n.s"),
         DOUBLING.replace("TWICE", "n.s + n.s"),
+        DOUBLING.replace("TWICE", "'%s%s' % (n.s, n.s)"),
     ],
     ids=lambda template: template[:30] + template[-24:],
 )

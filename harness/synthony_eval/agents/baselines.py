@@ -5,7 +5,6 @@ The simple ones use nothing of the table, or only its size. The meta-learners (`
 order. Here those keep the shuffled order.
 """
 
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -161,12 +160,13 @@ class Knn:
         return Answer(case.rank_by(merit), reason)
 
 
-class _WinnerClassifier(ABC):
-    """Ranks by the predicted probability of being the winner."""
+class Logistic:
+    """Ranks by the probability of being the winner, as logistic regression predicts it."""
 
-    @abstractmethod
     def _classifier(self) -> Any:
-        """Return an unfitted scikit-learn classifier."""
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(max_iter=1000)
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
         from sklearn.dummy import DummyClassifier
@@ -188,18 +188,9 @@ class _WinnerClassifier(ABC):
         return Answer(case.rank_by(dict.fromkeys(case.candidates, 0.0) | merit))
 
 
-class Logistic(_WinnerClassifier):
-    """Predicts the winner by logistic regression."""
-
-    def _classifier(self) -> Any:
-        from sklearn.linear_model import LogisticRegression
-
-        return LogisticRegression(max_iter=1000)
-
-
 @dataclass
-class Tree(_WinnerClassifier):
-    """Predicts the winner with a decision tree."""
+class Tree(Logistic):
+    """The same, with a decision tree in place of the regression."""
 
     depth: PositiveInt = 3
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import log, log1p, sqrt
 from statistics import fmean
-from typing import ClassVar, Literal, Protocol, runtime_checkable
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -37,7 +37,6 @@ class Learned:
     """Ranks by the scores that it predicts from the table's profile."""
 
     version: ClassVar[int] = 2
-    ranks_by_forecast: ClassVar[bool] = True
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
         self.forecaster = Forecaster(solved)
@@ -46,16 +45,6 @@ class Learned:
         forecast = self.forecaster.forecast(case.profile)
         ranking = forecast.ranking(case)
         return Answer(ranking, forecast.explain(ranking, case.intent))
-
-
-@runtime_checkable
-class ForecastingAgent(Protocol):
-    """An agent that hands over the forecaster that it fitted, so that none is fitted twice."""
-
-    ranks_by_forecast: ClassVar[bool]
-
-    @property
-    def forecaster(self) -> "Forecaster | None": ...
 
 
 @dataclass(frozen=True)

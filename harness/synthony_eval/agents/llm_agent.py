@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -43,17 +42,11 @@ class LanguageAgent:
     rules: Rules = field(default_factory=Rules)
     trial_budget: PositiveFloat = DEFAULT_BUDGET
 
-    ranks_by_forecast: ClassVar[bool] = False
-
     def __post_init__(self) -> None:
         self._toolbox = Toolbox(self.tools)
         engine = Synthony(self.registry, fit_factors=self.fit_factors, rules=self.rules)
         self._knowledge = Knowledge(engine, self.examples, self.trial_runner, self.trial_budget)
         self.reads = evidence_in(self.prompt.inputs | self._toolbox.variables, engine)
-
-    @property
-    def forecaster(self) -> Forecaster | None:
-        return self._knowledge.forecaster if Evidence.TRIALS in self.reads else None
 
     @property
     def most_calls(self) -> int:
@@ -62,8 +55,10 @@ class LanguageAgent:
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
         self._knowledge.fit(solved)
+        # Fitting these later would hold up calls in flight, and count as the model's latency.
+        if Evidence.TRIALS in self.reads:
+            self._knowledge.forecaster = Forecaster(solved)
         if "engine" in self.prompt.inputs:
-            # Searching later would hold up calls in flight, and count as the model's latency.
             for example in solved:
                 self._knowledge.engine.factors(example.case.intent)
 

@@ -27,13 +27,14 @@ _MeanScores = dict[str, dict[str, dict[str, float]]]
 
 @dataclass
 class Knowledge:
-    """What an agent holds between cases. Each part is worked out when it is first needed."""
+    """What an agent holds between cases."""
 
     engine: Synthony
     example_count: int = 3
     trial_runner: TrialRunner | None = None
     trial_budget: float = DEFAULT_BUDGET
     solved: Sequence[SolvedCase] = ()
+    forecaster: Forecaster | None = None
     mean_scores: dict[str, _MeanScores] = field(default_factory=dict)
     """By intent."""
 
@@ -48,10 +49,6 @@ class Knowledge:
     @cached_property
     def training(self) -> TrainingSet:
         return TrainingSet(self.solved)
-
-    @cached_property
-    def forecaster(self) -> Forecaster:
-        return Forecaster(self.solved)
 
 
 @dataclass
@@ -75,7 +72,8 @@ class CaseContext:
     def budget(self) -> TrialBudget:
         """The case's trial budget. Of the forecast behind it, a model is told only the times."""
         knowledge, case = self.knowledge, self.case
-        assert knowledge.trial_runner is not None
+        assert knowledge.trial_runner
+        assert knowledge.forecaster
         forecast = knowledge.forecaster.forecast(case.profile)
         return TrialBudget(
             knowledge.trial_runner, forecast, case.candidates, knowledge.trial_budget
@@ -143,27 +141,26 @@ def _engine(context: CaseContext) -> list[dict[str, Any]]:
 
 
 def _examples(context: CaseContext) -> list[dict[str, Any]]:
-    return [_example(neighbour, context.case) for neighbour in context.neighbours]
-
-
-def _example(solved: SolvedCase, case: Case) -> dict[str, Any]:
-    scores = solved.solution.scores
-    assert scores is not None
-    return {
-        "profile": _profile(solved.case.profile),
-        "ranking": list(solved.solution.ranking),
-        "scores": {name: scores[name] for name in case.candidates},
-    }
+    return [
+        {
+            "profile": _profile(neighbour.case.profile),
+            "ranking": list(neighbour.solution.ranking),
+            "scores": _scores(neighbour, context.case),
+        }
+        for neighbour in context.neighbours
+    ]
 
 
 def _neighbours(context: CaseContext) -> list[dict[str, Any]]:
     return [
-        {
-            "table": _table(neighbour.case.profile),
-            "scores": _example(neighbour, context.case)["scores"],
-        }
+        {"table": _table(neighbour.case.profile), "scores": _scores(neighbour, context.case)}
         for neighbour in context.neighbours
     ]
+
+
+def _scores(neighbour: SolvedCase, case: Case) -> dict[str, float]:
+    assert neighbour.solution.scores
+    return {name: neighbour.solution.scores[name] for name in case.candidates}
 
 
 def _mean_scores(context: CaseContext) -> _MeanScores:

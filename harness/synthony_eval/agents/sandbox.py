@@ -16,8 +16,6 @@ from synthony_eval.errors import InputError, nearest
 
 MAX_CHARACTERS = 4_000_000
 """The most text that a prompt may build for one case: about a million tokens."""
-LAST_SYSTEM_BLOCK_ONLY = "{# system: last #}"
-"""Marks the prompt of an older run, in which each system block replaced the one before."""
 
 _TOO_LONG = f"The prompt builds more than {MAX_CHARACTERS:,} characters, the limit. Shorten it."
 # A turn of a loop counts as this many more characters, so that loops which write nothing also end.
@@ -112,6 +110,7 @@ def _checked(function: Callable[..., Any], check: Callable[..., None]) -> Callab
 
 @pass_context
 def _count_text(context: Context, value: object) -> str:
+    """Count the text of each `{{ expression }}`."""
     text = str(value)
     context.parent[_STATE].add(len(text) or 1)
     return text
@@ -133,13 +132,12 @@ def _add_system(context: Context, block: object, replaces: bool) -> str:
     return rendering.system
 
 
-JINJA = _Sandbox(undefined=_Undefined, trim_blocks=True, lstrip_blocks=True)
+JINJA = _Sandbox(undefined=_Undefined, finalize=_count_text, trim_blocks=True, lstrip_blocks=True)
 # By default `tojson` sorts keys, which would undo the shuffle of the candidates.
 JINJA.policies["json.dumps_kwargs"] = {"sort_keys": False, "ensure_ascii": False}
 # A case must give the same text every time, or resuming and caching would pay for it again.
 del JINJA.filters["random"], JINJA.globals["lipsum"]
 JINJA.filters |= {
-    "_count_text": _count_text,
     "_count_items": _count_items,
     "_add_system": _add_system,
     "format": _checked(JINJA.filters["format"], _check_format),
@@ -155,26 +153,16 @@ def _filtered(node: nodes.Node, name: str, *arguments: object) -> nodes.Filter:
     return nodes.Filter(node, name, constants, [], None, None, lineno=node.lineno)
 
 
-@dataclass
 class _Rewriter(NodeTransformer):
     """Makes a template count what it builds, and add up its system blocks."""
-
-    last_block_only: bool
 
     def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
         node = self.generic_visit(node)
         match node:
-            case nodes.Output():
-                node.nodes = [
-                    piece
-                    if isinstance(piece, nodes.TemplateData)
-                    else _filtered(piece, "_count_text")
-                    for piece in node.nodes
-                ]
             case nodes.For():
                 fixed_text = sum(len(text.data) for text in node.find_all(nodes.TemplateData))
                 node.iter = _filtered(node.iter, "_count_items", _CHARACTERS_PER_TURN + fixed_text)
-            case nodes.Concat() | nodes.Add():
+            case nodes.Concat() | nodes.Add() | nodes.Mod():
                 return _filtered(node, "_count_items", 1)
             case (
                 nodes.Assign(target=nodes.Name(name="system"))
@@ -182,7 +170,7 @@ class _Rewriter(NodeTransformer):
             ):
                 name = partial(nodes.Name, "system", lineno=node.lineno)
                 # A block that quotes `system` already holds the blocks before it.
-                replaces = self.last_block_only or name("load") in node.find_all(nodes.Name)
+                replaces = name("load") in node.find_all(nodes.Name)
                 total = _filtered(name("load"), "_add_system", replaces)
                 return [node, nodes.Assign(name("store"), total, lineno=node.lineno)]
         return node
@@ -190,7 +178,7 @@ class _Rewriter(NodeTransformer):
 
 def compile_template(text: str) -> Template:
     """Return the template of this text, for `render`."""
-    tree = _Rewriter(LAST_SYSTEM_BLOCK_ONLY in text).visit(JINJA.parse(text))
+    tree = _Rewriter().visit(JINJA.parse(text))
     return JINJA.from_string(tree.set_environment(JINJA))
 
 

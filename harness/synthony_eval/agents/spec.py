@@ -1,12 +1,10 @@
 """Loading an agent: from a name, a file, an entry point or an object to an `AgentSpec`."""
 
-import asyncio
-import copy
 import inspect
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal, TypeVar, cast
@@ -16,19 +14,23 @@ from pydantic import Field, ValidationInfo, field_validator
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on
 from synthony_eval.agents.protocol import MAX_VOTES, Agent, Evidence, Learner, Track, Voting
 from synthony_eval.agents.strategies import (
+    BUILT_IN_STRATEGIES,
     SUPPLIED,
     Strategy,
     function_strategy,
-    is_built_in,
     named_strategy,
     plugin_names,
     read_settings,
     strategy_in_file,
-    strategy_version,
-    tool_in_file,
 )
-from synthony_eval.agents.user_code import fresh_copy, hashes_of_definition, hashes_of_file
-from synthony_eval.benchmark.cases import Case, SolvedCase, TrialResult
+from synthony_eval.agents.user_code import (
+    call_in_thread,
+    fresh_copy,
+    hashes_of_definition,
+    hashes_of_file,
+    run_file,
+)
+from synthony_eval.benchmark.cases import SolvedCase, TrialResult
 from synthony_eval.benchmark.registry import (
     CALIBRATED,
     NO_LEVELS,
@@ -40,7 +42,7 @@ from synthony_eval.benchmark.registry import (
     read_registry,
 )
 from synthony_eval.benchmark.stored_results import TrialRunner
-from synthony_eval.errors import InputError, ProviderError, nearest
+from synthony_eval.errors import InputError, ProviderError, nearest, unknown_name
 from synthony_eval.files.documents import Document, Untyped, names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Model, Reply, Request
@@ -81,7 +83,7 @@ class AgentFile(Document):
     @property
     def names_code(self) -> bool:
         """Whether building the agent runs code that does not ship with the package."""
-        return bool(self.own_tools) or not is_built_in(self.strategy)
+        return bool(self.own_tools) or self.strategy not in BUILT_IN_STRATEGIES
 
 
 class _CommonSettings(Document):
@@ -117,11 +119,6 @@ class AgentSpec:
         """Return whether the strategy's constructor has this parameter."""
         return parameter in inspect.signature(self.strategy).parameters
 
-    @property
-    def votes(self) -> int:
-        """How many answers are combined. A strategy with a parameter `votes` does that itself."""
-        return self.common.votes
-
     @cached_property
     def modules(self) -> dict[str, str]:
         """The hashes of the user's code behind the agent, by module, apart from `code` itself."""
@@ -144,8 +141,8 @@ class AgentSpec:
 
     @property
     def version(self) -> int:
-        """The version of a built-in strategy's answers. For any other strategy it is 1."""
-        return strategy_version(self.file.strategy)
+        """A built-in strategy's version, which is raised whenever its answers change, or 1."""
+        return getattr(BUILT_IN_STRATEGIES.get(self.file.strategy), "version", 1)
 
     @property
     def reads_registry(self) -> bool:
@@ -184,21 +181,24 @@ class AgentSpec:
                 # Other agents get the same cases. `deepcopy` takes twice as long.
                 training = pickle.loads(pickle.dumps(training))
             self._guarded("fitting", lambda: agent.fit(training))
-        awaitable = agent if inspect.iscoroutinefunction(agent.rank) else _InThread(agent)
-        return Voting(awaitable, self.votes) if self.votes > 1 else awaitable
+        if not inspect.iscoroutinefunction(agent.rank):
+            agent = SimpleNamespace(rank=partial(call_in_thread, agent.rank))
+        return Voting(agent, self.common.votes) if self.common.votes > 1 else agent
 
     @cached_property
-    def _unfitted(self) -> Agent:
+    def _unfitted(self) -> Any:
         """An instance that ranks nothing, and only shows what kind of agent this is."""
         return self._create(self.strategy, self.registry, NoModel(), _NoTrials())
 
     @property
     def _definition(self) -> Any:
         """The class or function of an agent that was passed or installed, or else `None`."""
-        if self.code or is_built_in(self.file.strategy):
+        if self.code or self.file.strategy in BUILT_IN_STRATEGIES:
             return None
-        is_function = type(self._unfitted) is SimpleNamespace
-        return inspect.unwrap(self.strategy) if is_function else type(self._unfitted)
+        given = self._unfitted
+        if type(given) is SimpleNamespace:
+            given = inspect.unwrap(getattr(given.rank, "func", given.rank))
+        return given if inspect.isroutine(given) else type(given)
 
     @cached_property
     def _reads(self) -> Evidence:
@@ -237,13 +237,7 @@ class AgentSpec:
     def _create(
         self, strategy: Strategy, registry: Registry, model: Model, trials: TrialRunner
     ) -> Agent:
-        tools = tuple(
-            tool_in_file(code, tool.rpartition(":")[2])
-            if (code := self.tool_files.get(tool))
-            else tool
-            for tool in self.file.tools
-        )
-        supplied = zip(SUPPLIED, (model, self.prompt, registry, tools, trials), strict=True)
+        supplied = zip(SUPPLIED, (model, self.prompt, registry, self._tools(), trials), strict=True)
         arguments = {name: value for name, value in supplied if self.takes(name)}
         if self.code:
             # Run the file again, or state on the class would pass from one fold to the next.
@@ -259,6 +253,17 @@ class AgentSpec:
                 )
         return agent
 
+    def _tools(self) -> tuple[str | Callable[..., object], ...]:
+        """Return the built-in tools' names, and the user's functions, whose files are run anew."""
+        modules = {code: vars(run_file(code)) for code in set(self.tool_files.values())}
+        functions = {}
+        for tool, code in self.tool_files.items():
+            known = {name: item for name, item in modules[code].items() if callable(item)}
+            if (name := tool.rpartition(":")[2]) not in known:
+                raise unknown_name(f"function in {code.label}:", name, known)
+            functions[tool] = known[name]
+        return tuple(functions.get(tool, tool) for tool in self.file.tools)
+
     def _guarded(self, step: str, action: Callable[[], _Result]) -> _Result:
         """Run the agent's own code, and report any failure as bad input."""
         try:
@@ -266,27 +271,6 @@ class AgentSpec:
         except Exception as error:
             cause = error if isinstance(error, InputError) else repr(error)
             raise InputError(f"The agent {self.name} failed in {step}: {cause}") from error
-
-
-@dataclass(frozen=True)
-class _InThread:
-    """Runs a plain `def rank` in a thread, where it may block or start an event loop of its own."""
-
-    agent: Any
-
-    async def _rank(self, case: Case) -> Any:
-        answer = await asyncio.to_thread(self._call, case)
-        # A decorator can hide that `rank` is async.
-        return await answer if inspect.isawaitable(answer) else answer
-
-    # Under another name, so that a crash is traced to the agent's `rank` and not to this one.
-    rank = _rank
-
-    def _call(self, case: Case) -> Any:
-        try:
-            return self.agent.rank(case)
-        except StopIteration as error:  # It cannot leave a thread, and the run would wait for ever.
-            raise RuntimeError("StopIteration").with_traceback(error.__traceback__) from None
 
 
 class NoModel:
@@ -346,6 +330,7 @@ def assemble(
         InputError: The file gives the strategy something that it does not take, or too little.
     """
     label = source.label if source else f"The agent {name}"
+    folder = source.path.parent if source else Path()
     takes = inspect.signature(strategy).parameters
     for key in ("prompt", "tools", "registry"):
         if getattr(file, key) != AgentFile.model_fields[key].default and key not in takes:
@@ -353,8 +338,8 @@ def assemble(
     if "prompt" in takes and not prompt:
         if not file.prompt:
             raise InputError(f"{label}: the strategy {file.strategy} needs a `prompt`.")
-        prompt = _find(PROMPTS, file.prompt, source)
-    registry = registry or _find_registry(file.registry, source)
+        prompt = PROMPTS.find(file.prompt, folder)
+    registry = registry or _find_registry(file.registry, folder)
     spec = AgentSpec(
         name=name,
         file=file,
@@ -396,7 +381,7 @@ def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
     """Return the same agent with another registry, or unchanged if it reads none."""
     if str(name) == spec.file.registry or not spec.reads_registry:
         return spec
-    source = _find_registry(str(name), None)
+    source = _find_registry(str(name))
     return replace(
         spec,
         file=spec.file.model_copy(update={"registry": str(name)}),
@@ -414,7 +399,8 @@ def _from_object(agent: Agent | Callable[..., object]) -> AgentSpec:
         name = getattr(agent, "__name__", type(agent).__name__)
         return assemble(name, file, function_strategy(agent))
     name = str(getattr(agent, "name", type(agent).__name__))
-    return assemble(name, file, lambda: cast(Agent, copy.deepcopy(agent)))
+    # If the object learns, `build` copies this function, and with it the object, for each fold.
+    return assemble(name, file, lambda: cast(Agent, agent))
 
 
 def _tool_file(tool: str, agent_file: Resource | None, label: str) -> Resource:
@@ -435,13 +421,9 @@ def _descriptions_only(registry: Registry) -> Registry:
     return Registry(synthesizers=entries)
 
 
-def _find_registry(name: str, beside: Resource | None) -> Resource:
+def _find_registry(name: str, folder: Path = Path()) -> Resource:
     if name == CALIBRATED and name in REGISTRIES.names():
         raise InputError(
             f"{name!r} is the registry derived from training tables. Rename your file."
         )
-    return _find(REGISTRIES, PUBLISHED if name == CALIBRATED else name, beside)
-
-
-def _find(folder: ResourceFolder, name: str, beside: Resource | None) -> Resource:
-    return folder.find(name, beside.path.parent if beside else Path())
+    return REGISTRIES.find(PUBLISHED if name == CALIBRATED else name, folder)

@@ -10,15 +10,7 @@ from typing import Any, cast, get_type_hints
 
 from pydantic import ConfigDict, Field, create_model
 
-from synthony_eval.agents.baselines import (
-    BestFixed,
-    Heuristic,
-    Knn,
-    Logistic,
-    Majority,
-    Random,
-    Tree,
-)
+from synthony_eval.agents import baselines
 from synthony_eval.agents.learned import Learned
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.pilot import Pilot
@@ -36,18 +28,18 @@ SUPPLIED = ("model", "prompt", "registry", "tools", "trial_runner")
 Strategy = Callable[..., Agent]
 """An agent's class, or a function that stands in for its constructor."""
 
-_BUILT_IN: dict[str, Strategy] = {
-    "best-fixed": BestFixed,
-    "heuristic": Heuristic,
-    "knn": Knn,
+BUILT_IN_STRATEGIES: dict[str, Strategy] = {
+    "best-fixed": baselines.BestFixed,
+    "heuristic": baselines.Heuristic,
+    "knn": baselines.Knn,
     "learned": Learned,
     "llm": LanguageAgent,
-    "logistic": Logistic,
-    "majority": Majority,
+    "logistic": baselines.Logistic,
+    "majority": baselines.Majority,
     "pilot": Pilot,
-    "random": Random,
+    "random": baselines.Random,
     "synthony": Synthony,
-    "tree": Tree,
+    "tree": baselines.Tree,
 }
 
 
@@ -56,31 +48,21 @@ def plugin_names() -> list[str]:
     return sorted(entry_points(group=_ENTRY_POINTS).names)
 
 
-def is_built_in(name: str) -> bool:
-    """Return whether the strategy of this name ships with the package."""
-    return name in _BUILT_IN
-
-
-def strategy_version(name: str) -> int:
-    """Return a built-in strategy's version, which is raised whenever its answers change."""
-    return int(getattr(_BUILT_IN.get(name), "version", 1))
-
-
 def named_strategy(name: str) -> Strategy:
     """Return the built-in strategy of this name, or else the one that a package registers.
 
     Raises:
         InputError: The name is unknown, or its entry point fails to load.
     """
-    if name in _BUILT_IN:
-        return _BUILT_IN[name]
+    if name in BUILT_IN_STRATEGIES:
+        return BUILT_IN_STRATEGIES[name]
     for entry in entry_points(group=_ENTRY_POINTS, name=name):
         try:
             loaded = entry.load()
         except Exception as error:
             raise InputError(f"The entry point {entry.value} failed to load: {error!r}") from error
         return function_strategy(loaded) if _ranks_a_case(loaded) else cast(Strategy, loaded)
-    raise unknown_name("strategy", name, (*_BUILT_IN, *plugin_names()))
+    raise unknown_name("strategy", name, (*BUILT_IN_STRATEGIES, *plugin_names()))
 
 
 def strategy_in_file(code: Resource, name: str = "") -> Strategy:
@@ -92,7 +74,13 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
     Raises:
         InputError: The file fails to run, or has no such agent.
     """
-    defined = run_file(code)
+    module = run_file(code)
+    defined = {
+        key: item
+        for key, item in vars(module).items()
+        if (inspect.isclass(item) or inspect.isfunction(item))
+        and item.__module__ == module.__name__
+    }
     classes = {key: item for key, item in defined.items() if hasattr(item, "rank")}
     functions = {key: item for key, item in defined.items() if _ranks_a_case(item)}
     if name and name not in classes | functions:
@@ -112,14 +100,6 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
             )
         [name] = names
     return classes[name] if name in classes else function_strategy(functions[name])
-
-
-def tool_in_file(code: Resource, name: str) -> Callable[..., object]:
-    """Run a Python file, and return its function of this name, or raise `InputError`."""
-    functions = {key: item for key, item in run_file(code).items() if inspect.isfunction(item)}
-    if name not in functions:
-        raise unknown_name(f"function in {code.label}:", name, functions)
-    return functions[name]
 
 
 def function_strategy(function: Callable[..., object]) -> Strategy:

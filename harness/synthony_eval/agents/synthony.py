@@ -163,17 +163,13 @@ class Synthony:
             return _UNSCALED
         with _ONE_SEARCH_AT_A_TIME:
             if intent.name not in self._factors:
+                examples = [e for e in self._solved if e.case.intent.name == intent.name]
                 # As in the authors' ablation, the factors are not fitted again without stress.
-                contests = tuple(
-                    _Contest(
-                        self._terms(example.case, required_levels(example.case.profile)),
-                        winner=example.solution.ranking[0],
-                    )
-                    for example in self._solved
-                    if example.case.intent.name == intent.name
-                )
                 self._factors[intent.name] = _search_factors(
-                    contests, self.trials, self.search_seed
+                    tuple(self._terms(e.case, required_levels(e.case.profile)) for e in examples),
+                    tuple(example.solution.ranking[0] for example in examples),
+                    self.trials,
+                    self.search_seed,
                 )
         return self._factors[intent.name]
 
@@ -253,27 +249,21 @@ def _first(preferred: Iterable[str], among: Collection[str]) -> str | None:
     return next((name for name in preferred if name in among), None)
 
 
-@dataclass(frozen=True)
-class _Contest:
-    """A training case: every candidate's terms, and the candidate that really won."""
-
-    terms: tuple[_Terms, ...]
-    winner: str
-
-
 # Cached, because the ablations, `hybrid` and `agentic` all fit the same factors.
 @lru_cache(maxsize=256)
-def _search_factors(contests: tuple[_Contest, ...], trials: int, seed: int) -> tuple[float, ...]:
-    """Return the scale factors that pick the most winners, as far as a search finds them."""
+def _search_factors(
+    cases: tuple[tuple[_Terms, ...], ...], winners: tuple[str, ...], trials: int, seed: int
+) -> tuple[float, ...]:
+    """Return the scale factors that pick the most cases' winners, as far as a search finds them."""
     # Imported here, since it loads scipy.
     from synthony_eval.agents.parzen_search import maximise
 
-    # The axes are contest and candidate, after that of the capability in `matches`.
-    matches = np.array([[t.matches for t in case.terms] for case in contests]).transpose(2, 0, 1)
-    bonuses = np.array([[t.bonus for t in case.terms] for case in contests])
-    filtered = np.array([[t.filtered is not None for t in case.terms] for case in contests])
+    # The axes are case and candidate, after that of the capability in `matches`.
+    matches = np.array([[t.matches for t in case] for case in cases]).transpose(2, 0, 1)
+    bonuses = np.array([[t.bonus for t in case] for case in cases])
+    filtered = np.array([[t.filtered is not None for t in case] for case in cases])
     bonuses[filtered & ~filtered.all(axis=1, keepdims=True)] = -np.inf
-    won = np.array([[t.name == case.winner for t in case.terms] for case in contests])
+    won = np.array([[t.name for t in case] for case in cases]) == np.array(winners)[:, None]
 
     def wins(factors: Floats) -> int:
         scores = sum(f * match for f, match in zip(factors, matches, strict=True)) + bonuses

@@ -8,7 +8,7 @@ import inspect
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial, wraps
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from synthony_eval.agents.prompt_variables import CaseContext, traits_of
 from synthony_eval.agents.reply_reader import ParsedRanking, read_names
+from synthony_eval.agents.user_code import call_in_thread
 from synthony_eval.errors import InputError, SynthonyError, unknown_name
 from synthony_eval.llm.chat import Tool, ToolCall
 from synthony_eval.synthesis.oracle.cells import Size
@@ -148,9 +149,11 @@ class Toolbox:
             hint = "A tool of your own is written as FILE.py:FUNCTION."
             raise InputError(f"{unknown_name('tool', name, (*TOOLS, SUBMIT))} {hint}")
         self._built_in = {name: TOOLS[name] for name in names}
-        self._own = {tool.__name__: tool for tool in tools if callable(tool)}
-        for name in self._own.keys() & {*TOOLS, SUBMIT}:
-            raise InputError(f"There is a built-in tool called {name}. Rename your function.")
+        self._own: dict[str, ToolFunction] = {}
+        for tool in dict.fromkeys(tool for tool in tools if callable(tool)):
+            if tool.__name__ in (*TOOLS, SUBMIT, *self._own):
+                raise InputError(f"Another tool is called {tool.__name__}. Rename your function.")
+            self._own[tool.__name__] = tool
         declared = [
             *(tool.declaration for tool in self._built_in.values()),
             *(Tool.from_function(tool, hidden=("case",)) for tool in self._own.values()),
@@ -178,8 +181,10 @@ class Toolbox:
 
 async def _run_own(call: ToolCall, tool: ToolFunction, context: CaseContext) -> object:
     hidden = {"case": context.case} if "case" in inspect.signature(tool).parameters else {}
+    # A tool that blocks must not hold up other cases' calls, and count as the model's latency.
+    in_thread = wraps(tool)(partial(call_in_thread, tool))
     try:
-        return to_jsonable_python(await call.run(tool, **hidden), fallback=str)
+        return to_jsonable_python(await call.run(in_thread, **hidden), fallback=str)
     except SynthonyError:
         raise
     except (ValueError, LookupError) as error:  # How a function says that an argument is wrong.
