@@ -158,6 +158,14 @@ def test_pooled_levels_and_stand_ins_are_neither_faults_nor_well_kept():
     )
 
 
+def test_a_rare_level_that_protection_replaces_with_common_ones_is_no_divergence():
+    real = visits()
+    is_rare = real.patient_id.isin(real.patient_id.value_counts().index[:3])
+    result = findings(real.assign(diagnosis=real.diagnosis.mask(is_rare, "Addison's")), real)
+    (diagnosis,) = (c for c in result.divergence.columns if c.name == "diagnosis")
+    assert diagnosis.normalised < 1
+
+
 @pytest.mark.parametrize("release", ["real.csv", "fresh.csv"])
 def test_no_output_holds_a_value_that_fewer_than_five_people_hold(cli, release):
     real = with_notes(visits())

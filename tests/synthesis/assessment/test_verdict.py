@@ -254,7 +254,7 @@ def test_new_real_rows_keep_everything_and_are_not_called_safe(seed):
     assert result.verdict.startswith("No leak was found in Release 1")
     assert (sorted(described(result)), result.unfit_for) == (sorted(survey()), [])
     assert "\nFit for: describing" in result.verdict
-    assert "; relating " in result.verdict
+    assert "; the relationship between " in result.verdict
     assert "cannot show that a release protects" in result.verdict
     assert "safe" not in result.verdict.lower()
 
@@ -304,7 +304,7 @@ def test_a_lost_relationship_is_named_though_every_column_is_kept():
         ("income", "smoke"),
     ]
     poorly, well = result.verdict.split("\n")[1:3]
-    assert "3 pairs of columns (age with income, region with income, income with smoke)" in poorly
+    assert "between age and income, between region and income, between income and smoke;" in poorly
     assert "the model log(income) ~ age (overlap 0.00)" in poorly
     assert well.startswith("Fit for: describing")
     assert sorted(described(result)) == sorted(survey())
@@ -322,7 +322,7 @@ def test_a_rule_of_order_that_a_release_breaks_is_reported():
     honest = findings("real.csv", release)
     assert (honest.broken_rules, honest.relationships.changed) == ([], 0)
     longer = findings("real.csv", release.assign(end=release.end + (release.end - release.start)))
-    assert "Unfit for: relating 1 pair of columns (start with end)" in longer.verdict
+    assert "Unfit for: the relationship between start and end." in longer.verdict
     release.loc[:49, "end"] = release.start[:50] - pd.Timedelta(days=1)
     release.loc[50:59, "end"] = pd.NaT
     release.to_csv("release.csv", index=False, date_format="%d/%m/%Y")

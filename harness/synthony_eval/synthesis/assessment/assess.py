@@ -212,12 +212,12 @@ class _Assessor:
             CombinedEstimates(Share(condition, real), plan.rule) for condition in plan.shares
         ]
         self._means = CombinedEstimates(Means(real), plan.rule)
-        self._marginals, self._leaks = Marginals(real), LeakFinder(original)
-        self.histograms = {name: Histogram(name, real) for name in real.columns}
+        self._marginals, self._leaks = Marginals(original.comparable), LeakFinder(original)
+        self.histograms = {name: Histogram(name, original.comparable) for name in real.columns}
         self._order_rules = find_rules(real.table)
         self._broken: Counter[str] = Counter()
         self._rng = np.random.default_rng(plan.seed)
-        self._sample = real.sample(_MAX_MODELLED_ROWS, self._rng, None)
+        self._sample = original.comparable.sample(_MAX_MODELLED_ROWS, self._rng, None)
         self._relationships = Relationships(self._sample, self._order_rules)
         self._classification = None
         has_classes = typed.target is not None and typed.kinds[typed.target] == "categorical"

@@ -40,6 +40,7 @@ _chart = partial(macro_chart, "synthesis/assessment/charts.html.j2")
 # The axis of the interval plots, in real standard errors. A wider one would shrink the intervals.
 _OFFSETS = Axis(-8.0, 8.0)
 _WORST_COLUMNS = 10
+_OVERLAP = "confidence interval overlap; 0 is apart, 1 is the same"
 _VARIANCES = {
     ("raab", False): "v (k/n + 1/m)",
     ("raab", True): "v (k/n + (1 + k/n)/m)",
@@ -97,17 +98,19 @@ def assessment_report(findings: AssessmentFindings, histograms: Mapping[str, His
 def _headlines(findings: AssessmentFindings) -> Iterator[tuple[str, Cell]]:
     """Yield a figure, with a phrase that explains it, for each measure that was taken."""
     if fits := [fit for fit in findings.regressions if fit.ci_overlap is not None]:
-        aside = f"overlap, {fmean(fit.high_overlap_share or 0 for fit in fits):.0%} above 0.9"
+        aside = f"coefficients' {_OVERLAP}"
         if troubled := sum(bool(fit.problems) for fit in findings.regressions):
             aside += f"; {count(troubled, 'model')} with problems"
         yield "regressions", Cell(_figure(fmean(fit.ci_overlap or 0 for fit in fits)), aside=aside)
     if (means := findings.means).ci_overlap is not None:
-        aside = f"overlap, {means.high_overlap_share:.0%} above 0.9"
-        yield "means", Cell(_figure(means.ci_overlap), aside=aside)
+        yield "means", Cell(_figure(means.ci_overlap), aside=f"means' {_OVERLAP}")
     if (ratio := findings.divergence.normalised) is not None:
-        yield "KL", Cell(_ratio(ratio), aside="the divergence of resampling each column")
+        yield (
+            "KL",
+            Cell(_ratio(ratio), aside="how far the columns differ; about 1 is sampling noise"),
+        )
     for model, propensity in findings.pmse.items():
-        aside = f"what a correct model gives; pMSE {propensity.pmse:.2g}"
+        aside = f"how well a model tells the rows apart ({propensity.pmse:.2g}); about 1 is noise"
         yield f"{model} pMSE", Cell(_ratio(propensity.ratio), aside=aside)
     if classes := findings.classification:
         aside = (
@@ -224,7 +227,7 @@ def _describe_intervals(findings: AssessmentFindings) -> str:
 def _mean(comparison: EstimateComparison) -> str:
     if comparison.ci_overlap is None:
         return "no overlap to measure"
-    return f"overlap {comparison.ci_overlap:.3f}, {comparison.high_overlap_share:.0%} above 0.9"
+    return f"overlap {comparison.ci_overlap:.3f}, with {comparison.high_overlap_share:.0%} over 0.9"
 
 
 def _estimate(interval: QuantityInterval | None, percent: bool) -> str:

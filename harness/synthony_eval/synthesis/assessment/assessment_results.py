@@ -101,6 +101,8 @@ class RelationshipsFinding(Document):
     """The pairs whose dependence is lost, distorted or invented."""
     worst: list[tuple[str, str]]
     """Up to ten of those, the most changed first."""
+    strongest_kept: list[tuple[str, str]]
+    """Up to ten of the kept pairs, the most closely related first."""
 
 
 class PropensityFinding(Document):

@@ -29,7 +29,7 @@ _PAIR_BINS = 6
 _SIGNIFICANCE = 1e-4
 # A difference matters if this share of the rows would have to move to undo it.
 _NOTABLE_MOVE = 0.05
-_WORST_PAIRS = 10
+_NAMED_PAIRS = 10
 
 
 class Divergence:
@@ -193,7 +193,8 @@ class Relationships:
 
     def finding(self) -> RelationshipsFinding:
         noise = 1 / self._real.people_count
-        related = _is_notable(*self._size(self._dependence, noise), self._freedom)
+        strengths, real_chi_squares = self._size(self._dependence, noise)
+        related = _is_notable(strengths, real_chi_squares, self._freedom)
         distances, chi_squares = self._totals / self._releases
         changed = _is_notable(distances, chi_squares, self._freedom)
         names, (first, second) = list(self._real.columns), self._pairs
@@ -203,12 +204,17 @@ class Relationships:
                 ends = [names.index(name) for name in rule.columns]
                 pair = (first == min(ends)) & (second == max(ends))
                 changed[pair], distances[pair] = True, distances[pair].clip(min=moved)
-        worst = np.flatnonzero(changed)[np.argsort(-distances[changed], kind="stable")]
+
+        def top(among: Flags, sizes: Floats) -> list[tuple[str, str]]:
+            pairs = np.flatnonzero(among)[np.argsort(-sizes[among], kind="stable")]
+            return [(names[first[pair]], names[second[pair]]) for pair in pairs[:_NAMED_PAIRS]]
+
         return RelationshipsFinding(
             related=int(related.sum()),
             kept=int(np.sum(related & ~changed)),
-            changed=len(worst),
-            worst=[(names[first[pair]], names[second[pair]]) for pair in worst[:_WORST_PAIRS]],
+            changed=int(changed.sum()),
+            worst=top(changed, distances),
+            strongest_kept=top(related & ~changed, strengths),
         )
 
     def _measure(self, rows: CodedRows) -> tuple[Floats, Floats]:

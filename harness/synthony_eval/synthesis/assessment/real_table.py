@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.assessment.coded_rows import (
@@ -21,6 +22,7 @@ from synthony_eval.synthesis.assessment.coded_rows import (
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, POOLED, find_people, first_rows
 from synthony_eval.synthesis.scores.columns import Codes, Floats, level_codes, present
 from synthony_eval.synthesis.tables.profiles import Kind
+from synthony_eval.synthesis.tables.read.release_files import level_name
 from synthony_eval.synthesis.tables.table import Table
 
 # The significant digits that survive ordinary arithmetic.
@@ -67,6 +69,25 @@ class RealTable:
                     is_rare = np.isin(values.numbers, np.flatnonzero(~is_common))
                     self.pooled_shares[column] = float(is_rare.mean())
         self.pooled = self.pool(self.exact)
+        self.comparable = self._pooled_like(release)
+        """The real rows whose distributions a release is compared with."""
+
+    def _pooled_like(self, release: pd.DataFrame) -> CodedRows:
+        """Return the pooled real rows, without the pools that protection leaves out of a release.
+
+        In a column of codes, or where the pool itself is rare, it draws common levels instead.
+        """
+        columns, rng = dict(self.pooled.columns), np.random.default_rng(0)
+        frame = release.rename(columns=str)
+        for name in self.pooled_shares:
+            column, common = columns[name], self._common[name]
+            is_pooled, is_common = column.numbers == len(common), column.numbers < len(common)
+            has_pool = not set(map(level_name, frame[name].dropna().unique())) <= set(common)
+            is_text = is_string_dtype(self.exact.table.frame[name].dropna().astype(object))
+            if common and not has_pool and (self.pooled.are_too_few(is_pooled) or not is_text):
+                drawn = rng.choice(column.numbers[is_common], len(is_pooled))
+                columns[name] = replace(column, numbers=np.where(is_pooled, drawn, column.numbers))
+        return replace(self.pooled, columns=columns)
 
     def check_no_more_columns(self, release: pd.DataFrame, name: str) -> None:
         """Raise `InputError` for a column that the first release lacks: it would go unchecked."""

@@ -203,14 +203,12 @@ def _is_column_kept(column: ColumnDivergence, findings: AssessmentFindings) -> b
 
 def _relationships(findings: AssessmentFindings) -> Iterator[_Use]:
     pairs = findings.relationships
-    if pairs.changed:
-        worst = ", ".join(" with ".join(pair) for pair in pairs.worst[:3])
-        lead = "most of all " * (pairs.changed > 3)
-        changed = count(pairs.changed, "pair")
-        yield _Use(False, f"relating {changed} of columns ({lead}{worst})")
-    if pairs.kept:
-        related = count(pairs.related, "related pair")
-        yield _Use(True, f"relating {pairs.kept:,} of {related} of columns")
+    sides = (False, pairs.changed, pairs.worst), (True, pairs.kept, pairs.strongest_kept)
+    for is_fit, number, named in sides:
+        if number:
+            words = ", ".join(f"between {first} and {second}" for first, second in named[:3])
+            more = f", and in {count(number - 3, 'more pair')} of columns" if number > 3 else ""
+            yield _Use(is_fit, f"the relationship {words}{more}")
 
 
 def _analyses(findings: AssessmentFindings) -> Iterator[_Use]:
