@@ -205,6 +205,8 @@ class Header(Document):
     race: RaceRecord | None = None
     seed: int
     max_cost: float | None = None
+    paid_runs: tuple[str, ...] = ()
+    """The ids of the experiment's runs that can cost money, which share the limit on `resume`."""
     cache: bool = True
     cache_days: float | None = None
     """How old a cached reply may be, if the user set that."""
