@@ -138,6 +138,14 @@ def test_another_model_behind_the_same_name_and_address_misses_the_cache(
     assert [is_cached(*each) for each in served] == [False, True, False, True]
 
 
+def test_a_gateway_that_needs_a_header_is_asked_what_it_serves(provider, connect, ask):
+    def is_cached(served):
+        provider.serves, provider.listing_header = [served], "x-gate"
+        return ask(connect(cache=ReplyCache(), params={"extra_headers": {"X-Gate": "open"}})).cached
+
+    assert [is_cached(each) for each in "aab"] == [False, True, False]
+
+
 def test_replies_are_found_while_their_server_is_off(ask, question):
     with Provider() as server:
         server.serves = ["a.gguf"]
@@ -186,6 +194,8 @@ gc.freeze()
 variables, frozen = dict(os.environ), gc.get_freeze_count()
 for settings in models:
     asyncio.run(call(Client(settings)))
+    # As one of LiteLLM's threads would, if its call was cancelled and the client closed.
+    sys.modules["litellm.anthropic_beta_headers_manager"].get_provider_name("anthropic")
 assert not strays, strays
 assert dict(os.environ) == variables, set(os.environ) - set(variables)
 assert frozen / 2 < gc.get_freeze_count() <= frozen

@@ -150,6 +150,12 @@ def test_a_model_that_loops_is_not_paid_to_loop_for_ever(loop, provider, connect
     assert limits(provider) == [4096, 4096, 8192, 16384]
 
 
+def test_a_loop_inside_a_tool_call_is_the_models_own(provider, connect, ask):
+    looping = Call("look", '{"columns": [' + '"age", ' * 900)
+    provider.script = Say(calls=(looping,), cut_off=True, output_tokens=4096)
+    assert (ask(connect(), tools=[look]).cut_off, provider.count) == (True, 1)
+
+
 def test_json_that_groq_rejects_because_our_limit_cut_it_is_asked_for_again(provider, connect, ask):
     cause = "Failed to generate JSON: max completion tokens reached before a valid document"
     provider.queue(Fail(400, cause, code="json_validate_failed"))

@@ -40,6 +40,8 @@ class Provider:
         """The dollars billed for each model's name. A call is billed even if its caller dies."""
         self.serves = None
         """What `GET /models` lists: names, or whole entries. Without it, that path is a 404."""
+        self.listing_header = None
+        """A header without which `GET /models` is refused, as by a gateway."""
         self.refusals = []
         """The message of each refusal for a broken rule."""
         self.requests = []
@@ -94,6 +96,8 @@ class Provider:
         if method == "GET" and path == "/count":
             return Raw({"count": self.count, "most_at_once": self.most_at_once})
         if method == "GET" and path.partition("?")[0].endswith(("/models", "/api/tags")):
+            if self.listing_header and self.listing_header not in headers:
+                return Raw("Who are you?", 401)
             entries = [{"id": it} if isinstance(it, str) else it for it in self.serves or ()]
             return Raw({"data": entries}) if entries else Raw("404 page not found", 404)
         if method == "GET" and path.startswith("/props"):

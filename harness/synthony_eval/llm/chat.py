@@ -195,8 +195,9 @@ class Reply(Document):
 
     @property
     def is_looping(self) -> bool:
-        """Whether the reply, or its reasoning if it has no text, ends by repeating itself."""
-        words = (self.text or reasoning_in(self.message)).encode(errors="replace")
+        """Whether the reply, or its reasoning if it is empty, ends by repeating itself."""
+        said = self.text + "".join(call.arguments for call in self.tool_calls)
+        words = (said or reasoning_in(self.message)).encode(errors="replace")
         ending = words[-2000:]
         repeats_a_phrase = len(zlib.compress(ending)) < len(ending) / 10
         repeats_a_paragraph = words.count(words[-500:]) > 3

@@ -70,7 +70,7 @@ class Client:
         self._cache = cache and ModelCache(cache, self._route)
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
-        self._is_connected = False
+        self._is_checked = False
         self._warned: set[str] = set()
         self._has_replied = False
         self._origin: dict[str, str] = {}
@@ -134,13 +134,15 @@ class Client:
 
     async def aclose(self) -> None:
         """Close the client's connections."""
-        if self._is_connected:
+        if "_backend" in vars(self):  # It is made by the first call that is not cached.
             await self._backend.aclose()
 
     async def _ask(self, request: Request) -> Reply:
         """Get a reply from the model, and cache it."""
         self._limiter.check()
-        self._is_connected = bool(self._backend)  # Settings that cannot work fail here.
+        if not self._is_checked:
+            self.check()
+            self._is_checked = True
         # The slot is kept through retries, so that a struggling server is not sent new calls.
         async with self._slots:
             try:
@@ -173,7 +175,6 @@ class Client:
 
     @cached_property
     def _backend(self) -> "EmbeddedBackend | LiteLLMBackend":
-        self.check()
         if self._route.is_embedded:
             return EmbeddedBackend(self._route)
         # LiteLLM takes seconds to import, and a run that is wholly cached never needs it.
@@ -248,12 +249,13 @@ class Client:
         cost: float | None = 0.0
         result: Reply | Fault | None = None
         try:
+            backend = self._backend
             await self._limiter.enter()
             if worst:
                 self._emit("reserve", "A call is being sent.", at_most=worst)
             # These stand if the call is cancelled.
             result, cost = _CANCELLED, None if worst != 0 else 0.0
-            result = await self._backend.send(call)
+            result = await backend.send(call)
             if isinstance(result, Reply):
                 cost = result.cost
             else:

@@ -99,7 +99,7 @@ class Fallbacks:
         """Return a fault in place of a reply that our default limit or a full context cut off."""
         if isinstance(result, Fault) or not result.cut_off:
             return result
-        is_reasoning = not (without_reasoning(result.text) or "").strip()
+        is_reasoning = not (result.tool_calls or (without_reasoning(result.text) or "").strip())
         may_still_end = is_reasoning and call.max_tokens < _TOKENS_OF_A_REASONING_LOOP
         if result.is_looping and not may_still_end:
             return result

@@ -14,7 +14,7 @@ def variables_set(variables: dict[str, str | None]) -> Iterator[None]:
     try:
         yield
     finally:
-        variables.update({name: os.environ.pop(name, None) for name in before})
+        variables |= {name: last for name in before if (last := os.environ.pop(name, None))}
         os.environ.update({name: value for name, value in before.items() if value is not None})
 
 

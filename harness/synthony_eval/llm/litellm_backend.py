@@ -168,7 +168,8 @@ class LiteLLMBackend:
                 text = _answer_in_reasoning(message, call)
             message["content"] = text
         reason = response_bodies.finish_reason(body) if body else _finish_reason(choice)
-        is_empty = not (text.strip() or "tool_calls" in message)
+        cut_off = choice.finish_reason == "length"
+        is_empty = not (text.strip() or "tool_calls" in message or cut_off)
         if fault := fault_in_reply(body, reason, usage, is_empty=is_empty):
             return self._outcome(call, fault, exchange)
         # Where we saw no body, the name that we asked for may be only LiteLLM's echo of it.
@@ -182,7 +183,7 @@ class LiteLLMBackend:
             message=message,
             text=text,
             tool_calls=tuple(map(_tool_call, message.get("tool_calls", ()))),
-            cut_off=choice.finish_reason == "length",
+            cut_off=cut_off,
             finish_reason=reason,
             served_model=self._secrets.hide_in_reply(response_bodies.served_model(reported)),
             fingerprint=self._secrets.hide_in_reply(str(fingerprint or "")) or None,

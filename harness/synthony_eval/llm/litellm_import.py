@@ -43,6 +43,8 @@ def _prepare() -> None:
     _undo.enter_context(variables_set(_variables))
     with collector_paused():
         litellm = import_module("litellm")
+        # It fetches this list at its first use, in a thread that may outlast the variables above.
+        import_module("litellm.anthropic_beta_headers_manager").get_provider_name("anthropic")
         # A pass over its objects takes as long as 30 calls. Unfreezing would undo a host's freeze.
         if not gc.get_freeze_count():
             gc.freeze()

@@ -12,7 +12,7 @@ Body = dict[str, Any]
 
 # Providers' finish reasons: those that the model causes, those of a filter, and outages.
 _ORDINARY = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use")
-_MODELS_OWN = re.compile(r"length|max_tokens|context_window|refusal|malformed|_tool_call")
+_MODELS_OWN = re.compile(r"refusal|malformed|_tool_call")
 _FILTERED = re.compile(
     r"filter|safety|recitation|blocklist|prohibited|spii|language|guardrail|sensitive|toxic"
 )
@@ -81,7 +81,7 @@ def broke_off(body: Body, reason: str | None) -> bool:
 
 
 def is_models_own_silence(reason: str | None, usage: Usage | None) -> bool:
-    """Return whether an empty reply was refused, cut off, or ended in the usual way."""
+    """Return whether an empty reply was refused, malformed, or ended in the usual way."""
     word = (reason or "").lower()
     return bool(_MODELS_OWN.search(word) or (usage and word in _ORDINARY))
 

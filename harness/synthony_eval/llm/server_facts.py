@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from synthony_eval.files.resources import digest
 from synthony_eval.llm.routes import OLLAMA_ADDRESS, Route
-from synthony_eval.llm.transport import Transport, public_part
+from synthony_eval.llm.transport import Exchange, Transport, public_part
 
 # The keys of a listed model that change while the model stays the same.
 _VOLATILE = re.compile(r"created|permission|stat(e|us)|load|_at$")
@@ -17,9 +17,8 @@ def served_models(route: Route) -> str | None:
 
     A server that does not list the name answers to any, so all that it lists counts.
     """
-    api_base = route.settings.api_base or OLLAMA_ADDRESS
     path = "/api/tags" if route.provider == "ollama_chat" else "/models"
-    answer = Transport(api_base).get(public_part(api_base) + path, route.key)
+    answer = _get(route, public_part(route.settings.api_base or OLLAMA_ADDRESS) + path)
     if answer.status in (None, 401, 403):
         return None
     listed = answer.body.get("data") or answer.body.get("models")
@@ -43,8 +42,17 @@ def drops_tools(route: Route) -> bool | None:
     if route.provider not in ("openai", "llamafile") or not (api_base and route.has_other_host):
         return False
     address = f"{public_part(api_base).removesuffix('/v1')}/props?model={quote(route.model)}"
-    answer = Transport(api_base).get(address, route.key)
+    answer = _get(route, address)
     match answer.body.get("chat_template_caps"):
         case {"supports_tools": False} | {"supports_tool_calls": False}:
             return True
     return None if answer.status in (None, 503) else False  # A 503 says that it is still loading.
+
+
+def _get(route: Route, address: str) -> Exchange:
+    """Ask with the key and headers of the model's calls, which a gateway may need or route by."""
+    headers = {"authorization": f"Bearer {route.key}"} if route.key else {}
+    if isinstance(extra := route.settings.params.get("extra_headers"), dict):
+        headers |= {str(name).lower(): str(value) for name, value in extra.items()}
+    sendable = {name: text for name, text in headers.items() if (name + text).isascii()}
+    return Transport(route.settings.api_base).get(address, sendable)

@@ -104,10 +104,9 @@ class Transport(httpx.AsyncBaseTransport):
         headers = {"content-type": "application/json"}
         return httpx.Response(exchange.status or 200, headers=headers, content=raw)
 
-    def get(self, address: str, key: str | None) -> Exchange:
+    def get(self, address: str, headers: Mapping[str, str]) -> Exchange:
         """Return the answer to a GET. It has no status if none came within a few seconds."""
-        key = key if key and key.isascii() else NO_KEY
-        headers, exchange = {"authorization": f"Bearer {key}"}, Exchange()
+        exchange = Exchange()
         request = self._with_secrets(httpx.Request("GET", address, headers=headers), b"")
         with suppress(httpx.RequestError), closing(_Connection(request.url)) as connection:
             raw = connection.send(request, exchange, timeout=_SECONDS_FOR_A_GET)
