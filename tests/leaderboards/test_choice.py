@@ -31,7 +31,7 @@ def test_the_choice_is_the_cheapest_model_not_shown_worse_and_opens_every_format
     assert choice["reason"] == (
         "Choose p · small, at $0.0010 a case and 0.25 s a call: it is the cheapest run not shown "
         "worse than the leader, p · large ($0.020 a case and 2.00 s a call), and it gives up at "
-        f"most {loss:.3f} of pair regret to it."
+        f"most {loss:.3f} of pair regret to any other."
     )
     printed = " ".join(cli("leaderboard", "--markdown", "b.md").out.split())
     assert printed.startswith(choice["reason"])
@@ -48,10 +48,10 @@ def test_a_leader_is_chosen_if_every_cheaper_model_is_worse_or_of_unknown_cost()
     assert "it leads, every cheaper run is worse, and it gives up" in board()["choice"]["reason"]
 
 
-def test_too_few_tables_set_no_bound_on_the_loss():
+def test_too_few_tables_set_no_bound_on_the_loss_and_never_favour_a_cheap_model():
     write_model("large", 0.03, 0.02, tables=3)
     write_model("small", 0.5, 0.001, tables=3)
-    assert board()["choice"]["largest_loss"] is None
+    assert (board()["choice"]["label"], board()["choice"]["largest_loss"]) == ("p · large", None)
     assert "too few tables to bound" in board()["choice"]["reason"]
 
 
@@ -108,3 +108,16 @@ def test_a_cheap_run_that_barely_began_is_not_chosen_for_want_of_evidence():
     write_model("whole", 0.03, 0.02, **run)
     write_model("stopped", 0.2, 0.001, finished=6, **run)
     assert board()["choice"]["label"] == "p · whole"
+
+
+def test_the_largest_loss_allows_for_a_rival_that_is_behind_but_may_be_the_best():
+    worst = [made_up.truth("t0", intent)[0] for intent in ("fidelity", "privacy", "utility")]
+    chosen, steady = write_model("chosen", 0.05, 0.001), write_model("steady", 0.055, 0.02)
+    reply = {"model": "erratic", "tables": 12, "converse": one_turn(cost=0.02)}
+    erratic = write_run("p", lambda s, _: s.ranking[::-1] if s in worst else s.ranking, **reply)
+    near, far = (
+        api.compare(rival, chosen).as_dict()["largest_loss"]["b"] for rival in (steady, erratic)
+    )
+    assert board()["runs"][-1]["label"] == "p · erratic"
+    assert board()["choice"]["largest_loss"] == pytest.approx(far)
+    assert far > near

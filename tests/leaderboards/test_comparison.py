@@ -185,5 +185,5 @@ def test_runs_that_are_not_separated_get_their_costs_a_bound_and_the_cases_to_se
     printed, more = cli("compare", *runs).out, compared["cases_to_settle"]
     assert f"Choosing B gives up at most {high:.3f} of pair regret" in printed
     assert f"About {more} more cases would settle it" in printed
-    assert "B takes $0.00037 a case and 0.20 s a call" in printed
+    assert "B at $0.00037 a case and 0.20 s a call" in printed
     assert api.compare(runs[0], runs[0]).as_dict()["cases_to_settle"] is None

@@ -166,3 +166,14 @@ def test_following_the_order_shown_and_agreement_are_mean_rank_correlations():
     )
     assert diagnosis["order_shown"]["spearman"] == pytest.approx(following)
     assert diagnosis["agreement"] == pytest.approx(agreement)
+
+
+def test_a_kind_of_table_with_a_few_answers_is_not_named_as_the_worst():
+    small = made_up.truth("t3", "utility")[0]
+    rank = made_up.noisy(0.1)
+    diagnosis = diagnosed(lambda s, shown: s.ranking[::-1] if s is small else rank(s, shown))
+    (named,) = (line for line in diagnosis["findings"] if "kinds of table" in line)
+    assert (
+        max(diagnosis["by_stress"].items(), key=lambda item: item[1]["pair_regret"])[0] == "small"
+    )
+    assert "small" not in named

@@ -64,3 +64,11 @@ def test_compare_and_the_board_name_a_changed_served_model(cli):
         "served_model": {"a": "big-v1", "b": "small-v2"}
     }
     assert "changed. The server" not in cli("compare", a, other).out
+
+
+def test_runs_that_were_stopped_do_not_hide_that_a_model_got_worse(cli):
+    write_week("m", 0, 0.04, finished=2)
+    write_week("m", 1, 0.05)
+    write_week("m", 2, 0.4, finished=2)
+    write_week("m", 3, 0.5)
+    assert "is worse than the previous run" in cli("leaderboard", "--fail-if-worse").err

@@ -271,7 +271,7 @@ def test_a_model_on_ones_own_server_is_not_shown_as_openais(cli):
 def test_a_new_column_takes_one_declaration_and_appears_in_every_format(cli):
     write_run("agent", model="m")
     meaning = "The tokens of a case."
-    COLUMNS.append(BoardColumn("size", "Size", meaning, lambda row, _: row.usage.tokens_per_case))
+    COLUMNS.append(BoardColumn("size", "Size", meaning, lambda row: row.usage.tokens_per_case))
     try:
         board = api.leaderboard()
         assert only_board()["runs"][0]["size"] == 120

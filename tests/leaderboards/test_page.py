@@ -22,9 +22,9 @@ def visit(browser):
     """Opens the page of `runs/`. Any error, alert or request fails the test."""
     trouble, pages = [], []
 
-    def open_page(**options):
+    def open_page(history=False, **options):
         path = Path("board.html").resolve()
-        path.write_text(api.leaderboard().to_html(), encoding="utf-8")
+        path.write_text(api.leaderboard(history=history).to_html(), encoding="utf-8")
         page = browser.new_page(offline=True, **options)
         pages.append(page)
         for event in ("console", "pageerror", "dialog"):
@@ -179,6 +179,32 @@ def test_the_table_and_its_headline_follow_the_intent(two_models):
     assert "narrow · m has the lowest pair regret, 0.000" in texts(page, "#board-1 .sentence")[0]
     page.locator("#board-1 [data-key=agent] button").click()
     assert texts(page, names) == ["broad · m", "narrow · m"]
+
+
+def test_the_history_and_the_costs_follow_the_intent(visit):
+    privacy = [made_up.truth(f"t{n}", "privacy")[0] for n in range(7)]
+
+    def week(day):
+        def converse(case, *rest):
+            cost = 0.03 if case.endswith("privacy") else 0.0
+            return one_turn(cost=cost, created=f"2026-03-0{day}T00:00:00+00:00")(case, *rest)
+
+        return {"model": "m", "converse": converse}
+
+    write_run("p", **week(1))
+    write_run("p", lambda s, _: s.ranking[::-1] if s in privacy else s.ranking, **week(8))
+    page = visit(history=True)
+    history, calls = (
+        f".card:has(> h2:has-text('{title}')) tbody" for title in ("History", "calls")
+    )
+    assert "+0.333" in texts(page, history)[0]
+    assert "$0.010" in texts(page, calls)[0]
+    page.select_option(".slice", "intent: privacy")
+    page.wait_for_selector("h2:has-text('History intent privacy')")
+    assert "+1.000" in texts(page, history)[0]
+    assert "$0.030" in texts(page, calls)[0]
+    assert "$0.030" in texts(page, ".ranking")[0]
+    assert texts(page, ".scatter li small") == ["$0.03"] * 2
 
 
 def test_a_link_keeps_the_view_and_a_bad_link_says_so(two_models):

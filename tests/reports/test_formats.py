@@ -75,7 +75,7 @@ def test_a_users_text_stays_text_in_every_format():
         assert {"table", "pre"} <= tags_of(html)
         assert not {"img", "a", "em", "script"} & tags_of(html)
     assert "\x1b" not in str(result) + repr(result)
-    heads, *rows = csv.reader(io.StringIO(render_csv(result.report())))
+    heads, *rows = csv.reader(io.StringIO(render_csv([{AWKWARD: AWKWARD}])))
     assert all(cell.startswith("'=1") for cell in [*heads, *rows[0]])
 
 
@@ -110,5 +110,5 @@ def test_a_chart_is_drawn_only_for_html_and_empty_parts_nowhere():
 
 
 def test_csv_holds_exact_values():
-    table = Table(["Name", "Score"], [["a", Cell("-0.33", value=-1 / 3)]])
-    assert render_csv(Report([table])).split() == ["Name,Score", f"a,{-1 / 3}"]
+    records = [{"Name": "a", "Score": -1 / 3}, {"Name": "b", "Calls": 0}]
+    assert render_csv(records).split() == ["Name,Score,Calls", f"a,{-1 / 3},", "b,,0"]

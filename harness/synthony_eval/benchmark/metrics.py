@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, permutations
 from math import log2, prod
+from typing import Any
 
 from synthony_eval.benchmark.cases import Ranking, Solution
 
@@ -99,30 +100,14 @@ HEADLINE = ("pair_regret", "skill", *SECONDARY)
 
 
 def case_metric(
-    title: str,
-    meaning: str,
-    scale: Scale,
-    *,
-    lower_is_better: bool = False,
-    decimals: int = 2,
-    invalid: float = 0.0,
-    needs_scores: bool = False,
-    chance: Callable[[Solution], float] | None = None,
+    title: str, meaning: str, scale: Scale, **fields: Any
 ) -> Callable[[ScoreFunction], CaseMetric]:
-    """Declare the decorated function as a `CaseMetric` of the same name."""
+    """Declare the decorated function as a `CaseMetric` of the same name, with these `fields`."""
 
     def declare(score: ScoreFunction) -> CaseMetric:
-        metric = METRICS[score.__name__] = CASE_METRICS[score.__name__] = CaseMetric(
-            name=score.__name__,
-            title=title,
-            meaning=meaning,
-            lower_is_better=lower_is_better,
-            decimals=decimals,
-            score=score,
-            scale=scale,
-            invalid=invalid,
-            needs_scores=needs_scores,
-            chance=chance,
+        name = score.__name__
+        metric = METRICS[name] = CASE_METRICS[name] = CaseMetric(
+            name=name, title=title, meaning=meaning, score=score, scale=scale, **fields
         )
         return metric
 
@@ -191,8 +176,12 @@ def top3_accuracy(ranking: Ranking, solution: Solution) -> float:
     "Spearman", "Rank correlation with the oracle's order.", CORRELATION, chance=lambda _: 0.0
 )
 def spearman(ranking: Ranking, solution: Solution) -> float:
-    n = len(ranking)
-    squares = sum((place - solution.ranking.index(name)) ** 2 for place, name in enumerate(ranking))
+    return rank_correlation(ranking, solution.ranking)
+
+
+def rank_correlation(a: Ranking, b: Ranking) -> float:
+    """Return Spearman's correlation of two orders of the same names."""
+    n, squares = len(a), sum((place - b.index(name)) ** 2 for place, name in enumerate(a))
     return 1 - 6 * squares / (n**3 - n) if n > 1 else 0.0
 
 

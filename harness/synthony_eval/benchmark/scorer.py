@@ -13,12 +13,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import create_model
 
 from synthony_eval.benchmark.cases import Solution
-from synthony_eval.benchmark.metrics import (
-    CASE_METRICS,
-    METRICS,
-    RELATIVE_METRICS,
-    CaseMetric,
-)
+from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RELATIVE_METRICS, CaseMetric
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document
 

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from math import fsum, isnan
 from operator import attrgetter
-from typing import Literal, Self, get_args
+from typing import Literal, Self, TypeVar, get_args
 
 import numpy as np
 
@@ -26,13 +27,17 @@ from synthony_eval.benchmark.statistics import (
     mean_bounds,
 )
 from synthony_eval.errors import unknown_name
+from synthony_eval.leaderboards.figures import extent
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.synthesis.tables.profiles import Dimension
 
 By = Literal["intent", "stress"]
+Group = tuple[By, str]
+"""One intent or one stress, such as `("intent", "privacy")`."""
 
 _UNSTRESSED = "none"
 _BATCH = 16
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,27 +54,24 @@ class Answers:
     """The metrics that would be the same on any other tables, and so have no uncertainty."""
 
     @classmethod
-    def of(cls, results: Iterable[CaseResult], exact: Sequence[str] = ()) -> Self:
-        """Return the finished ones of a run's results."""
-        answers = cls.of_reference(results, attrgetter("metrics"), exact)
-        return replace(answers, swapped=_swapped_regrets(answers.results))
-
-    @classmethod
-    def of_reference(
+    def of(
         cls,
-        cases: Iterable[CaseResult],
-        score: Callable[[CaseResult], Metrics | None],
+        results: Iterable[CaseResult],
         exact: Sequence[str] = (),
+        reference: Callable[[CaseResult], Metrics | None] | None = None,
     ) -> Self:
-        """Return the cases for which `score` has metrics, with those in place of their own."""
-        scored = [(case, metrics) for case in cases if (metrics := score(case))]
-        values = _columns(metrics for _, metrics in scored)
-        baseline = _columns(case.best_fixed for case, _ in scored)
-        unknown = np.full(len(scored), np.nan)
-        return cls([case for case, _ in scored], values, baseline, unknown, exact)
+        """Return the results that have metrics: their own, or those that `reference` gives them."""
+        scored = [(r, own) for r in results if (own := reference(r) if reference else r.metrics)]
+        kept, values = [result for result, _ in scored], _columns(own for _, own in scored)
+        swapped = np.full(len(kept), np.nan) if reference else _swapped_regrets(kept)
+        return cls(kept, values, _columns(result.best_fixed for result in kept), swapped, exact)
 
     def __len__(self) -> int:
         return len(self.results)
+
+    def where(self, keep: Callable[[CaseResult], bool]) -> Self:
+        """Return the answers that pass a test."""
+        return self.take([place for place, result in enumerate(self.results) if keep(result)])
 
     def take(self, places: Sequence[int]) -> Self:
         """Return the answers at these places."""
@@ -83,12 +85,25 @@ class Answers:
         )
 
     @cached_property
-    def by(self) -> Mapping[By, Mapping[str, Self]]:
-        """The answers of each intent, and of each stress."""
+    def groups(self) -> Mapping[Group, Self]:
+        """The answers of each intent, and of each stress. A table counts under all its stresses."""
+        intents = defaultdict(list)
+        stresses: dict[str, list[int]] = {name: [] for name in (*get_args(Dimension), _UNSTRESSED)}
+        for place, result in enumerate(self.results):
+            intents[result.intent].append(place)
+            for stress in result.stresses or (_UNSTRESSED,):
+                stresses[stress].append(place)
         return {
-            by: {name: self.take(places) for name, places in grouped(self.results, by).items()}
-            for by in get_args(By)
+            (by, name): self.take(places)
+            for by, groups in zip(get_args(By), (intents, stresses), strict=True)
+            for name, places in groups.items()
+            if places
         }
+
+    @cached_property
+    def cases(self) -> Mapping[str, Sequence[CaseResult]]:
+        """The repeats of each case, by its id."""
+        return {case: list(own) for case, own in groupby(self.results, attrgetter("case"))}
 
     @cached_property
     def tables(self) -> int:
@@ -98,6 +113,21 @@ class Answers:
     def families(self) -> list[str]:
         """Each answer's family."""
         return [result.family for result in self.results]
+
+    @property
+    def extent(self) -> str:
+        """The number of tables and of their families, in words."""
+        return extent(self.tables, len(set(self.families)))
+
+    @property
+    def regrets(self) -> Values:
+        """Each answer's pair regret."""
+        return self.values[pair_regret.name]
+
+    @property
+    def regret(self) -> float | None:
+        """The mean pair regret."""
+        return self.means[pair_regret.name]
 
     @cached_property
     def means(self) -> Mapping[str, float | None]:
@@ -116,8 +146,8 @@ class Answers:
         an agent that ignores the table scores the same both ways on any sample. It is a diagnostic
         and never a rank, since bad answers for other tables would raise the difference.
         """
-        changes = self.swapped - self.values[pair_regret.name]
-        own, change = self.means[pair_regret.name], _mean(changes[~np.isnan(changes)])
+        changes = self.swapped - self.regrets
+        own, change = self.regret, _mean(changes[~np.isnan(changes)])
         if own is None or change is None:
             return None
         return min(max(own + round(change, 12), 0.0), 1.0)
@@ -177,15 +207,9 @@ def check_breakdown(by: By | None) -> None:
         raise unknown_name("breakdown", str(by), get_args(By))
 
 
-def grouped(results: Iterable[CaseResult], by: By) -> dict[str, list[int]]:
-    """Return the places of each intent's or stress's cases. A table counts under each stress."""
-    groups: dict[str, list[int]] = defaultdict(list)
-    if by == "stress":
-        groups.update({stress: [] for stress in (*get_args(Dimension), _UNSTRESSED)})
-    for place, result in enumerate(results):
-        for group in (result.intent,) if by == "intent" else result.stresses or (_UNSTRESSED,):
-            groups[group].append(place)
-    return {group: places for group, places in groups.items() if places}
+def only(groups: Mapping[Group, _Part], by: By | None) -> dict[str, _Part]:
+    """Return the intents or the stresses among some groups, by their names."""
+    return {name: part for (kind, name), part in groups.items() if kind == by}
 
 
 def _columns(cases: Iterable[Metrics | None]) -> dict[str, Values]:
@@ -223,14 +247,10 @@ def _swapped_regrets(results: Sequence[CaseResult]) -> Values:
 def _regrets_across(results: Sequence[CaseResult], candidates: Sequence[str]) -> Values:
     """Return the pair regret of each answer (a row) on each case (a column)."""
     scores = np.array([[*map((r.oracle.scores or {}).get, candidates)] for r in results])
-    ranks = np.array([[*map(_order(r).index, candidates)] for r in results])
+    ranks = np.array([[*map((r.ranking or r.shown).index, candidates)] for r in results])
     # Both hold a value for each ordered pair: the first ranked above the second.
     is_above = (ranks[:, :, None] < ranks[:, None, :]).reshape(len(results), -1)
     costs = np.maximum(scores[:, None, :] - scores[:, :, None], 0).reshape(len(results), -1)
     regrets: Values = np.nan_to_num(is_above @ costs.T / costs.sum(axis=1))
     regrets[[result.status != "ranked" for result in results]] = pair_regret.invalid
     return regrets
-
-
-def _order(result: CaseResult) -> Sequence[str]:
-    return result.ranking if result.status == "ranked" and result.ranking else result.shown

@@ -10,24 +10,23 @@ import json
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RelativeMetric
 from synthony_eval.leaderboards import glossary, headline
-from synthony_eval.leaderboards.answers import Answers, By
-from synthony_eval.leaderboards.board_report import BoardReport
-from synthony_eval.leaderboards.boards import Board, BoardRow, Standings
+from synthony_eval.leaderboards.answers import Answers
+from synthony_eval.leaderboards.board_report import BoardReport, model_calls
+from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.columns import COLUMNS
-from synthony_eval.leaderboards.figures import extent, interval
+from synthony_eval.leaderboards.figures import interval
 from synthony_eval.leaderboards.history import History
 from synthony_eval.leaderboards.replay import conversation
 from synthony_eval.reports.charts import macro_chart
 from synthony_eval.reports.console import printable
 from synthony_eval.reports.html import render_page, render_parts
-from synthony_eval.reports.parts import Chart, Note, Part, Report, Section
+from synthony_eval.reports.parts import Chart, Part, Report, Section
 from synthony_eval.reports.text import one_line
 from synthony_eval.runs.records import CaseResult
 from synthony_eval.runs.run_file import Run
@@ -40,24 +39,18 @@ _SCRIPTS = (
 )
 
 
-def board_page(
-    boards: Sequence[BoardReport], histories: Sequence[History], above: Sequence[Part]
-) -> str:
-    """Return the page. `histories` has one for each board or is empty, and `above` comes first."""
+def board_page(boards: Sequence[BoardReport], history: bool, above: Sequence[Part]) -> str:
+    """Return the page, with each model's history if that is asked for. `above` comes first."""
     titles = [headline.title(shown.board) for shown in boards]
-    articles = (
-        _article(number, shown, histories[number - 1] if histories else None)
-        for number, shown in enumerate(boards, start=1)
-    )
+    articles = (_article(number, shown, history) for number, shown in enumerate(boards, start=1))
+    suite = f": {boards[0].board.header.oracle.suite.name}" if boards else ""
     template = f"{_FOLDER}/page.html.j2"
     report = Report(
         [*above, macro_chart(template, "start", titles, _json(_shared_data())), *articles],
         title="Which agent picks the right synthesizer?",
         lede="Each agent ranks data synthesizers for a table and an intent, and is scored against "
         "an oracle: the order found by running them all.",
-        name=f"leaderboard: {boards[0].board.header.oracle.suite.name}"
-        if boards
-        else "leaderboard",
+        name=f"leaderboard{suite}",
         glossary={
             "Metrics": {metric.title: metric.meaning for metric in METRICS.values()},
             "Terms": {column.title: column.meaning for column in COLUMNS} | glossary.TERMS,
@@ -71,18 +64,18 @@ def board_page(
     return render_page(report)
 
 
-def _article(number: int, shown: BoardReport, history: History | None) -> Chart:
-    note = Note("The choice, and the tests of who differs, are shown with all the cases.")
-    slices = {
-        one_line(f"{by}: {group}"): render_parts([replace(section, parts=[*section.parts, note])])
-        for by in get_args(By)
-        for group, section in shown.breakdown(by).items()
-    }
+def _article(number: int, shown: BoardReport, history: bool) -> Chart:
+    def cards(board: Board, ranking: Section) -> str:
+        return render_parts(
+            [ranking, History(board).section() if history else None, model_calls(board)]
+        )
+
+    parts = shown.board.parts.items()
     markup = {
-        "standings": render_parts([Section("", list(shown.overall()))]),
-        "slices": _packed([slices]),
-        "history": render_parts([history.section() if history else None]),
-        "usage": render_parts([shown.usage()]),
+        "standings": cards(shown.board, Section("", list(shown.overall()))),
+        "slices": _packed(
+            [{_slice(part): cards(part, shown.part(group)) for group, part in parts}]
+        ),
         "data": _json(_board_data(shown)),
         "cases": _packed(_case_documents(shown.board)),
     }
@@ -124,10 +117,13 @@ def _board_data(shown: BoardReport) -> dict[str, Any]:
     return {"cases": cases, "rows": rows}
 
 
+def _slice(board: Board) -> str:
+    """Return the name of a part in the page's switch and address. The whole board has none."""
+    return one_line(": ".join(board.group or ()))
+
+
 def _row(board: Board, row: BoardRow) -> dict[str, Any]:
-    slices = {"": board.standings}
-    for by, groups in row.answers.by.items():
-        slices |= {one_line(f"{by}: {group}"): board.by[by][group] for group in groups}
+    parts = [(board, row), *((board.parts[group], part) for group, part in row.parts.items())]
     return {
         "label": one_line(row.label),
         "name": one_line(row.name),
@@ -135,23 +131,18 @@ def _row(board: Board, row: BoardRow) -> dict[str, Any]:
         "complete": row.complete,
         "baseline": row.is_baseline,
         "verdicts": {name: test.verdict for name, test in board.contrasts[row].items()},
-        "slices": {name: _figures(board, row, part) for name, part in slices.items()},
-        "spend": row.run
-        and {
-            "calls": row.usage.calls,
-            "dollars": row.usage.cost_per_case,
-            "tokens": row.usage.tokens_per_case,
-            "seconds": row.usage.seconds_per_case,
-        },
+        "slices": {_slice(of): _figures(of, part) for of, part in parts},
+        "calls": row.run and row.usage.calls,
         "cells": row.run and _cells(board, row.answers),
     }
 
 
-def _figures(board: Board, row: BoardRow, standings: Standings) -> dict[str, Any]:
-    answers = standings.answers[row]
-    figures: dict[str, Any] = {"tables": answers.tables}
-    figures["extent"] = extent(answers.tables, len(set(answers.families)))
-    for name, estimate in board.intervals(row, standings).items():
+def _figures(board: Board, row: BoardRow) -> dict[str, Any]:
+    figures: dict[str, Any] = {"tables": row.answers.tables, "extent": row.answers.extent}
+    if used := row.run and row.usage:
+        spent = used.cost_per_case, used.tokens_per_case, used.seconds_per_case
+        figures["spend"] = dict(zip(("dollars", "tokens", "seconds"), spent, strict=True))
+    for name, estimate in board.intervals[row].items():
         # The text is made here as in the table: a script would round some halves the other way.
         figures[name] = estimate and {
             **{key: _short(getattr(estimate, key)) for key in ("value", "low", "high")},
@@ -175,15 +166,9 @@ def _short(value: float | None) -> float | None:
     return value and round(value, _DIGITS)
 
 
-class _LineIndex:
-    """Numbers each distinct line, since prompts are mostly the same lines in another order."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
-
-    def of(self, text: str) -> list[int]:
-        numbers = self.numbers
-        return [numbers.setdefault(line, len(numbers)) for line in text.split("\n")]
+def _numbered(text: str, lines: dict[str, int]) -> list[int]:
+    """Return a number for each line, since prompts are mostly the same lines in another order."""
+    return [lines.setdefault(line, len(lines)) for line in text.split("\n")]
 
 
 def _packed(documents: Iterable[object]) -> str:
@@ -196,22 +181,19 @@ def _packed(documents: Iterable[object]) -> str:
 
 def _case_documents(board: Board) -> Iterator[object]:
     """Yield each row's conversations, then the oracles, and then the lines of all their text."""
-    lines = _LineIndex()
+    lines: dict[str, int] = {}
     yield from (row.run and _attempts(row.run, board.cases, lines) for row in board.rows)
     yield [list(_oracle(case)) for case in board.cases]
-    yield [printable(line.removesuffix("\r")) for line in lines.numbers]
+    yield [printable(line.removesuffix("\r")) for line in lines]
 
 
 def _oracle(case: CaseResult) -> Iterator[dict[str, Any]]:
     for name in case.oracle.ranking:
-        score, is_close = (
-            _short((case.oracle.scores or {}).get(name)),
-            name in case.oracle.contenders,
-        )
-        yield {"name": one_line(name), "score": score, "contender": is_close}
+        score, is_close = (case.oracle.scores or {}).get(name), name in case.oracle.contenders
+        yield {"name": one_line(name), "score": _short(score), "contender": is_close}
 
 
-def _attempts(run: Run, cases: Sequence[CaseResult], lines: _LineIndex) -> list[list[object]]:
+def _attempts(run: Run, cases: Sequence[CaseResult], lines: dict[str, int]) -> list[list[object]]:
     """Return, for each case, what happened in each of its repeats. Empty facts are left out."""
     calls, attempts = run.calls_by_slot(), defaultdict(list)
     for result in run.results:
@@ -225,10 +207,10 @@ def _attempts(run: Run, cases: Sequence[CaseResult], lines: _LineIndex) -> list[
             "places": ranking and list(map(result.oracle.ranking.index, ranking)),
             "echo": result.ranking == result.shown,
             "readAs": result.read_as,
-            "reason": result.reason and lines.of(result.reason),
-            "error": result.error and lines.of(result.error),
+            "reason": result.reason and _numbered(result.reason, lines),
+            "error": result.error and _numbered(result.error, lines),
             "metrics": metrics and [_short(value) for _, value in metrics],
-            "turns": [[one_line(turn.role), turn.note, lines.of(turn.text)] for turn in turns],
+            "turns": [[one_line(t.role), t.note, _numbered(t.text, lines)] for t in turns],
         }
         attempts[result.case].append({key: value for key, value in attempt.items() if value})
     return [list(attempts[case.case]) for case in cases]

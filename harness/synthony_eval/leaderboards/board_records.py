@@ -1,38 +1,40 @@
 """A board for programs: its JSON document, and its CSV records at full precision."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_args
 
 from synthony_eval.benchmark.metrics import HEADLINE
-from synthony_eval.leaderboards.answers import By
-from synthony_eval.leaderboards.boards import Board, BoardRow, Standings
+from synthony_eval.leaderboards.answers import By, only
+from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.caveats import is_tuned_on_its_tables
 from synthony_eval.leaderboards.choice import Choice
 from synthony_eval.leaderboards.columns import COLUMNS
 from synthony_eval.leaderboards.usage import served_models
-from synthony_eval.reports.parts import Cell, Table
 
 _RUN_KEYS = ("id", "path", "agent", "model", "prompt", "track", "complete", "finished", "failed")
 
 
 def board_dict(board: Board, choice: Choice | None) -> dict[str, Any]:
     """Return a board as `--json` prints it."""
-    header, rows = board.header, board.rows
+    rows = board.rows
     return {
-        "suite": header.oracle.suite.name,
-        "split": header.split,
-        "oracle": header.oracle.sha256,
-        "intents": [intent.name for intent in header.intents],
+        **_conditions(board),
+        "intents": [intent.name for intent in board.header.intents],
         "tables": board.tables,
         "families": board.families,
-        "cases": len(header.case_ids),
+        "cases": len(board.header.case_ids),
         "enough_tables": board.can_separate,
-        "apart_because": list(board.apart_because),
+        "apart_because": board.apart_because,
         "choice": choice and choice.as_dict(),
         "runs": [_run_dict(board, row) for row in rows if row.run],
         "references": [{"label": r.label, **_figures(board, r)} for r in rows if not r.run],
     }
+
+
+def _conditions(board: Board) -> dict[str, Any]:
+    oracle = board.header.oracle
+    return {"suite": oracle.suite.name, "split": board.header.split, "oracle": oracle.sha256}
 
 
 def _run_dict(board: Board, row: BoardRow) -> dict[str, Any]:
@@ -40,7 +42,7 @@ def _run_dict(board: Board, row: BoardRow) -> dict[str, Any]:
     run = row.run.as_dict()
     return {
         "label": row.label,
-        "rank": board.standings.ranks.get(row),
+        "rank": board.ranks.get(row),
         **{key: run[key] for key in _RUN_KEYS},
         **_provenance(board, row),
         "served_models": served_models(row.run),
@@ -48,7 +50,7 @@ def _run_dict(board: Board, row: BoardRow) -> dict[str, Any]:
         **_figures(board, row),
         # As in `run --json`, this counts unfinished cases too.
         "cases": run["cases"],
-        **{column.key: column.value(row, row.answers) for column in COLUMNS},
+        **{column.key: column.value(row) for column in COLUMNS},
         "versus_best_fixed": {name: test.as_dict() for name, test in board.contrasts[row].items()},
         "versus": {r.label: test.as_dict() for r, test in board.versus.get(row, {}).items()},
         "usage": asdict(row.usage),
@@ -70,42 +72,29 @@ def _provenance(board: Board, row: BoardRow) -> dict[str, Any]:
 
 
 def _figures(board: Board, row: BoardRow) -> dict[str, Any]:
-    def of(standings: Standings) -> dict[str, Any]:
-        answers, intervals = standings.answers[row], board.intervals(row, standings).items()
-        return {
-            "tables": answers.tables,
-            "cases": len(answers),
-            "metrics": dict(answers.means),
-            "intervals": {name: ends and [ends.low, ends.high] for name, ends in intervals},
-        }
-
-    parts = {
-        f"by_{by}": {group: of(board.by[by][group]) for group in groups}
-        for by, groups in row.answers.by.items()
+    intervals = board.intervals[row].items()
+    figures: dict[str, Any] = {
+        "tables": row.answers.tables,
+        "cases": len(row.answers),
+        "metrics": dict(row.answers.means),
+        "intervals": {name: ends and [ends.low, ends.high] for name, ends in intervals},
     }
-    return of(board.standings) | parts
+    for by in () if board.group else get_args(By):
+        parts = only(row.parts, by).items()
+        figures[f"by_{by}"] = {name: _figures(board.parts[by, name], p) for name, p in parts}
+    return figures
 
 
 def board_records(board: Board, choice: Choice | None, by: By | None) -> Iterator[dict[str, Any]]:
     """Yield a CSV record for each row, or with `by` for each row and group."""
-    header = board.header
     for row in board.rows:
-        about: dict[str, Any] = {
-            "suite": header.oracle.suite.name,
-            "split": header.split,
-            "oracle": header.oracle.sha256,
-            "track": row.track,
-            "label": row.label,
-            "id": row.run and row.run.header.id,
-            "complete": row.complete,
-        }
+        about = _conditions(board) | {"track": row.track, "label": row.label}
+        about |= {"id": row.run and row.run.header.id, "complete": row.complete}
         if by:
-            for name in row.answers.by[by]:
-                yield about | {by: name} | _flat_figures(board, row, board.by[by][name])
+            for name, part in only(row.parts, by).items():
+                yield about | {by: name} | _flat_figures(board.parts[by, name], part)
             continue
-        about |= {"rank": board.standings.ranks.get(row)} | _flat_figures(
-            board, row, board.standings
-        )
+        about |= {"rank": board.ranks.get(row)} | _flat_figures(board, row)
         about["letters"] = board.letters.get(row)
         for name in HEADLINE:
             test = board.contrasts[row].get(name)
@@ -119,16 +108,9 @@ def board_records(board: Board, choice: Choice | None, by: By | None) -> Iterato
         yield about
 
 
-def _flat_figures(board: Board, row: BoardRow, standings: Standings) -> dict[str, Any]:
-    answers = standings.answers[row]
-    record: dict[str, Any] = {"tables": answers.tables, "cases": len(answers)}
-    for name, figure in board.intervals(row, standings).items():
+def _flat_figures(board: Board, row: BoardRow) -> dict[str, Any]:
+    record: dict[str, Any] = {"tables": row.answers.tables, "cases": len(row.answers)}
+    for name, figure in board.intervals[row].items():
         record[name] = figure and figure.value
         record |= {f"{name}_low": figure and figure.low, f"{name}_high": figure and figure.high}
-    return record | {column.key: row.run and column.value(row, answers) for column in COLUMNS}
-
-
-def records_table(records: Sequence[Mapping[str, Any]]) -> Table:
-    """Return records as a table with every key that any has. An empty cell is unknown."""
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    return Table(keys, [[Cell(value=record.get(key)) for key in keys] for record in records])
+    return record | {column.key: row.run and column.value(row) for column in COLUMNS}

@@ -1,17 +1,17 @@
 """A board as the parts of a report: its answer in words, its ranking, and its notes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from synthony_eval.benchmark.metrics import HEADLINE, METRICS, Metric, closed_gap, pair_regret
 from synthony_eval.leaderboards import headline
-from synthony_eval.leaderboards.answers import By
-from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Standings
+from synthony_eval.leaderboards.answers import Group
+from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow
 from synthony_eval.leaderboards.caveats import advantages, changed_models
 from synthony_eval.leaderboards.choice import Choice, choose
 from synthony_eval.leaderboards.columns import COLUMNS
-from synthony_eval.leaderboards.figures import extent, interval
+from synthony_eval.leaderboards.figures import TONES, interval
 from synthony_eval.leaderboards.glossary import MARKS, REFERENCES
 from synthony_eval.leaderboards.usage import usage_facts
 from synthony_eval.reports.parts import (
@@ -26,14 +26,12 @@ from synthony_eval.reports.parts import (
     Section,
     Sentence,
     Table,
-    Tone,
     figure_columns,
 )
 from synthony_eval.reports.text import count, p_value
 
 _LITTLE_REGRET = 0.05
 _MOST_LETTERS = 4
-_TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 _TEXT: Sequence[Format] = ("terminal", "markdown")
 
 
@@ -42,8 +40,6 @@ class BoardReport:
     """What every format shows of one board."""
 
     board: Board
-    first: Board
-    """The board that it is set apart from, unless it is the first itself."""
 
     @cached_property
     def choice(self) -> Choice | None:
@@ -57,7 +53,7 @@ class BoardReport:
     def opening(self) -> Iterator[Part]:
         """Yield the choice, how the runs did, and what to be careful of."""
         board, choice = self.board, self.model_choice
-        yield Sentence(headline.apart(board, self.first), "caution")
+        yield Sentence(headline.apart(board), "caution")
         first, *rest = self.answer()
         yield Sentence(first, "strong")
         yield from map(Sentence, rest)
@@ -69,13 +65,13 @@ class BoardReport:
     def answer(self) -> list[str]:
         """Return the choice among language models, if there is one, and how the runs did."""
         chosen = [self.model_choice.reason] if self.model_choice else []
-        return chosen + headline.results(self.board, self.board.standings)
+        return chosen + headline.results(self.board)
 
     def overall(self) -> Iterator[Part]:
         """Yield the opening, the ranking on all the cases, and the notes on it."""
         yield from self.opening()
         yield Facts(headline.leaders(self.board))
-        yield from (self.title(), self.ranking(self.board.standings))
+        yield from (self.title(), self._ranking(self.board))
         yield from map(Note, self._notes())
         yield Only(["markdown", "html"], [self._closed_gap_note()])
         references = {row.label: REFERENCES[row.label] for row in self.board.rows if not row.run}
@@ -87,74 +83,79 @@ class BoardReport:
         dates = days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
         return Section("", [Sentence(f"{headline.title(self.board)}, run {dates}", "soft")])
 
-    def breakdown(self, by: By) -> dict[str, Section]:
-        """Return the ranking on each intent or stress, by that one's name."""
-        sections = {}
-        for group, standings in self.board.by[by].items():
-            largest = max(standings.answers.values(), key=len)
-            sentences = headline.results(self.board, standings)
-            parts = [*map(Sentence, sentences), self.ranking(standings)]
-            size = extent(largest.tables, len(set(largest.families)))
-            sections[group] = Section(f"{by} {group}", parts, aside=size)
-        return sections
+    def part(self, group: Group) -> Section:
+        """Return the ranking on one intent or stress."""
+        board = self.board.parts[group]
+        parts = [*map(Sentence, headline.results(board)), self._ranking(board)]
+        note = Only(["html"], [Note("The choice, and who differs, are shown with all the cases.")])
+        return Section(" ".join(group), [*parts, note], aside=board.rows[-1].answers.extent)
 
-    def usage(self) -> Section:
-        """Return what each run that called a model used."""
-        facts = {row: usage_facts(row.usage) for row in self.board.rows if row.has_model}
-        titles = list(dict.fromkeys(title for own in facts.values() for title in own))
-        rows = [[row.name, *(own.get(t, "") for t in titles)] for row, own in facts.items() if own]
-        return Section("Model calls", [Table(["Agent", *figure_columns(*titles)], rows)])
-
-    def ranking(self, standings: Standings) -> Table:
-        """Return the table of a board's rows on some of its cases."""
-        cells = {row: dict(self._cells(row, standings)) for row in standings.answers}
-        columns = [c for c in _columns() if any(own.get(c.data["key"]) for own in cells.values())]
+    def _ranking(self, board: Board) -> Table:
+        """Return the table of the board or of a part. A column that no row has is left out."""
+        rank, *rest = self._columns(board)
+        columns, cells = zip(rank, *(c for c in rest if any(x.text for x in c[1])), strict=True)
         rows = [
             Row(
-                [own.get(column.data["key"]) or "" for column in columns],
-                "" if row in standings.ranks or (row.complete and not row.run) else "caution",
+                own,
+                "" if row in board.ranks or (row.complete and not row.run) else "caution",
                 group=row.track,
                 data={"track": row.track, "label": row.label},
             )
-            for row, own in cells.items()
+            for row, *own in zip(board.rows, *cells, strict=True)
         ]
         return Table(columns, rows, names=1, group_title="Track", css="ranking")
 
-    def _cells(self, row: BoardRow, standings: Standings) -> Iterator[tuple[str, Cell | str]]:
-        """Yield a row's cells by their columns' keys. A column that no row has is left out."""
-        answers, rank = standings.answers[row], standings.ranks.get(row)
-        yield "rank", Cell(str(rank or ""), value=rank)
-        run = row.run
-        about = (
-            {"date": run.date[:10], "tag": run.header.tag, "note": run.header.note} if run else {}
-        )
-        facts = {key: text for key, text in about.items() if text}
-        yield "name", Cell(row.name, marks=self.marks[row])
-        line = " · ".join(facts.values())
-        hint = "" if row.run else REFERENCES[row.label]
-        yield "agent", Cell(row.name, marks=self.marks[row], detail=line, hint=hint)
-        yield from facts.items()
-        yield from ((name, self._metric_cell(row, standings, m)) for name, m in METRICS.items())
-        for column in COLUMNS if row.run else ():
-            if (value := column.value(row, answers)) is not None:
-                yield column.key, Cell(column.format(value), value=value)
-        test = self.board.contrasts[row].get(pair_regret.name)
-        if test and answers is row.answers and self.board.can_separate:
-            yield "verdict", test.verdict
+    def _columns(self, board: Board) -> Iterator[tuple[Column, list[Cell]]]:
+        """Yield every column with its cells."""
+        rows, about = board.rows, [*map(_about, board.rows)]
+        rank = Column("#", figure=True, hint="Rank within the track", css="rank", data=_key("rank"))
+        yield rank, [Cell(str(n or ""), value=n) for n in map(board.ranks.get, rows)]
+        names = [Cell(row.name, marks=self.marks[row.whole]) for row in rows]
+        yield Column("Agent", formats=_TEXT), names
+        # The page has the date, tag and note under the name.
+        detailed = [
+            replace(
+                name,
+                detail=" · ".join(facts.values()),
+                hint="" if row.run else REFERENCES[row.label],
+            )
+            for row, name, facts in zip(rows, names, about, strict=True)
+        ]
+        yield Column("Agent", formats=["html"], data=_key("agent")), detailed
+        yield from (self._metric_column(board, METRICS[name]) for name in HEADLINE)
+        for own in COLUMNS:
+            values = (own.value(row) if row.run else None for row in rows)
+            cells = [Cell() if v is None else Cell(own.format(v), value=v) for v in values]
+            column = Column(own.title, figure=True, optional=own.optional, hint=own.meaning)
+            yield replace(column, data=_key(own.key)), cells
+        yield from (self._metric_column(board, METRICS[n]) for n in METRICS if n not in HEADLINE)
+        tests = (board.can_separate and board.contrasts[row].get(pair_regret.name) for row in rows)
+        verdicts = [Cell(test.verdict if test else "") for test in tests]
+        yield Column(f"vs {BASELINE}", formats=["markdown"]), verdicts
+        for title in ("Date", "Tag", "Note"):
+            cells = [Cell(facts.get(title, "")) for facts in about]
+            yield Column(title, optional=title == "Date", formats=_TEXT), cells
 
-    def _metric_cell(self, row: BoardRow, standings: Standings, metric: Metric) -> Cell:
-        estimate = self.board.intervals(row, standings)[metric.name]
-        value = estimate.value if estimate else None
-        text, ends = metric.format(value), interval(metric, estimate)
+    def _metric_column(self, board: Board, metric: Metric) -> tuple[Column, list[Cell]]:
+        column = Column(
+            metric.title,
+            figure=True,
+            optional=metric.name not in HEADLINE,
+            hint=metric.meaning,
+            css="headline" if metric.name in HEADLINE else "",
+            data=_key(metric.name, metric.lower_is_better),
+        )
+        return column, [self._metric_cell(board, row, metric) for row in board.rows]
+
+    def _metric_cell(self, board: Board, row: BoardRow, metric: Metric) -> Cell:
+        value = row.answers.means[metric.name]
+        text, ends = metric.format(value), interval(metric, board.intervals[row][metric.name])
         if metric.name not in HEADLINE:
             return Cell(text, hint=ends, value=value)
-        is_whole = standings is self.board.standings
         if metric is pair_regret:
-            return Cell(
-                text, aside=self._who_differs.get(row, "") * is_whole, detail=ends, value=value
-            )
-        test = self.board.contrasts[row].get(metric.name) if is_whole else None
-        tone, hint = _TONES.get(test.verdict if test else "", ""), ""
+            return Cell(text, aside=self._who_differs.get(row, ""), detail=ends, value=value)
+        test = board.contrasts[row].get(metric.name)
+        tone, hint = TONES.get(test.verdict if test else "", ""), ""
         if test and tone:
             hint = f"{test.verdict} than {BASELINE}, adjusted p {p_value(test.adjusted_p_value)}"
         aside, detail = (ends, "") if metric.name == "skill" else ("", ends)
@@ -227,7 +228,7 @@ class BoardReport:
         yield from (f"{mark}: {meaning}" for mark, meaning in MARKS.items() if mark in used)
         if board.cases and len(board.cases[0].shown) <= 3:
             yield "With three candidates or fewer, any valid ranking scores 1 on Top-3."
-        if board.baseline and board.baseline.answers.means[pair_regret.name] is None:
+        if board.baseline and board.baseline.answers.regret is None:
             yield f"Skill is n/a: {BASELINE}'s pair regret needs the suite that these runs name."
         if duplicates := sum(len(row.duplicates) for row in board.runs):
             same = "with the settings and answers of a run that is shown"
@@ -244,32 +245,22 @@ class BoardReport:
         )
 
 
-def _columns() -> Iterator[Column]:
-    """Yield every column. Its `key` names its cells, and `first` is how the page first sorts it."""
+def model_calls(board: Board) -> Section:
+    """Return what each run that called a model used, on the cases of a board or of a part."""
+    facts = {row: usage_facts(row.usage) for row in board.rows if row.has_model}
+    titles = list(dict.fromkeys(title for own in facts.values() for title in own))
+    rows = [[row.name, *(own.get(t, "") for t in titles)] for row, own in facts.items() if own]
+    table = Table(["Agent", *figure_columns(*titles)], rows)
+    return Section("Model calls", [table], aside=" ".join(board.group or ()))
 
-    def data(key: str, ascending: bool = True) -> dict[str, str]:
-        return {"key": key, "first": "ascending" if ascending else "descending"}
 
-    def of_metric(metric: Metric) -> Column:
-        leads, sorting = metric.name in HEADLINE, data(metric.name, metric.lower_is_better)
-        css = "headline" * leads
-        return Column(
-            metric.title,
-            figure=True,
-            optional=not leads,
-            hint=metric.meaning,
-            css=css,
-            data=sorting,
-        )
+def _about(row: BoardRow) -> dict[str, str]:
+    if not (run := row.run):
+        return {}
+    facts = {"Date": run.date[:10], "Tag": run.header.tag, "Note": run.header.note}
+    return {title: text for title, text in facts.items() if text}
 
-    yield Column("#", figure=True, hint="Rank within the track", css="rank", data=data("rank"))
-    yield Column("Agent", formats=_TEXT, data=data("name"))
-    yield Column("Agent", formats=["html"], data=data("agent"))
-    yield from (of_metric(METRICS[name]) for name in HEADLINE)
-    for own in COLUMNS:
-        sorting = data(own.key)
-        yield Column(own.title, figure=True, optional=own.optional, hint=own.meaning, data=sorting)
-    yield from (of_metric(metric) for name, metric in METRICS.items() if name not in HEADLINE)
-    yield Column(f"vs {BASELINE}", formats=["markdown"], data=data("verdict"))
-    for key in ("date", "tag", "note"):
-        yield Column(key.title(), optional=key == "date", formats=_TEXT, data=data(key))
+
+def _key(key: str, ascending: bool = True) -> dict[str, str]:
+    """Return a column's name in the page's address, and the direction in which it first sorts."""
+    return {"key": key, "first": "ascending" if ascending else "descending"}

@@ -7,7 +7,7 @@ own, against `best-fixed` alone.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from math import inf
@@ -23,7 +23,7 @@ from synthony_eval.benchmark.metrics import (
 )
 from synthony_eval.benchmark.scorer import chance
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval
-from synthony_eval.leaderboards.answers import Answers, By, intervals_of
+from synthony_eval.leaderboards.answers import Answers, Group, intervals_of
 from synthony_eval.leaderboards.contrasts import CaseGrid, Contrast, letters
 from synthony_eval.leaderboards.run_labels import (
     display_name,
@@ -38,6 +38,7 @@ from synthony_eval.runs.run_file import Run
 BASELINE = "best-fixed"
 REFERENCE = "reference"
 
+_CHANCE = "chance"
 _MOST_LETTERED_ROWS = 30
 """The number of letters, and the time to find them, grow much faster than the rows."""
 
@@ -53,6 +54,18 @@ class BoardRow:
     run: Run | None = None
     duplicates: Sequence[Run] = ()
     """The other files that hold the same run."""
+    part_of: "BoardRow | None" = None
+    """The row on all the cases, if this one has only those of one intent or stress."""
+
+    @property
+    def whole(self) -> "BoardRow":
+        return self.part_of or self
+
+    @cached_property
+    def parts(self) -> Mapping[Group, Self]:
+        """The row on each intent and on each stress."""
+        groups = self.answers.groups.items()
+        return {group: replace(self, answers=answers, part_of=self) for group, answers in groups}
 
     @property
     def name(self) -> str:
@@ -64,7 +77,7 @@ class BoardRow:
 
     @property
     def complete(self) -> bool:
-        return self.run.summary.complete if self.run else len(self.answers) == self.cases
+        return self.run.summary.complete if self.run else len(self.whole.answers) == self.cases
 
     @property
     def is_baseline(self) -> bool:
@@ -81,25 +94,9 @@ class BoardRow:
     @cached_property
     def usage(self) -> RunUsage:
         assert self.run
-        return usage_of(self.run)
-
-
-@dataclass(frozen=True)
-class Standings:
-    """The order of a board's rows on all its cases, or on those of one intent or stress."""
-
-    answers: Mapping[BoardRow, Answers]
-    """By track, then by rank, with the unranked runs after the ranked and the references last."""
-    ranks: Mapping[BoardRow, int]
-    """Each ranked run's rank within its track. The best run of all tracks comes first."""
-    regrets: Mapping[BoardRow, float]
-    """The pair regret that each ranked run is ranked by."""
-
-    @cached_property
-    def intervals(self) -> Mapping[BoardRow, Mapping[str, Interval | None]]:
-        """Each row's metrics with their intervals. `Board.intervals` is what reports show."""
-        intervals = intervals_of(self.answers.values())
-        return {row: intervals[answers] for row, answers in self.answers.items()}
+        if self.part_of and not self.has_model:
+            return self.part_of.usage
+        return usage_of(self.run, self.answers.results if self.part_of else None)
 
 
 @dataclass(frozen=True)
@@ -143,23 +140,38 @@ class RunConditions:
             yield f"other weights for {', '.join(reweighted)}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Board:
-    """One ranking of runs, all made under the same conditions."""
+    """One ranking of runs that were made under the same conditions, or a part of one."""
 
     header: Header
     """The header of one of its runs, for what they all share."""
     runs: Sequence[BoardRow]
-    apart_because: Sequence[str]
-    """How it differs from the first board."""
+    references: Mapping[str, BoardRow]
+    cases: Sequence[CaseResult]
+    """One result for each case that any run reached, in the suite's order."""
+    first: RunConditions
+    """The conditions of the first board."""
+    group: Group | None = None
+    """The intent or stress that a part is of. A part is ranked, but nothing is tested on it."""
 
     @cached_property
-    def cases(self) -> Sequence[CaseResult]:
-        """One result for each case that any run reached, in the suite's order."""
-        results = {
-            result.case: result for row in self.runs if row.run for result in row.run.results
+    def parts(self) -> Mapping[Group, Self]:
+        """The board on each intent and on each stress."""
+        return {
+            group: replace(
+                self,
+                runs=[row.parts[group] for row in self.runs if group in row.parts],
+                references={label: row.parts[group] for label, row in self.references.items()},
+                group=group,
+            )
+            for group in (self.references[_CHANCE].parts if self.references else ())
         }
-        return [results[case] for case in self.header.case_ids if case in results]
+
+    @property
+    def apart_because(self) -> list[str]:
+        """How it differs from the first board."""
+        return list(RunConditions.of(self.header).differences(self.first))
 
     @cached_property
     def grid(self) -> CaseGrid:
@@ -183,117 +195,80 @@ class Board:
 
     @property
     def can_separate(self) -> bool:
-        """Whether it has enough families for any difference to be called real."""
-        return self.families >= FEWEST_FAMILIES
-
-    @cached_property
-    def _references(self) -> dict[str, BoardRow]:
-        """Each reference row that can be worked out on all the cases that any run finished."""
-        finished = {result.case for row in self.runs for result in row.answers.results}
-        cases = [case for case in self.cases if case.case in finished]
-        of_ranks = [name for name, metric in CASE_METRICS.items() if not metric.needs_scores]
-        references = {
-            "remeasure": Answers.of_reference(cases, lambda case: case.remeasure),
-            BASELINE: Answers.of_reference(cases, lambda c: c.best_fixed, [*RELATIVE_METRICS]),
-            "chance": Answers.of_reference(
-                cases, lambda case: chance(case.oracle), [pair_regret.name, *of_ranks]
-            ),
-        }
-        return {
-            label: BoardRow(label, answers, len(self.header.case_ids))
-            for label, answers in references.items()
-            if cases and len(answers) == len(cases)
-        }
+        """Whether it is tested, on enough families for any difference to be called real."""
+        return not self.group and self.families >= FEWEST_FAMILIES
 
     @cached_property
     def baseline(self) -> BoardRow | None:
         """The complete run of `best-fixed`, or else its reference row."""
         runs = (row for row in self.runs if row.is_baseline and row.complete)
-        return min(runs, key=lambda row: row.label, default=self._references.get(BASELINE))
+        return min(runs, key=lambda row: row.label, default=self.references.get(BASELINE))
 
     @cached_property
-    def standings(self) -> Standings:
-        """The order on all the cases."""
-        references = (
-            r for r in self._references.values() if r is self.baseline or not r.is_baseline
-        )
-        return self._standings({row: row.answers for row in (*self.runs, *references)})
+    def regrets(self) -> Mapping[BoardRow, float]:
+        """The pair regret that each ranked run is ranked by. None gains from easier cases.
 
-    @property
-    def rows(self) -> list[BoardRow]:
-        return list(self.standings.answers)
+        A run is ranked if it is complete, or was stopped with enough families to be tested. One
+        with fewer cases is placed by its paired difference from the best run that has more. A
+        model's run is set against another model's where there is one, as it was in its race.
+        """
+        fewest = min(FEWEST_FAMILIES, self.families)
+        sizes = {
+            row: len(row.answers) / row.run.header.repeats
+            for row in self.runs
+            if row.run
+            if row.complete
+            or (not row.is_baseline and len(set(row.whole.answers.families)) >= fewest)
+        }
+        most, regrets = max(sizes.values(), default=0), dict[BoardRow, float]()
+        for row in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            regrets[row] = inf if row.answers.regret is None else row.answers.regret
+            if sizes[row] < most:
+                longer = (other for other in regrets if sizes[other] > sizes[row])
+                anchor = min(longer, key=lambda r: (r.has_model != row.has_model, regrets[r]))
+                if test := self.grid.test(row.answers, anchor.answers):
+                    regrets[row] = regrets[anchor] + test.difference
+        return regrets
 
-    @property
-    def ranked(self) -> list[BoardRow]:
-        """The ranked runs of all tracks, best first."""
-        return list(self.standings.ranks)
+    def _sort_key(self, row: BoardRow) -> list[float]:
+        """Return a run's pair regret, and for a tie its Top-3 and Spearman."""
+        regret = self.regrets.get(row, row.answers.regret)
+        ties = (-(row.answers.means[name] or 0.0) for name in SECONDARY)
+        return [round(value, 9) for value in (inf if regret is None else regret, *ties)]
+
+    @cached_property
+    def ranks(self) -> Mapping[BoardRow, int]:
+        """Each ranked run's rank within its track. The best run of all tracks comes first."""
+        ranks, ahead = {}, defaultdict(list)
+        for row in sorted(self.regrets, key=lambda row: (self._sort_key(row), row.label)):
+            ahead[row.track].append(key := self._sort_key(row))
+            # Rows that tie share a rank.
+            ranks[row] = ahead[row.track].index(key) + 1
+        return ranks
+
+    @cached_property
+    def rows(self) -> Sequence[BoardRow]:
+        """By track and rank, with the unranked runs after the ranked and the references last."""
+        runs = sorted(self.runs, key=lambda r: (r not in self.ranks, self._sort_key(r), r.label))
+        runs.sort(key=lambda row: get_args(Track).index(row.track))
+        references = self.references.values()
+        return [*runs, *(row for row in references if row is self.baseline or not row.is_baseline)]
 
     @cached_property
     def superseded(self) -> set[BoardRow]:
         """The ranked runs that were made again with the same settings, later or in full."""
-        runs = {row: row.run for row in self.ranked if row.run}
+        runs = {row: row.run for row in self.ranks if row.run}
         ages = {row: (row.complete, run.date, run.header.created) for row, run in runs.items()}
         setups = {row: setup_of(run) for row, run in runs.items()}
         latest = {setups[row]: ages[row] for row in sorted(runs, key=ages.__getitem__)}
         return {row for row in runs if ages[row] < latest[setups[row]]}
 
     @cached_property
-    def by(self) -> Mapping[By, Mapping[str, Standings]]:
-        """The order on each intent, and on each stress."""
-        return {by: self._breakdown(by) for by in get_args(By)}
-
-    def _breakdown(self, by: By) -> dict[str, Standings]:
-        groups: dict[str, dict[BoardRow, Answers]] = defaultdict(dict)
-        # The references come last and have every group, so they set the groups' order.
-        for row in reversed(self.rows):
-            for group, answers in row.answers.by[by].items():
-                groups[group][row] = answers
-        return {group: self._standings(dict(reversed(of.items()))) for group, of in groups.items()}
-
-    def _is_ranked(self, row: BoardRow) -> bool:
-        """Return whether a run is complete, or was stopped with enough families to be tested."""
-        if row.complete or row.is_baseline or not row.run:
-            return bool(row.run and row.complete)
-        return len(set(row.answers.families)) >= min(FEWEST_FAMILIES, self.families)
-
-    def _standings(self, answers: Mapping[BoardRow, Answers]) -> Standings:
-        regrets = self._comparable_regrets({r: a for r, a in answers.items() if self._is_ranked(r)})
-        keys = {row: _sort_key(regrets.get(row), of) for row, of in answers.items() if row.run}
-        ranks: dict[BoardRow, int] = {}
-        ahead = defaultdict(list)
-        for row in sorted(regrets, key=lambda row: (keys[row], row.label)):
-            ahead[row.track].append(keys[row])
-            # Rows that tie share a rank.
-            ranks[row] = ahead[row.track].index(keys[row]) + 1
-        tracks = get_args(Track)
-        runs = sorted(keys, key=lambda r: (tracks.index(r.track), r not in ranks, keys[r], r.label))
-        order = (*runs, *(row for row in answers if not row.run))
-        return Standings({row: answers[row] for row in order}, ranks, regrets)
-
-    def _comparable_regrets(self, answers: Mapping[BoardRow, Answers]) -> dict[BoardRow, float]:
-        """Return each run's pair regret, with no run gaining from having had easier cases.
-
-        A run with fewer cases is placed by its paired difference from the best run that has more.
-        A model's run is set against another model's where there is one, as it was in its race.
-        """
-        sizes = {row: len(of) / row.run.header.repeats for row, of in answers.items() if row.run}
-        most, regrets = max(sizes.values(), default=0), dict[BoardRow, float]()
-        for row in sorted(sizes, key=sizes.__getitem__, reverse=True):
-            own = answers[row].means[pair_regret.name]
-            regrets[row] = inf if own is None else own
-            if sizes[row] < most:
-                longer = (other for other in regrets if sizes[other] > sizes[row])
-                anchor = min(longer, key=lambda r: (r.has_model != row.has_model, regrets[r]))
-                if test := self.grid.test(answers[row], answers[anchor]):
-                    regrets[row] = regrets[anchor] + test.difference
-        return regrets
-
-    @cached_property
     def versus(self) -> Mapping[BoardRow, Mapping[BoardRow, Contrast]]:
         """Each tested row's pair regret against every other's. The best row comes first."""
-        regrets = dict(self.standings.regrets)
-        if self.baseline and (own := self.baseline.answers.means[pair_regret.name]) is not None:
-            regrets.setdefault(self.baseline, own)
+        regrets = dict(self.regrets)
+        if self.baseline and self.baseline.answers.regret is not None:
+            regrets.setdefault(self.baseline, self.baseline.answers.regret)
         tested = sorted((row for row in self.rows if row in regrets), key=regrets.__getitem__)
         pairs = {
             (a, b): (a.answers, b.answers, pair_regret.name) for a, b in combinations(tested, 2)
@@ -319,41 +294,38 @@ class Board:
     @cached_property
     def rank_ranges(self) -> Mapping[BoardRow, tuple[int, int]]:
         """The best and the worst rank within its track that the tests leave open for each run."""
-        tracks = defaultdict(list)
-        for row in self.ranked:
-            tracks[row.track].append(row)
         ranges = {}
-        for rows in tracks.values():
-            for row in rows:
-                verdicts = [test.verdict for r in rows if (test := self.versus[row].get(r))]
-                ranges[row] = 1 + verdicts.count("worse"), len(rows) - verdicts.count("better")
+        for row in self.ranks:
+            rivals = [other for other in self.ranks if other.track == row.track]
+            verdicts = [test.verdict for other in rivals if (test := self.versus[row].get(other))]
+            ranges[row] = 1 + verdicts.count("worse"), len(rivals) - verdicts.count("better")
         return ranges
 
     @cached_property
     def contrasts(self) -> Mapping[BoardRow, Mapping[str, Contrast]]:
         """Each ranked run's headline metrics against `best-fixed`'s, by the metric's name."""
         contrasts: dict[BoardRow, dict[str, Contrast]] = {row: {} for row in self.rows}
-        challengers = [row for row in self.ranked if not row.is_baseline]
+        challengers = [row for row in self.ranks if not (row.is_baseline or self.group)]
         for row in challengers:
             if self.baseline and (test := self.versus[row].get(self.baseline)):
                 contrasts[row][pair_regret.name] = test
                 if (value := row.answers.means[skill.name]) is not None:
                     contrasts[row][skill.name] = Contrast(skill, value, test.adjusted_p_value)
-        if fixed := self._references.get(BASELINE):
+        if fixed := self.references.get(BASELINE):
             tests = {(r, n): (r.answers, fixed.answers, n) for r in challengers for n in SECONDARY}
             for (row, name), test in self.grid.contrasts(tests).items():
                 contrasts[row][name] = test
         return contrasts
 
-    def intervals(self, row: BoardRow, standings: Standings) -> Mapping[str, Interval | None]:
-        """Return a row's metrics with their intervals, on the cases of these standings.
-
-        On all the cases, the interval of skill holds 0 unless the verdict rules 0 out.
-        """
-        intervals, test = standings.intervals[row], self.contrasts[row].get(skill.name)
-        if not (standings is self.standings and (interval := intervals[skill.name]) and test):
-            return intervals
-        return {**intervals, skill.name: interval.agreeing_with(test.adjusted_p_value)}
+    @cached_property
+    def intervals(self) -> Mapping[BoardRow, Mapping[str, Interval | None]]:
+        """Each row's metrics with their intervals. Skill's holds 0 unless a verdict rules 0 out."""
+        of_answers = intervals_of(row.answers for row in self.rows)
+        intervals = {row: of_answers[row.answers] for row in self.rows}
+        for row, own in intervals.items():
+            if (interval := own[skill.name]) and (test := self.contrasts[row].get(skill.name)):
+                own[skill.name] = interval.agreeing_with(test.adjusted_p_value)
+        return intervals
 
 
 def build_boards(runs: Iterable[Run]) -> list[Board]:
@@ -363,10 +335,16 @@ def build_boards(runs: Iterable[Run]) -> list[Board]:
         groups[RunConditions.of(run.header)].append(run)
     rows = {shared: _run_rows(members) for shared, members in groups.items()}
     order = sorted(rows, key=lambda shared: (-len(shared.case_ids), -len(rows[shared])))
-    return [
-        Board(groups[shared][0].header, rows[shared], list(shared.differences(order[0])))
-        for shared in order
-    ]
+    boards = []
+    for shared in order:
+        header = groups[shared][0].header
+        # A finished result takes the place of one that was left open.
+        results = {result.case: result for run in groups[shared] for result in run.results}
+        results |= {result.case: result for row in rows[shared] for result in row.answers.results}
+        cases = [results[case] for case in header.case_ids if case in results]
+        references = _references([case for case in cases if case.metrics], len(header.case_ids))
+        boards.append(Board(header, rows[shared], references, cases, order[0]))
+    return boards
 
 
 def _run_rows(runs: Sequence[Run]) -> list[BoardRow]:
@@ -379,8 +357,16 @@ def _run_rows(runs: Sequence[Run]) -> list[BoardRow]:
     return rows
 
 
-def _sort_key(regret: float | None, answers: Answers) -> list[float]:
-    """Return a run's pair regret, or the one given, and for a tie its Top-3 and Spearman."""
-    regret = answers.means[pair_regret.name] if regret is None else regret
-    ties = (-(answers.means[name] or 0.0) for name in SECONDARY)
-    return [round(value, 9) for value in (inf if regret is None else regret, *ties)]
+def _references(finished: Sequence[CaseResult], cases: int) -> dict[str, BoardRow]:
+    """Return each reference row that can be worked out on all the finished cases."""
+    of_ranks = [name for name, metric in CASE_METRICS.items() if not metric.needs_scores]
+    references = {
+        "remeasure": Answers.of(finished, [], lambda case: case.remeasure),
+        BASELINE: Answers.of(finished, [*RELATIVE_METRICS], lambda case: case.best_fixed),
+        _CHANCE: Answers.of(finished, [pair_regret.name, *of_ranks], lambda c: chance(c.oracle)),
+    }
+    return {
+        label: BoardRow(label, answers, cases)
+        for label, answers in references.items()
+        if finished and len(answers) == len(finished)
+    }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from synthony_eval.benchmark.metrics import pair_regret
-from synthony_eval.benchmark.statistics import FEWEST_FAMILIES
+from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, PairedTest
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.caveats import advantages
 from synthony_eval.leaderboards.figures import bound, cost_and_latency
@@ -19,8 +19,9 @@ class Choice:
     contenders: Sequence[BoardRow]
     """The runs to choose from, best first."""
     largest_loss: float | None
-    """The most pair regret that the 95% interval lets it give up to the best other contender.
-    It is `None` if there is no other, or if there are too few families to set a bound."""
+    """The most pair regret that any of its 95% intervals against the other contenders allows. So
+    it bounds the loss to the truly best one, which need not be the leader. It is `None` if there
+    is no other, or if there are too few families to set a bound."""
     frontier: Sequence[BoardRow]
     """The contenders that no other beats on both quality and cost."""
 
@@ -31,23 +32,24 @@ class Choice:
         if not others:
             kind = "language model" if row.has_model else "run"
             return f"{row.name} is the only {kind} to choose from, at {_terms(row)}."
+        cheaper = [other for other in others if _cost(other) < _cost(row)]
         if row is not leader:
-            why = f"it is the cheapest run not shown worse than the leader, {leader.name}"
-            why, rival = f"{why} ({_terms(leader)})", "it"
-        else:
-            cheaper = [other for other in others if _cost(other) < _cost(row)]
+            why = "it is the cheapest run not shown worse than the leader"
+            why = f"{why}, {leader.name} ({_terms(leader)})"
+        elif self.largest_loss is None:
+            why = "it leads"
+        elif cheaper:
             stopped = "" if all(other.complete for other in cheaper) else " or stopped early"
-            rest = (
-                f"every cheaper run is worse{stopped}" if cheaper else "none is known to cost less"
-            )
-            why, rival = f"it leads, {rest}", f"the next best, {others[0].name}"
+            why = f"it leads, every cheaper run is worse{stopped}"
+        else:
+            why = "it leads, no run is known to cost less"
         if self.largest_loss is None:
-            loss = "but there are too few tables to bound what it may give up"
+            loss = "but there are too few tables to bound what it may give up, or to test any other"
         elif self.largest_loss:
             most = bound(pair_regret, self.largest_loss)
-            loss = f"and it gives up at most {most} of pair regret to {rival}"
+            loss = f"and it gives up at most {most} of pair regret to any other"
         else:
-            loss = f"and it gives up no pair regret to {rival}"
+            loss = "and it gives up no pair regret to any other"
         return f"Choose {row.name}, at {_terms(row)}: {why}, {loss}."
 
     def as_dict(self) -> dict[str, object]:
@@ -65,23 +67,23 @@ def choose(board: Board) -> Choice | None:
     if not (contenders := _contenders(board)):
         return None
     running = [row for row in contenders if row.run and not row.run.summary.dropped] or contenders
-    # A run that stopped early is hard to show worse, and shows little of the others if it leads.
-    furthest = max(running, key=lambda row: len(row.answers) / row.cases)
-    enough = len(furthest.answers) / furthest.cases / 2
-
-    def is_good_enough(row: BoardRow) -> bool:
-        tests = (board.versus[row].get(rival) for rival in (running[0], furthest))
-        if any(test and test.verdict == "worse" for test in tests):
-            return False
-        return row is running[0] or len(row.answers) / row.cases >= enough
-
-    chosen = min(filter(is_good_enough, running), key=_cost, default=furthest)
-    contenders.sort(key=lambda row: row is not running[0])
-    rival = next((row for row in contenders if row is not chosen), None)
-    test = rival and board.grid.test(chosen.answers, rival.answers)
-    is_bounded = test and test.gaps.families >= FEWEST_FAMILIES
-    loss = max(test.interval.bounds[1], 0.0) if test and is_bounded else None
+    # A run that has barely begun is hard to show worse, and may lead by luck.
+    furthest = max(len(row.answers) / row.cases for row in running)
+    leader, *rest = (row for row in running if len(row.answers) / row.cases >= furthest / 2)
+    # Where no test could show a run worse, passing one is no reason to prefer it to the leader.
+    tests = {row: board.versus[row].get(leader) for row in rest if _paired(board, row, leader)}
+    passed = (row for row, test in tests.items() if test and test.verdict != "worse")
+    chosen = min([leader, *passed], key=_cost)
+    contenders.sort(key=lambda row: row is not leader)
+    paired = (_paired(board, chosen, rival) for rival in contenders if rival is not chosen)
+    loss = max((max(test.interval.bounds[1], 0.0) for test in paired if test), default=None)
     return Choice(chosen, contenders, loss, _frontier(board, contenders))
+
+
+def _paired(board: Board, row: BoardRow, rival: BoardRow) -> PairedTest | None:
+    """Return the test of one run against another, if they share enough families to differ."""
+    test = board.grid.test(row.answers, rival.answers)
+    return test if test and test.gaps.families >= FEWEST_FAMILIES else None
 
 
 def _contenders(board: Board) -> list[BoardRow]:
@@ -92,7 +94,7 @@ def _contenders(board: Board) -> list[BoardRow]:
     """
     kinds = {
         row: (not row.has_model, bool(advantages(row.run)), row.is_published)
-        for row in board.ranked
+        for row in board.ranks
         if row.run and row not in board.superseded
     }
     preferred = min(kinds.values(), default=None)
@@ -100,8 +102,7 @@ def _contenders(board: Board) -> list[BoardRow]:
 
 
 def _frontier(board: Board, contenders: Sequence[BoardRow]) -> list[BoardRow]:
-    regrets = board.standings.regrets
-    points = {row: (regrets[row], _cost(row)) for row in contenders if _cost(row) < inf}
+    points = {row: (board.regrets[row], _cost(row)) for row in contenders if _cost(row) < inf}
     return [
         row
         for row, own in points.items()

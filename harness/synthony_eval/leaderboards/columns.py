@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from synthony_eval.benchmark.metrics import pair_regret
-from synthony_eval.leaderboards.answers import Answers
 from synthony_eval.leaderboards.boards import BoardRow
 from synthony_eval.leaderboards.figures import price, seconds
 
@@ -20,8 +19,8 @@ class BoardColumn:
     """Its name in JSON and CSV."""
     title: str
     meaning: str
-    value: Callable[[BoardRow, Answers], float | None]
-    """Given a run's row, and its answers to all the cases or to those of one intent or stress."""
+    value: Callable[[BoardRow], float | None]
+    """Given a run's row, on all the cases or on those of one intent or stress."""
     format: Callable[[float], str] = "{:,.3g}".format
     optional: bool = False
     """Whether a narrow terminal may leave it out."""
@@ -33,14 +32,14 @@ COLUMNS = [
         "Swapped",
         "Pair regret when each case gets the answers that were given for other tables. If it is "
         "no higher than the agent's own, the agent does not read the table. It is never a rank.",
-        lambda row, answers: answers.swapped_pair_regret,
+        lambda row: row.answers.swapped_pair_regret,
         pair_regret.format,
     ),
     BoardColumn(
         "cost_per_case",
         "Cost a case",
         "The mean cost of one case, with a cached reply at what it cost when it was made.",
-        lambda row, answers: row.usage.cost_per_case if row.has_model else None,
+        lambda row: row.usage.cost_per_case if row.has_model else None,
         price,
         optional=True,
     ),
@@ -48,7 +47,7 @@ COLUMNS = [
         "median_seconds",
         "Latency",
         "The median time of a call, from the request's first byte to the reply's last.",
-        lambda row, answers: row.usage.median_seconds,
+        lambda row: row.usage.median_seconds,
         seconds,
         optional=True,
     ),

@@ -4,46 +4,25 @@ It reports how each metric differs and why, which cases flipped, and what change
 The verdict rests on pair regret alone. Top-3 and Spearman have their own tests, adjusted together.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from difflib import unified_diff
 from functools import cached_property
-from statistics import fmean
 from typing import Any, get_args
 
-from synthony_eval.benchmark.metrics import (
-    CASE_METRICS,
-    HEADLINE,
-    METRICS,
-    RELATIVE_METRICS,
-    SECONDARY,
-    pair_regret,
-)
-from synthony_eval.benchmark.statistics import (
-    ALPHA,
-    FEWEST_FAMILIES,
-    FamilyTotals,
-    Interval,
-    difference_interval,
-    p_values,
-)
+from synthony_eval.agents.protocol import borda
+from synthony_eval.benchmark.metrics import METRICS, pair_regret, top3_accuracy
+from synthony_eval.benchmark.scorer import Metrics, mean_metrics
+from synthony_eval.benchmark.statistics import FEWEST_FAMILIES
 from synthony_eval.errors import InputError
-from synthony_eval.leaderboards.answers import By, check_breakdown
+from synthony_eval.leaderboards.answers import Answers, By, check_breakdown
 from synthony_eval.leaderboards.boards import RunConditions
 from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats, changed_models
-from synthony_eval.leaderboards.figures import bound, cost_and_latency, extent, interval, too_few
-from synthony_eval.leaderboards.losses import (
-    SIDES,
-    Change,
-    GroupChange,
-    PairedCase,
-    Side,
-    group_changes,
-    metric_test,
-)
+from synthony_eval.leaderboards.figures import bound, cost_and_latency, interval, too_few
+from synthony_eval.leaderboards.losses import is_invalid
+from synthony_eval.leaderboards.pairing import Difference, Pairing, Side
 from synthony_eval.leaderboards.run_labels import display_name, distinct_labels, settings_of
-from synthony_eval.leaderboards.usage import RunUsage, served_models, usage_facts, usage_of
+from synthony_eval.leaderboards.usage import served_models, usage_facts, usage_of
 from synthony_eval.reports.parts import (
     Bullets,
     Facts,
@@ -64,6 +43,7 @@ from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_search import RunSource, open_run
 
 _PAIRS_SHOWN = 5
+_PICKS = 3
 _FLIPS_ON_A_TERMINAL = 10
 _MOST_CASES_WORTH_ASKING = 10_000
 
@@ -84,75 +64,53 @@ def compare(a: RunSource, b: RunSource, *, by: By | None = None) -> "Comparison"
     return Comparison(open_run(a), open_run(b), by)
 
 
-@dataclass(frozen=True)
-class Difference:
-    """One metric of both runs, with the interval and the test of B minus A."""
-
-    a: float
-    b: float
-    estimate: Interval
-    """It holds 0 exactly when the test, adjusted where it is, does not separate the runs."""
-    p_value: float
-    adjusted_p_value: float | None = None
-    """Only the headline metrics have one, and so a verdict."""
-    better: Side | None = None
-
-
 class Comparison(Reportable):
     """Two runs compared, to print or to export. Every difference is B minus A."""
 
     def __init__(self, a: Run, b: Run, by: By | None = None) -> None:
         self._runs, self._by = (a, b), by
         self._labels = distinct_labels([a, b])
-        self._pairs = _pair_up(a, b)
-        self._tables = len({pair.result.table for pair in self._pairs})
-        self._families = len({pair.result.family for pair in self._pairs})
-        self._differences = _differences(self._pairs)
-        self._test, self._change = metric_test(self._pairs, pair_regret), Change(self._pairs)
-        primary = self._differences[pair_regret.name]
-        assert primary
-        self._primary = primary
+        self._pairing = _pair_up(a, b)
+        self._regret = self._pairing.differences[pair_regret.name]
+        self._usage = [usage_of(a), usage_of(b)]
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        runs = zip("ab", self._runs, self._labels, strict=True)
+        pairing, runs = self._pairing, zip("ab", self._runs, self._labels, strict=True)
+        metrics = {name: change.as_dict() for name, change in pairing.differences.items()}
         return {
             **{side: {"label": label, **run.as_dict()} for side, run, label in runs},
-            "tables": self._tables,
-            "families": self._families,
-            "cases": len(self._pairs),
-            "enough_tables": self._families >= FEWEST_FAMILIES,
+            "tables": pairing.a.tables,
+            "families": pairing.families,
+            "cases": len(pairing.cases),
+            "enough_tables": pairing.families >= FEWEST_FAMILIES,
             "warnings": self._warnings,
-            "better": self._primary.better,
+            "better": self._regret.better,
             "largest_loss": self._largest_losses(),
             "cases_to_settle": self._cases_to_settle(),
             "usage": {side: asdict(used) for side, used in zip("ab", self._usage, strict=True)},
-            "metrics": {name: self._metric_dict(name) for name in METRICS},
+            "metrics": dict.fromkeys(METRICS) | metrics,
             "reasons": self._reasons(),
-            **self._change.as_dict(),
-            **{
-                f"by_{by}": {name: group.as_dict() for name, group in self._groups(by).items()}
-                for by in get_args(By)
-            },
-            "flipped": [
-                {
-                    "case": pair.result.case,
-                    "better": pair.flipped_to,
-                    "a": pair.a.model_dump(),
-                    "b": pair.b.model_dump(),
-                    "first_picks": {
-                        "a": pair.first_picks("a"),
-                        "b": pair.first_picks("b"),
-                        "oracle": pair.first_picks("oracle"),
-                    },
-                    "invalid": {side: pair.invalid(side) for side in SIDES},
-                }
-                for pair in self._pairs
-                if pair.flipped_to
+            "synthesizers": [
+                {"name": item.synthesizer, "places_higher": item.places, "change": item.cost}
+                for item in pairing.losses.misplacements
             ],
+            "pairs": [
+                {"above": above, "below": below, "change": cost}
+                for (above, below), cost in pairing.losses.costliest_pairs
+            ],
+            "invalid": {**pairing.invalid, "change": pairing.due_to_invalid},
+            "echoed": pairing.echoed,
+            **{f"by_{by}": dict(self._group_dicts(by)) for by in get_args(By)},
+            "flipped": [_flip_dict(*flip) for flip in self._flips()],
             "settings": {key: {"a": a, "b": b} for key, a, b in self._settings()},
             "prompt_diff": self._prompt_diff(),
         }
+
+    def _group_dicts(self, by: By) -> Iterator[tuple[str, dict[str, Any]]]:
+        for name, part, change in self._pairing.groups(by):
+            moved = {item.synthesizer: item.places for item in part.losses.most_misplaced}
+            yield name, {"cases": len(part.cases), **change.as_dict(), "moved": moved}
 
     def failures(self) -> list[str]:
         """Return why `--fail-if-worse` fails: B is worse beyond noise, or a run is unfinished."""
@@ -161,11 +119,11 @@ class Comparison(Reportable):
             for side, run in zip("AB", self._runs, strict=True)
             if not run.summary.complete
         ]
-        return [*failures, "B is worse beyond noise"] if self._primary.better == "a" else failures
+        return [*failures, "B is worse beyond noise"] if self._regret.better == "a" else failures
 
     def report(self) -> Report:
         runs = zip("AB", self._labels, self._runs, strict=True)
-        cases = f"{count(len(self._pairs), 'case')} on {extent(self._tables, self._families)}"
+        cases = f"{count(len(self._pairing.cases), 'case')} on {self._pairing.a.extent}"
         opening = [f"{side}: {display_name(label, run.header)}" for side, label, run in runs]
         changed = {key: f"{a or 'none'} -> {b or 'none'}" for key, a, b in self._settings()}
         finding = [Sentence(self._finding(), "strong"), *map(Sentence, self._what_is_open())]
@@ -175,16 +133,22 @@ class Comparison(Reportable):
             *(Sentence(warning, "caution") for warning in self._warnings),
             Section("", [*finding, Sentence(self._costs()), Bullets(self._reasons())]),
             *self._tables_shown(),
-            self._flips(),
+            self._flips_shown(),
             Section("Settings, from A to B", [Facts(changed)]),
             Section("", [Verbatim(diff, language="diff")]) if diff else None,
         ]
         return Report(parts, title="Is B better than A?", name="comparison")
 
-    def _flips(self) -> Section:
+    def _flips(self) -> list[tuple[Sequence[CaseResult], Sequence[CaseResult]]]:
+        """Return A's repeats and B's of each case whose Top-3 changed."""
+        a, b = self._pairing.a.cases, self._pairing.b.cases
+        hits = zip(a, *self._pairing.by_case(top3_accuracy.name), strict=True)
+        return [(a[case], b[case]) for case, before, after in hits if before != after]
+
+    def _flips_shown(self) -> Section:
         """Return the cases whose Top-3 changed, the largest change in pair regret first."""
-        flips = sorted((p for p in self._pairs if p.flipped_to), key=lambda p: -abs(p.change))
-        rows = [(_flip_heading(pair), _first_picks(pair)) for pair in flips]
+        flips = sorted(self._flips(), key=lambda flip: -abs(_change(pair_regret.name, *flip)))
+        rows = [_flip_row(*flip) for flip in flips]
         listed: list[Part] = []
         for heading, picks in rows[:_FLIPS_ON_A_TERMINAL]:
             listed += [Sentence(heading), Facts({f"  {who}": text for who, text in picks.items()})]
@@ -194,30 +158,6 @@ class Comparison(Reportable):
         parts = [Only(["terminal"], listed), Only(["markdown", "html"], [table])]
         return Section("Cases whose Top-3 flipped, with the first picks", parts)
 
-    def _metric_dict(self, name: str) -> dict[str, Any] | None:
-        if not (change := self._differences[name]):
-            return None
-        headline = {"adjusted_p_value": change.adjusted_p_value, "better": change.better}
-        return {
-            "a": change.a,
-            "b": change.b,
-            "difference": change.estimate.value,
-            "interval": [change.estimate.low, change.estimate.high],
-            "p_value": change.p_value,
-            **(headline if name in HEADLINE else {}),
-        }
-
-    @cached_property
-    def _usage(self) -> list[RunUsage]:
-        return [usage_of(run) for run in self._runs]
-
-    def _groups(self, by: By) -> Mapping[str, GroupChange]:
-        return self._intents if by == "intent" else group_changes(self._pairs, by)
-
-    @cached_property
-    def _intents(self) -> Mapping[str, GroupChange]:
-        return group_changes(self._pairs, "intent")
-
     @cached_property
     def _warnings(self) -> list[str]:
         return list(self._find_warnings())
@@ -225,8 +165,8 @@ class Comparison(Reportable):
     def _find_warnings(self) -> Iterator[str]:
         for side, run in zip("AB", self._runs, strict=True):
             yield from caveats(run, side)
-            if len(self._pairs) < (cases := len(run.header.case_ids)):
-                yield f"Only {len(self._pairs)} of {side}'s {cases} cases are compared."
+            if (paired := len(self._pairing.cases)) < (cases := len(run.header.case_ids)):
+                yield f"Only {paired} of {side}'s {cases} cases are compared."
         yield from changed_models(self._runs)
         a, b = (run.header for run in self._runs)
         if a.split != b.split:
@@ -235,9 +175,9 @@ class Comparison(Reportable):
             yield f"The tracks differ ({a.agent.track} and {b.agent.track}), so one knew more."
 
     def _finding(self) -> str:
-        if warning := too_few(self._tables, self._families):
+        if warning := too_few(self._pairing.a.tables, self._pairing.families):
             return f"{warning} {self._how_to_get_more()}"
-        change = self._primary
+        change = self._regret
         a, b = pair_regret.format(change.a), pair_regret.format(change.b)
         figures = f"pair regret {a} for A and {b} for B, p {p_value(change.p_value)}"
         if change.better:
@@ -246,20 +186,20 @@ class Comparison(Reportable):
 
     def _largest_losses(self) -> dict[Side, float] | None:
         """Return the most pair regret that the interval lets each run give up to the other."""
-        low, high = self._primary.estimate.bounds
-        is_bounded = self._families >= FEWEST_FAMILIES
+        low, high = self._regret.estimate.bounds
+        is_bounded = self._pairing.families >= FEWEST_FAMILIES
         return {"a": max(0.0, -low), "b": max(0.0, high)} if is_bounded else None
 
     def _cases_to_settle(self) -> int | None:
         """Return about how many more cases would separate the runs, if the difference is real."""
-        needed = None if self._primary.better else self._test.cases_needed
-        return needed and int(float(f"{needed - len(self._pairs):.2g}"))
+        needed = None if self._regret.better else self._pairing.test().cases_needed
+        return needed and int(float(f"{needed - len(self._pairing.cases):.2g}"))
 
     def _what_is_open(self) -> Iterator[str]:
         """Yield what choosing either run could lose, and what would settle it."""
-        if self._primary.better or not (losses := self._largest_losses()):
+        if self._regret.better or not (losses := self._largest_losses()):
             return
-        a, b = (bound(pair_regret, losses[side]) for side in SIDES)
+        a, b = (bound(pair_regret, loss) for loss in losses.values())
         yield f"Choosing B gives up at most {b} of pair regret, and choosing A at most {a}."
         if (more := self._cases_to_settle()) is None or more > _MOST_CASES_WORTH_ASKING:
             yield f"They are too close for {_MOST_CASES_WORTH_ASKING:,} more cases to settle it."
@@ -271,14 +211,14 @@ class Comparison(Reportable):
         if not all(used.calls for used in self._usage):
             return ""
         a, b = (cost_and_latency(used.cost_per_case, used.median_seconds) for used in self._usage)
-        return f"A takes {a}, and B takes {b}."
+        return f"A answers at {a}, and B at {b}."
 
     def _how_to_get_more(self) -> str:
         """Return a way to more evidence that leads no one from training tables to test tables."""
         header = self._runs[1].header
         if not all(run.summary.complete for run in self._runs):
             return "`synthony-eval resume` asks the cases that are left."
-        if self._families < FEWEST_FAMILIES and header.oracle.suite.name != "standard":
+        if self._pairing.families < FEWEST_FAMILIES and header.oracle.suite.name != "standard":
             has_prompt = any(run.header.prompt for run in self._runs)
             is_tuning = has_prompt or header.split == "train"
             return f"For more, use {TRAIN_SPLIT if is_tuning else '--suite standard'}."
@@ -288,45 +228,26 @@ class Comparison(Reportable):
 
     def _reasons(self) -> list[str]:
         """Return the causes of the change, and the intent on which it is largest."""
-        reasons = self._change.reasons()
-        intents = self._intents
-        name, group = max(intents.items(), key=lambda item: abs(item[1].estimate.value))
-        if len(intents) > 1 and group.a != group.b:
-            a, b = pair_regret.format(group.a), pair_regret.format(group.b)
+        causes = sorted(self._pairing.causes(), key=lambda cause: -abs(cause[0]))
+        reasons, intents = [text for _, text in causes], list(self._pairing.groups("intent"))
+        name, _, most = max(intents, key=lambda intent: abs(intent[2].estimate.value))
+        if len(intents) > 1 and most.a != most.b:
+            a, b = pair_regret.format(most.a), pair_regret.format(most.b)
             reasons.append(f"Of the intents, {name} changed most: from {a} to {b}.")
         return reasons
 
     def _tables_shown(self) -> Iterator[Table]:
-        metrics = [
-            (
-                metric.title,
-                *map(metric.format, (change.a, change.b)),
-                metric.format(change.estimate.value, sign="+"),
-                interval(metric, change.estimate),
-                p_value(change.adjusted_p_value or change.p_value),
-                (change.better or "").upper(),
-            )
-            for name, metric in METRICS.items()
-            if (change := self._differences[name])
-        ]
-        yield Table(
-            ["Metric", *figure_columns("A", "B", "B - A"), "95% interval", "p", "Better"], metrics
-        )
-        groups = [
-            (
-                name,
-                *map(pair_regret.format, (group.a, group.b)),
-                interval(pair_regret, group.estimate),
-                (group.better or "").upper(),
-                next((f"{item.synthesizer} {item.places:+.1f}" for item in group.moved), ""),
-            )
-            for name, group in (self._groups(self._by) if self._by else {}).items()
-        ]
-        titles = "95% interval of B - A", "Better", "Moved most"
-        yield Table([f"By {self._by}", *figure_columns("A", "B"), *titles], groups)
+        titles = [*figure_columns("A", "B", "B - A"), "95% interval", "p", "Better"]
+        changes = self._pairing.differences.values()
+        yield Table(["Metric", *titles], [(c.metric.title, *_cells(c)) for c in changes])
+        groups = []
+        for name, part, change in self._pairing.groups(self._by) if self._by else ():
+            moved = (f"{i.synthesizer} {i.places:+.1f}" for i in part.losses.most_misplaced)
+            groups.append((name, *_cells(change), next(moved, "")))
+        yield Table([f"By {self._by}", *titles, "Moved most"], groups)
         pairs = [
             (f"{above} above {below}", pair_regret.format(cost, sign="+"))
-            for (above, below), cost in self._change.losses.costliest_pairs[:_PAIRS_SHOWN]
+            for (above, below), cost in self._pairing.losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
         yield Table(["Wrong pair", *figure_columns("Pair regret, B - A")], pairs)
         a, b = map(usage_facts, self._usage)
@@ -352,7 +273,7 @@ class Comparison(Reportable):
         return "\n".join(unified_diff(*lines, f"A: {a.name}", f"B: {b.name}", n=2, lineterm=""))
 
 
-def _pair_up(a: Run, b: Run) -> list[PairedCase]:
+def _pair_up(a: Run, b: Run) -> Pairing:
     """Pair the cases that both runs finished, unless the runs are not comparable."""
     ours, theirs = RunConditions.of(a.header), RunConditions.of(b.header)
     if ours.oracle != theirs.oracle:
@@ -365,13 +286,7 @@ def _pair_up(a: Run, b: Run) -> list[PairedCase]:
             f"{a.path} and {b.path} weight the intent {reweighted[0]} differently, so their cases "
             "only share a name. Run both with the same intents."
         )
-    first, second = _finished(a), _finished(b)
-    pairs = [
-        PairedCase({"a": results, "b": second[case]})
-        for case, results in first.items()
-        if case in second
-    ]
-    if not pairs:
+    if not (pairing := Pairing(Answers.of(a.results), Answers.of(b.results))).cases:
         raise InputError(
             f"{a.path} and {b.path} have no finished case in common. Run both with the same "
             "--split and --intent, and resume any that stopped."
@@ -382,65 +297,63 @@ def _pair_up(a: Run, b: Run) -> list[PairedCase]:
             f"{a.path} and {b.path} learned from different tables (the splits {ours.split} and "
             f"{theirs.split}). Run both with the same --split."
         )
-    return pairs
+    return pairing
 
 
-def _finished(run: Run) -> dict[str, list[CaseResult]]:
-    cases = defaultdict(list)
-    for result in run.results:
-        if result.metrics:
-            cases[result.case].append(result)
-    return cases
-
-
-def _differences(pairs: Sequence[PairedCase]) -> dict[str, Difference | None]:
-    """Return each metric's difference, or `None` for one that is undefined."""
-    tests = {name: metric_test(pairs, metric) for name, metric in CASE_METRICS.items()}
-    changes: dict[str, Difference | None] = dict.fromkeys(METRICS)
-    for name, test in tests.items():
-        a, b = (fmean(getattr(pair, side).value(name) for pair in pairs) for side in SIDES)
-        changes[name] = Difference(a, b, test.interval, test.p_value)
-    families, baselines = zip(*((p.result.family, p.result.best_fixed) for p in pairs), strict=True)
-    for name, share in RELATIVE_METRICS.items():
-        loss = changes[share.loss.name]
-        values = [metrics and getattr(metrics, share.loss.name) for metrics in baselines]
-        if loss and None not in values and (unit := fmean(values)):
-            # It is the difference in the loss in other units, and so has the same p-value.
-            gaps, fixed = tests[share.loss.name].gaps, FamilyTotals.of(families, values)
-            lost = difference_interval(gaps, share.loss.scale, fixed.sums)
-            gained = Interval.between(0 - lost.value, *(0 - end for end in lost.bounds[::-1]))
-            changes[name] = Difference(1 - loss.a / unit, 1 - loss.b / unit, gained, loss.p_value)
-    adjusted = dict(zip(SECONDARY, p_values([tests[n].gaps.sums for n in SECONDARY]), strict=True))
-    for name in HEADLINE:
-        if change := changes[name]:
-            changes[name] = _with_verdict(name, change, adjusted.get(name, change.p_value))
-    return changes
-
-
-def _with_verdict(name: str, change: Difference, adjusted_p_value: float) -> Difference:
-    ahead: Side = "b" if METRICS[name].is_gain(change.estimate.value) else "a"
-    return replace(
-        change,
-        estimate=change.estimate.agreeing_with(adjusted_p_value),
-        adjusted_p_value=adjusted_p_value,
-        better=ahead if adjusted_p_value <= ALPHA else None,
+def _cells(change: Difference) -> tuple[str, ...]:
+    metric = change.metric
+    return (
+        *map(metric.format, (change.a, change.b)),
+        metric.format(change.estimate.value, sign="+"),
+        interval(metric, change.estimate),
+        p_value(change.adjusted_p_value or change.p_value),
+        (change.better or "").upper(),
     )
 
 
-def _flip_heading(pair: PairedCase) -> str:
-    top3, regret = (
-        " -> ".join(METRICS[name].format(side.value(name)) for side in (pair.a, pair.b))
-        for name in ("top3_accuracy", pair_regret.name)
-    )
-    return f"{pair.result.case}: Top-3 {top3}, pair regret {regret}"
+def _mean(repeats: Sequence[CaseResult]) -> Metrics:
+    return mean_metrics([result.metrics for result in repeats if result.metrics])
 
 
-def _first_picks(pair: PairedCase) -> dict[str, str]:
-    def of_run(side: Side) -> str:
-        repeats, invalid = pair.repeats[side], pair.invalid(side)
-        if not (picks := pair.first_picks(side)):
+def _change(name: str, a: Sequence[CaseResult], b: Sequence[CaseResult]) -> float:
+    return _mean(b).value(name) - _mean(a).value(name)
+
+
+def _first_picks(repeats: Sequence[CaseResult]) -> list[str] | None:
+    """Return the first three names, by mean place over the repeats, or `None` if invalid."""
+    if not (rankings := [result.ranking for result in repeats if result.ranking]):
+        return None
+    return list(borda(rankings, rankings[0])[:_PICKS])
+
+
+def _flip_dict(a: Sequence[CaseResult], b: Sequence[CaseResult]) -> dict[str, Any]:
+    oracle = list(a[0].oracle.ranking[:_PICKS])
+    return {
+        "case": a[0].case,
+        "better": "b" if _change(top3_accuracy.name, a, b) > 0 else "a",
+        "a": _mean(a).model_dump(),
+        "b": _mean(b).model_dump(),
+        "first_picks": {"a": _first_picks(a), "b": _first_picks(b), "oracle": oracle},
+        "invalid": {"a": sum(map(is_invalid, a)), "b": sum(map(is_invalid, b))},
+    }
+
+
+def _flip_row(a: Sequence[CaseResult], b: Sequence[CaseResult]) -> tuple[str, dict[str, str]]:
+    """Return a flipped case's heading, and the first picks of each run and of the oracle."""
+
+    def picks(repeats: Sequence[CaseResult]) -> str:
+        if not (names := _first_picks(repeats)):
             return f"invalid: {repeats[0].error}"
-        return ", ".join(picks) + (f" ({invalid} of {len(repeats)} invalid)" if invalid else "")
+        invalid = sum(map(is_invalid, repeats))
+        return ", ".join(names) + (f" ({invalid} of {len(repeats)} invalid)" if invalid else "")
 
-    oracle = ", ".join(pair.first_picks("oracle") or ())
-    return {"A": of_run("a"), "B": of_run("b"), "Oracle": oracle}
+    top3, regret = (
+        " -> ".join(metric.format(_mean(repeats).value(metric.name)) for repeats in (a, b))
+        for metric in (top3_accuracy, pair_regret)
+    )
+    heading = f"{a[0].case}: Top-3 {top3}, pair regret {regret}"
+    return heading, {
+        "A": picks(a),
+        "B": picks(b),
+        "Oracle": ", ".join(a[0].oracle.ranking[:_PICKS]),
+    }

@@ -7,14 +7,8 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from synthony_eval.benchmark.metrics import CASE_METRICS, Metric, pair_regret
-from synthony_eval.benchmark.statistics import (
-    ALPHA,
-    FamilyTotals,
-    PairedTest,
-    Values,
-    p_values,
-)
+from synthony_eval.benchmark.metrics import CASE_METRICS, CaseMetric, Metric, pair_regret
+from synthony_eval.benchmark.statistics import ALPHA, PairedTest, Values, p_values, paired_test
 from synthony_eval.leaderboards.answers import Answers
 from synthony_eval.runs.records import CaseResult
 
@@ -46,8 +40,7 @@ class CaseGrid:
 
     def __init__(self, cases: Sequence[CaseResult]) -> None:
         self._places = {case.case: place for place, case in enumerate(cases)}
-        names, self._families = np.unique([case.family for case in cases], return_inverse=True)
-        self._family_count = len(names)
+        self._families = np.unique([case.family for case in cases], return_inverse=True)[1]
         self._positions: dict[Answers, np.ndarray] = {}
 
     def mean_by_case(self, answers: Answers, column: Values) -> Values:
@@ -59,16 +52,15 @@ class CaseGrid:
         with np.errstate(invalid="ignore"):
             return np.bincount(positions, column, size) / np.bincount(positions, minlength=size)
 
-    def regrets(self, answers: Answers) -> Values:
-        """Return each case's pair regret."""
-        return self.mean_by_case(answers, answers.values[pair_regret.name])
-
-    def test(self, ours: Answers, theirs: Answers) -> PairedTest | None:
-        """Return the one test of our pair regret minus theirs, or `None` if they share no case."""
-        gaps = self._gaps(self.regrets(ours) - self.regrets(theirs))
-        shared = gaps.weights > 0
-        totals = FamilyTotals(gaps.sums[shared], gaps.weights[shared])
-        return PairedTest(totals, pair_regret.scale) if shared.any() else None
+    def test(
+        self, ours: Answers, theirs: Answers, metric: CaseMetric = pair_regret
+    ) -> PairedTest | None:
+        """Return the test of our mean minus theirs, or `None` if they share no case."""
+        a, b = (self.mean_by_case(of, of.values[metric.name]) for of in (theirs, ours))
+        if not (shared := ~np.isnan(b - a)).any():
+            return None
+        families, a, b = (column[shared].tolist() for column in (self._families, a, b))
+        return paired_test(families, a, b, metric.scale)
 
     def contrasts(self, tests: Mapping[_Key, tuple[Answers, Answers, str]]) -> dict[_Key, Contrast]:
         """Test each first run minus its second on the named metric, with all adjusted together.
@@ -79,19 +71,13 @@ class CaseGrid:
         by_case = {(a, name): self.mean_by_case(a, a.values[name]) for a, name in needed}
         differences, sums = {}, []
         for key, (ours, theirs, name) in tests.items():
-            gaps = self._gaps(by_case[ours, name] - by_case[theirs, name])
-            if cases := gaps.weights.sum():
-                differences[key] = CASE_METRICS[name], float(gaps.sums.sum() / cases)
-                sums.append(gaps.sums)
+            gaps = by_case[ours, name] - by_case[theirs, name]
+            if (shared := ~np.isnan(gaps)).any():
+                # Tests that are adjusted together share their flips, so each has every family.
+                sums.append(np.bincount(self._families, np.where(shared, gaps, 0.0)))
+                differences[key] = CASE_METRICS[name], float(sums[-1].sum() / shared.sum())
         adjusted = zip(differences.items(), p_values(sums), strict=True)
         return {key: Contrast(*difference, p) for (key, difference), p in adjusted}
-
-    def _gaps(self, differences: Values) -> FamilyTotals:
-        # Tests that are adjusted together share their flips, so each has every family.
-        shared = ~np.isnan(differences)
-        families, size = self._families[shared], self._family_count
-        sums = np.bincount(families, differences[shared], size).astype(float)
-        return FamilyTotals(sums, np.bincount(families, minlength=size).astype(float))
 
 
 def letters(rows: int, separated: Iterable[tuple[int, int]]) -> list[str]:

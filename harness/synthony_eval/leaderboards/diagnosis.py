@@ -12,10 +12,9 @@ import numpy as np
 from synthony_eval.benchmark.metrics import pair_regret, skill
 from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, PairedTest, paired_test
 from synthony_eval.errors import InputError
-from synthony_eval.leaderboards.answers import Answers, By
+from synthony_eval.leaderboards.answers import Answers, By, only
 from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats
-from synthony_eval.leaderboards.figures import extent
-from synthony_eval.leaderboards.losses import Losses, Misplacement, is_echo, is_valid
+from synthony_eval.leaderboards.losses import Losses, Misplacement, is_echo, is_invalid
 from synthony_eval.leaderboards.order_effects import OrderEffects
 from synthony_eval.leaderboards.run_labels import display_name
 from synthony_eval.reports.parts import (
@@ -53,55 +52,40 @@ def diagnose(run: RunSource) -> "Diagnosis":
     return Diagnosis(open_run(run))
 
 
-class _Group:
-    """Some of a run's answers."""
-
-    def __init__(self, answers: Answers) -> None:
-        self.results, self.metrics = answers.results, answers.means
-        self.total = sum(map(_regret, self.results))
-        """The sum of their pair regrets."""
-
-    @cached_property
-    def losses(self) -> Losses:
-        return Losses.of(([r] for r in self.results if is_valid(r)), len(self.results))
-
-
 class Diagnosis(Reportable):
     """Where a run loses, to print or to export. A share is of the run's pair regret."""
 
     def __init__(self, run: Run) -> None:
         if not (answers := Answers.of(run.results)):
             raise InputError(f"{run.path} has no finished case. `synthony-eval resume` goes on.")
-        self._run, self._answers, self._whole = run, answers, _Group(answers)
-        numbered = list(enumerate(answers.results))
-        self._invalid = _Group(answers.take([n for n, r in numbered if not is_valid(r)]))
-        self._echoed = _Group(answers.take([n for n, r in numbered if is_echo(r)]))
-        self._groups = {
-            by: {name: _Group(members) for name, members in groups.items()}
-            for by, groups in answers.by.items()
-        }
+        self._run, self._answers, self._losses = run, answers, _losses(answers)
+        self._invalid, self._echoed = answers.where(is_invalid), answers.where(is_echo)
         self._order = OrderEffects(answers.results)
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        losses, swap = self._whole.losses, self._swap
         return {
             "run": {"label": self._run.header.label, **self._run.as_dict()},
             "warnings": list(self._warnings()),
             "findings": self._findings(),
-            "synthesizers": [self._misplacement_dict(item) for item in losses.misplacements],
+            "synthesizers": [
+                {"name": i.synthesizer, "places_too_high": i.places, "share": self._share(i.cost)}
+                for i in self._losses.misplacements
+            ],
             "pairs": [
-                {"above": above, "below": below, "share": self._share_of_mean(cost)}
-                for (above, below), cost in losses.costliest_pairs
+                {"above": above, "below": below, "share": self._share(cost)}
+                for (above, below), cost in self._losses.costliest_pairs
             ],
             **{
-                f"by_{by}": {name: self._group_dict(part) for name, part in groups.items()}
-                for by, groups in self._groups.items()
+                f"by_{by}": {
+                    n: self._group_dict(g) for n, g in only(self._answers.groups, by).items()
+                }
+                for by in get_args(By)
             },
             "invalid": {**self._part_dict(self._invalid), "errors": dict(self._errors())},
             "echoed": self._part_dict(self._echoed),
             "swapped_pair_regret": self._answers.swapped_pair_regret,
-            "swapped_p_value": swap and swap.p_value,
+            "swapped_p_value": self._swap and self._swap.p_value,
             **self._order.as_dict(),
             "worst_cases": [
                 {
@@ -133,12 +117,11 @@ class Diagnosis(Reportable):
 
     def _opening(self) -> str:
         header, answers = self._run.header, self._answers
-        tables = extent(answers.tables, len(set(answers.families)))
-        regret, gain = _figures(self._whole)
+        regret, gain = _figures(self._answers)
         return (
-            f"{display_name(header.label, header)}: {count(len(answers), 'answer')} on {tables}. "
-            f"Pair regret is {regret}, where 0 is perfect and 0.5 is chance. Skill is {gain}, "
-            "where 0 is best-fixed's."
+            f"{display_name(header.label, header)}: {count(len(answers), 'answer')} on "
+            f"{answers.extent}. Pair regret is {regret}, where 0 is perfect and 0.5 is chance. "
+            f"Skill is {gain}, where 0 is best-fixed's."
         )
 
     def _warnings(self) -> Iterator[str]:
@@ -151,7 +134,7 @@ class Diagnosis(Reportable):
 
     def _findings(self) -> list[str]:
         """Return the causes of the loss, the largest first, and then where it lies."""
-        if not self._whole.total:
+        if not self._answers.regret:
             return ["It loses nothing: no pair is in the wrong order."]
         causes = sorted(self._causes(), key=lambda cause: -cause[0])
         places = (self._worst_group(by) for by in get_args(By))
@@ -159,47 +142,44 @@ class Diagnosis(Reportable):
 
     def _causes(self) -> Iterator[tuple[float, str]]:
         """Yield each cause with its share. An echo comes first in a tie, as it explains a bias."""
-        answers, losses = len(self._whole.results), self._whole.losses
         for part, fault in (
             (self._echoed, "only repeat the order shown"),
             (self._invalid, "are invalid"),
         ):
-            if part.results:
-                share = self._share(part)
-                text = (
-                    f"{len(part.results)} of {answers} answers {fault} ({share:.0%} of the loss)."
-                )
+            if part:
+                share = self._share_of(part)
+                text = f"{len(part)} of {len(self._answers)} answers {fault}"
+                text += f" ({share:.0%} of the loss)."
                 if part is self._invalid:
                     text += f" The commonest fault: {self._errors()[0][0]}"
                 yield share + 1e-9, text
-        for item in losses.most_misplaced:
-            share = self._share_of_mean(item.cost)
-            yield (
-                share,
-                f"It {_leaning(item)} by {item.distance} on average. The wrong pairs that this is "
-                f"in make {share:.0%} of the loss.",
-            )
-        if losses.pairs and not losses.most_misplaced:
+        for item in self._losses.most_misplaced:
+            share = self._share(item.cost)
+            leaning = f"It {_leaning(item)} by {item.distance} on average."
+            yield share, f"{leaning} Wrong pairs with it make {share:.0%} of the loss."
+        if self._losses.pairs and not self._losses.most_misplaced:
             yield 0.0, "No costly synthesizer is placed too high or too low on the whole."
 
     def _worst_group(self, by: By) -> str | None:
-        if len(groups := self._groups[by]) < 2:
+        if len(groups := only(self._answers.groups, by)) < 2:
             return None
-        name = max(groups, key=lambda name: groups[name].total / len(groups[name].results))
+        # A group of a few answers is often the worst by luck, so it counts only if all are small.
+        sized = [name for name in groups if len(groups[name]) >= FEWEST_FAMILIES]
+        name = max(sized if sized[1:] else groups, key=lambda name: groups[name].regret or 0.0)
         stress = "no stress" if name == "none" else f"the stress {name}"
         where = {
             "intent": f"Of the intents, it does worst on {name}",
             "stress": f"Of the kinds of table, it does worst on those with {stress}",
         }[by]
-        faults = " and ".join(map(_leaning, groups[name].losses.most_misplaced[:2]))
+        faults = " and ".join(map(_leaning, _losses(groups[name]).most_misplaced[:2]))
         why = f", where it {faults}" if faults else ""
         return f"{where} (pair regret {_figures(groups[name])[0]}){why}."
 
     def _dependence(self) -> str | None:
         """Return whether the answers depend on the table, and whether that helps."""
-        if not (valid := list(filter(is_valid, self._whole.results))):
+        if not (valid := [result for result in self._answers.results if result.ranking]):
             return None
-        if len(self._echoed.results) == len(valid):
+        if len(self._echoed) == len(valid):
             return "Its answers follow the order shown, and not the table."
         alike = defaultdict(list)
         for result in valid:
@@ -209,9 +189,8 @@ class Diagnosis(Reportable):
             return "Its answers do not depend on the table: each intent gets one order."
         if not (swap := self._swap) or swap.gaps.families < FEWEST_FAMILIES:
             return "Too few tables share an intent and a fold to say whether it reads the table."
-        own, swapped = (
-            _figures(self._whole)[0],
-            pair_regret.format(self._answers.swapped_pair_regret),
+        own, swapped = map(
+            pair_regret.format, (self._answers.regret, self._answers.swapped_pair_regret)
         )
         figures = f"{own} on their own tables and {swapped} on others (p {p_value(swap.p_value)})"
         if swap.p_value > ALPHA:
@@ -223,58 +202,56 @@ class Diagnosis(Reportable):
     def _swap(self) -> PairedTest | None:
         """The test of the swapped pair regret, on the cases that have one."""
         answers = self._answers.take(np.flatnonzero(~np.isnan(self._answers.swapped)).tolist())
-        own, swapped = answers.values[pair_regret.name].tolist(), answers.swapped.tolist()
+        own, swapped = answers.regrets.tolist(), answers.swapped.tolist()
         return paired_test(answers.families, own, swapped) if answers else None
 
     def _tables(self) -> Iterator[Table]:
-        losses = self._whole.losses
+        losses = self._losses
         misplaced = [
-            (item.synthesizer, f"{item.places:+z.1f}", f"{self._share_of_mean(item.cost):.0%}")
+            (item.synthesizer, f"{item.places:+z.1f}", f"{self._share(item.cost):.0%}")
             for item in (losses.misplacements if losses.pairs else ())
         ]
-        yield Table(
-            ["Synthesizer", *figure_columns("Places too high", "In pairs that cost")], misplaced
-        )
+        titles = figure_columns("Places too high", "Loss in its pairs")
+        yield Table(["Synthesizer", *titles], misplaced)
         pairs = [
-            (f"{above} above {below}", f"{self._share_of_mean(cost):.0%}")
+            (f"{above} above {below}", f"{self._share(cost):.0%}")
             for (above, below), cost in losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
         yield Table(["Wrong pair", *figure_columns("Share of the loss")], pairs)
-        for by, groups in self._groups.items():
-            rows = [
-                (n, str(len(g.results)), *_figures(g), _main_fault(g)) for n, g in groups.items()
-            ]
+        for by in get_args(By):
+            groups = only(self._answers.groups, by).items()
+            rows = [(name, str(len(g)), *_figures(g), _main_fault(g)) for name, g in groups]
             figures = figure_columns("Answers", "Pair regret", "Skill")
             yield Table([_GROUP_TITLES[by], *figures, "Mainly"], rows)
 
     def _worst_cases(self) -> list[CaseResult]:
-        return nlargest(_WORST_CASES, filter(_regret, self._whole.results), key=_regret)
+        return nlargest(_WORST_CASES, filter(_regret, self._answers.results), key=_regret)
 
     def _errors(self) -> list[tuple[str, int]]:
         errors = (case.error or "No ranking." for case in self._invalid.results)
         return Counter(errors).most_common()
 
-    def _share(self, part: _Group) -> float:
-        return part.total / (self._whole.total or 1.0)
+    def _share(self, cost: float) -> float:
+        return cost / (self._answers.regret or 1.0)
 
-    def _share_of_mean(self, cost: float) -> float:
-        return cost * len(self._whole.results) / (self._whole.total or 1.0)
+    def _share_of(self, part: Answers) -> float:
+        return self._share(float(part.regrets.sum()) / len(self._answers))
 
-    def _part_dict(self, part: _Group) -> dict[str, Any]:
-        return {"cases": len(part.results), "share": self._share(part)}
+    def _part_dict(self, part: Answers) -> dict[str, Any]:
+        return {"cases": len(part), "share": self._share_of(part)}
 
-    def _group_dict(self, part: _Group) -> dict[str, Any]:
-        misplaced = part.losses.most_misplaced
+    def _group_dict(self, part: Answers) -> dict[str, Any]:
+        misplaced = _losses(part).most_misplaced
         return {
             **self._part_dict(part),
-            **{metric.name: part.metrics[metric.name] for metric in (pair_regret, skill)},
+            **{metric.name: part.means[metric.name] for metric in (pair_regret, skill)},
             "overrated": [item.synthesizer for item in misplaced if item.places > 0],
             "underrated": [item.synthesizer for item in misplaced if item.places < 0],
         }
 
-    def _misplacement_dict(self, item: Misplacement) -> dict[str, Any]:
-        share = self._share_of_mean(item.cost)
-        return {"name": item.synthesizer, "places_too_high": item.places, "share": share}
+
+def _losses(answers: Answers) -> Losses:
+    return Losses.of([[result] for result in answers.results if result.ranking], len(answers))
 
 
 def _regret(case: CaseResult) -> float:
@@ -282,20 +259,19 @@ def _regret(case: CaseResult) -> float:
     return case.metrics.value(pair_regret.name)
 
 
-def _figures(part: _Group) -> tuple[str, str]:
+def _figures(part: Answers) -> tuple[str, str]:
     """Return a part's pair regret and skill, formatted."""
-    metrics = part.metrics
-    return pair_regret.format(metrics[pair_regret.name]), skill.format(metrics[skill.name])
+    return pair_regret.format(part.regret), skill.format(part.means[skill.name])
 
 
 def _leaning(item: Misplacement) -> str:
     return f"{'overrates' if item.places > 0 else 'underrates'} {item.synthesizer}"
 
 
-def _main_fault(part: _Group) -> str:
-    if sum(_regret(c) for c in part.results if not is_valid(c)) > part.total / 2:
+def _main_fault(part: Answers) -> str:
+    if part.where(is_invalid).regrets.sum() > part.regrets.sum() / 2:
         return "invalid answers"
-    return next(map(_leaning, part.losses.most_misplaced), "")
+    return next(map(_leaning, _losses(part).most_misplaced), "")
 
 
 def _case_facts(result: CaseResult) -> dict[str, str]:

@@ -4,7 +4,10 @@ from math import floor, log10
 
 from synthony_eval.benchmark.metrics import Metric
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval, smallest_p
+from synthony_eval.reports.parts import Tone
 from synthony_eval.reports.text import count, dollars
+
+TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 
 _MOST_DECIMALS = 5
 

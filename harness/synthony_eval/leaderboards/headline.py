@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from synthony_eval.benchmark.metrics import pair_regret, skill
-from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow, Standings
+from synthony_eval.leaderboards.boards import BASELINE, Board, BoardRow
 from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, advantages
 from synthony_eval.leaderboards.figures import extent, too_few
 from synthony_eval.leaderboards.glossary import TRACKS
@@ -26,22 +26,22 @@ def title(board: Board) -> str:
     )
 
 
-def apart(board: Board, first: Board) -> str:
+def apart(board: Board) -> str:
     """Return what sets a board apart from the first. It is empty for the first."""
     if not board.apart_because:
         return ""
-    ours, theirs = set(board.header.case_ids), set(first.header.case_ids)
+    ours, theirs = set(board.header.case_ids), board.first.case_ids
     shared = f" It has {count(len(ours), 'case')}, {len(ours & theirs):,} of them among the first"
     cases = f"{shared} board's {len(theirs):,}." if ours != theirs else ""
     return f"Not ranked with the first board: {'; '.join(board.apart_because)}.{cases}"
 
 
-def results(board: Board, standings: Standings) -> list[str]:
+def results(board: Board) -> list[str]:
     """Return how the language models did, which run is best of all, and how the user's best did.
 
     The verdicts against `best-fixed` are given only on all the cases, where it is tested.
     """
-    if not (ranked := [row for row in standings.ranks if row not in board.superseded]):
+    if not (ranked := [row for row in board.ranks if row not in board.superseded]):
         return ["No run has enough cases to be ranked. `synthony-eval resume` finishes them."]
     users = [row for row in ranked if not row.is_published]
     latest = "latest " if board.superseded else ""
@@ -54,18 +54,18 @@ def results(board: Board, standings: Standings) -> list[str]:
     for rows, among, alone in groups:
         if rows and rows[0] not in sentences:
             start = among.format(len(rows), latest) if rows[1:] else alone
-            sentences[rows[0]] = start + _standing(board, standings, rows)
-    if standings is board.standings and (warning := too_few(board.tables, board.families)):
+            sentences[rows[0]] = start + _standing(board, rows)
+    if not board.group and (warning := too_few(board.tables, board.families)):
         return [*sentences.values(), f"{warning} {_how_to_get_more(board.header)}".rstrip()]
     return list(sentences.values())
 
 
-def _standing(board: Board, standings: Standings, rows: Sequence[BoardRow]) -> str:
+def _standing(board: Board, rows: Sequence[BoardRow]) -> str:
     """Return a clause on the first of some runs: its pair regret, and its verdict if it has one."""
     row, *others = rows
     assert row.run
-    means = standings.answers[row].means
-    own, *theirs = (round(standings.answers[r].means[pair_regret.name] or 0, 9) for r in rows)
+    means = row.answers.means
+    own, *theirs = (round(r.answers.regret or 0, 9) for r in rows)
     regret = pair_regret.format(own)
     if not others:
         figure = f"has a pair regret of {regret}"
@@ -74,7 +74,7 @@ def _standing(board: Board, standings: Standings, rows: Sequence[BoardRow]) -> s
     else:
         figure = f"{'shares' if own in theirs else 'has'} the lowest pair regret, {regret}"
     opening = f"{row.name}{''.join(f' [{mark}]' for mark in advantages(row.run))} {figure}"
-    if not board.can_separate or standings is not board.standings:
+    if not board.can_separate:
         return f"{opening}."
     if row.is_baseline:
         return f"{opening}, so none does better than one fixed order." if others else f"{opening}."
@@ -101,7 +101,7 @@ def _how_to_get_more(header: Header) -> str:
 
 def leaders(board: Board) -> dict[str, str]:
     """Return who leads each track, and whether beyond noise, if the board can say."""
-    ranked = [row for row in board.ranked if row not in board.superseded]
+    ranked = [row for row in board.ranks if row not in board.superseded]
     if not board.can_separate or len(ranked) < 2:
         return {}
     tracks = {track: [row for row in ranked if row.track == track] for track in TRACKS}
@@ -111,8 +111,7 @@ def leaders(board: Board) -> dict[str, str]:
 def _lead(board: Board, leader: BoardRow, *rest: BoardRow) -> str:
     if not rest:
         return f"{leader.name} has no rival on this track."
-    ranks = board.standings.ranks
-    if tied := [row for row in rest if ranks[row] == ranks[leader]]:
+    if tied := [row for row in rest if board.ranks[row] == board.ranks[leader]]:
         return f"{leader.name} ties with {_names(tied)}."
     beaten = {row for row, test in board.versus[leader].items() if test.verdict == "better"}
     if close := [row for row in rest if row not in beaten]:

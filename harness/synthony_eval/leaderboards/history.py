@@ -1,46 +1,34 @@
 """Each model's runs by date, and whether it moved beyond noise.
 
-A run is tested against the one before it, and against the first, which shows a slow drift. The
-tests of all the models' latest runs are adjusted together, as are those of the runs before them.
+A run is tested against the last complete one before it, and against the first, which shows a slow
+drift. The tests of all the models' latest runs are adjusted together, as are those before them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from math import ceil
+from operator import itemgetter
 from typing import Any
 
 from synthony_eval.benchmark.metrics import pair_regret
 from synthony_eval.benchmark.statistics import FamilyTotals, Interval, mean_interval
-from synthony_eval.leaderboards.answers import Answers
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.contrasts import Contrast
-from synthony_eval.leaderboards.figures import interval, price, seconds
-from synthony_eval.leaderboards.run_labels import distinct_labels, setup_of, without_duplicates
+from synthony_eval.leaderboards.figures import TONES, interval, price, seconds
+from synthony_eval.leaderboards.run_labels import distinct_labels, setup_of
 from synthony_eval.leaderboards.usage import served_models
-from synthony_eval.reports.parts import (
-    Cell,
-    Column,
-    Note,
-    Part,
-    Row,
-    Section,
-    Sentence,
-    Table,
-    Tone,
-    figure_columns,
-)
+from synthony_eval.reports.parts import Cell, Column, Note, Part, Section, Sentence, Table
 from synthony_eval.reports.plots import COLORS, Series, legend, xy_chart
 from synthony_eval.reports.text import p_value
 from synthony_eval.runs.run_file import Run
 
 _MOST_DATES = 5
-_TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DatedRun:
     """One run of a model, under the label that all the model's runs share."""
 
@@ -52,13 +40,13 @@ class DatedRun:
     @cached_property
     def regret(self) -> Interval | None:
         answers = self.row.answers
-        totals = FamilyTotals.of(answers.families, answers.values[pair_regret.name].tolist())
+        totals = FamilyTotals.of(answers.families, answers.regrets.tolist())
         return mean_interval(totals, pair_regret.scale) if answers else None
 
     @property
     def move(self) -> tuple[str, Contrast] | None:
         """The test that shows it worse, or else one that shows it better, with its earlier run."""
-        moves = [(than, test) for than, test in self.since.items() if test.verdict in _TONES]
+        moves = [(than, test) for than, test in self.since.items() if test.verdict in TONES]
         return max(moves, key=lambda move: move[1].verdict == "worse", default=None)
 
     @property
@@ -88,36 +76,37 @@ class History:
 
     def __init__(self, board: Board) -> None:
         rows = [row for row in board.runs if not row.is_published]
-        rows = [row for row in rows if row.has_model] or rows
-        series = _by_setup([run for row in rows for run in (row.run, *row.duplicates) if run])
-        labels = distinct_labels([runs[-1] for runs in series])
-        self.models: Mapping[str, Sequence[DatedRun]] = {
-            label: [
-                DatedRun(run, BoardRow(label, Answers.of(run.results), run.summary.cases, run))
-                for run in runs
-            ]
-            for label, runs in sorted(zip(labels, series, strict=True))
-        }
-        for later in range(max(map(len, series), default=1) - 1):
-            self._test(board, later)
+        series = defaultdict(list)
+        for row in [row for row in rows if row.has_model] or rows:
+            for run in _dated_runs(row):
+                series[setup_of(run)].append((run, row))
+        for runs in series.values():
+            runs.sort(key=lambda entry: (entry[0].date, entry[0].path.stat().st_mtime_ns))
+        labels = distinct_labels([runs[-1][0] for runs in series.values()])
+        self._board = board
+        self._models = [
+            [DatedRun(run, replace(row, run=run, label=label)) for run, row in runs]
+            for label, runs in sorted(zip(labels, series.values(), strict=True), key=itemgetter(0))
+        ]
+        for later in range(max(map(len, self._models), default=0)):
+            self._test([dated[: len(dated) - later] for dated in self._models if dated[later:]])
 
-    def _test(self, board: Board, later: int) -> None:
-        """Test the run of each model that has this many runs after it."""
+    def _test(self, models: Sequence[Sequence[DatedRun]]) -> None:
+        """Test the last of each model's runs. One that was stopped has too few cases to go by."""
         tests = {}
-        for label, dated in self.models.items():
-            place = len(dated) - 1 - later
-            for than, earlier in (("previous", place - 1), ("first", 0))[: max(place, 0)]:
-                pair = dated[place].row.answers, dated[earlier].row.answers
-                tests[label, place, than] = *pair, pair_regret.name
-        for (label, place, than), test in board.grid.contrasts(tests).items():
-            self.models[label][place].since[than] = test
+        for *earlier, last in models:
+            complete = [entry.row.answers for entry in earlier if entry.row.complete]
+            for than, place in (("previous", -1), ("first", 0))[: len(complete)]:
+                tests[last, than] = last.row.answers, complete[place], pair_regret.name
+        for (last, than), test in self._board.grid.contrasts(tests).items():
+            last.since[than] = test
 
     def __iter__(self) -> Iterator[DatedRun]:
-        return (entry for dated in self.models.values() for entry in dated)
+        return (entry for dated in self._models for entry in dated)
 
     def failures(self) -> Iterator[str]:
         """Yield each model whose latest run is worse beyond noise, or is unfinished."""
-        for *_, latest in self.models.values():
+        for *_, latest in self._models:
             name, day = latest.row.name, latest.run.date[:10]
             if latest.move and (test := latest.move[1]).verdict == "worse":
                 rise, p = pair_regret.format(test.difference), p_value(test.adjusted_p_value)
@@ -129,7 +118,7 @@ class History:
         """Return a line for each model and date, and for the page a chart."""
         columns: list[str | Column] = [
             "Agent",
-            *figure_columns("Date", "Pair regret", "Change"),
+            *(Column(title, figure=True) for title in ("Date", "Pair regret", "Change")),
             "Moved",
             *(Column(title, figure=True, optional=True) for title in ("Cost a case", "Latency")),
             Column("Served as", optional=True),
@@ -140,9 +129,10 @@ class History:
         table = Table(columns, [*map(_line, self)])
         note = Note(
             "A run is dated by its replies, so one that came from the cache adds no line. Change "
-            "is from the previous run with the same settings, and lower is better."
+            "is from the last complete run with the same settings, and lower is better."
         )
-        return Section("History", [*findings, *trend, table, note], aside="on all the cases")
+        aside = " ".join(self._board.group or ())
+        return Section("History", [*findings, *trend, table, note], aside=aside)
 
     def _chart(self) -> Sequence[Part | None]:
         series = [
@@ -152,7 +142,7 @@ class History:
                 color=place % COLORS,
                 style="dotted",
             )
-            for place, dated in enumerate(self.models.values())
+            for place, dated in enumerate(self._models)
         ]
         days = sorted({entry.run.date[:10]: _day(entry.run) for entry in self}.items())
         ticks = {day: text for text, day in days[:: ceil(len(days) / _MOST_DATES) or 1]}
@@ -164,31 +154,22 @@ def _day(run: Run) -> float:
     return datetime.fromisoformat(run.date).timestamp() / 86_400
 
 
-def _line(entry: DatedRun) -> Row:
+def _line(entry: DatedRun) -> list[str | Cell]:
     row, regret, previous = entry.row, entry.regret, entry.since.get("previous")
-    cells: list[str | Cell] = [
+    return [
         Cell(row.name, marks=() if row.complete else ["incomplete"]),
         entry.run.date[:10],
-        Cell(
-            pair_regret.format(row.answers.means[pair_regret.name]),
-            detail=interval(pair_regret, regret),
-        ),
+        Cell(pair_regret.format(row.answers.regret), detail=interval(pair_regret, regret)),
         pair_regret.format(previous.difference, sign="+") if previous else "",
-        Cell(entry.verdict, _TONES[entry.move[1].verdict] if entry.move else ""),
+        Cell(entry.verdict, TONES[entry.move[1].verdict] if entry.move else ""),
         price(row.usage.cost_per_case),
         seconds(row.usage.median_seconds),
         ", ".join(served_models(entry.run)),
     ]
-    return Row(cells)
 
 
-def _by_setup(runs: Sequence[Run]) -> list[list[Run]]:
-    """Return the runs of each setup, oldest first. Equal answers of another date are a new run."""
-    by_date = defaultdict(list)
-    for run in runs:
-        by_date[run.date].append(run)
-    distinct = [run for same in by_date.values() for run, _ in without_duplicates(same)]
-    series = defaultdict(list)
-    for run in sorted(distinct, key=lambda run: (run.date, run.path.stat().st_mtime_ns)):
-        series[setup_of(run)].append(run)
-    return list(series.values())
+def _dated_runs(row: BoardRow) -> list[Run]:
+    """Return a row's run, and each of its duplicates that gave the same answers on another date."""
+    runs = [run for run in (row.run, *row.duplicates) if run and not run.published]
+    same = [run for run in runs if run.summary.finished == runs[0].summary.finished]
+    return list({run.date: run for run in reversed(same)}.values())

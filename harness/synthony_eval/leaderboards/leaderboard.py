@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards import headline
 from synthony_eval.leaderboards.answers import By, check_breakdown
 from synthony_eval.leaderboards.audit import edited_runs
-from synthony_eval.leaderboards.board_records import board_dict, board_records, records_table
-from synthony_eval.leaderboards.board_report import BoardReport
+from synthony_eval.leaderboards.board_records import board_dict, board_records
+from synthony_eval.leaderboards.board_report import BoardReport, model_calls
 from synthony_eval.leaderboards.boards import RunConditions, build_boards
 from synthony_eval.leaderboards.history import History
 from synthony_eval.reports.parts import Part, Report, Section, Sentence
@@ -37,13 +36,16 @@ class Leaderboard(Reportable):
     def as_dict(self) -> dict[str, Any]:
         """Return the boards as `--json` prints them, with both breakdowns."""
         boards = [board_dict(shown.board, shown.choice) for shown in self._boards]
-        for board, history in zip(boards, self._histories_shown, strict=False):
-            board["history"] = [entry.as_dict() for entry in history]
+        for board, shown in zip(boards, self._boards if self._shows_history else (), strict=False):
+            board["history"] = [entry.as_dict() for entry in History(shown.board)]
         left_out = [{"path": str(path), "reason": why} for path, why in self._left_out.items()]
         return {"boards": boards, "left_out": left_out}
 
     def report(self) -> Report:
-        boards = (Section("", list(self._parts(place))) for place in range(len(self._boards)))
+        boards = (
+            Section(f"Board {number}" if number > 1 else "", list(self._parts(shown)))
+            for number, shown in enumerate(self._boards, start=1)
+        )
         return Report([*self._later_answer(), *boards, *self._left_out_sentences()])
 
     def to_csv(self) -> str:
@@ -53,14 +55,14 @@ class Leaderboard(Reportable):
             for number, shown in enumerate(self._boards, start=1)
             for record in board_records(shown.board, shown.choice, self._by)
         ]
-        return render_csv(Report([records_table(records)]))
+        return render_csv(records)
 
     def to_html(self) -> str:
         """Return one interactive page that needs no other file and no network."""
         from synthony_eval.leaderboards.board_page import board_page
 
         above = [*self._later_answer(), *self._left_out_sentences()]
-        return board_page(self._boards, self._histories_shown, above)
+        return board_page(self._boards, self._shows_history, above)
 
     def failures(self, *fail_under: str, if_worse: bool = False) -> list[str]:
         """Return which files were left out, and why runs miss gates such as `skill=0.2`.
@@ -87,25 +89,16 @@ class Leaderboard(Reportable):
             if not summary.complete:
                 causes = [f"only {summary.finished} of its {summary.cases} cases are finished"]
             failures += [f"{label}: {cause}" for cause in causes if cause]
-        for history in self._histories if if_worse else ():
-            failures += history.failures()
+        for shown in self._boards if if_worse else ():
+            failures += History(shown.board).failures()
         return failures
 
-    @cached_property
-    def _histories(self) -> list[History]:
-        return [History(shown.board) for shown in self._boards]
-
-    @property
-    def _histories_shown(self) -> list[History]:
-        return self._histories if self._shows_history else []
-
-    def _parts(self, place: int) -> Iterator[Part | None]:
-        shown = self._boards[place]
+    def _parts(self, shown: BoardReport) -> Iterator[Part]:
         if self._shows_history:
-            yield from (*shown.opening(), shown.title(), self._histories[place].section())
+            yield from (*shown.opening(), shown.title(), History(shown.board).section())
             return
-        yield from (*shown.overall(), shown.usage())
-        yield from shown.breakdown(self._by).values() if self._by else ()
+        yield from (*shown.overall(), model_calls(shown.board))
+        yield from (shown.part(group) for group in shown.board.parts if group[0] == self._by)
 
     def _later_answer(self) -> list[Part]:
         """Return how the language models did, if the first board has none and a later one does."""
@@ -161,7 +154,7 @@ def leaderboard(
     for path, sign in edited_runs(opened).items():
         left_out[path] = f"It seems to have been edited. {sign}"
     boards = build_boards(run for run in opened if run.path not in left_out)
-    return Leaderboard([BoardReport(board, boards[0]) for board in boards], by, history, left_out)
+    return Leaderboard([*map(BoardReport, boards)], by, history, left_out)
 
 
 def _tagged(runs: Sequence[Run], tags: Sequence[str]) -> list[Run]:

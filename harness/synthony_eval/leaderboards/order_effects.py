@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import combinations, starmap
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from synthony_eval.agents.protocol import borda
 from synthony_eval.benchmark.cases import Ranking
-from synthony_eval.benchmark.metrics import pair_regret, spearman
-from synthony_eval.benchmark.statistics import ALPHA, PairedTest, paired_test
+from synthony_eval.benchmark.metrics import pair_regret, rank_correlation, spearman
+from synthony_eval.benchmark.statistics import ALPHA, paired_test
 from synthony_eval.reports.text import p_value
 from synthony_eval.runs.records import CaseResult
 
@@ -21,62 +18,32 @@ _ONLY_ECHOES = 0.9
 _UNANIMOUS = 0.95
 
 
-@dataclass(frozen=True)
-class _Case:
-    """A case's valid single answers: its votes, or else its repeats."""
-
-    result: CaseResult
-    shown: Sequence[Sequence[str]]
-    rankings: Sequence[Ranking]
-
-    @cached_property
-    def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        """Answers x candidates, as shown and as ranked, scaled so that a product is Spearman's."""
-        names = self.result.oracle.ranking
-        places = np.array(
-            [[[*map(o.index, names)] for o in of] for of in (self.shown, self.rankings)]
-        )
-        centred = places - (len(names) - 1) / 2
-        shown, ranked = centred / np.linalg.norm(centred[0, 0])
-        return shown, ranked
-
-    @property
-    def following(self) -> float:
-        shown, ranked = self._places
-        return float((shown * ranked).sum() / len(ranked))
-
-    @property
-    def agreement(self) -> float:
-        """The mean Spearman between two of its answers."""
-        ranked, n = self._places[1], len(self.rankings)
-        return float(((ranked.sum(axis=0) ** 2).sum() - n) / (n * (n - 1)))
-
-    @property
-    def regrets(self) -> tuple[float, float]:
-        """The mean pair regret of one answer, and that of all of them combined by Borda count."""
-        oracle = self.result.oracle
-        combined = pair_regret.score(borda(self.rankings, self.result.shown), oracle)
-        return fmean(pair_regret.score(ranking, oracle) for ranking in self.rankings), combined
-
-
 class OrderEffects:
-    """What the shuffled order does to a run's answers."""
+    """What the shuffled order does to a case's single answers: its votes, or else its repeats."""
 
     def __init__(self, results: Sequence[CaseResult]) -> None:
         self._has_votes = any(result.votes for result in results)
-        answers: dict[object, list[tuple[CaseResult, Ranking, Ranking]]] = defaultdict(list)
-        for result in (result for result in results if result.status == "ranked"):
+        cases: dict[object, CaseResult] = {}
+        rankings: dict[object, list[Ranking]] = defaultdict(list)
+        following: dict[object, list[float]] = defaultdict(list)
+        for result in results:
             key = result.slot if self._has_votes else result.case
-            singles = result.votes or [result]
-            answers[key] += [(result, one.shown, one.ranking) for one in singles if one.ranking]
-        columns = (zip(*own, strict=True) for own in answers.values())
-        cases = [_Case(results[0], shown, rankings) for results, shown, rankings in columns]
-        self._several = [case for case in cases if len(case.rankings) > 1]
-        following = [case.following for case in cases]
-        self._following = _test(cases, [0.0] * len(cases), following) if cases else None
-        self._regrets = list(zip(*(case.regrets for case in self._several), strict=True))
-        self._gain = _test(self._several, *self._regrets) if self._several else None
-        self._agreement = fmean(case.agreement for case in self._several) if self._gain else None
+            for single in result.votes or [result]:
+                if single.ranking:
+                    cases.setdefault(key, result)
+                    rankings[key].append(single.ranking)
+                    following[key].append(rank_correlation(single.ranking, single.shown))
+        families, means = (
+            [case.family for case in cases.values()],
+            [*map(fmean, following.values())],
+        )
+        self._following = paired_test(families, [0.0] * len(means), means) if cases else None
+        several = [(cases[key], own) for key, own in rankings.items() if own[1:]]
+        agreements = [fmean(starmap(rank_correlation, combinations(own, 2))) for _, own in several]
+        self._agreement = fmean(agreements) if several else None
+        self._regrets = list(zip(*starmap(_regrets, several), strict=True))
+        families = [case.family for case, _ in several]
+        self._gain = paired_test(families, self._regrets[0], self._regrets[1]) if several else None
 
     def as_dict(self) -> dict[str, Any]:
         """Return the keys that `--json` prints."""
@@ -122,13 +89,13 @@ class OrderEffects:
         yield self._advice(kind, test.difference)
 
     def _advice(self, kind: str, following: float) -> str:
-        if abs(following) >= _ONLY_ECHOES:
+        if abs(following) >= _ONLY_ECHOES and not self._voting_helps:
             return "Voting cannot help: its answers hold little but the order shown."
         if not self._gain:
             if self._voting_helps:
                 return "Voting is likely to help: --votes 5 averages the order shown out."
             return "To see whether voting would help, run it with --repeats 3."
-        if (self._agreement or 0) >= _UNANIMOUS:
+        if (self._agreement or 0) >= _UNANIMOUS and not self._voting_helps:
             return f"Voting has little to gain, since its {kind} nearly always agree."
         single, combined = (pair_regret.format(fmean(regrets)) for regrets in self._regrets)
         figures = (
@@ -140,5 +107,7 @@ class OrderEffects:
         return f"Voting helps: {figures}." + ("" if self._has_votes else " Try --votes 5.")
 
 
-def _test(cases: Sequence[_Case], a: Sequence[float], b: Sequence[float]) -> PairedTest:
-    return paired_test([case.result.family for case in cases], a, b)
+def _regrets(case: CaseResult, rankings: Sequence[Ranking]) -> tuple[float, float]:
+    """Return the mean pair regret of one answer, and that of them all combined by Borda count."""
+    combined = pair_regret.score(borda(rankings, case.shown), case.oracle)
+    return fmean(pair_regret.score(ranking, case.oracle) for ranking in rankings), combined

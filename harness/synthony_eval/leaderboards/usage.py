@@ -1,6 +1,7 @@
 """What a run's model used and how it answered. Cached replies count as they did when first made."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import get_args
@@ -8,10 +9,11 @@ from typing import get_args
 import numpy as np
 
 from synthony_eval.agents.protocol import ReadAs
-from synthony_eval.benchmark.metrics import spearman
+from synthony_eval.benchmark.metrics import rank_correlation, spearman
 from synthony_eval.leaderboards.figures import price, seconds
 from synthony_eval.reports.text import dollars
-from synthony_eval.runs.run_file import Run
+from synthony_eval.runs.records import CaseResult
+from synthony_eval.runs.run_file import ReplyFacts, Run
 
 
 @dataclass(frozen=True)
@@ -46,57 +48,67 @@ class RunUsage:
     """A pilot's CPU time, as a share of measuring every candidate once for each case."""
 
 
-def usage_of(run: Run) -> RunUsage:
-    """Work out a run's usage from its replies and results."""
-    summary, spend, replies = run.summary, run.summary.spend, run.replies
+def usage_of(run: Run, only: Sequence[CaseResult] | None = None) -> RunUsage:
+    """Work out a run's usage from its replies and results: all of them, or `only` some cases'."""
+    results, replies = only or run.results, run.replies
+    if only:
+        slots = {result.slot for result in only}
+        replies = [reply for reply in replies if reply.slot in slots]
+    finished = [result for result in results if result.metrics]
     first_replies = {reply.slot: reply for reply in reversed(replies)}
-    cases, cost = len(first_replies) or 1, _cost(run)
+    cases, cost = len(first_replies) or 1, _cost(run, replies)
     # A cached reply of an earlier release has no time.
     times = [reply.seconds for reply in replies if reply.seconds]
     tool_calls = [reply.tool_calls for reply in replies if reply.tool_calls is not None]
     broke_grammar = any(reply.had_grammar and reply.decoding == "free" for reply in replies)
-    inputs, outputs = spend.input_tokens, spend.output_tokens
-    reasoning = sum(reply.usage.reasoning_tokens for reply in replies if reply.usage)
-    read_as = Counter(result.read_as for result in run.results if result.status == "ranked")
-    echoes = [spearman.score(r.shown, r.oracle) for r in run.results if r.metrics]
-    trials = [trial for result in run.results for trial in result.trials]
-    measuring = sum(result.measuring_seconds or 0 for result in run.results)
+    usages = [reply.usage for reply in replies if reply.usage]
+    is_counted = len(usages) == len(replies)
+    inputs, outputs = sum(u.input_tokens for u in usages), sum(u.output_tokens for u in usages)
+    read_as = Counter(result.read_as for result in results if result.status == "ranked")
+    trials = [trial for result in results for trial in result.trials]
+    measuring = sum(result.measuring_seconds or 0 for result in results)
+
+    def mean(of_case: Callable[[CaseResult], float]) -> float | None:
+        return fmean(map(of_case, finished)) if finished else None
+
     return RunUsage(
-        invalid_rate=summary.failed / summary.finished if summary.finished else None,
-        echo_rate=summary.echoed / summary.finished if summary.finished else None,
-        echo_spearman=fmean(echoes) if echoes else None,
+        invalid_rate=mean(lambda result: result.status == "failed"),
+        echo_rate=mean(lambda result: result.ranking == result.shown),
+        echo_spearman=mean(lambda result: rank_correlation(result.shown, result.oracle.ranking)),
         read_as={way: read_as[way] for way in get_args(ReadAs)},
         constrained=any(reply.decoding == "constrained" for reply in replies) and not broke_grammar,
         mixed_formats=len({reply.decoding for reply in first_replies.values()}) > 1,
-        calls=spend.calls,
-        cached_calls=spend.cached_calls,
+        calls=len(replies),
+        cached_calls=sum(reply.cached for reply in replies),
         retries=sum(reply.retries for reply in replies),
         tool_calls=sum(tool_calls) if tool_calls else None,
-        input_tokens=inputs,
-        output_tokens=outputs,
-        reasoning_tokens=None if outputs is None else reasoning,
+        input_tokens=inputs if is_counted else None,
+        output_tokens=outputs if is_counted else None,
+        reasoning_tokens=sum(usage.reasoning_tokens for usage in usages) if is_counted else None,
         cost=cost,
         median_seconds=median(times) if times else None,
         p95_seconds=float(np.quantile(times, 0.95)) if times else None,
         cost_per_case=None if cost is None else cost / cases,
         seconds_per_case=fmean(times) * len(replies) / cases if times else None if replies else 0.0,
-        tokens_per_case=None if inputs is None or outputs is None else (inputs + outputs) / cases,
+        tokens_per_case=(inputs + outputs) / cases if is_counted else None,
         trials=len(trials),
         trial_share=sum(trial.cpu_seconds for trial in trials) / measuring if measuring else None,
     )
 
 
-def _cost(run: Run) -> float | None:
-    """Return what the run paid, plus what its cached replies cost when they were made.
+def _cost(run: Run, replies: Sequence[ReplyFacts]) -> float | None:
+    """Return what some of a run's replies cost when they were made.
 
-    A cached reply that has no cost is counted at the mean of the others.
+    A cached reply that has no cost is counted at the mean of the others. What the run paid for
+    attempts that gave no reply is shared evenly among all its replies.
     """
     paid = run.summary.spend.cost
     known = [reply.cost for reply in run.replies if reply.cost is not None]
-    if paid is None or (run.replies and not known):
-        return None
-    usual = fmean(known or [0.0])
-    return paid + sum(usual if r.cost is None else r.cost for r in run.replies if r.cached)
+    if paid is None or not known:
+        return None if run.replies else paid
+    usual, lost = fmean(known), paid - sum(r.cost or 0.0 for r in run.replies if not r.cached)
+    own = sum(usual if reply.cost is None else reply.cost for reply in replies)
+    return own + lost * len(replies) / len(run.replies)
 
 
 def served_models(run: Run) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
-Format = Literal["terminal", "markdown", "csv", "html"]
+Format = Literal["terminal", "markdown", "html"]
 Tone = Literal["", "strong", "soft", "accent", "good", "bad", "caution", "alarm"]
 
 
@@ -73,7 +73,7 @@ class Cell:
     hint: str = ""
     """The page's tooltip."""
     value: float | str | None = None
-    """The exact value, which CSV writes and the page sorts by."""
+    """The exact value, which the page sorts by."""
     heat: float | None = None
     """How deeply the page shades the cell, from 0 to 1."""
     chart: Chart | None = None
@@ -97,7 +97,7 @@ class Column:
     """Whether it holds numbers, which are aligned to the right."""
     optional: bool = False
     """Whether a terminal that is too narrow leaves it out, and does not put it under its row."""
-    formats: Sequence[Format] = ("terminal", "markdown", "csv", "html")
+    formats: Sequence[Format] = ("terminal", "markdown", "html")
     group: str = ""
     """A title above this column and its neighbours of the same group."""
     hint: str = ""

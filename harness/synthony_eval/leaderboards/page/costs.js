@@ -9,23 +9,23 @@ const UNITS = [
 
 /** The first unit in which any run spent something. */
 const tellingUnit = (board) =>
-  UNITS.find((unit) => board.rows.some((row) => row.spend?.[unit.name] > 0)) ?? UNITS[0];
+  UNITS.find((unit) => board.rows.some((row) => row.slices[""].spend?.[unit.name] > 0)) ?? UNITS[0];
 
 function drawCosts(target, board, { metric, slice, unit }) {
-  if (!board.rows.some((row) => row.spend?.calls)) {
+  if (!board.rows.some((row) => row.calls)) {
     return refill(target, note("No agent on this board called a model, so there is no cost to plot."));
   }
   const sign = metric.lower ? 1 : -1;
   const points = board.rows
-    .filter((row) => row.spend && row.slices[slice]?.[metric.name])
-    .map((row) => ({ row, cost: row.spend[unit.name], ...row.slices[slice][metric.name] }))
+    .filter((row) => row.slices[slice]?.spend && row.slices[slice][metric.name])
+    .map((row) => ({ row, cost: row.slices[slice].spend[unit.name], ...row.slices[slice][metric.name] }))
     .sort((a, b) => (a.cost === null) - (b.cost === null) || sign * (a.value - b.value));
   if (!points.length) return refill(target, note(`${metric.title} is undefined on these cases.`));
 
   const known = points.filter((point) => point.cost !== null);
   const price = ({ row, cost }) => {
     if (cost === null) return "unknown";
-    return row.spend.calls ? unit.format(cost) : "no calls";
+    return row.calls ? unit.format(cost) : "no calls";
   };
   const key = points.map((point, i) =>
     html(
@@ -41,7 +41,7 @@ function drawCosts(target, board, { metric, slice, unit }) {
     target,
     html("div", { class: "scatter" }, frame, html("ol", {}, key)),
     note(
-      "Cost is the mean for one case over the whole run. A cached reply counts as it did when it was made. ",
+      "Cost is the mean for one of these cases. A cached reply counts as it did when it was made. ",
       known.length < points.length && "A run whose cost is unknown is listed and not plotted.",
     ),
   );

@@ -49,7 +49,7 @@ function startBoard(article, address) {
     fill(select, { onchange: () => address.go({ [key]: select.value }) }, options.map(([value, text]) => html("option", { value }, text)));
   offer(find(".slice"), "cases", slices.map((value) => [value, value || "All cases"]));
   offer(find(".worst select"), "worst", board.runs.map(({ label, name }) => [label, name]));
-  find(".unit").hidden = !board.rows.some((row) => row.spend?.calls);
+  find(".unit").hidden = !board.rows.some((row) => row.calls);
   find(".charts").hidden = find(".filter label").hidden = !board.cases.length;
 
   const showWorst = (label) => {
