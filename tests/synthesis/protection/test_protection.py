@@ -128,6 +128,11 @@ def test_a_table_without_repeats_leaves_no_holes_where_its_people_are():
     assert len(real.merge(release.drop_duplicates())) / 600 > 0.5
 
 
+def test_a_release_is_filled_even_if_every_possible_row_is_one_persons():
+    real = pd.DataFrame(product("abcde", repeat=2), columns=["x", "y"])
+    assert len(synthesize(real, seed=0)[0]) == 25
+
+
 def test_common_rows_do_not_take_the_place_of_thinned_ones():
     real = survey(600, 0)
     real.iloc[:300] = "no answer"

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from synthony_eval.errors import InputError
 from synthony_eval.synthesis.protection.nearness import Nearness, Neighbours
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, Codes, first_rows
 from synthony_eval.synthesis.tables.table import Table
@@ -23,8 +22,8 @@ _COMMON = 2
 """The band of the rows that five or more people have."""
 _REFERENCE_ROWS = 5000
 _MIN_BATCH, _MAX_BATCH = 1000, 500_000
-# In multiples of a release's rows: when the mixing starts, when it is complete, and the limit.
-_MIXING_STARTS, _MIXING_COMPLETE, _MAX_DRAWN = 4, 24, 60
+# In multiples of a release's rows: when the mixing starts, and when it is complete.
+_MIXING_STARTS, _MIXING_COMPLETE = 4, 24
 
 
 class Bands:
@@ -58,7 +57,8 @@ class Bands:
         new = rows[~rows.isin(real)].head(size)
         if len(new) >= min(size, len(drawn)) / 2:
             paired = 2 * (new.value_counts() == 2).sum() / len(new)
-            self._shares[0] = max(self._shares[0], paired)
+            if self._shares[: _COMMON + 1].sum() < paired / 2:
+                self._shares[0] = paired
 
     def of(self, drawn: pd.DataFrame) -> Codes:
         """Return the band of each drawn row."""
@@ -82,23 +82,16 @@ def thinned(
     """Draw rows until `rows` of them fit the quotas of every view, and return those.
 
     A method that draws little but near rows, as SMOTE does, would never fill a release. Its later
-    rows exchange more and more of their values, which moves them away from the real ones.
-
-    Raises:
-        InputError: Even rows of unrelated values lie too near to real people.
+    rows exchange more and more of their values, which moves them away from the real ones. Rows
+    of wholly unrelated values are near only by chance, so they need no quota.
     """
     quotas = [view.quotas(rows, rng) for view in views]
     kept, needed, drawn = [], rows, 0
     while needed:
         effort = drawn / max(rows, _MIN_BATCH)
-        if effort > _MAX_DRAWN:
-            raise InputError(
-                "Nearly every row that can be drawn is a near copy of a real person's. "
-                "Leave out a revealing column with --drop, or use a table of more people."
-            )
         mixed = (effort - _MIXING_STARTS) / (_MIXING_COMPLETE - _MIXING_STARTS)
         for quota in quotas if mixed > 0 else ():
-            quota[_COMMON] = rows
+            quota[_COMMON if mixed < 1 else slice(None)] = rows
         # One batch usually fills a release, which keeps the parameters of a proper draw together.
         batch = draw(min(max(rows * 3 // 2, _MIN_BATCH), _MAX_BATCH), min(max(mixed, 0), 1))
         drawn += len(batch)
