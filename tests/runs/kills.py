@@ -29,13 +29,19 @@ def _command(words):
     # A shell may have started the tests with some of these ignored.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     main([str(word) for word in words])
+
+
+def forked(words):
+    """Return a process that will run a command, without importing the package again."""
+    _load_the_client()
+    return multiprocessing.get_context("fork").Process(target=_command, args=(words,))
 
 
 def stop_by(provider, words, number, calls):
     """Run a command, send it a signal when so many calls have arrived, and return its exit code."""
-    _load_the_client()
-    process = multiprocessing.get_context("fork").Process(target=_command, args=(words,))
+    process = forked(words)
     last = provider.count + calls
 
     def script(seen):

@@ -1,6 +1,5 @@
 import os
 import signal
-import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -9,10 +8,11 @@ import pytest
 
 import synthony_eval as api
 from tests.provider.script import Fail, Say, ranking
+from tests.runs import kills
 from tests.tuning import planted
 from tests.tuning.planted import FAVOURITE, GOOD_ORDER, biased, is_reflection, tables_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
 
 OUT = Path("prompts/briefed-tuned.j2")
 
@@ -174,22 +174,39 @@ def test_a_killed_search_goes_on_from_the_cache(optimize, provider, flags, name)
         return biased(seen)
 
     provider.script = script
-    command = ["optimize", "--prompt", "briefed", *flags, "--max-calls", "60"]
-    with subprocess.Popen(
-        [sys.executable, "-m", "synthony_eval", *command],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as search:
-        try:
-            assert reached.wait(120)
-            search.send_signal(getattr(signal, name))
-            assert search.wait(120) == (1 if name == "SIGINT" else -signal.SIGKILL)
-        finally:
-            search.kill()
-            killed.set()
+    search = kills.forked(["optimize", "--prompt", "briefed", *flags, "--max-calls", 60])
+    search.start()
+    try:
+        assert reached.wait(120)
+        os.kill(search.pid, getattr(signal, name))
+        search.join(120)
+        assert search.exitcode == (1 if name == "SIGINT" else -signal.SIGKILL)
+    finally:
+        search.kill()
+        killed.set()
     answered = provider.count - 1
     result = optimize("--json").json
     assert (result["adopted"], result["cached_calls"]) == (True, answered)
     assert provider.count == result["calls"] + 1
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_calls_lost_to_a_kill_count_against_the_limit_of_the_next_start(cli, provider, flags):
+    priced = ("--price", "0,100", "--max-tokens", 100, "--max-cost", 0.025, "--concurrency", 1)
+    words = ["optimize", "--prompt", "briefed", *flags, *priced]
+    for _ in range(2):
+        kills.stop_by(provider, words, signal.SIGKILL, calls=1)
+    outcome = cli(*words)
+    assert (outcome.code, provider.count) == (1, 2)
+    assert "$0.0200 is spent" in outcome.err
+
+
+def test_attempts_without_a_reply_are_in_the_cost(optimize, provider):
+    provider.price = (0, 1)
+    provider.queue(*[Say("<think>Let me", cut_off=True, output_tokens=4096)] * 3)
+    result = optimize("--price", "0,1", "--max-cost", 1, "--json").json
+    assert (result["adopted"], provider.count) == (True, result["calls"] + 3)
+    assert result["cost"] == pytest.approx(provider.billed)
 
 
 def test_another_model_can_write_the_guidance(optimize, provider):

@@ -9,8 +9,8 @@ from typing import Any
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on, tuning_record
 from synthony_eval.agents.spec import AGENTS, AgentLike, load_agent
 from synthony_eval.errors import InputError, require_extra
-from synthony_eval.files.resources import read_text, write_atomically
-from synthony_eval.llm.cost import FREE, Budget, price_of
+from synthony_eval.files.resources import cache_dir, digest, read_text, write_atomically
+from synthony_eval.llm.cost import FREE, price_of
 from synthony_eval.llm.routes import route_of
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.reports.console import show_log
@@ -22,12 +22,13 @@ from synthony_eval.runs.experiment import (
     configure,
     read_experiment,
 )
+from synthony_eval.runs.records import Header
 from synthony_eval.runs.run import Clients
 from synthony_eval.runs.run_plan import plan_runs
 from synthony_eval.tuning.evaluation import Evaluator
 from synthony_eval.tuning.guidance import with_guidance
 from synthony_eval.tuning.optimization import Optimization
-from synthony_eval.tuning.search_budget import CountedModel, SearchBudget
+from synthony_eval.tuning.search_budget import CountedModel, SearchBudget, StoredBudget
 
 _ONE_MODEL = "A prompt is tuned for one model, and by one model. Name one of each."
 
@@ -61,7 +62,7 @@ def optimize(
         suite: A suite's name or file.
         intent: One or several intents. By default, the suite's.
         max_calls: The most calls to both models, with repair turns and cached replies.
-        max_cost: The most US dollars. A cached reply counts at what it once cost.
+        max_cost: The most US dollars, with all that a stopped search may have spent before.
         out: The file for the new prompt. By default, `prompts/NAME-tuned.j2`.
         seed: Fixes the samples, the shuffles and the search.
         progress: Whether to show progress on stderr.
@@ -91,24 +92,33 @@ def optimize(
             raise InputError(_ONE_MODEL)
         path, divided = _free_path(out, plan.spec.prompt), TuningCases.of(plan.cases)
         models = plan.model, _reflector(reflect_with, plan.model, settings)
-        budget = SearchBudget(max_calls, Budget(plan.header.max_cost))
+        cost = StoredBudget(plan.header.max_cost, _spend_file(plan.header))
+        budget = SearchBudget(max_calls, cost)
 
         async def tune() -> Optimization:
             await plan.first_request(plan.cases[0], repeat=0)  # It raises if the prompt is faulty.
             async with aclosing(Clients()) as clients:
-                opened = [clients.get(each, budget.cost, plan.cache_days) for each in models]
+                opened = [clients.get(each, cost, plan.cache_days) for each in models]
                 for client in opened:
                     client.check()
                 ranker, reflector = (CountedModel(client, budget) for client in opened)
                 return await Tuner(divided, Evaluator(plan, ranker), reflector, budget).run()
 
         result = wait_for(tune())
+    if not result.stopped:
+        cost.path.unlink(missing_ok=True)
     if not (result.adopted and result.guidance):
         return result
     record = tuning_record({case.family for case in plan.cases})
     text = f"{record}\n{with_guidance(plan.spec.prompt, result.guidance).source.text}"
     write_atomically(path, text.encode())
     return replace(result, path=path)
+
+
+def _spend_file(header: Header) -> Path:
+    """Return the file that holds what this search has spent, until it reaches its verdict."""
+    search = header.model_dump_json(include={"agent", "prompt", "oracle", "intents", "seed"})
+    return cache_dir() / "searches" / digest(f"{header.model_name} {search}")
 
 
 def _free_path(out: str | Path | None, prompt: Prompt) -> Path:

@@ -77,11 +77,15 @@ class Tuner:
 
     async def run(self) -> Optimization:
         """Return what was found. If a provider or a limit ended the work early, it says so."""
+        spent_before = self.budget.cost.spent
         try:
             await self._tune()
         except ProviderError as error:
             self._note(stopped=str(error))
-        return replace(self._outcome, spend=self.budget.spend)
+        spend = self.budget.spend
+        if spend.cost is not None:  # An attempt that gave no reply may have been billed too.
+            spend = spend.model_copy(update={"cost": self.budget.cost.spent - spent_before})
+        return replace(self._outcome, spend=spend)
 
     async def _tune(self) -> None:
         affordable = await self._affordable_cases()
@@ -126,7 +130,7 @@ class Tuner:
             self.reflector,
             training,
             validation,
-            can_afford_round=lambda: budget.used + a_round + budget.reserved <= 1,
+            can_afford_round=lambda: a_round <= budget.left,
         )
         try:
             await search.run()
