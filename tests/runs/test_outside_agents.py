@@ -151,3 +151,11 @@ def test_a_dry_run_says_that_it_cannot_count_the_calls_of_an_agents_own_client(c
     [estimate] = done.json["estimates"]
     assert (estimate["calls"], estimate["cost"]) == (None, None)
     assert "cannot count" in done.err
+
+
+def test_a_failed_vote_keeps_no_key():
+    def rank(case):
+        return api.Answer(None, error=f"Refused {KEY}.")
+
+    [run] = api.run(agent=rank, suite="tiny", sample=1, votes=2)
+    assert KEY not in run.path.read_text()

@@ -159,9 +159,9 @@ class Runner:
             ranking=ranking,
             reason=answer.reason,
             read_as=answer.read_as,
-            votes=tuple(answer.votes),
-            error=answer.error and _storable(answer.error),
-            traceback=answer.traceback and _storable(answer.traceback),
+            votes=tuple(v.model_copy(update={"error": _storable(v.error)}) for v in answer.votes),
+            error=_storable(answer.error),
+            traceback=_storable(answer.traceback),
             oracle=case.solution,
             metrics=None if fault else score_ranking(ranking, case.solution),
             best_fixed=case.best_fixed,
@@ -211,6 +211,6 @@ def _is_transient(fault: Exception) -> bool:
     return isinstance(fault, ProviderError) and not isinstance(fault, FatalProviderError)
 
 
-def _storable(message: str) -> str:
+def _storable(message: str | None) -> str | None:
     """Return an error's text with nothing like a key, and each path cut to its last part."""
-    return KEY_LIKE.sub(HIDDEN, _FOLDERS.sub("", message))
+    return message and KEY_LIKE.sub(HIDDEN, _FOLDERS.sub("", message))
