@@ -20,7 +20,7 @@ from processes import COMMAND
 
 from synthony_eval import read_run
 from synthony_eval.runs.records import CaseResult
-from synthony_eval.runs.run_file import read_body
+from synthony_eval.runs.run_lines import read_body
 
 KILLS = 5
 KEY = "sk-planted-4f9a8b7c6d5e4f3a2b1c"

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import synthony_eval as api
@@ -89,11 +90,19 @@ def test_a_file_sweeps_all_its_models_or_one():
     assert [estimate.label.partition(" · ")[2] for estimate in api.estimate("e.yaml")] == [
         "openai/a (reasoning_effort low)",
         "openai/a (reasoning_effort high)",
-        "b (temperature unset) (reasoning_effort low)",
-        "b (temperature unset) (reasoning_effort high)",
-        "b (temperature 1.0) (reasoning_effort low)",
-        "b (temperature 1.0) (reasoning_effort high)",
+        "b (temperature unset, reasoning_effort low)",
+        "b (temperature unset, reasoning_effort high)",
+        "b (temperature 1.0, reasoning_effort low)",
+        "b (temperature 1.0, reasoning_effort high)",
     ]
+    estimates = api.estimate("e.yaml", temperature=0.5, reasoning_effort="low")
+    assert [estimate.label.partition(" · ")[2] for estimate in estimates] == ["openai/a", "b"]
+
+
+def test_the_runs_of_a_sweep_share_their_models_rate_limit(provider):
+    model, values = provider.settings(requests_per_minute=6000), np.linspace(0, 1, 3)
+    runs = api.run(agent="zero-shot", model=model, suite="tiny", sample=1, temperature=values)
+    assert [run.header.model.requests_per_minute for run in runs] == [2000] * 3
 
 
 @pytest.mark.parametrize(

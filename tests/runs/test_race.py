@@ -77,6 +77,11 @@ def test_a_race_needs_two_models(race, players):
         race({"good": players["good"]})
 
 
+def test_a_race_on_too_few_families_says_so(race, players, capsys):
+    assert finished(race(players, sample=3)) == [3] * 4
+    assert "too few families" in capsys.readouterr().err
+
+
 def test_equal_models_are_rarely_dropped_however_often_they_are_tested():
     rng, ends = np.random.default_rng(0), round_ends(42)
 

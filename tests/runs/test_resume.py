@@ -139,6 +139,20 @@ def test_the_cost_limit_covers_the_whole_experiment_across_resumes(provider):
     assert provider.count == 18
 
 
+def test_a_run_that_was_moved_away_still_counts_against_its_experiments_limit(provider, capsys):
+    provider.script = lambda seen: Say(echo(seen), input_tokens=500, output_tokens=100)
+    agents = ["zero-shot", "vanilla", "random"]
+    kept, other, free = start(provider, agents, max_cost=0.1, max_tokens=100)
+    moved, asked = other.path.rename("elsewhere.jsonl"), provider.count
+    free.path.unlink()
+    with pytest.raises(InputError, match=f"shares its cost limit with {other.header.id},"):
+        api.resume(kept)
+    api.resume([kept, moved])
+    assert asked <= provider.count <= 10
+    assert api.resume(kept, max_cost=1).complete
+    assert other.header.id in capsys.readouterr().err
+
+
 def test_calls_of_unknown_cost_still_count_against_the_limit_after_a_resume(provider):
     provider.script = lambda seen: Say(echo(seen), usage=False)
     [run] = start(provider, max_cost=0.5)

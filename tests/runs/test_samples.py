@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -79,6 +80,18 @@ def test_a_dry_run_says_when_it_cannot_count_the_calls(options, caplog):
     assert (estimates[0].calls, estimates[0].cost) == (None, None)
     assert "cannot count the calls" in caplog.text
     assert "unknown" in str(estimates)
+
+
+def test_what_an_agent_prints_stays_out_of_the_json_of_a_dry_run(cli):
+    Path("loud.py").write_text(
+        "class Loud:\n"
+        "    def __init__(self, model): ...\n"
+        "    async def rank(self, case):\n"
+        "        print('Thinking.')\n"
+        "        return case.candidates\n"
+    )
+    words = ("--agent", "loud.py", "--model", "openai/a", "--suite", "tiny", "--dry-run", "--json")
+    assert cli("run", *words).json["estimates"][0]["calls"] == 0
 
 
 def test_estimates_and_previews_show_in_a_notebook(options):

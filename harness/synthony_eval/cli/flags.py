@@ -103,7 +103,7 @@ def _flag(
         # The one flag reverses the default, and without it the file's value stands.
         kind, names = bool, [f"--{'no-' * field.default}{name.replace('_', '-')}"]
         callback = lambda is_given: not field.default if is_given else None  # noqa: E731
-    elif get_origin(field.annotation) is tuple:
+    elif get_origin(field.annotation) in (tuple, list):
         kind = list[kind]
     elif field.default is not None:
         default = default or (str(field.default) if kind is str else f"{field.default:g}")

@@ -68,7 +68,8 @@ def prompt(
     json: Json = False,
 ) -> None:
     """Show exactly what a model would be sent. Nothing is sent."""
-    request = api.preview(name, case, agent=agent, repeat=repeat, **flags.options(context))
+    with redirect_stdout(sys.stderr):  # A user's agent may print.
+        request = api.preview(name, case, agent=agent, repeat=repeat, **flags.options(context))
     if json:
         print_json(request.model_dump())
     else:

@@ -11,7 +11,7 @@ import typer
 
 import synthony_eval as api
 from synthony_eval.cli import flags
-from synthony_eval.cli.output import Json, exit_on, out, print_json, report
+from synthony_eval.cli.output import Json, exit_on, out, print_json, print_result, report
 from synthony_eval.errors import require_extra
 
 app = typer.Typer()
@@ -33,12 +33,10 @@ def run(
     options = flags.options(context)
     if not dry_run:
         _run_and_report(lambda: api.run(experiment, **options), fail_under, json)
-    elif json:
-        print_json(
-            {"estimates": [asdict(estimate) for estimate in api.estimate(experiment, **options)]}
-        )
-    else:
-        out.print(api.estimate(experiment, **options), soft_wrap=True)
+        return
+    with redirect_stdout(sys.stderr):  # A user's agent is run here too, and may print.
+        estimates = api.estimate(experiment, **options)
+    print_result(estimates, json)
 
 
 @app.command(cls=flags.taking("max_cost", base=flags.ModelCommand, resumes=True))
@@ -69,7 +67,10 @@ def score(
         Path | None, typer.Option(help="JSON of the same form, in place of a suite.")
     ] = None,
     suite: Annotated[
-        str | None, typer.Option(help="A suite's name or file.", show_default="paper")
+        str | None,
+        typer.Option(
+            help="A suite's name or file.", show_default="paper, or standard for its tables"
+        ),
     ] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="As given to `run`.")] = None,
     fail_under: flags.FailUnder = None,

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -168,6 +168,10 @@ class CostEstimates(Reportable, list[CostEstimate]):
         )
         table = Table(["Run", *expected, *figure_columns("Most calls", "Most cost")], rows)
         return Report([table, Sentence(note), Sentence(_what_can_be_detected(self[0]))])
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
+        return {"estimates": [asdict(run) for run in self]}
 
     def _total(self) -> CostEstimate:
         sums: dict[str, Any] = {}

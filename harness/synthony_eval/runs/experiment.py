@@ -5,7 +5,7 @@ model setting that has a flag is an option too, and changes that setting on ever
 """
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
 from pathlib import Path
@@ -24,7 +24,7 @@ from synthony_eval.benchmark.intents import refuse_split_weights
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import ResourceFolder, read_file
-from synthony_eval.llm.settings import SETTINGS, ModelSettings
+from synthony_eval.llm.settings import DEFAULT_MODEL, SETTINGS, ModelSettings
 
 T = TypeVar("T")
 ModelLike = str | ModelSettings | Mapping[str, Any]
@@ -74,23 +74,29 @@ def _refuse_file_name(level: str) -> str:
     return level
 
 
-def _sweep(
-    model: Mapping[str, Any], create: Callable[[Mapping[str, Any]], ModelSettings]
-) -> Iterator[ModelSettings]:
-    """Yield a model for each combination of its swept settings, labelled by those that vary."""
+def _sweep(model: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield a model's settings once for each combination of the swept ones."""
     axes = {name: _sweep_values(model[name]) for name in _SWEPT if name in model}
     for values in product(*axes.values()):
-        variant = create({**model, **dict(zip(axes, values, strict=True))})
-        varied = {name: getattr(variant, name) for name in axes if len(axes[name]) > 1}
-        hint = ", ".join(f"{name} {'unset' if v is None else v}" for name, v in varied.items())
-        label = f"{variant.label or variant.name} ({hint})"
-        yield variant.model_copy(update={"label": label}) if varied else variant
+        yield {**model, **dict(zip(axes, values, strict=True))}
+
+
+def _in_sweep(model: ModelSettings, sweep: Sequence[ModelSettings]) -> ModelSettings:
+    """Return one model of a sweep, labelled by what varies and with its share of the rate limit."""
+    if len(sweep) == 1:
+        return model
+    varied = {n: getattr(model, n) for n in _SWEPT if len({getattr(m, n) for m in sweep}) > 1}
+    hint = ", ".join(f"{name} {'unset' if v is None else v}" for name, v in varied.items())
+    label, rate = f"{model.label or model.name} ({hint})", model.requests_per_minute
+    return model.model_copy(
+        update={"label": label, "requests_per_minute": rate and rate / len(sweep)}
+    )
 
 
 def _read_model(given: object, create: Callable[[object], ModelSettings]) -> list[ModelSettings]:
     """Return the models that one entry of `models` stands for."""
     given = {"name": given} if isinstance(given, str) else given
-    return list(_sweep(given, create)) if isinstance(given, Mapping) else [create(given)]
+    return list(map(create, _sweep(given) if isinstance(given, Mapping) else [given]))
 
 
 _Several = Annotated[tuple[T, ...], BeforeValidator(as_list)]
@@ -184,11 +190,17 @@ class Experiment(Document):
         """Whether the user named a suite, a split, cases or tables."""
         return bool("suite" in self.model_fields_set or self.split or self.cases or self.tables)
 
-    def variants(self, model: ModelSettings, options: Mapping[str, Any]) -> list[ModelSettings]:
-        """Return the model with these options applied, once for each value of a sweep."""
-        given = _given(dict(self), [*_SWEPT, "concurrency"])
-        settings = _settings_of(model) | _given(options, _MODEL_OPTIONS) | given
-        return list(_sweep(settings, lambda each: validate(each, ModelSettings, "The options")))
+    def model_variants(self, options: Mapping[str, Any]) -> list[ModelSettings]:
+        """Return the models, or else the embedded one, with the options and sweeps applied."""
+        given = _given(options, _MODEL_OPTIONS) | _given(dict(self), [*_SWEPT, "concurrency"])
+        sweeps: dict[str, list[ModelSettings]] = {}
+        for model in self.models or [ModelSettings(name=DEFAULT_MODEL)]:
+            for settings in _sweep(_settings_of(model) | given):
+                variant = validate(settings, ModelSettings, "The options")
+                sweep = sweeps.setdefault(variant.model_dump_json(exclude=set(_SWEPT)), [])
+                if variant not in sweep:
+                    sweep.append(variant)
+        return [_in_sweep(model, sweep) for sweep in sweeps.values() for model in sweep]
 
 
 FLAGS = {
@@ -233,7 +245,7 @@ def _given(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]
     return {
         name: value
         for name, value in options.items()
-        if name in names and value is not None and (value or not isinstance(value, list | tuple))
+        if name in names and value is not None and (not isinstance(value, list | tuple) or value)
     }
 
 

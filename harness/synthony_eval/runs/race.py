@@ -10,7 +10,7 @@ of `compare` cannot serve here: with n families its p-value is never below 1 in 
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 
 import numpy as np
 from scipy.special import stdtr
@@ -19,8 +19,9 @@ from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.benchmark.metrics import pair_regret
 from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, Values
 from synthony_eval.runs.records import Dropped, Header
-from synthony_eval.runs.run_file import Run, RunTally
+from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_log import RunLog
+from synthony_eval.runs.run_tally import RunTally
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +42,8 @@ class Loss:
 
 def round_ends(families: int) -> list[int]:
     """Return how many families have been asked at each test. A test near the end saves nothing."""
-    ends = []
-    for step in count():
-        if (end := int(FEWEST_FAMILIES * _GROWTH**step)) * _GROWTH > families:
-            break
-        ends.append(end)
-    return ends
+    ends = (int(FEWEST_FAMILIES * _GROWTH**step) for step in count())
+    return list(takewhile(lambda end: end * _GROWTH <= families, ends))
 
 
 def losses(regrets: Values, families: Sequence[str], entrants: int, tests: int) -> Iterator[Loss]:

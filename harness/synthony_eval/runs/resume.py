@@ -1,6 +1,7 @@
 """`resume`: finishes stopped runs from what their own files say."""
 
 import glob
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -32,10 +33,13 @@ from synthony_eval.runs.experiment import check_model_options, configure, read_e
 from synthony_eval.runs.migration import current_prompt
 from synthony_eval.runs.records import Call, Header, Source
 from synthony_eval.runs.run import execute
-from synthony_eval.runs.run_file import Results, Run, read_body, read_run
+from synthony_eval.runs.run_file import Results, Run, read_run
+from synthony_eval.runs.run_lines import read_body
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan
 from synthony_eval.runs.run_search import RunSource, run_files
+
+logger = logging.getLogger(__name__)
 
 
 def resume(
@@ -60,8 +64,8 @@ def resume(
         **options: Model settings to change, such as `api_base`.
 
     Raises:
-        InputError: Something that decides the results has changed or cannot be found, or another
-            process is writing one of the runs.
+        InputError: Something that decides the results has changed or cannot be found, a run
+            that shares the cost limit is missing, or another process is writing one of the runs.
         Interrupted: Ctrl-C, SIGTERM or SIGHUP stopped the runs. Its `results` can be resumed.
     """
     check_model_options(options)
@@ -83,8 +87,9 @@ def resume(
             budget = Budget(limit)
             opened = [files.enter_context(RunLog(plan, budget)) for plan in plans]
             is_shared = limit is not None or any(plan.header.race for plan in plans)
-            siblings = list(_siblings(plans, files)) if is_shared else []
+            siblings = list(_siblings(plans, given, files)) if is_shared else []
             if limit is not None:
+                _check_none_missing(plans, siblings, is_new_limit=max_cost is not None)
                 budget.spent = sum(_most_spent(log.run, log.plan.model) for log in opened)
                 budget.spent += sum(_most_spent(run, run.in_force.model) for run in siblings)
             logs += opened
@@ -99,19 +104,36 @@ def _last_limit(experiment: str, runs: Sequence[Run]) -> float | None:
     return max(lines, key=lambda line: line.created).max_cost
 
 
-def _siblings(plans: Sequence[RunPlan], files: ExitStack) -> Iterator[Run]:
-    """Yield the other runs of these runs' experiment.
+def _siblings(plans: Sequence[RunPlan], given: Sequence[Run], files: ExitStack) -> Iterator[Run]:
+    """Yield the other runs of these runs' experiment that were given, or that lie beside them.
 
     They are locked until `files` closes, so that they spend no more meanwhile.
     """
-    seen = {plan.path.resolve() for plan in plans}
-    pattern = f"{glob.escape(plans[0].header.experiment)}-*.jsonl"
-    for folder in {plan.path.parent for plan in plans}:
-        for path in sorted(folder.glob(pattern)):
-            if path.resolve() not in seen and any(read_lines(path)):
-                seen.add(path.resolve())
-                files.enter_context(JsonlWriter(path))
-                yield read_run(path)
+    experiment, seen = plans[0].header.experiment, {plan.path.resolve() for plan in plans}
+    paths = [run.path for run in given if run.header.experiment == experiment]
+    for folder in {path.parent for path in paths}:
+        paths += sorted(folder.glob(f"{glob.escape(experiment)}-*.jsonl"))
+    for path in paths:
+        if path.resolve() not in seen and any(read_lines(path)):
+            seen.add(path.resolve())
+            files.enter_context(JsonlWriter(path))
+            yield read_run(path)
+
+
+def _check_none_missing(
+    plans: Sequence[RunPlan], siblings: Sequence[Run], *, is_new_limit: bool
+) -> None:
+    """Refuse to go on under the old cost limit if a run that has spent part of it is missing."""
+    found = {plan.header.id for plan in plans} | {run.header.id for run in siblings}
+    if not (missing := [name for name in plans[0].header.paid_runs if name not in found]):
+        return
+    problem = (
+        f"{plans[0].path} shares its cost limit with {', '.join(missing)}, whose spend cannot be "
+        "counted without its file."
+    )
+    if not is_new_limit:
+        raise InputError(f"{problem} Name that file too, or give --max-cost for the other runs.")
+    logger.warning("%s --max-cost holds for the other runs.", problem)
 
 
 def _most_spent(run: Run, model: ModelSettings | None) -> float:

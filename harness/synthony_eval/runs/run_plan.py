@@ -31,9 +31,10 @@ from synthony_eval.files.resources import read_file
 from synthony_eval.llm.chat import Model, Reply, Request
 from synthony_eval.llm.cost import price_of, price_source
 from synthony_eval.llm.secrets import redact_settings
-from synthony_eval.llm.settings import DEFAULT_MODEL, ModelSettings
+from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.runs.experiment import (
     DEFAULT_AGENTS,
+    DEFAULT_LLM_AGENT,
     DEFAULT_SAMPLE,
     Experiment,
     read_experiment,
@@ -124,6 +125,13 @@ class RunPlan:
         return _price_record(self.model)
 
     @property
+    def is_paid(self) -> bool:
+        """Whether the run's calls may cost money."""
+        if not self.model:
+            return self.header.may_call_unseen
+        return not (price := price_of(self.model)) or bool(price.input or price.output)
+
+    @property
     def cache_days(self) -> float | None:
         """The greatest age of a cached reply. With 0, every reply is asked for and replaced."""
         return self.header.cache_days if self.header.cache else 0
@@ -194,7 +202,13 @@ def plan_runs(
     experiment = read_experiment(file, options)
     with names_from(read_file(file) if file else None):
         plans = list(_plans(experiment, options, outside))
-    return _with_races(plans) if experiment.race else plans
+    races = _races(plans) if experiment.race else {}
+    paid = tuple(plan.header.id for plan in plans if plan.is_paid and not outside)
+
+    def with_siblings(header: Header) -> Header:
+        return header.model_copy(update={"race": races.get(header.id), "paid_runs": paid})
+
+    return [replace(plan, header=with_siblings(plan.header)) for plan in plans]
 
 
 def _plans(
@@ -270,8 +284,8 @@ def _price_record(model: ModelSettings | None) -> PriceRecord | None:
     return None
 
 
-def _with_races(plans: Sequence[RunPlan]) -> list[RunPlan]:
-    """Enter the runs with a model into one race for each track. Other runs are asked every case."""
+def _races(plans: Sequence[RunPlan]) -> dict[str, RaceRecord]:
+    """Return the race of each run with a model, by the run's id. Each track has its own race."""
     entrants = defaultdict(list)
     for plan in plans:
         if plan.model:
@@ -279,11 +293,7 @@ def _with_races(plans: Sequence[RunPlan]) -> list[RunPlan]:
     races = [RaceRecord(runs=tuple(ids)) for ids in entrants.values() if len(ids) > 1]
     if not races:
         raise InputError("--race needs two runs with a model on one track. Name several models.")
-    race_of = {run: race for race in races for run in race.runs}
-    return [
-        replace(plan, header=plan.header.model_copy(update={"race": race_of.get(plan.header.id)}))
-        for plan in plans
-    ]
+    return {run: race for race in races for run in race.runs}
 
 
 def _agent_specs(experiment: Experiment, has_trials: bool) -> list[AgentSpec]:
@@ -341,21 +351,18 @@ def _models(
     """Return the experiment's distinct models with the options applied, or the embedded one."""
     if experiment.models:
         _require_agent_that_takes("model", specs)
-        models = (
-            each for model in experiment.models for each in experiment.variants(model, options)
-        )
-        return list({model.model_dump_json(): model for model in models}.values())
-    if options.get("api_base"):
+    elif options.get("api_base"):
         raise InputError("--api-base needs a model to ask for, such as --model openai/NAME.")
-    if not has_extra("local") and any(spec.takes("model") for spec in specs):
+    elif not has_extra("local") and any(spec.takes("model") for spec in specs):
         raise InputError(f"No model is named. {_how_to_add_a_model()}")
-    return experiment.variants(ModelSettings(name=DEFAULT_MODEL), options)
+    return experiment.model_variants(options)
 
 
 def _require_agent_that_takes(parameter: str, specs: Sequence[AgentSpec]) -> None:
     if not any(s.reads_registry if parameter == "registry" else s.takes(parameter) for s in specs):
+        example = "synthony" if parameter == "registry" else DEFAULT_LLM_AGENT
         raise InputError(
-            f"None of these agents uses a {parameter}. Add one that does: --agent zero-shot"
+            f"None of these agents uses a {parameter}. Add one that does: --agent {example}"
         )
 
 

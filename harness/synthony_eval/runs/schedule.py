@@ -5,6 +5,7 @@ answered the same cases, but for the calls in flight, and can be compared.
 """
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain, pairwise, zip_longest
@@ -15,6 +16,8 @@ from synthony_eval.errors import StorageError
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.runner import Runner, ask_in_step
+
+logger = logging.getLogger(__name__)
 
 
 async def run_experiment(runners: Sequence[Runner], others: Sequence[Run]) -> None:
@@ -29,9 +32,7 @@ async def run_experiment(runners: Sequence[Runner], others: Sequence[Run]) -> No
 
 
 def _advances_in_step(log: RunLog) -> bool:
-    header, price = log.plan.header, log.plan.price
-    is_paid = header.may_call_unseen or bool(price and (price.input or price.output))
-    return bool(header.race) or (is_paid and log.budget.limit is not None)
+    return bool(log.plan.header.race) or (log.budget.limit is not None and log.plan.is_paid)
 
 
 async def _run_in_step(runners: Sequence[Runner], others: Sequence[Run]) -> None:
@@ -42,7 +43,8 @@ async def _run_in_step(runners: Sequence[Runner], others: Sequence[Run]) -> None
         # Imported here, since only a race needs scipy.
         from synthony_eval.runs.race import drop_losers, round_ends
 
-        ends = round_ends(len(families))
+        if not (ends := round_ends(len(families))):
+            logger.warning("These cases have too few families for a race to drop any model.")
     for start, end in pairwise([0, *ends, len(families)]):
         # One case of each family comes before the second of any, so that a stop leaves many.
         cases = list(filter(None, chain.from_iterable(zip_longest(*families[start:end]))))
