@@ -408,6 +408,16 @@ def test_resume_refuses_a_passed_agent_whose_own_module_has_changed(kit, wrap):
         api.resume(path, agent=agent)
 
 
+def test_resume_refuses_a_change_in_the_projects_module_that_a_file_in_agents_imports(kit):
+    Path("agents").mkdir()
+    Path("agents/a.py").write_text("import kit.memory\ndef rank(case): return case.candidates")
+    path = run("a").path
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:3]))
+    Path("kit/memory.py").write_text("TABLES = []")
+    with pytest.raises(InputError, match=r"kit\.memory.* has changed"):
+        api.resume(path)
+
+
 @pytest.mark.parametrize("changed", ["ordering.py", "parts/deep.py"])
 def test_resume_refuses_an_agent_whose_helper_module_has_changed(tiny_suite, monkeypatch, changed):
     monkeypatch.setattr(sys, "path", list(sys.path))

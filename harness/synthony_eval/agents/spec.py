@@ -124,7 +124,9 @@ class AgentSpec:
         """The hashes of the user's code behind the agent, by module, apart from `code` itself."""
         hashes = {file.name: file.sha256 for file in self.tool_files.values()}
         for file in filter(None, (self.code, *self.tool_files.values())):
-            hashes |= hashes_of_file(file.path)
+            # A file in agents/ often imports from the project's folder too.
+            hashes |= hashes_of_file(file.path, Path())
+            hashes |= hashes_of_file(file.path, file.path.parent)
         return hashes | (hashes_of_definition(self._definition) if self._definition else {})
 
     @property
@@ -180,7 +182,7 @@ class AgentSpec:
             if self.file.names_code:
                 # Other agents get the same cases. `deepcopy` takes twice as long.
                 training = pickle.loads(pickle.dumps(training))
-            self._guarded("fitting", lambda: agent.fit(training))
+            self._guarded("fitting", partial(agent.fit, training))
         if not inspect.iscoroutinefunction(agent.rank):
             agent = SimpleNamespace(rank=partial(call_in_thread, agent.rank))
         return Voting(agent, self.common.votes) if self.common.votes > 1 else agent

@@ -75,7 +75,7 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
         InputError: The file fails to run, or has no such agent.
     """
     module = run_file(code)
-    defined = {
+    defined: dict[str, Any] = {
         key: item
         for key, item in vars(module).items()
         if (inspect.isclass(item) or inspect.isfunction(item))

@@ -180,9 +180,9 @@ def _file_and_root(definition: Any) -> tuple[Path | None, Path]:
     return file, file.parents[definition.__module__.count(".") + (file.stem == "__init__")]
 
 
-def hashes_of_file(file: Path, root: Path | None = None) -> dict[str, str]:
-    """Return the hash of each module that a file imports from `root`, by default its folder."""
-    helpers = _helpers(file.resolve(), root or file.resolve().parent)
+def hashes_of_file(file: Path, root: Path) -> dict[str, str]:
+    """Return the hash of each module under `root` that a file imports."""
+    helpers = _helpers(file.resolve(), root.resolve())
     return {name: digest(path.read_text("latin-1")) for name, path in sorted(helpers.items())}
 
 
