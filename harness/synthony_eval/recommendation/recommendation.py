@@ -8,6 +8,7 @@ from synthony_eval.benchmark.intents import Intent
 from synthony_eval.files.documents import Document
 from synthony_eval.recommendation.forecasts import COVERAGE, CandidateForecast
 from synthony_eval.reports.parts import (
+    Column,
     Facts,
     Note,
     Report,
@@ -96,7 +97,7 @@ class Recommendation(Reportable):
         target = f", target {self.target}" if self.target else ""
         size = f"{profile.rows:,} rows, {profile.columns:,} columns"
         titles = ("Score", f"{COVERAGE:.0%} range", *first.scores, "Time")
-        columns = [*figure_columns(""), "", *figure_columns(*titles)]
+        columns = [*figure_columns(""), Column(""), *figure_columns(*titles)]
         rows = [_row(place, candidate) for place, candidate in enumerate(self.candidates, start=1)]
         legend = (
             "All are forecasts of the raw method. Protection raises privacy, and lowers the other "
