@@ -47,7 +47,7 @@ class Answers:
     results: Sequence[CaseResult]
     values: Mapping[str, Values]
     baseline: Mapping[str, Values]
-    """The metrics of `best-fixed` on the same cases."""
+    """The losses of `best-fixed` on the same cases, of which the relative metrics are shares."""
     swapped: Values
     """Each case's pair regret with the answers that were given for other tables."""
     exact: Sequence[str] = ()
@@ -64,7 +64,9 @@ class Answers:
         scored = [(r, own) for r in results if (own := reference(r) if reference else r.metrics)]
         kept, values = [result for result, _ in scored], _columns(own for _, own in scored)
         swapped = np.full(len(kept), np.nan) if reference else _swapped_regrets(kept)
-        return cls(kept, values, _columns(result.best_fixed for result in kept), swapped, exact)
+        fixed = _columns(result.best_fixed for result in kept)
+        losses = {share.loss.name: fixed[share.loss.name] for share in RELATIVE_METRICS.values()}
+        return cls(kept, values, losses, swapped, exact)
 
     def __len__(self) -> int:
         return len(self.results)
@@ -160,8 +162,7 @@ def intervals_of(many: Iterable[Answers]) -> dict[Answers, dict[str, Interval | 
     """
     alike = defaultdict(list)
     for answers in many:
-        losses = (answers.baseline[metric.loss.name] for metric in RELATIVE_METRICS.values())
-        alike[tuple(answers.families), *map(bytes, losses)].append(answers)
+        alike[tuple(answers.families), *map(bytes, answers.baseline.values())].append(answers)
     intervals: dict[Answers, dict[str, Interval | None]] = defaultdict(dict)
     for group in alike.values():
         for batch in (group[start : start + _BATCH] for start in range(0, len(group), _BATCH)):

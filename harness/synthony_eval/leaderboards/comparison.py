@@ -25,6 +25,7 @@ from synthony_eval.leaderboards.run_labels import display_name, distinct_labels,
 from synthony_eval.leaderboards.usage import served_models, usage_facts, usage_of
 from synthony_eval.reports.parts import (
     Bullets,
+    Column,
     Facts,
     Note,
     Only,
@@ -237,7 +238,12 @@ class Comparison(Reportable):
         return reasons
 
     def _tables_shown(self) -> Iterator[Table]:
-        titles = [*figure_columns("A", "B", "B - A"), "95% interval", "p", "Better"]
+        titles: list[str | Column] = [
+            *figure_columns("A", "B", "B - A"),
+            "95% interval",
+            "p",
+            "Better",
+        ]
         changes = self._pairing.differences.values()
         yield Table(["Metric", *titles], [(c.metric.title, *_cells(c)) for c in changes])
         groups = []

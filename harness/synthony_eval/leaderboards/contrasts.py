@@ -74,7 +74,7 @@ class CaseGrid:
             gaps = by_case[ours, name] - by_case[theirs, name]
             if (shared := ~np.isnan(gaps)).any():
                 # Tests that are adjusted together share their flips, so each has every family.
-                sums.append(np.bincount(self._families, np.where(shared, gaps, 0.0)))
+                sums.append(np.bincount(self._families, np.where(shared, gaps, 0.0)).astype(float))
                 differences[key] = CASE_METRICS[name], float(sums[-1].sum() / shared.sum())
         adjusted = zip(differences.items(), p_values(sums), strict=True)
         return {key: Contrast(*difference, p) for (key, difference), p in adjusted}
