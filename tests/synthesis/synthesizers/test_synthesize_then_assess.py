@@ -106,7 +106,7 @@ def test_a_distant_date_survives_the_round_trip():
     assessed = api.assess("real.csv", path, shares="end > '2030-01-01'", skip="pmse").findings
     assert assessed.shares[0].synthetic.estimate == pytest.approx(0.5, abs=0.2)
     fitted = api.create_synthesizer("CART").fit(pd.DataFrame({"end": ends}))
-    assert fitted.sample(50).end.max().year == 9999
+    assert fitted.sample(50).end.max() == "9999-12-31"
 
 
 def test_a_dataframe_is_read_with_the_real_tables_options():
