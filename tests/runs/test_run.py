@@ -234,12 +234,14 @@ def test_a_decimal_comma_in_weights_is_named():
         api.run(agent="random", suite="tiny", intent="privacy=0,5,utility=1")
 
 
-def test_a_huge_reply_is_logged_with_its_cost_and_the_run_goes_on(provider):
-    provider.queue("x" * 16_000_000)
+@pytest.mark.parametrize(("size", "unread"), [(3_000_000, 0), (16_000_000, 1)])
+def test_a_huge_reply_is_logged_with_its_cost_and_the_run_goes_on(provider, size, unread):
+    provider.queue("x" * size)
     model = provider.settings(price=PRICE, concurrency=1)
     [run] = api.run(agent="zero-shot", suite="tiny", intent="privacy", model=model)
-    assert [result.read_as for result in run.results] == ["repaired", "strict", "strict"]
-    assert run.summary.spend.cost == pytest.approx(4 * (100 * 10 + 20 * 50) / 1e6)
+    assert [result.status for result in run.results] == ["unanswered", "ranked", "ranked"]
+    assert run.summary.spend.cost == pytest.approx((3 - unread) * (100 * 10 + 20 * 50) / 1e6)
+    assert run.summary.spend.unsure_attempts == unread
     assert run.path.stat().st_size < 100_000
 
 

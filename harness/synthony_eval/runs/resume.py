@@ -248,6 +248,7 @@ def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -
         source = load_agent(agent).source if agent and record.file.own_tools else None
 
     prompt, registry = header.prompt, header.registry
+    text = current_prompt(prompt.text, header) if prompt else ""
     content = registry.content.model_dump_json() if registry and registry.content else None
     return assemble(
         record.name,
@@ -255,7 +256,7 @@ def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -
         strategy,
         source=source,
         code=code,
-        prompt=prompt and Resource(prompt.name, path, "file", current_prompt(prompt.text, header)),
+        prompt=Resource(prompt.name, path, "file", text) if prompt else None,
         registry=Resource("registry", Path("registry.json"), "file", content) if content else None,
     )
 
