@@ -190,6 +190,29 @@ It made {usage["tool_calls"]} tool calls in {usage["calls"]} turns. Its pair reg
 {fixed["metrics"]["pair_regret"]:.3f}."""
 
 
+def voting(suite: str, cases: int) -> str:
+    """Tabulate one model's runs with one vote and with several, and test their difference."""
+    sampled = (run for run in every_run(suite) if run.header.sample == cases)
+    one, several = sorted(sampled, key=lambda run: len(run.results[0].votes))
+    entries = {entry["id"]: entry for entry in sample_board(suite, cases)["runs"]}
+    rows = [
+        [
+            str(len(run.results[0].votes) or 1),
+            with_interval(entries[run.header.id], "pair_regret", ".3f"),
+            with_interval(entries[run.header.id], "skill"),
+            swapped(entries[run.header.id]),
+        ]
+        for run in (one, several)
+    ]
+    change = se.compare(one, several).as_dict()["metrics"]["pair_regret"]
+    low, high = change["interval"]
+    return f"""\
+{markdown(["Votes", "Pair regret", "Skill", "Swapped"], rows)}
+
+Voting changes pair regret by {change["difference"]:+.3f} [{low:z.3f}, {high:z.3f}], which is \
+{"beyond" if change["better"] else "within"} noise."""
+
+
 def synthony_against(rivals: dict[str, Sequence[str]]) -> str:
     """Tabulate `synthony` less each suite's rivals, in bold where the difference is real."""
 
@@ -302,6 +325,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "language-models": lambda: language_models(
         "standard", 84, beside=("heuristic", "random", "learned", "best-fixed")
     ),
+    "voting": lambda: voting("standard", 42),
     "tool-use": lambda: tool_use("standard", 7),
     "standard-pilot-budget": lambda: pilot_budget("standard"),
     "standard-by-intent": lambda: by_intent("standard"),
