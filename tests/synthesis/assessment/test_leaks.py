@@ -137,6 +137,31 @@ def test_fresh_halves_of_real_tables_pass(shared):
             assert not leaks(real, rows[half:], person="none"), name
 
 
+@pytest.mark.parametrize("place", ["contact", "notes", "diagnosis"])
+def test_real_names_leak_inside_new_text_in_any_column_and_are_not_quoted(place):
+    real, release = with_notes(patients()), with_notes(patients(seed=1))
+    texts = "Spoke to " + real.name[:6].str.upper() + "'s son."
+    release.loc[:29, place] = np.repeat(texts.to_numpy(), 5)
+    release.to_csv("release.csv", index=False)
+    result = findings(real, "release.csv")
+    assert [(x.columns, x.found_in, x.people) for x in result.leaks] == [(["name"], place, 6)]
+    assert f"name (within {place})" in result.verdict
+    assert "Spoke" not in result.model_dump_json()
+
+
+def test_real_names_leak_in_another_case_or_under_another_header():
+    real, release = patients(), patients(seed=1)
+    expected = {("personal_values", "name"): 300}
+    assert leaks(real, release.assign(name=real.name.str.upper())) == expected
+    assert leaks(real, release.drop(columns="name").assign(Patient=real.name)) == expected
+    assert not leaks(real, release.rename(columns={"name": "Patient"}).assign(row=range(300)))
+
+
+def test_a_renamed_column_that_would_go_uncompared_is_refused():
+    with pytest.raises(api.InputError, match=r"lacks the column 'dob'.*adds 'born'"):
+        findings(patients(), patients().rename(columns={"dob": "born"}))
+
+
 def test_a_release_may_leave_columns_out():
     result = findings(visits(), visits(seed=1).drop(columns=["dob", "name"]))
     assert "The releases leave out dob." in result.notes

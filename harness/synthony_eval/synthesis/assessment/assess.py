@@ -235,13 +235,13 @@ class _Assessor:
         self._releases = self._rows = self._unconverged = 0
 
     def add(self, frame: pd.DataFrame, name: str) -> None:
-        self._original.check_no_more_columns(frame, name)
+        self._original.check_columns(frame, name)
         plan, exact = self._plan, self._original.code(frame, name)
         release = self._original.pool(exact)
         self._releases += 1
         self._rows += release.size
         self._announce(release, "looking for leaks")
-        self._leaks.add(exact, release)
+        self._leaks.add(frame, exact, release)
         self._announce(release, "comparing estimates and distributions")
         for rule in self._order_rules:
             lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
@@ -274,7 +274,7 @@ class _Assessor:
         rule = self._plan.rule
         if rule.variance == "between" and self._releases < 2:
             raise InputError("The variance between releases needs two. Give more, or use raab.")
-        divergence = self._marginals.finding(self._original.pooled_shares)
+        divergence = self._marginals.finding(self._original.pooled_shares, self._leaks.mentioning)
         findings = AssessmentFindings(
             verdict="",
             leaks=self._leaks.leaks,

@@ -153,6 +153,8 @@ class Leak(Document):
     """How many real people the release matches in this way."""
     by_chance: int
     """How many of them a release that copies nothing would match."""
+    found_in: str | None = None
+    """The release's column that holds the personal values, if it is not their own."""
 
 
 class BrokenRule(Document):

@@ -249,7 +249,7 @@ def _find_identifiers(column: pd.Series, real: pd.Series) -> Codes:
     both = np.concatenate([real.to_numpy(dtype=object), column.to_numpy(dtype=object)])
     codes, distinct = pd.factorize(both)
     # A file may give as text what the real table holds as a number, and a gap adds ".0" to it.
-    texts = [level_name(value).removesuffix(".0") for value in distinct]
+    texts = [level_name(value).removesuffix(".0").strip().casefold() for value in distinct]
     by_name, names = pd.factorize(np.array(texts, dtype=object))
     codes = np.append(by_name, -1)[codes]
     owners = np.full(len(names) + 1, -1)

@@ -1,6 +1,6 @@
 """Compare the distribution of each column, and of each pair of columns, with the real one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy.special import chdtrc
@@ -117,7 +117,10 @@ class Marginals:
         shares = {name: total / self._releases for name, total in self._beyond.items()}
         return {name: share for name, share in shares.items() if share > _NOTABLE_SHARE}
 
-    def finding(self, pooled_shares: Mapping[str, float]) -> DivergenceFinding:
+    def finding(
+        self, pooled_shares: Mapping[str, float], unquoted: Collection[str]
+    ) -> DivergenceFinding:
+        """Return the divergences. New levels of the `unquoted` columns may name real people."""
         divergences, ratios = self._totals[0] / self._releases, normalised(*self._totals)
         return DivergenceFinding(
             kl=divergences.mean(),
@@ -128,7 +131,7 @@ class Marginals:
                     kl=divergence,
                     normalised=finite_or_none(ratio),
                     absent_levels=sorted(self._absent[name] - {POOLED}),
-                    new_levels=self._new[name],
+                    new_levels=[] if name in unquoted else self._new[name],
                     pooled_share=pooled_shares.get(name, 0),
                 )
                 for name, divergence, ratio in zip(

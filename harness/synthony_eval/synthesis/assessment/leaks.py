@@ -7,7 +7,7 @@ rows are needed. `benchmarks/assess_leaks.py` measures how often the checks are 
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations
 from string import digits
 
@@ -26,6 +26,7 @@ from synthony_eval.synthesis.assessment.copied_rows import (
     hash_rows,
     people_beyond_chance,
 )
+from synthony_eval.synthesis.assessment.mentions import Mentions
 from synthony_eval.synthesis.assessment.real_table import RealTable, holders_by_level
 from synthony_eval.synthesis.protection.nearness import Neighbours
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, people_per_value
@@ -57,6 +58,10 @@ class LeakFinder:
         self._real, self._people = real, real.exact.persons
         self._real_identifiers: Counter[str] = Counter()
         self._rare_levels: dict[str, set[int]] = {}
+        self.mentioning: set[str] = set()
+        """The columns of the releases in which another column's personal value was seen."""
+        personal = [n for n in real.exact.table.columns("identifier") if n not in real.public]
+        self._mentions = Mentions(real.exact.table.frame, personal)
         table = real.pooled.to_table()
         self._neighbours = Neighbours(table, self._people, list(table.kinds))
         own = self._neighbours.left_out().ratios
@@ -78,21 +83,31 @@ class LeakFinder:
         ]
         """Each limit on the ratio, the chance of a row under it, and one real row's weight."""
 
-    def add(self, exact: CodedRows, pooled: CodedRows) -> None:
-        """Check one release, given with all of its levels and with the rare ones pooled."""
+    def add(self, frame: pd.DataFrame, exact: CodedRows, pooled: CodedRows) -> None:
+        """Check one release: as it was read, coded, and with its rare levels pooled."""
 
-        def record(kind: LeakKind, columns: Sequence[str], matches: Matches | None) -> None:
+        def record(
+            kind: LeakKind, columns: list[str], matches: Matches | None, found_in: str | None = None
+        ) -> None:
             if matches:
-                counts = {"people": matches.observed, "by_chance": round(matches.expected)}
-                self.leaks.append(
-                    Leak(release=exact.name, kind=kind, columns=list(columns), **counts)
+                leak = Leak(
+                    release=exact.name,
+                    kind=kind,
+                    columns=columns,
+                    people=matches.observed,
+                    by_chance=round(matches.expected),
+                    found_in=found_in,
                 )
+                self.leaks.append(leak)
 
         for name, owners in exact.identified.items():
             if name not in self._real.public:
                 record("personal_values", [name], self._identifiers(name, owners))
         for name in self._real.pooled_shares:
             record("personal_values", [name], self._rare_values(name, exact))
+        for found_in, column in frame.items():
+            for name, matches in self._mentioned(column):
+                record("personal_values", [name], matches, str(found_in))
         columns, *codes = common_codes(pooled)
         finding, copied = find_copies(pooled, *codes)
         self.copies.append(finding)
@@ -126,8 +141,27 @@ class LeakFinder:
         numbers = pd.to_numeric(distinct, errors="coerce").astype(float)
         if not (numbers.min() in (0, 1) and numbers.max() <= len(column)):
             self._real_identifiers[name] += found
-        holders = np.where(column.isna(), 0, people_per_value(column, self._people))
-        return self._unique_values(holders, owners, _chance_of_guess(distinct))
+        return self._unique_values(self._holders(column), owners, _chance_of_guess(distinct))
+
+    def _mentioned(self, column: pd.Series) -> Iterator[tuple[str, Matches | None]]:
+        """Test each personal column whose values a column of text, or an added one, holds."""
+        table, place = self._real.exact.table, str(column.name)
+        if table.kinds.get(place) in ("numeric", "date"):
+            return
+        real = table.frame.get(place)
+        found = self._mentions.in_column(column, known=real)
+        # Real rows may name other people too, as a column of managers does.
+        usual = self._mentions.in_column(real) if found and real is not None else {}
+        for name, owners in found.items():
+            self.mentioning.add(place)
+            values = table.frame[name]
+            chance = _chance_of_guess(values.dropna().drop_duplicates())
+            if (rows := usual.get(name)) is not None:
+                chance = max(chance, np.mean((rows >= 0) & (self._people[rows] != self._people)))
+            yield name, self._unique_values(self._holders(values), owners, chance)
+
+    def _holders(self, column: pd.Series) -> Codes:
+        return np.where(column.isna(), 0, people_per_value(column, self._people))
 
     def _rare_values(self, name: str, release: CodedRows) -> Matches | None:
         """Test the levels that one person has, such as notes in free text."""

@@ -89,8 +89,18 @@ class RealTable:
                 columns[name] = replace(column, numbers=np.where(is_pooled, drawn, column.numbers))
         return replace(self.pooled, columns=columns)
 
-    def check_no_more_columns(self, release: pd.DataFrame, name: str) -> None:
-        """Raise `InputError` for a column that the first release lacks: it would go unchecked."""
+    def check_columns(self, release: pd.DataFrame, name: str) -> None:
+        """Raise `InputError` for a column that would go unchecked.
+
+        That is one that the first release lacks, or one that may be a real column renamed.
+        """
+        real = set(map(str, self.table.kinds))
+        added = [c for c in map(str, release) if c not in real and not c.startswith("Unnamed: ")]
+        if added and self.dropped:
+            raise InputError(
+                f"{name} lacks the column {self.dropped[0]!r} of {self.table.name}, and adds "
+                f"{added[0]!r}. Give a renamed column its real name, or remove the added one."
+            )
         if extra := [column for column in map(str, release.columns) if column in self.dropped]:
             raise InputError(
                 f"{name} has the column {extra[0]!r}, and the first release lacks it. "

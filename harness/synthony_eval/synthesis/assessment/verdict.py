@@ -114,7 +114,12 @@ def _describe_leaks(findings: AssessmentFindings) -> Iterator[str]:
         if leaks := [leak for leak in findings.leaks if leak.kind == kind]:
             worst = max(leaks, key=lambda leak: leak.people - leak.by_chance)
             alike: list[Leak] = [leak for leak in leaks if leak.release == worst.release]
-            columns = listed([name for leak in alike for name in leak.columns], shown=12)
+            names = [
+                f"{name} (within {leak.found_in})" if leak.found_in else name
+                for leak in alike
+                for name in leak.columns
+            ]
+            columns = listed(names, shown=12)
             people = count(worst.people, "person", "people")
             people += f" in {worst.columns[0]}" * (len(alike) > 1)
             what = words.format(columns=columns, people=people)
