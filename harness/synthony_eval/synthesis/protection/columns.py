@@ -54,7 +54,7 @@ def pool_rare_levels(
         rows[is_rare] = rng.choice(rows[~is_rare], is_rare.sum())
         column, action = column.iloc[rows].set_axis(column.index), f"{rare} replaced by common ones"
     # A categorical dtype lists its levels, and Parquet would carry that list into the release.
-    return column.cat.remove_unused_categories() if is_category and count else column, action
+    return column.cat.remove_unused_categories() if is_category else column, action
 
 
 class OrderedColumn:

@@ -36,6 +36,7 @@ _NAMED_AS_PERSON = re.compile(
 _NAMED_AS_PERSONAL = re.compile(
     r"(?i:(^|[\W_]|sur|first|last|full|user)name$|e-?mail|phone|address|passport)|[a-z]Name$"
 )
+_UNSPACED_NAME_OR_EMAIL = "[\u4e00-\u9fff\uac00-\ud7a3]{2,4}|[^ @]+@[^ @]+"
 _MIN_VALUES = 10
 _MAX_ROWS_EACH = 20
 """A value with more rows on average is a group, such as a shop, unless other evidence is strong."""
@@ -163,7 +164,8 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
     if kind == "date":
         is_hint = has_few_rows_each and len(determined) > 1 and _may_be_births(column)
         return _Evidence.HINT if is_hint else _Evidence.NONE
-    is_code = is_id or _are_codes(column, values[name])
+    is_phone = rows >= 2 * len(sizes) and _are_long_numbers(column)
+    is_code = is_id or is_phone or _are_codes(column, values[name])
     if kind == "numeric" and not is_code:
         return _Evidence.NONE
     looks_personal = is_code or _is_named_personal(name) or _are_full_names(column)
@@ -182,7 +184,17 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
     else:
         has_births = any(table.kinds[twin] == "date" for twin in twins)
         is_key = has_births or (looks_personal and is_even and len(determined) > 1)
-    return _Evidence.BEHAVIOUR if is_key else _Evidence.NONE
+    if is_key:
+        return _Evidence.BEHAVIOUR
+    # Taken for a category, a person's name would be released once it has five rows.
+    frequent = column[np.append(sizes, 0)[values[name]] >= MIN_PEOPLE]
+    may_be_people = len(frequent) and (
+        _is_named_personal(name)
+        or _are_names_or_addresses(frequent)
+        or is_phone
+        or (has_few_rows_each and len(sizes) >= 3 * _MIN_VALUES and len(determined) > 1)
+    )
+    return _Evidence.HINT if may_be_people else _Evidence.NONE
 
 
 def _determined(key: str, values: dict[str, Codes]) -> list[str]:
@@ -229,6 +241,24 @@ def _are_full_names(column: pd.Series) -> bool:
     """Return whether the values are of two to four words each, and have no digits."""
     texts = pd.Series(column.head(_SAMPLED_ROWS).dropna().unique()).astype(str)
     return bool(texts.str.fullmatch(r"[^\s\d]+( [^\s\d]+){1,3}").mean() > 0.9)
+
+
+def _are_names_or_addresses(column: pd.Series) -> bool:
+    """Return whether the values are capitalised words, Chinese or Korean names, or e-mails."""
+    texts = pd.Series(column.head(_SAMPLED_ROWS).dropna().unique()).astype(str)
+    if texts.str.fullmatch(_UNSPACED_NAME_OR_EMAIL).mean() > 0.9:
+        return True
+    if texts.str.split().str[-1].nunique() < min(len(texts) / 2, 2 * _MIN_VALUES):
+        return False  # "Brown Hair" and "Red Hair" end alike, as surnames do not.
+    initials = texts.str.replace(r"(\S).* (\S)\S*", r"\1\2", regex=True)
+    # Some scripts have no capitals.
+    return _are_full_names(column) and bool((initials == initials.str.upper()).mean() > 0.9)
+
+
+def _are_long_numbers(column: pd.Series) -> bool:
+    """Return whether the values are whole, of seven digits or more and not round, as phones are."""
+    numbers = column.head(_SAMPLED_ROWS).dropna().drop_duplicates()
+    return _are_whole(numbers) and bool(((numbers >= 10**6) & (numbers % 100 > 0)).mean() > 0.9)
 
 
 def _may_be_births(column: pd.Series) -> bool:

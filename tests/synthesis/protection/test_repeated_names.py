@@ -1,0 +1,32 @@
+"""People who repeat with no id, and whom little but their name or number gives away."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import synthony_eval as api
+
+RANDOM = np.random.default_rng(0)
+WORDS = ["".join(word).title() for word in RANDOM.choice(list("bdklmnraeiou"), (120, 6))]
+PEOPLE = {
+    "names": [f"{first} {last}" for first, last in zip(WORDS[:60], WORDS[60:], strict=True)],
+    "chinese": ["".join(map(chr, codes)) for codes in RANDOM.integers(0x4E00, 0x5200, (60, 3))],
+    "emails": [f"{word.lower()}@example.org" for word in WORDS[:60]],
+    "phones": [*RANDOM.integers(10**8, 10**9, 30), *RANDOM.integers(10**10, 10**11, 30)],
+}
+
+
+@pytest.mark.parametrize("people", PEOPLE.values(), ids=PEOPLE)
+@pytest.mark.parametrize("visits", [30, [1, 1, 1, 2, 3, 25] * 10], ids=["many", "uneven"])
+def test_people_whose_rows_agree_in_nothing_else_are_asked_about(people, visits):
+    who = np.random.default_rng(0).permutation(np.repeat(people, visits))
+    frame = pd.DataFrame({"Wer": who, "Puls": np.resize(range(60, 97), len(who))})
+    with pytest.raises(api.InputError, match=r"'Wer'.*--person"):
+        api.synthesize(frame)
+    assert not api.synthesize(frame, person="Wer", seed=0)[0].Wer.isin(people).any()
+
+
+def test_a_level_that_no_row_holds_any_more_leaves_the_dtype():
+    notes = pd.Categorical(["ok", "well"] * 20, categories=["ok", "well", "Ada Byron rang"])
+    release = api.synthesize(pd.DataFrame({"note": notes, "pulse": [60, 61, 62, 63] * 10}))[0]
+    assert list(release.note.cat.categories) == ["ok", "well"]
