@@ -155,11 +155,18 @@ def test_real_names_leak_in_another_case_or_under_another_header():
     assert leaks(real, release.assign(name=real.name.str.upper())) == expected
     assert leaks(real, release.drop(columns="name").assign(Patient=real.name)) == expected
     assert not leaks(real, release.rename(columns={"name": "Patient"}).assign(row=range(300)))
+    assert not leaks(real, release.assign(name=None, remark=np.nan))
 
 
 def test_a_renamed_column_that_would_go_uncompared_is_refused():
     with pytest.raises(api.InputError, match=r"lacks the column 'dob'.*adds 'born'"):
         findings(patients(), patients().rename(columns={"dob": "born"}))
+
+
+def test_one_row_entered_twice_does_not_hide_copies(shared):
+    real = api.load_table("insurance", data_dir=shared / "tables")
+    assert real.frame.duplicated().sum() == 1
+    assert "copied_rows" in kinds(real, api.synthesize(real, seed=1, protection=False))
 
 
 def test_a_release_may_leave_columns_out():

@@ -414,7 +414,9 @@ def _oracle_scores(
         is_class = typed.kinds[typed.target] == "categorical"
         kinds = {**real.kinds, str(typed.target): "categorical"} if is_class else real.kinds
         real = replace(real, kinds=kinds, target=str(typed.target))
-    scores = _fidelity_scores(real, synthetic)
+    # These two need no held-out rows, and are quick enough to take every row.
+    columns = align(real, replace(real, frame=real.frame[:1]), synthetic)
+    scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
     if held_out is None:
         return scores, {}
     from synthony_eval.synthesis.scores.table_scores import score_table
@@ -430,13 +432,6 @@ def _oracle_scores(
     )
     card = score_table(real, Table(test, real.kinds), synthetic, seed, queries)
     return card.scores | scores, card.details
-
-
-def _fidelity_scores(real: Table, synthetic: pd.DataFrame) -> dict[str, float]:
-    """Return the scores that need no held-out rows, which are quick enough to take every row."""
-    unused = replace(real, frame=real.frame[:1])
-    columns = align(real, unused, synthetic)
-    return {"shapes": shapes(columns), "pairs": pairs(columns)}
 
 
 def _scored_rows(real: CodedRows) -> tuple[int, int]:

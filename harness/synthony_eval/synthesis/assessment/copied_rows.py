@@ -49,6 +49,8 @@ NOTABLE_EXCESS = 0.1
 _RAREST_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
 # Where even the closest two real rows differ in so many columns, no row matches by chance.
 _DETAILED_DIFFERENCES = 5
+# Up to this share of the rows, repeats may be rows that were entered twice.
+_RARE_REPEATS = 0.02
 _BLEND_ROUNDS = 4
 _BLEND_ROWS = 30_000
 _BLEND_REACH = 8
@@ -184,12 +186,13 @@ class DistinctRows:
         size, draws, is_unique = int(self.counts.sum()), len(release_rows), self.holders == 1
         found = release_rows[release_rows >= 0]
         commonness = self._commonness[is_unique]
-        # Where no two people share a row, each blend is one more trial of finding one by chance.
-        scale = draws / (size / 2 + (0 if self.repeated_share else self._blends))
         for limit in np.quantile(commonness, _RAREST_SHARES) if len(commonness) else ():
             is_rare = self._commonness <= limit
             # Left out, either holder of a row would be a new person who equals a unique one.
             paired = int(self.counts[is_rare & (self.holders == 2)].sum())
+            # Where people hardly share rows, each blend is one more trial of finding one by chance.
+            is_sparse = not paired and self.repeated_share <= _RARE_REPEATS
+            scale = draws / (size / 2 + self._blends * is_sparse)
             expected = draws * max(paired / size, self._chance_if_rebuilt(is_rare & is_unique))
             among = is_rare & is_unique
             people, targets = self._owners[found[among[found]]], len(pd.unique(self._owners[among]))

@@ -27,7 +27,7 @@ from synthony_eval.synthesis.assessment.copied_rows import (
     people_beyond_chance,
 )
 from synthony_eval.synthesis.assessment.mentions import Mentions
-from synthony_eval.synthesis.assessment.real_table import RealTable, holders_by_level
+from synthony_eval.synthesis.assessment.real_table import RealTable
 from synthony_eval.synthesis.protection.nearness import Neighbours
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, people_per_value
 from synthony_eval.synthesis.scores.columns import Codes, Flags, level_codes
@@ -167,7 +167,7 @@ class LeakFinder:
         """Test the levels that one person has, such as notes in free text."""
         real, synthetic = self._real.exact.columns[name], release.columns[name]
         codes = level_codes(real.numbers)
-        holders = np.append(0, holders_by_level(real, self._people))[codes]
+        holders = self._holders(pd.Series(real.numbers))
         row_of_level = np.full(len(synthetic.levels or ()) + 1, -1)
         row_of_level[codes] = np.arange(len(codes))
         owners = row_of_level[level_codes(synthetic.numbers)]

@@ -63,7 +63,7 @@ class RealTable:
         """The share of real rows with a rare level, in each column that has one."""
         for column, values in rows.columns.items():
             if values.levels is not None and column not in self.public:
-                is_common = holders_by_level(values, self._people) >= MIN_PEOPLE
+                is_common = _holders_by_level(values, self._people) >= MIN_PEOPLE
                 self._common[column] = [values.levels[code] for code in np.flatnonzero(is_common)]
                 if not is_common.all():
                     is_rare = np.isin(values.numbers, np.flatnonzero(~is_common))
@@ -121,7 +121,7 @@ class RealTable:
         for name, common in self._common.items():
             values, real_levels = columns[name], len(self.exact.columns[name].levels or ())
             levels, kept = values.levels or (), set(common)
-            is_frequent = holders_by_level(values, rows.persons) >= MIN_PEOPLE
+            is_frequent = _holders_by_level(values, rows.persons) >= MIN_PEOPLE
             names = [
                 level if level in kept or (code >= real_levels and is_frequent[code]) else POOLED
                 for code, level in enumerate(levels)
@@ -132,7 +132,7 @@ class RealTable:
         return replace(rows, columns=columns, origin=rows.origin and self.pooled)
 
 
-def holders_by_level(column: CodedColumn, people: Codes) -> Codes:
+def _holders_by_level(column: CodedColumn, people: Codes) -> Codes:
     """Return how many people hold each of a column's levels."""
     codes = level_codes(column.numbers)
     return np.bincount(codes[first_rows(codes, people)], minlength=len(column.levels or ()) + 1)[1:]
