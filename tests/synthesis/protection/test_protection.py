@@ -201,15 +201,13 @@ def test_repeated_people_without_a_clear_key_stop_the_command(cli, visits):
 
 
 @pytest.mark.slow
-def test_only_catalogued_tables_whose_things_have_names_are_asked_for_their_person(shared):
+def test_no_catalogued_table_is_asked_for_its_person(shared):
     names = [
         n for n, entry in read_catalogue().items() if (shared / "tables" / entry.file).exists()
     ]
     tables = (load_table(name, data_dir=shared / "tables") for name in names)
     assert len(names) >= 70
-    asked = {table.name: keys for table in tables if (keys := find_people(table).possible_keys)}
-    # Nothing in the rows tells a storm called Amy from a patient.
-    assert asked == {"cpu_models": ("codename",), "atlantic_storms": ("name",)}
+    assert [table.name for table in tables if find_people(table).possible_keys] == []
 
 
 def test_too_few_people_are_refused():

@@ -18,12 +18,20 @@ PEOPLE = {
 
 @pytest.mark.parametrize("people", PEOPLE.values(), ids=PEOPLE)
 @pytest.mark.parametrize("visits", [30, [1, 1, 1, 2, 3, 25] * 10], ids=["many", "uneven"])
-def test_people_whose_rows_agree_in_nothing_else_are_asked_about(people, visits):
+def test_people_whose_rows_agree_in_nothing_else_get_stand_ins(people, visits):
     who = np.random.default_rng(0).permutation(np.repeat(people, visits))
     frame = pd.DataFrame({"Wer": who, "Puls": np.resize(range(60, 97), len(who))})
-    with pytest.raises(api.InputError, match=r"'Wer'.*--person"):
-        api.synthesize(frame)
-    assert not api.synthesize(frame, person="Wer", seed=0)[0].Wer.isin(people).any()
+    releases = api.synthesize(frame, seed=0)
+    assert releases.protection.people.key == "Wer"
+    assert not releases[0].Wer.isin(people).any()
+
+
+def test_every_column_of_repeated_names_gets_stand_ins():
+    random, names = np.random.default_rng(0), PEOPLE["names"]
+    columns = {"Kind": names[:30], "Arzt": names[30:45]}
+    frame = pd.DataFrame({name: random.choice(people, 900) for name, people in columns.items()})
+    (release,) = api.synthesize(frame.assign(Puls=random.integers(60, 90, 900)), seed=0)
+    assert not release.isin(names).any(axis=None)
 
 
 def test_a_level_that_no_row_holds_any_more_leaves_the_dtype():

@@ -49,10 +49,11 @@ class _Evidence(IntEnum):
     """Why a column may be the key, from the weakest reason to the strongest."""
 
     NONE = 0
-    HINT = 1
-    BEHAVIOUR = 2
-    ID = 3
-    PERSON_ID = 4
+    NAMES = 1
+    HINT = 2
+    BEHAVIOUR = 3
+    ID = 4
+    PERSON_ID = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +102,10 @@ def find_people(table: Table, person: str | None = None, public: Collection[str]
         if name not in table.kinds:
             raise unknown_name(f"column of {table.name}", str(name), map(str, table.kinds))
     values = {name: pd.factorize(frame[name])[0] for name in frame.columns}
-    key, possible = (person if person in table.kinds else None), []
+    keys, possible = ([person] if person in table.kinds else []), list[str]()
     if person is None:
-        key, possible = _infer_key(table, values, public)
+        keys, possible = _infer_keys(table, values, public)
+    key = next(iter(keys), None)
     codes, owned = np.arange(len(frame)), []
     if key is not None:
         # A row without a key counts as a person of its own.
@@ -112,7 +114,7 @@ def find_people(table: Table, person: str | None = None, public: Collection[str]
     personal = [
         name
         for name in frame.columns
-        if name not in public and _is_personal(table, name, values[name], codes, name == key)
+        if name not in public and _is_personal(table, name, values[name], codes, name in keys)
     ]
     return People(codes, key, tuple(owned), tuple(personal), tuple(possible))
 
@@ -129,19 +131,21 @@ def first_rows(values: Codes, people: Codes) -> Codes:
     return np.flatnonzero(~pd.Index(pairs).duplicated())
 
 
-def _infer_key(
+def _infer_keys(
     table: Table, values: dict[str, Codes], public: Collection[str]
-) -> tuple[str | None, list[str]]:
-    """Return the column that clearly is the key, or else None and the columns that may be."""
+) -> tuple[list[str], list[str]]:
+    """Return the columns to treat as keys, the best first, or else those to ask the user about."""
     evidence = {name: _key_evidence(table, name, values) for name in values if name not in public}
     strongest = max(evidence.values(), default=_Evidence.NONE)
     if not strongest:
-        return None, []
+        return [], []
     distinct = {name: values[name].max() + 1 for name in evidence if evidence[name] == strongest}
     best = sorted(distinct, key=lambda name: -distinct[name])
+    if strongest == _Evidence.NAMES:
+        return best, []
     # A record number and an account number divide the rows alike. Orders and customers do not.
     ids_differ = strongest >= _Evidence.ID and distinct[best[-1]] < distinct[best[0]] / 2
-    return (None, best) if strongest == _Evidence.HINT or ids_differ else (best[0], [])
+    return ([], best) if strongest == _Evidence.HINT or ids_differ else (best[:1], [])
 
 
 def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidence:
@@ -194,7 +198,7 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
         or is_phone
         or (has_few_rows_each and len(sizes) >= 3 * _MIN_VALUES and len(determined) > 1)
     )
-    return _Evidence.HINT if may_be_people else _Evidence.NONE
+    return _Evidence.NAMES if may_be_people else _Evidence.NONE
 
 
 def _determined(key: str, values: dict[str, Codes]) -> list[str]:

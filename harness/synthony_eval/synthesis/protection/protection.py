@@ -66,7 +66,7 @@ class Protection:
         self._spans = Spans(table.frame, starts, ends)
         # The time between two close dates is treated in place of the later date, and so is kept.
         frame = self._spans.with_lengths(table.frame)
-        private = [name for name in frame if name not in (*public, *self._personal)]
+        private = [name for name in frame.columns if name not in (*public, *self._personal)]
         for name in private:
             kind = "numeric" if name in self._spans.ends else table.kinds[name]
             frame[name] = self._treat(frame[name], kind, self._ordered, rng)
@@ -80,7 +80,7 @@ class Protection:
             frame[name] = constant
         kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(constants, "categorical")}
         self._treated = replace(table, frame=frame, kinds=kinds)
-        modelled = [name for name in frame if name not in self._personal]
+        modelled = [name for name in frame.columns if name not in self._personal]
         # A person's own columns could give them away in a row whose other values are far off.
         owned = [name for name in modelled if name in (*people.owned, people.key)]
         # Averaged extremes would make real people look nearer to each other than they are.

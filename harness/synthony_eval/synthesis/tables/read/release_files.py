@@ -49,7 +49,7 @@ def read_like(
     """Return the rows of `source`, read with the real table's kinds and options.
 
     Dates come back as times, and a label that the real table spells otherwise gets that spelling.
-    A file's identifiers come back as text, and may be absent.
+    A file's identifiers come back as text, and may be absent. So do the columns that it adds.
 
     Args:
         source: A file, or rows that are already in memory.
@@ -138,6 +138,9 @@ def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
                 if name.strip() in cells
             }
         )
+        known = set(map(str.strip, real.kinds))
+        for name in (name for name in cells if name not in known):
+            frame[name] = cells[name].to_pandas()
     else:
         frame = _adjust(opened.frame, real, options, str(path))
     if expected and not expected.keys() & set(frame.columns):
