@@ -102,7 +102,7 @@ def find_people(table: Table, person: str | None = None, public: Collection[str]
         if name not in table.kinds:
             raise unknown_name(f"column of {table.name}", str(name), map(str, table.kinds))
     values = {name: pd.factorize(frame[name])[0] for name in frame.columns}
-    keys, possible = ([person] if person in table.kinds else []), list[str]()
+    keys, possible = [name for name in table.kinds if name == person], list[str]()
     if person is None:
         keys, possible = _infer_keys(table, values, public)
     key = next(iter(keys), None)
