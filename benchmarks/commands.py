@@ -78,12 +78,13 @@ def jobs(url: str) -> list[Job]:
             f"estimate({str(HOSTED)!r})",
             units=7,
         ),
+        # Without a schema, since the release sends more of them than the strict server allows.
         Job(
             "`run`, 42 calls",
             f"run --agent briefed --suite standard --sample 42 --runs-dir out "
-            f"--model openai/scripted --api-base {url}",
+            f"--model openai/scripted --api-base {url} --structured-output false",
             f"run(agent='briefed', suite='standard', sample=42, runs_dir='out', "
-            f"model='openai/scripted', api_base={url!r})",
+            f"model='openai/scripted', api_base={url!r}, structured_output=False)",
         ),
         *(
             Job(
