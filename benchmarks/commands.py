@@ -6,7 +6,8 @@ CHECKOUT is a clone at the release to compare with. Each job is a whole process,
 versions take turns, since a shared machine's speed drifts. A unit is the CPU time of
 `python -c "import pandas"`, which is measured again before each job. FOLDER keeps the inputs and
 the finished timings, so the same command goes on where it stopped. `overhead.py` and
-`profile_scale.py` time the work that has a peer. Exits with 1 if a target is missed.
+`profile_scale.py` time the work that has a peer. A child inherits this process's peak memory, so
+smaller peaks do not show. Exits with 1 if a target is missed.
 """
 
 import argparse
