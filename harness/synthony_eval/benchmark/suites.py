@@ -66,28 +66,31 @@ class Suite(Document):
     trials: tuple[str, ...] = ()
     """The same, in `registry/trials`. Only agents of the `pilot` track need them."""
     test: tuple[str, ...] = ()
-    """The tables whose families make the `test` split."""
+    """The tables whose families make the `test` split, which is then one fold."""
+    train: tuple[str, ...] = ()
+    """In place of `test`: those that make the `train` split. The others are tested in `folds`."""
     folds: int | None = Field(default=None, ge=2)
     """By default, each family is a fold of its own."""
     train_folds: PositiveInt | None = None
-    """In place of `test`: so many folds make the `train` split, and the others the `test` split."""
+    """In place of `train`: so many folds make the `train` split, and the rest the `test` split."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.all_tables:
             raise ValueError("tables is missing or empty")
-        for field in ("tables", "intents", "candidates", "test"):
+        for field in ("tables", "intents", "candidates", "test", "train"):
             if twice := [name for name, n in Counter(getattr(self, field)).items() if n > 1]:
                 raise ValueError(f"{field} lists {twice[0]!r} twice")
         sources = {table.source for table in self.derived.values()}
         if taken := sorted(self.derived.keys() & sources):
             raise ValueError(f"{taken[0]!r} is both a derived table and a source. Rename the first")
-        if unknown := [table for table in self.test if table not in self.all_tables]:
+        keys = [key for key in ("test", "train", "train_folds") if getattr(self, key)]
+        if len(keys) > 1:
+            raise ValueError(f"{keys[0]} and {keys[1]} both choose the test tables. Keep one")
+        if unknown := [table for table in self.test or self.train if table not in self.all_tables]:
             close = nearest(unknown[0], self.all_tables)
             hint = f" (did you mean {close!r}?)" if close else ""
-            raise ValueError(f"test names {unknown[0]!r}, which is not in tables{hint}")
-        if self.train_folds and self.test:
-            raise ValueError("test and train_folds both choose the test tables. Keep one")
+            raise ValueError(f"{keys[0]} names {unknown[0]!r}, which is not in tables{hint}")
         if self.train_folds and self.train_folds >= (self.folds or 0):
             raise ValueError("train_folds needs a greater number of folds, such as `folds: 5`")
         refuse_split_weights(self.intents)
@@ -104,7 +107,9 @@ class Suite(Document):
         if self.train_folds:
             folds = self._deal(self.all_tables)[self.train_folds :]
             return tuple(table for fold in folds for table in fold)
-        families = set(map(self.family, self.test))
+        families = set(map(self.family, self.test or self.train))
+        if self.train:
+            return tuple(table for table in self.all_tables if self.family(table) not in families)
         relatives = (table for table in self.all_tables if self.family(table) in families)
         return tuple(dict.fromkeys((*self.test, *relatives)))
 
@@ -137,9 +142,12 @@ class Suite(Document):
         if split != "all" and not (self.test_tables if split == "test" else train_tables):
             raise InputError(f"This suite has no {split} tables. Use --split all.")
         pool = train_tables if split == "train" else self.all_tables
-        groups = self._deal(pool)
-        if split == "test":
-            groups = groups[self.train_folds :] if self.train_folds else [self.test_tables]
+        if split != "test":
+            groups = self._deal(pool)
+        elif self.train_folds:
+            groups = self._deal(pool)[self.train_folds :]
+        else:
+            groups = self._deal(self.test_tables) if self.train else [self.test_tables]
         return [
             Fold(number, group, training=tuple(table for table in pool if table not in group))
             for number, group in enumerate(groups)
@@ -150,10 +158,8 @@ class Suite(Document):
         families = list(dict.fromkeys(map(self.family, tables)))
         count = min(self.folds or len(families), len(families))
         deck = shuffled(families, "folds") if self.folds else families
-        return [
-            tuple(sorted(table for table in tables if self.family(table) in deck[number::count]))
-            for number in range(count)
-        ]
+        hands = [set(deck[number::count]) for number in range(count)]
+        return [tuple(sorted(t for t in tables if self.family(t) in hand)) for hand in hands]
 
 
 def find_suite(name: str | Path) -> tuple[Suite, Resource]:
