@@ -1,7 +1,7 @@
 import re
 from itertools import pairwise
 
-from synthony_eval.reports.plots import Series, xy_chart
+from synthony_eval.reports.charts import Series, xy_chart
 
 
 def label_heights(markup):

@@ -6,15 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 import synthony_eval as api
-from synthony_eval.cli.output import (
-    Json,
-    check_page,
-    exit_on,
-    print_json,
-    print_result,
-    report,
-    write_report,
-)
+from synthony_eval.cli import output
+from synthony_eval.cli.output import Json, exit_on, print_json, print_result, write_report
 
 app = typer.Typer()
 
@@ -22,23 +15,20 @@ Runs = Annotated[
     list[Path] | None,
     typer.Argument(help="Run files, folders of them, or names of runs.", show_default="runs"),
 ]
-
-
-def _file(kind: str) -> typer.models.OptionInfo:
-    """Return an option that names a file to write a report to."""
-    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=f"Also write {kind}.")
-    return option
+OneRun = Annotated[Path, typer.Argument(help="A run: a file, or a name such as latest.")]
+By = Annotated[Literal["intent", "stress"] | None, typer.Option(help="Break the figures down.")]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown.")]
 
 
 @app.command()
 def leaderboard(
     runs: Runs = None,
-    html: Annotated[Path | None, _file("a page that works offline")] = None,
-    markdown: Annotated[Path | None, _file("Markdown")] = None,
-    csv: Annotated[Path | None, _file("CSV")] = None,
-    by: Annotated[
-        Literal["intent", "stress"] | None, typer.Option(help="Break the metrics down.")
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")
     ] = None,
+    markdown: Markdown = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write CSV.")] = None,
+    by: By = None,
     tag: Annotated[
         list[str] | None, typer.Option(help="Keep only the runs with this tag. Repeatable.")
     ] = None,
@@ -63,7 +53,7 @@ def leaderboard(
 ) -> None:
     """Rank runs by pair regret, say which differences are real, and choose a model."""
     if html:
-        check_page(html)
+        output.check_page(html)
     board = api.leaderboard(runs or "runs", by=by, tag=tag, published=published, history=history)
     failures = board.failures(*fail_under or (), if_worse=fail_if_worse)
     for path, render in ((html, board.to_html), (markdown, board.to_markdown), (csv, board.to_csv)):
@@ -80,10 +70,8 @@ def leaderboard(
 def compare(
     a: Annotated[Path, typer.Argument(help="The run to beat: a file, or a name such as latest~1.")],
     b: Annotated[Path, typer.Argument(help="The other run.")],
-    markdown: Annotated[Path | None, _file("Markdown")] = None,
-    by: Annotated[
-        Literal["intent", "stress"] | None, typer.Option(help="Break the change down.")
-    ] = None,
+    markdown: Markdown = None,
+    by: By = None,
     fail_if_worse: Annotated[
         bool, typer.Option("--fail-if-worse", help="Exit 1 if B is worse beyond noise.")
     ] = False,
@@ -99,18 +87,14 @@ def compare(
 
 
 @app.command()
-def diagnose(
-    run: Annotated[Path, typer.Argument(help="A run: a file, or a name such as latest.")],
-    json: Json = False,
-) -> None:
+def diagnose(run: OneRun, json: Json = False) -> None:
     """Say where a run loses: on which synthesizers, intents, kinds of table and cases."""
-    diagnosis = api.diagnose(run)
-    print_result(diagnosis, json)
+    print_result(api.diagnose(run), json)
 
 
 @app.command()
 def show(
-    run: Annotated[Path, typer.Argument(help="A run: a file, or a name such as latest.")],
+    run: OneRun,
     case: Annotated[str | None, typer.Argument(help="Such as abalone/privacy.")] = None,
     repeat: Annotated[
         int | None, typer.Option(help="Which repeat of the case.", show_default="0")
@@ -149,4 +133,4 @@ def export(
         print_json({"files": list(map(str, files))})
     else:
         for file in files:
-            report(f"Wrote {file}")
+            output.report(f"Wrote {file}")

@@ -1,23 +1,17 @@
 """A run's answers as arrays: their metrics with 95% intervals, and their swapped pair regret."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from math import fsum, isnan
 from operator import attrgetter
-from typing import Literal, Self, TypeVar, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 
-from synthony_eval.benchmark.metrics import (
-    CASE_METRICS,
-    METRICS,
-    RELATIVE_METRICS,
-    CaseMetric,
-    pair_regret,
-)
+from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RELATIVE_METRICS, pair_regret
 from synthony_eval.benchmark.scorer import Metrics
 from synthony_eval.benchmark.statistics import (
     FamilyTotals,
@@ -32,15 +26,12 @@ from synthony_eval.runs.records import CaseResult
 from synthony_eval.synthesis.tables.profiles import Dimension
 
 By = Literal["intent", "stress"]
-Group = tuple[By, str]
-"""One intent or one stress, such as `("intent", "privacy")`."""
 
 _UNSTRESSED = "none"
 _BATCH = 16
-_Part = TypeVar("_Part")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Answers:
     """Finished cases, with an array of each metric. An undefined value is NaN."""
 
@@ -52,6 +43,16 @@ class Answers:
     """Each case's pair regret with the answers that were given for other tables."""
     exact: Sequence[str] = ()
     """The metrics that would be the same on any other tables, and so have no uncertainty."""
+
+    def __post_init__(self) -> None:
+        self.families = [result.family for result in self.results]
+        self.regrets = self.values[pair_regret.name]
+        means = {name: _mean(column) for name, column in self.values.items()}
+        for name, share in RELATIVE_METRICS.items():
+            means[name] = share.of(means[share.loss.name], _mean(self.baseline[share.loss.name]))
+        # A metric that is undefined on any of the cases is `None`.
+        self.means = {name: means[name] for name in METRICS}
+        self.regret = means[pair_regret.name]
 
     @classmethod
     def of(
@@ -86,21 +87,14 @@ class Answers:
             swapped=self.swapped[index],
         )
 
-    @cached_property
-    def groups(self) -> Mapping[Group, Self]:
-        """The answers of each intent, and of each stress. A table counts under all its stresses."""
-        intents = defaultdict(list)
-        stresses: dict[str, list[int]] = {name: [] for name in (*get_args(Dimension), _UNSTRESSED)}
+    def by(self, by: By) -> dict[str, Self]:
+        """Return the answers of each intent or stress. A table counts under all its stresses."""
+        stresses = (*get_args(Dimension), _UNSTRESSED) if by == "stress" else ()
+        groups = defaultdict[str, list[int]](list, {name: [] for name in stresses})
         for place, result in enumerate(self.results):
-            intents[result.intent].append(place)
-            for stress in result.stresses or (_UNSTRESSED,):
-                stresses[stress].append(place)
-        return {
-            (by, name): self.take(places)
-            for by, groups in zip(get_args(By), (intents, stresses), strict=True)
-            for name, places in groups.items()
-            if places
-        }
+            for name in (result.stresses or [_UNSTRESSED]) if stresses else [result.intent]:
+                groups[name].append(place)
+        return {name: self.take(places) for name, places in groups.items() if places}
 
     @cached_property
     def cases(self) -> Mapping[str, Sequence[CaseResult]]:
@@ -111,34 +105,10 @@ class Answers:
     def tables(self) -> int:
         return len({result.table for result in self.results})
 
-    @cached_property
-    def families(self) -> list[str]:
-        """Each answer's family."""
-        return [result.family for result in self.results]
-
     @property
     def extent(self) -> str:
         """The number of tables and of their families, in words."""
         return extent(self.tables, len(set(self.families)))
-
-    @property
-    def regrets(self) -> Values:
-        """Each answer's pair regret."""
-        return self.values[pair_regret.name]
-
-    @property
-    def regret(self) -> float | None:
-        """The mean pair regret."""
-        return self.means[pair_regret.name]
-
-    @cached_property
-    def means(self) -> Mapping[str, float | None]:
-        """Every metric, or `None` for one that is undefined on any of the cases."""
-        means = {name: _mean(column) for name, column in self.values.items()}
-        for name, metric in RELATIVE_METRICS.items():
-            loss = metric.loss.name
-            means[name] = metric.of(means[loss], _mean(self.baseline[loss]))
-        return {name: means[name] for name in METRICS}
 
     @property
     def swapped_pair_regret(self) -> float | None:
@@ -155,62 +125,45 @@ class Answers:
         return min(max(own + round(change, 12), 0.0), 1.0)
 
 
-def intervals_of(many: Iterable[Answers]) -> dict[Answers, dict[str, Interval | None]]:
+def intervals_of(many: Sequence[Answers]) -> dict[Answers, dict[str, Interval | None]]:
     """Return every metric of each, with its interval. One that is undefined is `None`.
 
     Those on the same cases are worked out together, which is several times as fast.
     """
     alike = defaultdict(list)
-    for answers in many:
+    for answers in filter(len, many):
         alike[tuple(answers.families), *map(bytes, answers.baseline.values())].append(answers)
-    intervals: dict[Answers, dict[str, Interval | None]] = defaultdict(dict)
+    intervals = {answers: dict.fromkeys(METRICS) for answers in many}
     for group in alike.values():
         for batch in (group[start : start + _BATCH] for start in range(0, len(group), _BATCH)):
-            for name, lows, highs in _bounds(batch):
-                for answers, low, high in zip(batch, lows.tolist(), highs.tolist(), strict=True):
-                    intervals[answers][name] = _interval(answers, name, low, high)
+            for name, bounds in _bounds(batch).items():
+                for answers, (low, high) in zip(batch, np.transpose(bounds).tolist(), strict=True):
+                    if (value := answers.means[name]) is not None:
+                        ends = (value, value) if name in answers.exact else (low, high)
+                        intervals[answers][name] = Interval.between(value, *ends)
     return intervals
 
 
-def _interval(answers: Answers, name: str, low: float, high: float) -> Interval | None:
-    if (value := answers.means[name]) is None:
-        return None
-    is_exact = name in answers.exact
-    return Interval(value, value, value) if is_exact else Interval.between(value, low, high)
-
-
-def _bounds(batch: Sequence[Answers]) -> Iterator[tuple[str, Values, Values]]:
-    """Yield each metric's name and bounds, for runs with the same families and baseline."""
+def _bounds(batch: Sequence[Answers]) -> dict[str, tuple[Values, Values]]:
+    """Return each metric's lows and highs, for runs with the same families and baseline."""
     places = np.unique(batch[0].families, return_inverse=True)[1]
-    sizes = np.bincount(places).astype(float)
-
-    def sums(columns: Iterable[Values]) -> Values:
-        return np.array([np.bincount(places, column) for column in columns], dtype=float)
-
-    for name, metric in METRICS.items():
-        if not len(places):
-            yield name, np.zeros(len(batch)), np.zeros(len(batch))
-        elif isinstance(metric, CaseMetric):
-            totals = FamilyTotals(sums(answers.values[name] for answers in batch), sizes)
-            yield name, *mean_bounds(totals, metric.scale)
-        else:
-            loss = RELATIVE_METRICS[name].loss
-            (baseline,) = sums([batch[0].baseline[loss.name]])
-            removed = baseline - sums(answers.values[loss.name] for answers in batch)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                low, high = difference_bounds(FamilyTotals(removed, sizes), loss.scale, baseline)
-            yield name, low, np.minimum(high, 1.0)
+    sizes, totals, bounds = np.bincount(places).astype(float), {}, {}
+    for name, metric in CASE_METRICS.items():
+        totals[name] = np.array([np.bincount(places, own.values[name]) for own in batch], float)
+        bounds[name] = mean_bounds(FamilyTotals(totals[name], sizes), metric.scale)
+    for name, share in RELATIVE_METRICS.items():
+        baseline = np.bincount(places, batch[0].baseline[share.loss.name]).astype(float)
+        removed = FamilyTotals(baseline - totals[share.loss.name], sizes)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = difference_bounds(removed, share.loss.scale, baseline)
+        bounds[name] = low, np.minimum(high, 1.0)
+    return bounds
 
 
 def check_breakdown(by: By | None) -> None:
     """Raise an `InputError` unless `by` is a breakdown or `None`."""
     if by not in (None, *get_args(By)):
         raise unknown_name("breakdown", str(by), get_args(By))
-
-
-def only(groups: Mapping[Group, _Part], by: By | None) -> dict[str, _Part]:
-    """Return the intents or the stresses among some groups, by their names."""
-    return {name: part for (kind, name), part in groups.items() if kind == by}
 
 
 def _columns(cases: Iterable[Metrics | None]) -> dict[str, Values]:
@@ -237,21 +190,16 @@ def _swapped_regrets(results: Sequence[CaseResult]) -> Values:
     swapped = np.full(len(results), np.nan)
     for (*_, candidates), places in groups.items():
         members = [results[place] for place in places]
+        scores = np.array([[*map((r.oracle.scores or {}).get, candidates)] for r in members])
+        ranks = np.array([[*map((r.ranking or r.shown).index, candidates)] for r in members])
+        # Both hold a value for each ordered pair: the first ranked above the second.
+        is_above = (ranks[:, :, None] < ranks[:, None, :]).reshape(len(members), -1)
+        costs = np.maximum(scores[:, None, :] - scores[:, :, None], 0).reshape(len(members), -1)
         families = np.array([result.family for result in members])
         is_other = families[:, None] != families
         with np.errstate(invalid="ignore"):
-            regrets = _regrets_across(members, candidates)
+            # The pair regret of each answer (a row) on each case (a column).
+            regrets = np.nan_to_num(is_above @ costs.T / costs.sum(axis=1))
+            regrets[[result.status != "ranked" for result in members]] = pair_regret.invalid
             swapped[places] = (regrets * is_other).sum(axis=0) / is_other.sum(axis=0)
     return swapped
-
-
-def _regrets_across(results: Sequence[CaseResult], candidates: Sequence[str]) -> Values:
-    """Return the pair regret of each answer (a row) on each case (a column)."""
-    scores = np.array([[*map((r.oracle.scores or {}).get, candidates)] for r in results])
-    ranks = np.array([[*map((r.ranking or r.shown).index, candidates)] for r in results])
-    # Both hold a value for each ordered pair: the first ranked above the second.
-    is_above = (ranks[:, :, None] < ranks[:, None, :]).reshape(len(results), -1)
-    costs = np.maximum(scores[:, None, :] - scores[:, :, None], 0).reshape(len(results), -1)
-    regrets: Values = np.nan_to_num(is_above @ costs.T / costs.sum(axis=1))
-    regrets[[result.status != "ranked" for result in results]] = pair_regret.invalid
-    return regrets

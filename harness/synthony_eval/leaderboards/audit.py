@@ -7,7 +7,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
 from math import isclose
 from pathlib import Path
@@ -23,15 +22,7 @@ from synthony_eval.files.documents import Document
 from synthony_eval.files.resources import cache_dir, digest, file_digest, write_atomically
 from synthony_eval.llm.chat import Reply
 from synthony_eval.reports.text import count
-from synthony_eval.runs.records import (
-    FORMAT,
-    Call,
-    CaseResult,
-    OracleRecord,
-    Slot,
-    Summary,
-    case_facts,
-)
+from synthony_eval.runs.records import FORMAT, CaseResult, OracleRecord, Slot, Summary, case_facts
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_suite import Cases, run_cases, suite_digest
 
@@ -41,36 +32,6 @@ LLM_STRATEGY = "llm"
 _TOLERANCE = 1e-9
 # Most runs of a board share a seed, and shuffling would take a quarter of each one's audit.
 _shown_cases: dict[tuple[int, Slot, Ranking], Case] = {}
-
-
-class Remarks:
-    """Statements about a run, each with the cases that it holds for."""
-
-    def __init__(self) -> None:
-        self._slots: dict[str, dict[Slot, None]] = defaultdict(dict)
-
-    def add(self, statement: str, *slots: Slot) -> None:
-        self._slots[statement] |= dict.fromkeys(slots)
-
-    def sentences(self) -> list[str]:
-        """Return one sentence for each statement, which names the first of its cases."""
-        return [f"{statement}{_where(list(slots))}." for statement, slots in self._slots.items()]
-
-
-@dataclass
-class Audit:
-    """A run, and what has been found out about it."""
-
-    run: Run
-    cases: Cases
-    """Empty if the run's suite is missing."""
-    calls: dict[Slot, list[Call]]
-    problems: Remarks = field(default_factory=Remarks)
-    unchecked: Remarks = field(default_factory=Remarks)
-
-    @property
-    def finished(self) -> list[CaseResult]:
-        return [r for r in self.run.results if r.status != "unanswered" or r.metrics]
 
 
 def edited_runs(runs: Sequence[Run]) -> dict[Path, str]:
@@ -96,8 +57,8 @@ def edited_runs(runs: Sequence[Run]) -> dict[Path, str]:
             headers = (run.header.model_copy(update={"oracle": o}) for o in oracles.values())
             cases = next(filter(None, map(run_cases, headers)), {})
             # The migration completes old lines from the suite, which the run may not have found.
-            audit = audit_run(read_run(run.path, cases=cases) if len(oracles) > 1 else run, cases)
-            found = next(iter(audit.problems.sentences()), None)
+            audit = Audit(read_run(run.path, cases=cases) if len(oracles) > 1 else run, cases)
+            found = next(audit.problems.sentences(), None)
             with suppress(StorageError):
                 write_atomically(entry, json.dumps({"sign": found}).encode(), durable=False)
         if found:
@@ -111,77 +72,128 @@ def _code_digest() -> str:
     return digest(" ".join(map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py")))))
 
 
-def audit_run(run: Run, cases: Cases) -> Audit:
-    """Check every line of a run. `cases` are its own, or none if its suite is missing."""
-    audit = Audit(run, cases, run.calls_by_slot())
-    _check_header(audit)
-    _check_drop(audit)
-    if again := run.content.answered_again:
-        audit.problems.add("A case was answered again after it had been scored", *again)
-    for result in audit.finished:
-        _check_result(audit, result)
-    if stored := run.content.stored_summary:
-        _check_summary(audit, stored, run.summary)
-    return audit
+class Remarks:
+    """Statements about a run, each with the cases that it holds for."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, dict[Slot, None]] = defaultdict(dict)
+
+    def add(self, statement: str, *slots: Slot) -> None:
+        self._slots[statement] |= dict.fromkeys(slots)
+
+    def sentences(self) -> Iterator[str]:
+        """Yield one sentence for each statement, which names the first of its cases."""
+        for statement, slots in self._slots.items():
+            cases = [f"{case} (repeat {repeat})" if repeat else case for case, repeat in slots]
+            more = f" and {count(len(cases) - 1, 'other case')}" if cases[1:] else ""
+            yield f"{statement}: {cases[0]}{more}." if cases else f"{statement}."
 
 
-def _check_header(audit: Audit) -> None:
-    header = audit.run.header
-    if header.prompt and digest(header.prompt.text) != header.prompt.sha256:
-        audit.problems.add("The prompt's text does not have the hash that the header gives")
-    if not audit.cases:
-        return
-    try:
-        due = choose_cases(
-            list(audit.cases.values()),
-            sample=header.sample,
-            seed=header.seed,
-            case_ids=header.only_cases,
-            tables=header.only_tables,
-        )
-    except InputError:
-        due = []
-    listed, due_ids = set(header.case_ids), [case.id for case in due]
-    if missing := [(case, 0) for case in due_ids if case not in listed]:
-        audit.problems.add("A case of the suite is missing from the header", *missing)
-    elif len(header.case_ids) != len(due_ids):
-        audit.problems.add("The header lists other cases than its suite, split and sample give")
+class Audit:
+    """The check of every line of a run. `cases` are its own, or none if its suite is missing."""
 
+    def __init__(self, run: Run, cases: Cases) -> None:
+        self.run, self.header, self.cases, self.calls = run, run.header, cases, run.calls_by_slot()
+        self.finished = [r for r in run.results if r.status != "unanswered" or r.metrics]
+        self.problems, self.unchecked = Remarks(), Remarks()
+        self._check_header()
+        self._check_drop()
+        if again := run.content.answered_again:
+            self.problems.add("A case was answered again after it had been scored", *again)
+        for result in self.finished:
+            self._check_result(result)
+        if stored := run.content.stored_summary:
+            self._check_summary(stored, run.summary)
 
-def _check_drop(audit: Audit) -> None:
-    """Check that a dropped run was asked its race's first families, whole, and no others."""
-    header, dropped = audit.run.header, audit.run.tally.dropped
-    if not dropped:
-        return
-    if not header.race or dropped.leader not in set(header.race.runs) - {header.id}:
-        audit.problems.add("The run is marked as dropped, but was in no race with that leader")
-    elif cases := [audit.cases[case] for case in header.case_ids if case in audit.cases]:
-        order = shuffled({case.family for case in cases}, f"race/{header.seed}")
-        due = {case.id for case in cases if case.family in order[: dropped.families]}
-        asked = [result.case for result in audit.run.results]
-        if set(asked) != due or len(asked) != len(due) * header.repeats:
-            audit.problems.add("The cases are not those that the race asked before the drop")
+    def _check_header(self) -> None:
+        header = self.header
+        if header.prompt and digest(header.prompt.text) != header.prompt.sha256:
+            self.problems.add("The prompt's text does not have the hash that the header gives")
+        if not self.cases:
+            return
+        try:
+            due = choose_cases(
+                list(self.cases.values()),
+                sample=header.sample,
+                seed=header.seed,
+                case_ids=header.only_cases,
+                tables=header.only_tables,
+            )
+        except InputError:
+            due = []
+        listed, due_ids = set(header.case_ids), [case.id for case in due]
+        if missing := [(case, 0) for case in due_ids if case not in listed]:
+            self.problems.add("A case of the suite is missing from the header", *missing)
+        elif len(header.case_ids) != len(due_ids):
+            self.problems.add("The header lists other cases than its suite, split and sample give")
 
+    def _check_drop(self) -> None:
+        """Check that a dropped run was asked its race's first families, whole, and no others."""
+        header, dropped = self.header, self.run.tally.dropped
+        if not dropped:
+            return
+        if not header.race or dropped.leader not in set(header.race.runs) - {header.id}:
+            self.problems.add("The run is marked as dropped, but was in no race with that leader")
+        elif cases := [self.cases[case] for case in header.case_ids if case in self.cases]:
+            order = shuffled({case.family for case in cases}, f"race/{header.seed}")
+            due = {case.id for case in cases if case.family in order[: dropped.families]}
+            asked = [result.case for result in self.run.results]
+            if set(asked) != due or len(asked) != len(due) * header.repeats:
+                self.problems.add("The cases are not those that the race asked before the drop")
 
-def _check_result(audit: Audit, result: CaseResult) -> None:
-    header, faults = audit.run.header, list(_faults_in_scoring(result))
-    if len(result.votes) != (header.votes if header.votes > 1 else 0):
-        faults.append("The number of votes is not the one that the header gives")
-    if case := audit.cases.get(result.case):
-        faults += _faults_against_suite(result, case, header.seed)
-    if header.agent.file.strategy == LLM_STRATEGY:
-        for answer in result.votes or [result]:
-            faults += _faults_in_replies(audit, result, answer)
+    def _check_result(self, result: CaseResult) -> None:
+        header, faults = self.header, list(_faults_in_scoring(result))
+        if len(result.votes) != (header.votes if header.votes > 1 else 0):
+            faults.append("The number of votes is not the one that the header gives")
+        if case := self.cases.get(result.case):
+            faults += _faults_against_suite(result, case, header.seed)
+        if header.agent.file.strategy == LLM_STRATEGY:
+            for answer in result.votes or [result]:
+                faults += self._faults_in_replies(result, answer)
 
-    if result.checksum is None and header.format < FORMAT:
-        audit.unchecked.add("The run is from an earlier release, whose lines have no checksum")
-    elif result.checksum != result.checksum_in(header) and not faults:
-        faults.append(
-            "The ranking, the oracle's scores, or the run's agent or track no longer match the "
-            "line's checksum"
-        )
-    for fault in faults:
-        audit.problems.add(fault, result.slot)
+        if result.checksum is None and header.format < FORMAT:
+            self.unchecked.add("The run is from an earlier release, whose lines have no checksum")
+        elif result.checksum != result.checksum_in(header) and not faults:
+            faults.append(
+                "The ranking, the oracle's scores, or the run's agent or track no longer match the "
+                "line's checksum"
+            )
+        for fault in faults:
+            self.problems.add(fault, result.slot)
+
+    def _faults_in_replies(self, result: CaseResult, answer: CaseResult | Vote) -> Iterator[str]:
+        """Yield what is wrong between an answer, which may be one vote, and its replies."""
+        calls = self.calls[result.slot]
+        if isinstance(answer, Vote):
+            calls = [call for call in calls if call.request.seed == answer.seed]
+        if not calls:
+            yield "The ranking has no logged reply"
+            return
+        if not all(_agrees_with_message(call.reply) for call in calls):
+            yield "A reply differs from the copy that is logged beside it"
+        parsed = _ranking_in(calls[-1].reply, answer.shown)
+        if result.parser_version < READER_VERSION:
+            self.unchecked.add(
+                f"Version {result.parser_version} of the reply reader read these replies, and they "
+                "were not read again. Only a ranking in plain JSON was compared with its reply",
+                result.slot,
+            )
+            if not (answer.ranking and parsed.strict):
+                return
+        if answer.ranking not in (parsed.ranking, parsed.last_order or parsed.ranking):
+            yield "The ranking does not follow from the logged reply"
+
+    def _check_summary(self, stored: Summary, actual: Summary) -> None:
+        if stored.finished > actual.finished:
+            counts = f"the summary counts {stored.finished}, and the file holds {actual.finished}"
+            self.problems.add(f"A case is missing: {counts}")
+            return
+        # A metric that needs the suite is `None` without it, and cannot be checked.
+        known = [name for name in stored.metrics if actual.metrics.get(name) is not None]
+        if wrong := [n for n in known if not _is_close(stored.metrics[n], actual.metrics[n])]:
+            self.problems.add(f"The summary's metrics do not follow from the cases ({wrong[0]})")
+        if wrong := [k for k in _differences(stored, actual) if k not in ("metrics", "stopped")]:
+            self.problems.add(f"The summary's `{wrong[0]}` does not follow from the other lines")
 
 
 def _faults_in_scoring(result: CaseResult) -> Iterator[str]:
@@ -201,9 +213,7 @@ def _faults_against_suite(result: CaseResult, case: EvalCase, seed: int) -> Iter
         if _differences(getattr(result, name), getattr(case, name)):
             yield f"The metrics of {label} are not those of the suite's oracle"
     asked = seed, result.slot, case.solution.ranking
-    shown = _shown_cases.get(asked) or _shown_cases.setdefault(
-        asked, case.case(seed, result.repeat)
-    )
+    shown = _shown_cases[asked] = _shown_cases.get(asked) or case.case(seed, result.repeat)
     for key, value in (case_facts(case) | {"shown": shown.candidates}).items():
         if getattr(result, key) != value:
             yield f"The case's `{key}` is not what the suite gives"
@@ -211,31 +221,6 @@ def _faults_against_suite(result: CaseResult, case: EvalCase, seed: int) -> Iter
         due = shown.for_vote(number)
         if (vote.seed, vote.shown) != (due.seed, due.candidates):
             yield "A vote's seed or order shown is not what the suite gives"
-
-
-def _faults_in_replies(
-    audit: Audit, result: CaseResult, answer: CaseResult | Vote
-) -> Iterator[str]:
-    """Yield what is wrong between an answer, which may be one vote, and its replies."""
-    calls = audit.calls[result.slot]
-    if isinstance(answer, Vote):
-        calls = [call for call in calls if call.request.seed == answer.seed]
-    if not calls:
-        yield "The ranking has no logged reply"
-        return
-    if not all(_agrees_with_message(call.reply) for call in calls):
-        yield "A reply differs from the copy that is logged beside it"
-    parsed = _ranking_in(calls[-1].reply, answer.shown)
-    if result.parser_version < READER_VERSION:
-        audit.unchecked.add(
-            f"Version {result.parser_version} of the reply reader read these replies, and they "
-            "were not read again. Only a ranking in plain JSON was compared with its reply",
-            result.slot,
-        )
-        if not (answer.ranking and parsed.strict):
-            return
-    if answer.ranking not in (parsed.ranking, parsed.last_order or parsed.ranking):
-        yield "The ranking does not follow from the logged reply"
 
 
 def _ranking_in(reply: Reply, candidates: Sequence[str]) -> ParsedRanking:
@@ -257,24 +242,6 @@ def _agrees_with_message(reply: Reply) -> bool:
     return written == [call.arguments for call in reply.tool_calls]
 
 
-def _check_summary(audit: Audit, stored: Summary, actual: Summary) -> None:
-    if stored.finished > actual.finished:
-        audit.problems.add(
-            f"A case is missing: the summary counts {stored.finished}, and the file holds "
-            f"{actual.finished}"
-        )
-        return
-    # A metric that needs the suite is `None` without it, and cannot be checked.
-    if wrong := [
-        name
-        for name, value in stored.metrics.items()
-        if actual.metrics.get(name) is not None and not _is_close(value, actual.metrics[name])
-    ]:
-        audit.problems.add(f"The summary's metrics do not follow from the cases ({wrong[0]})")
-    if wrong := [key for key in _differences(stored, actual) if key not in ("metrics", "stopped")]:
-        audit.problems.add(f"The summary's `{wrong[0]}` does not follow from the other lines")
-
-
 def _differences(stored: Document | None, actual: Document | None) -> list[str]:
     """Return the keys whose stored values are wrong."""
     if not (stored and actual):
@@ -292,11 +259,3 @@ def _is_close(a: object, b: object) -> bool:
     if isinstance(a, float) and isinstance(b, float):
         return isclose(a, b, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
     return a == b
-
-
-def _where(slots: Sequence[Slot]) -> str:
-    if not slots:
-        return ""
-    (case, repeat), *more = slots
-    first = f"{case} (repeat {repeat})" if repeat else case
-    return f": {first} and {count(len(more), 'other case')}" if more else f": {first}"

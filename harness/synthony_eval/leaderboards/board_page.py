@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 
 from synthony_eval.benchmark.metrics import CASE_METRICS, METRICS, RelativeMetric
-from synthony_eval.leaderboards import glossary, headline
-from synthony_eval.leaderboards.answers import Answers
+from synthony_eval.leaderboards import glossary
 from synthony_eval.leaderboards.board_report import BoardReport, model_calls
 from synthony_eval.leaderboards.boards import Board, BoardRow
 from synthony_eval.leaderboards.columns import COLUMNS
@@ -41,7 +40,7 @@ _SCRIPTS = (
 
 def board_page(boards: Sequence[BoardReport], history: bool, above: Sequence[Part]) -> str:
     """Return the page, with each model's history if that is asked for. `above` comes first."""
-    titles = [headline.title(shown.board) for shown in boards]
+    titles = [shown.title for shown in boards]
     articles = (_article(number, shown, history) for number, shown in enumerate(boards, start=1))
     suite = f": {boards[0].board.header.oracle.suite.name}" if boards else ""
     template = f"{_FOLDER}/page.html.j2"
@@ -66,16 +65,13 @@ def board_page(boards: Sequence[BoardReport], history: bool, above: Sequence[Par
 
 def _article(number: int, shown: BoardReport, history: bool) -> Chart:
     def cards(board: Board, ranking: Section) -> str:
-        return render_parts(
-            [ranking, History(board).section() if history else None, model_calls(board)]
-        )
+        trend = History(board).section() if history else None
+        return render_parts([ranking, trend, model_calls(board)])
 
     parts = shown.board.parts.items()
     markup = {
         "standings": cards(shown.board, Section("", list(shown.overall()))),
-        "slices": _packed(
-            [{_slice(part): cards(part, shown.part(group)) for group, part in parts}]
-        ),
+        "slices": _packed([{_slice(of): cards(of, shown.part(group)) for group, of in parts}]),
         "data": _json(_board_data(shown)),
         "cases": _packed(_case_documents(shown.board)),
     }
@@ -133,7 +129,7 @@ def _row(board: Board, row: BoardRow) -> dict[str, Any]:
         "verdicts": {name: test.verdict for name, test in board.contrasts[row].items()},
         "slices": {_slice(of): _figures(of, part) for of, part in parts},
         "calls": row.run and row.usage.calls,
-        "cells": row.run and _cells(board, row.answers),
+        "cells": row.run and _cells(board, row),
     }
 
 
@@ -151,11 +147,12 @@ def _figures(board: Board, row: BoardRow) -> dict[str, Any]:
     return figures
 
 
-def _cells(board: Board, answers: Answers) -> list[str]:
+def _cells(board: Board, row: BoardRow) -> list[str]:
     """Return, for each case, the share of its repeats that are invalid and the mean of each metric.
 
     Each case's figures are one string, which takes a fraction of the memory of a list.
     """
+    answers = row.answers
     invalid = np.array([result.status == "failed" for result in answers.results], dtype=float)
     means = [board.grid.mean_by_case(answers, c) for c in (invalid, *answers.values.values())]
     form = " ".join([f"%.{_DIGITS}g"] * len(means))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from math import inf
+from string import ascii_letters
 from typing import Self, get_args
 
 from synthony_eval.agents.protocol import Track
@@ -23,27 +24,29 @@ from synthony_eval.benchmark.metrics import (
 )
 from synthony_eval.benchmark.scorer import chance
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES, Interval
-from synthony_eval.leaderboards.answers import Answers, Group, intervals_of
-from synthony_eval.leaderboards.contrasts import CaseGrid, Contrast, letters
+from synthony_eval.leaderboards.answers import Answers, By, intervals_of
+from synthony_eval.leaderboards.contrasts import CaseGrid, Contrast
 from synthony_eval.leaderboards.run_labels import (
     display_name,
     distinct_labels,
     setup_of,
     without_duplicates,
 )
-from synthony_eval.leaderboards.usage import RunUsage, usage_of
+from synthony_eval.leaderboards.usage import RunUsage
 from synthony_eval.runs.records import CaseResult, Header
 from synthony_eval.runs.run_file import Run
 
+Group = tuple[By, str]
+"""One intent or one stress, such as `("intent", "privacy")`."""
+
 BASELINE = "best-fixed"
-REFERENCE = "reference"
 
 _CHANCE = "chance"
 _MOST_LETTERED_ROWS = 30
 """The number of letters, and the time to find them, grow much faster than the rows."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class BoardRow:
     """A run, or a reference that is worked out from the cases alone."""
 
@@ -57,46 +60,31 @@ class BoardRow:
     part_of: "BoardRow | None" = None
     """The row on all the cases, if this one has only those of one intent or stress."""
 
-    @property
-    def whole(self) -> "BoardRow":
-        return self.part_of or self
+    def __post_init__(self) -> None:
+        run = self.run
+        self.whole: BoardRow = self.part_of or self
+        self.name = display_name(self.label, run.header) if run else self.label
+        self.track: str = run.header.agent.track if run else "reference"
+        self.complete = run.summary.complete if run else len(self.whole.answers) == self.cases
+        self.is_baseline = (run.header.agent.file.strategy if run else self.label) == BASELINE
+        self.has_model = bool(run and (run.header.model or run.summary.spend.calls))
+        self.is_published = bool(run and run.published)
 
     @cached_property
     def parts(self) -> Mapping[Group, Self]:
         """The row on each intent and on each stress."""
-        groups = self.answers.groups.items()
-        return {group: replace(self, answers=answers, part_of=self) for group, answers in groups}
-
-    @property
-    def name(self) -> str:
-        return display_name(self.label, self.run.header) if self.run else self.label
-
-    @property
-    def track(self) -> str:
-        return self.run.header.agent.track if self.run else REFERENCE
-
-    @property
-    def complete(self) -> bool:
-        return self.run.summary.complete if self.run else len(self.whole.answers) == self.cases
-
-    @property
-    def is_baseline(self) -> bool:
-        return (self.run.header.agent.file.strategy if self.run else self.label) == BASELINE
-
-    @property
-    def has_model(self) -> bool:
-        return bool(self.run and (self.run.header.model or self.run.summary.spend.calls))
-
-    @property
-    def is_published(self) -> bool:
-        return bool(self.run and self.run.published)
+        return {
+            (by, name): replace(self, answers=answers, part_of=self)
+            for by in get_args(By)
+            for name, answers in self.answers.by(by).items()
+        }
 
     @cached_property
     def usage(self) -> RunUsage:
         assert self.run
         if self.part_of and not self.has_model:
             return self.part_of.usage
-        return usage_of(self.run, self.answers.results if self.part_of else None)
+        return RunUsage(self.run, self.answers.results if self.part_of else None)
 
 
 @dataclass(frozen=True)
@@ -111,16 +99,11 @@ class RunConditions:
 
     @classmethod
     def of(cls, header: Header) -> Self:
-        intents = {
-            intent.name: (
-                {
-                    score: round(weight / sum(intent.weights.values()), 9)
-                    for score, weight in intent.weights.items()
-                },
-                intent.floors,
-            )
-            for intent in header.intents
-        }
+        intents: dict[str, object] = {}
+        for intent in header.intents:
+            total = sum(intent.weights.values())
+            weights = {score: round(weight / total, 9) for score, weight in intent.weights.items()}
+            intents[intent.name] = weights, intent.floors
         return cls(header.oracle.sha256, header.split, frozenset(header.case_ids), intents)
 
     def reweighted(self, other: Self) -> list[str]:
@@ -140,7 +123,7 @@ class RunConditions:
             yield f"other weights for {', '.join(reweighted)}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Board:
     """One ranking of runs that were made under the same conditions, or a part of one."""
 
@@ -155,6 +138,20 @@ class Board:
     group: Group | None = None
     """The intent or stress that a part is of. A part is ranked, but nothing is tested on it."""
 
+    def __post_init__(self) -> None:
+        self.apart_because = list(RunConditions.of(self.header).differences(self.first))
+        self.grid = CaseGrid(self.cases)
+        # A table that no run reached counts as a family of its own.
+        ids, ends = self.header.case_ids, [f"/{intent.name}" for intent in self.header.intents]
+        tables = {case.removesuffix(end) for case in ids for end in ends if case.endswith(end)}
+        family_of = {table: table for table in tables} | {c.table: c.family for c in self.cases}
+        self.tables, self.families = len(family_of), len(set(family_of.values()))
+        # Whether it is tested, on enough families for any difference to be called real.
+        self.can_separate = not self.group and self.families >= FEWEST_FAMILIES
+        # A complete run of `best-fixed` takes the place of its reference row.
+        runs = (row for row in self.runs if row.is_baseline and row.complete)
+        self.baseline = min(runs, key=lambda r: r.label, default=self.references.get(BASELINE))
+
     @cached_property
     def parts(self) -> Mapping[Group, Self]:
         """The board on each intent and on each stress."""
@@ -167,42 +164,6 @@ class Board:
             )
             for group in (self.references[_CHANCE].parts if self.references else ())
         }
-
-    @property
-    def apart_because(self) -> list[str]:
-        """How it differs from the first board."""
-        return list(RunConditions.of(self.header).differences(self.first))
-
-    @cached_property
-    def grid(self) -> CaseGrid:
-        return CaseGrid(self.cases)
-
-    @cached_property
-    def _family_of(self) -> dict[str, str]:
-        """Each table's family. A table that no run reached counts as a family of its own."""
-        suffixes = [f"/{intent.name}" for intent in self.header.intents]
-        ids = self.header.case_ids
-        tables = {case.removesuffix(end) for case in ids for end in suffixes if case.endswith(end)}
-        return {table: table for table in tables} | {c.table: c.family for c in self.cases}
-
-    @property
-    def tables(self) -> int:
-        return len(self._family_of)
-
-    @cached_property
-    def families(self) -> int:
-        return len(set(self._family_of.values()))
-
-    @property
-    def can_separate(self) -> bool:
-        """Whether it is tested, on enough families for any difference to be called real."""
-        return not self.group and self.families >= FEWEST_FAMILIES
-
-    @cached_property
-    def baseline(self) -> BoardRow | None:
-        """The complete run of `best-fixed`, or else its reference row."""
-        runs = (row for row in self.runs if row.is_baseline and row.complete)
-        return min(runs, key=lambda row: row.label, default=self.references.get(BASELINE))
 
     @cached_property
     def regrets(self) -> Mapping[BoardRow, float]:
@@ -255,13 +216,13 @@ class Board:
         return [*runs, *(row for row in references if row is self.baseline or not row.is_baseline)]
 
     @cached_property
-    def superseded(self) -> set[BoardRow]:
-        """The ranked runs that were made again with the same settings, later or in full."""
+    def current(self) -> list[BoardRow]:
+        """The ranked runs, best first, less those that were made again later or in full."""
         runs = {row: row.run for row in self.ranks if row.run}
         ages = {row: (row.complete, run.date, run.header.created) for row, run in runs.items()}
         setups = {row: setup_of(run) for row, run in runs.items()}
         latest = {setups[row]: ages[row] for row in sorted(runs, key=ages.__getitem__)}
-        return {row for row in runs if ages[row] < latest[setups[row]]}
+        return [row for row in runs if ages[row] == latest[setups[row]]]
 
     @cached_property
     def versus(self) -> Mapping[BoardRow, Mapping[BoardRow, Contrast]]:
@@ -281,15 +242,22 @@ class Board:
 
     @cached_property
     def letters(self) -> Mapping[BoardRow, str]:
-        """Two tested rows share a letter exactly when they are not separated."""
+        """Letters for each tested row. Two share one exactly when they are not separated.
+
+        This is Piepho's insert-and-absorb method: a letter is a largest group that nothing splits.
+        """
         if len(tested := list(self.versus)) > _MOST_LETTERED_ROWS:
             return {}
-        separated = [
-            (first, second)
-            for (first, a), (second, b) in combinations(enumerate(tested), 2)
-            if b in self.versus[a] and self.versus[a][b].verdict != "not separated"
-        ]
-        return dict(zip(tested, letters(len(tested), separated), strict=True))
+        groups = {frozenset(tested)}
+        for a, b in combinations(tested, 2):
+            if b in self.versus[a] and self.versus[a][b].verdict != "not separated":
+                kept = {group for group in groups if not group >= {a, b}}
+                halves = {group - {row} for group in groups - kept for row in (a, b)}
+                groups = kept | {h for h in halves if not any(h < other for other in kept | halves)}
+        ordered = sorted(groups, key=lambda group: sorted(map(tested.index, group)))
+        # A second alphabet is a', b' and so on.
+        names = {group: ascii_letters[n % 52] + "'" * (n // 52) for n, group in enumerate(ordered)}
+        return {row: "".join(names[group] for group in ordered if row in group) for row in tested}
 
     @cached_property
     def rank_ranges(self) -> Mapping[BoardRow, tuple[int, int]]:
@@ -320,7 +288,7 @@ class Board:
     @cached_property
     def intervals(self) -> Mapping[BoardRow, Mapping[str, Interval | None]]:
         """Each row's metrics with their intervals. Skill's holds 0 unless a verdict rules 0 out."""
-        of_answers = intervals_of(row.answers for row in self.rows)
+        of_answers = intervals_of([row.answers for row in self.rows])
         intervals = {row: of_answers[row.answers] for row in self.rows}
         for row, own in intervals.items():
             if (interval := own[skill.name]) and (test := self.contrasts[row].get(skill.name)):
@@ -348,9 +316,9 @@ def build_boards(runs: Iterable[Run]) -> list[Board]:
 
 
 def _run_rows(runs: Sequence[Run]) -> list[BoardRow]:
-    kept = without_duplicates(runs)
-    rows = []
-    for (run, duplicates), label in zip(kept, distinct_labels([r for r, _ in kept]), strict=True):
+    kept, rows = without_duplicates(runs), []
+    labels = distinct_labels([same[0] for same in kept])
+    for (run, *duplicates), label in zip(kept, labels, strict=True):
         exact = [*RELATIVE_METRICS] if run.header.agent.file.strategy == BASELINE else []
         answers = Answers.of(run.results, exact)
         rows.append(BoardRow(label, answers, run.summary.cases, run, duplicates))
@@ -365,8 +333,5 @@ def _references(finished: Sequence[CaseResult], cases: int) -> dict[str, BoardRo
         BASELINE: Answers.of(finished, [*RELATIVE_METRICS], lambda case: case.best_fixed),
         _CHANCE: Answers.of(finished, [pair_regret.name, *of_ranks], lambda c: chance(c.oracle)),
     }
-    return {
-        label: BoardRow(label, answers, cases)
-        for label, answers in references.items()
-        if finished and len(answers) == len(finished)
-    }
+    rows = (BoardRow(label, answers, cases) for label, answers in references.items())
+    return {row.label: row for row in rows if finished and len(row.answers) == len(finished)}

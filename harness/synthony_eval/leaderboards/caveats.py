@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from synthony_eval.agents.prompts import tuned_on
 from synthony_eval.leaderboards.audit import edited_runs
-from synthony_eval.leaderboards.usage import served_models, usage_of
+from synthony_eval.leaderboards.usage import RunUsage, served_models
 from synthony_eval.runs.run_file import Run
 
 TRAIN_SPLIT = "--suite standard --split train"
@@ -34,7 +34,7 @@ def caveats(run: Run, name: str) -> Iterator[str]:
         yield f"{name} seems to have been edited. {sign}"
     if is_tuned_on_its_tables(run):
         yield f"{name} has a prompt that was tuned on these tables, so its figures are too good."
-    if usage_of(run).mixed_formats:
+    if RunUsage(run).mixed_formats:
         yield f"{name} mixes reply formats: only some of its cases had a schema or a grammar."
 
 

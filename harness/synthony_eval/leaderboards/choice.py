@@ -1,7 +1,5 @@
 """The choice of a model: the cheapest run that is not shown worse than the leader."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from math import inf
 
 from synthony_eval.benchmark.metrics import pair_regret
@@ -11,19 +9,33 @@ from synthony_eval.leaderboards.caveats import advantages
 from synthony_eval.leaderboards.figures import bound, cost_and_latency
 
 
-@dataclass(frozen=True)
 class Choice:
-    """The run to use, and what it was chosen from."""
+    """The run to use on a board that ranks at least one, and the contenders, the leader first."""
 
-    row: BoardRow
-    contenders: Sequence[BoardRow]
-    """The runs to choose from, best first."""
-    largest_loss: float | None
-    """The most pair regret that any of its 95% intervals against the other contenders allows. So
-    it bounds the loss to the truly best one, which need not be the leader. It is `None` if there
-    is no other, or if there are too few families to set a bound."""
-    frontier: Sequence[BoardRow]
-    """The contenders that no other beats on both quality and cost."""
+    def __init__(self, board: Board) -> None:
+        contenders = _contenders(board)
+        running = [r for r in contenders if r.run and not r.run.summary.dropped] or contenders
+        # A run that has barely begun is hard to show worse, and may lead by luck.
+        furthest = max(len(row.answers) / row.cases for row in running)
+        leader, *rest = (row for row in running if len(row.answers) / row.cases >= furthest / 2)
+        # Where no test could show a run worse, passing one is no reason to prefer it to the leader.
+        tests = {row: board.versus[row].get(leader) for row in rest if _paired(board, row, leader)}
+        passed = (row for row, test in tests.items() if test and test.verdict != "worse")
+        self.row = min([leader, *passed], key=_cost)
+        self.contenders = sorted(contenders, key=lambda row: row is not leader)
+
+        # The loss is to any rival, since the truly best one need not be the leader. It is `None`
+        # if there is no rival, or if there are too few families to set a bound.
+        paired = (_paired(board, self.row, rival) for rival in contenders if rival is not self.row)
+        losses = (max(test.interval.bounds[1], 0.0) for test in paired if test)
+        self.largest_loss = max(losses, default=None)
+
+        points = {r: (board.regrets[r], _cost(r)) for r in self.contenders if _cost(r) < inf}
+        self.frontier = [
+            row
+            for row, own in points.items()
+            if not any(p != own and p[0] <= own[0] and p[1] <= own[1] for p in points.values())
+        ]
 
     @property
     def reason(self) -> str:
@@ -62,24 +74,6 @@ class Choice:
         }
 
 
-def choose(board: Board) -> Choice | None:
-    """Return a board's choice, or `None` if it ranks no run."""
-    if not (contenders := _contenders(board)):
-        return None
-    running = [row for row in contenders if row.run and not row.run.summary.dropped] or contenders
-    # A run that has barely begun is hard to show worse, and may lead by luck.
-    furthest = max(len(row.answers) / row.cases for row in running)
-    leader, *rest = (row for row in running if len(row.answers) / row.cases >= furthest / 2)
-    # Where no test could show a run worse, passing one is no reason to prefer it to the leader.
-    tests = {row: board.versus[row].get(leader) for row in rest if _paired(board, row, leader)}
-    passed = (row for row, test in tests.items() if test and test.verdict != "worse")
-    chosen = min([leader, *passed], key=_cost)
-    contenders.sort(key=lambda row: row is not leader)
-    paired = (_paired(board, chosen, rival) for rival in contenders if rival is not chosen)
-    loss = max((max(test.interval.bounds[1], 0.0) for test in paired if test), default=None)
-    return Choice(chosen, contenders, loss, _frontier(board, contenders))
-
-
 def _paired(board: Board, row: BoardRow, rival: BoardRow) -> PairedTest | None:
     """Return the test of one run against another, if they share enough families to differ."""
     test = board.grid.test(row.answers, rival.answers)
@@ -87,27 +81,16 @@ def _paired(board: Board, row: BoardRow, rival: BoardRow) -> PairedTest | None:
 
 
 def _contenders(board: Board) -> list[BoardRow]:
-    """Return the ranked runs to choose from, best first.
+    """Return the runs to choose from, best first.
 
-    A superseded run never counts. Baselines, published runs and runs that may know the
-    answers count only if nothing else does.
+    Baselines, published runs and runs that may know the answers count only if nothing else does.
     """
     kinds = {
-        row: (not row.has_model, bool(advantages(row.run)), row.is_published)
-        for row in board.ranks
-        if row.run and row not in board.superseded
+        row: (not row.has_model, bool(row.run and advantages(row.run)), row.is_published)
+        for row in board.current
     }
-    preferred = min(kinds.values(), default=None)
+    preferred = min(kinds.values())
     return [row for row, kind in kinds.items() if kind == preferred]
-
-
-def _frontier(board: Board, contenders: Sequence[BoardRow]) -> list[BoardRow]:
-    points = {row: (board.regrets[row], _cost(row)) for row in contenders if _cost(row) < inf}
-    return [
-        row
-        for row, own in points.items()
-        if not any(p != own and p[0] <= own[0] and p[1] <= own[1] for p in points.values())
-    ]
 
 
 def _cost(row: BoardRow) -> float:

@@ -5,24 +5,22 @@ The verdict rests on pair regret alone. Top-3 and Spearman have their own tests,
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from difflib import unified_diff
-from functools import cached_property
 from typing import Any, get_args
 
 from synthony_eval.agents.protocol import borda
 from synthony_eval.benchmark.metrics import METRICS, pair_regret, top3_accuracy
-from synthony_eval.benchmark.scorer import Metrics, mean_metrics
+from synthony_eval.benchmark.scorer import mean_metrics
 from synthony_eval.benchmark.statistics import FEWEST_FAMILIES
 from synthony_eval.errors import InputError
 from synthony_eval.leaderboards.answers import Answers, By, check_breakdown
 from synthony_eval.leaderboards.boards import RunConditions
 from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats, changed_models
+from synthony_eval.leaderboards.contrasts import Difference, Pairing
 from synthony_eval.leaderboards.figures import bound, cost_and_latency, interval, too_few
-from synthony_eval.leaderboards.losses import is_invalid
-from synthony_eval.leaderboards.pairing import Difference, Pairing, Side
+from synthony_eval.leaderboards.losses import is_echo, is_invalid
 from synthony_eval.leaderboards.run_labels import display_name, distinct_labels, settings_of
-from synthony_eval.leaderboards.usage import served_models, usage_facts, usage_of
+from synthony_eval.leaderboards.usage import RunUsage, served_models
 from synthony_eval.reports.parts import (
     Bullets,
     Column,
@@ -46,7 +44,7 @@ from synthony_eval.runs.run_search import RunSource, open_run
 _PAIRS_SHOWN = 5
 _PICKS = 3
 _FLIPS_ON_A_TERMINAL = 10
-_MOST_CASES_WORTH_ASKING = 10_000
+_MOST_FURTHER_CASES = 10_000
 
 
 def compare(a: RunSource, b: RunSource, *, by: By | None = None) -> "Comparison":
@@ -70,15 +68,35 @@ class Comparison(Reportable):
 
     def __init__(self, a: Run, b: Run, by: By | None = None) -> None:
         self._runs, self._by = (a, b), by
-        self._labels = distinct_labels([a, b])
-        self._pairing = _pair_up(a, b)
-        self._regret = self._pairing.differences[pair_regret.name]
-        self._usage = [usage_of(a), usage_of(b)]
+        self._labels, self._usage = distinct_labels([a, b]), [RunUsage(a), RunUsage(b)]
+        self._pairing = pairing = _pair_up(a, b)
+        self._differences = pairing.differences()
+        self._regret = self._differences[pair_regret.name]
+        self._warnings = list(self._find_warnings())
+
+        # The most pair regret that the interval lets each run give up to the other.
+        (low, high), is_bounded = self._regret.estimate.bounds, pairing.families >= FEWEST_FAMILIES
+        self._largest_loss = {"a": max(0.0, -low), "b": max(0.0, high)} if is_bounded else None
+        # About how many more cases would separate the runs, if the difference is real.
+        needed = None if self._regret.better else pairing.test().cases_needed
+        self._cases_to_settle = needed and int(float(f"{needed - len(pairing.cases):.2g}"))
+
+        sides = {"a": pairing.a.results, "b": pairing.b.results}
+        self._invalid = {side: sum(map(is_invalid, results)) for side, results in sides.items()}
+        self._echoed = {side: sum(map(is_echo, results)) for side, results in sides.items()}
+        rest = self._regret.estimate.value - sum(pairing.losses.pairs.values())
+        self._due_to_invalid = rest if any(self._invalid.values()) else 0.0
+        hits = zip(pairing.a.cases, *pairing.by_case(top3_accuracy.name), strict=True)
+        self._flips = [
+            (_Repeats(pairing.a.cases[case]), _Repeats(pairing.b.cases[case]))
+            for case, before, after in hits
+            if before != after
+        ]
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
         pairing, runs = self._pairing, zip("ab", self._runs, self._labels, strict=True)
-        metrics = {name: change.as_dict() for name, change in pairing.differences.items()}
+        metrics = {name: change.as_dict() for name, change in self._differences.items()}
         return {
             **{side: {"label": label, **run.as_dict()} for side, run, label in runs},
             "tables": pairing.a.tables,
@@ -87,23 +105,23 @@ class Comparison(Reportable):
             "enough_tables": pairing.families >= FEWEST_FAMILIES,
             "warnings": self._warnings,
             "better": self._regret.better,
-            "largest_loss": self._largest_losses(),
-            "cases_to_settle": self._cases_to_settle(),
-            "usage": {side: asdict(used) for side, used in zip("ab", self._usage, strict=True)},
+            "largest_loss": self._largest_loss,
+            "cases_to_settle": self._cases_to_settle,
+            "usage": {side: used.as_dict() for side, used in zip("ab", self._usage, strict=True)},
             "metrics": dict.fromkeys(METRICS) | metrics,
             "reasons": self._reasons(),
             "synthesizers": [
-                {"name": item.synthesizer, "places_higher": item.places, "change": item.cost}
-                for item in pairing.losses.misplacements
+                {"name": name, "places_higher": places, "change": cost}
+                for name, places, cost in pairing.losses.misplacements
             ],
             "pairs": [
                 {"above": above, "below": below, "change": cost}
                 for (above, below), cost in pairing.losses.costliest_pairs
             ],
-            "invalid": {**pairing.invalid, "change": pairing.due_to_invalid},
-            "echoed": pairing.echoed,
+            "invalid": {**self._invalid, "change": self._due_to_invalid},
+            "echoed": self._echoed,
             **{f"by_{by}": dict(self._group_dicts(by)) for by in get_args(By)},
-            "flipped": [_flip_dict(*flip) for flip in self._flips()],
+            "flipped": [_flip_dict(*flip) for flip in self._flips],
             "settings": {key: {"a": a, "b": b} for key, a, b in self._settings()},
             "prompt_diff": self._prompt_diff(),
         }
@@ -115,11 +133,8 @@ class Comparison(Reportable):
 
     def failures(self) -> list[str]:
         """Return why `--fail-if-worse` fails: B is worse beyond noise, or a run is unfinished."""
-        failures = [
-            f"{side} is incomplete"
-            for side, run in zip("AB", self._runs, strict=True)
-            if not run.summary.complete
-        ]
+        runs = zip("AB", self._runs, strict=True)
+        failures = [f"{side} is incomplete" for side, run in runs if not run.summary.complete]
         return [*failures, "B is worse beyond noise"] if self._regret.better == "a" else failures
 
     def report(self) -> Report:
@@ -127,12 +142,13 @@ class Comparison(Reportable):
         cases = f"{count(len(self._pairing.cases), 'case')} on {self._pairing.a.extent}"
         opening = [f"{side}: {display_name(label, run.header)}" for side, label, run in runs]
         changed = {key: f"{a or 'none'} -> {b or 'none'}" for key, a, b in self._settings()}
-        finding = [Sentence(self._finding(), "strong"), *map(Sentence, self._what_is_open())]
+        verdict, *rest = self._findings()
+        finding = [Sentence(verdict, "strong"), *map(Sentence, rest), Bullets(self._reasons())]
         diff = self._prompt_diff()
         parts = [
             *map(Sentence, (*opening, f"Paired: {cases}.")),
             *(Sentence(warning, "caution") for warning in self._warnings),
-            Section("", [*finding, Sentence(self._costs()), Bullets(self._reasons())]),
+            Section("", finding),
             *self._tables_shown(),
             self._flips_shown(),
             Section("Settings, from A to B", [Facts(changed)]),
@@ -140,28 +156,18 @@ class Comparison(Reportable):
         ]
         return Report(parts, title="Is B better than A?", name="comparison")
 
-    def _flips(self) -> list[tuple[Sequence[CaseResult], Sequence[CaseResult]]]:
-        """Return A's repeats and B's of each case whose Top-3 changed."""
-        a, b = self._pairing.a.cases, self._pairing.b.cases
-        hits = zip(a, *self._pairing.by_case(top3_accuracy.name), strict=True)
-        return [(a[case], b[case]) for case, before, after in hits if before != after]
-
     def _flips_shown(self) -> Section:
         """Return the cases whose Top-3 changed, the largest change in pair regret first."""
-        flips = sorted(self._flips(), key=lambda flip: -abs(_change(pair_regret.name, *flip)))
+        flips = sorted(self._flips, key=lambda flip: -abs(flip[1].regret - flip[0].regret))
         rows = [_flip_row(*flip) for flip in flips]
         listed: list[Part] = []
-        for heading, picks in rows[:_FLIPS_ON_A_TERMINAL]:
-            listed += [Sentence(heading), Facts({f"  {who}": text for who, text in picks.items()})]
+        for heading, a, b, oracle in rows[:_FLIPS_ON_A_TERMINAL]:
+            listed += [Sentence(heading), Facts({"  A": a, "  B": b, "  Oracle": oracle})]
         if rest := rows[_FLIPS_ON_A_TERMINAL:]:
             listed.append(Note(f"--markdown and --json also hold the other {len(rest)}."))
-        table = Table(["Case", "A", "B", "Oracle"], [[case, *own.values()] for case, own in rows])
+        table = Table(["Case", "A", "B", "Oracle"], rows)
         parts = [Only(["terminal"], listed), Only(["markdown", "html"], [table])]
         return Section("Cases whose Top-3 flipped, with the first picks", parts)
-
-    @cached_property
-    def _warnings(self) -> list[str]:
-        return list(self._find_warnings())
 
     def _find_warnings(self) -> Iterator[str]:
         for side, run in zip("AB", self._runs, strict=True):
@@ -175,44 +181,28 @@ class Comparison(Reportable):
         if a.agent.track != b.agent.track:
             yield f"The tracks differ ({a.agent.track} and {b.agent.track}), so one knew more."
 
-    def _finding(self) -> str:
-        if warning := too_few(self._pairing.a.tables, self._pairing.families):
-            return f"{warning} {self._how_to_get_more()}"
-        change = self._regret
+    def _findings(self) -> Iterator[str]:
+        """Yield the verdict, what a choice could lose and what would settle it, and the costs."""
+        change, more = self._regret, self._cases_to_settle
         a, b = pair_regret.format(change.a), pair_regret.format(change.b)
         figures = f"pair regret {a} for A and {b} for B, p {p_value(change.p_value)}"
-        if change.better:
-            return f"{change.better.upper()} is better beyond noise ({figures})."
-        return f"The data do not separate A and B ({figures}). That does not show them equal."
-
-    def _largest_losses(self) -> dict[Side, float] | None:
-        """Return the most pair regret that the interval lets each run give up to the other."""
-        low, high = self._regret.estimate.bounds
-        is_bounded = self._pairing.families >= FEWEST_FAMILIES
-        return {"a": max(0.0, -low), "b": max(0.0, high)} if is_bounded else None
-
-    def _cases_to_settle(self) -> int | None:
-        """Return about how many more cases would separate the runs, if the difference is real."""
-        needed = None if self._regret.better else self._pairing.test().cases_needed
-        return needed and int(float(f"{needed - len(self._pairing.cases):.2g}"))
-
-    def _what_is_open(self) -> Iterator[str]:
-        """Yield what choosing either run could lose, and what would settle it."""
-        if self._regret.better or not (losses := self._largest_losses()):
-            return
-        a, b = (bound(pair_regret, loss) for loss in losses.values())
-        yield f"Choosing B gives up at most {b} of pair regret, and choosing A at most {a}."
-        if (more := self._cases_to_settle()) is None or more > _MOST_CASES_WORTH_ASKING:
-            yield f"They are too close for {_MOST_CASES_WORTH_ASKING:,} more cases to settle it."
+        if not self._largest_loss:
+            warning = too_few(self._pairing.a.tables, self._pairing.families)
+            yield f"{warning} {self._how_to_get_more()}"
+        elif change.better:
+            yield f"{change.better.upper()} is better beyond noise ({figures})."
         else:
-            settle = f"About {count(more, 'more case')} would settle it, if the difference is real."
-            yield f"{settle} {self._how_to_get_more()}".rstrip()
-
-    def _costs(self) -> str:
-        if not all(used.calls for used in self._usage):
-            return ""
-        a, b = (cost_and_latency(used.cost_per_case, used.median_seconds) for used in self._usage)
-        return f"A answers at {a}, and B at {b}."
+            yield f"The data do not separate A and B ({figures}). That does not show them equal."
+            a, b = (bound(pair_regret, loss) for loss in self._largest_loss.values())
+            yield f"Choosing B gives up at most {b} of pair regret, and choosing A at most {a}."
+            if more is None or more > _MOST_FURTHER_CASES:
+                yield f"They are too close for {_MOST_FURTHER_CASES:,} more cases to settle it."
+            else:
+                settle = f"About {count(more, 'more case')} would settle it"
+                yield f"{settle}, if the difference is real. {self._how_to_get_more()}".rstrip()
+        if all(used.calls for used in self._usage):
+            a, b = (cost_and_latency(u.cost_per_case, u.median_seconds) for u in self._usage)
+            yield f"A answers at {a}, and B at {b}."
 
     def _how_to_get_more(self) -> str:
         """Return a way to more evidence that leads no one from training tables to test tables."""
@@ -223,13 +213,11 @@ class Comparison(Reportable):
             has_prompt = any(run.header.prompt for run in self._runs)
             is_tuning = has_prompt or header.split == "train"
             return f"For more, use {TRAIN_SPLIT if is_tuning else '--suite standard'}."
-        if header.is_subset:
-            return "A larger --sample gives more cases of the same split."
-        return ""
+        return "A larger --sample gives more cases of the same split." if header.is_subset else ""
 
     def _reasons(self) -> list[str]:
         """Return the causes of the change, and the intent on which it is largest."""
-        causes = sorted(self._pairing.causes(), key=lambda cause: -abs(cause[0]))
+        causes = sorted(self._causes(), key=lambda cause: -abs(cause[0]))
         reasons, intents = [text for _, text in causes], list(self._pairing.groups("intent"))
         name, _, most = max(intents, key=lambda intent: abs(intent[2].estimate.value))
         if len(intents) > 1 and most.a != most.b:
@@ -237,14 +225,26 @@ class Comparison(Reportable):
             reasons.append(f"Of the intents, {name} changed most: from {a} to {b}.")
         return reasons
 
+    def _causes(self) -> Iterator[tuple[float, str]]:
+        """Yield each cause of the change in pair regret, as its size and a sentence."""
+        pairing, a, b = self._pairing, self._pairing.a, self._pairing.b
+        went = f"went from {{a}} of {len(a)} to {{b}} of {len(b)}"
+        if self._echoed["a"] != self._echoed["b"]:
+            before, after = pairing.by_case(pair_regret.name)
+            changed = a.where(is_echo).cases.keys() ^ b.where(is_echo).cases.keys()
+            # An echo moves synthesizers too, and explains that, so it comes first in a tie.
+            cost = 1.001 * float(((after - before) * [case in changed for case in a.cases]).mean())
+            yield cost, f"Answers that only repeat the order shown {went.format(**self._echoed)}."
+        if any(self._invalid.values()):
+            cost = self._due_to_invalid
+            yield cost, f"Invalid answers {went.format(**self._invalid)}, which {_effect(cost)}."
+        for name, places, cost in pairing.losses.most_misplaced:
+            moved = f"{abs(places):.1f} places {'higher' if places > 0 else 'lower'}"
+            yield cost, f"B ranks {name} {moved} on average, which {_effect(cost)}."
+
     def _tables_shown(self) -> Iterator[Table]:
-        titles: list[str | Column] = [
-            *figure_columns("A", "B", "B - A"),
-            "95% interval",
-            "p",
-            "Better",
-        ]
-        changes = self._pairing.differences.values()
+        titles = [*figure_columns("A", "B", "B - A"), *map(Column, ("95% interval", "p", "Better"))]
+        changes = self._differences.values()
         yield Table(["Metric", *titles], [(c.metric.title, *_cells(c)) for c in changes])
         groups = []
         for name, part, change in self._pairing.groups(self._by) if self._by else ():
@@ -256,7 +256,7 @@ class Comparison(Reportable):
             for (above, below), cost in self._pairing.losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
         yield Table(["Wrong pair", *figure_columns("Pair regret, B - A")], pairs)
-        a, b = map(usage_facts, self._usage)
+        a, b = (used.facts() for used in self._usage)
         yield Table(["Whole run", "A", "B"], [(k, a.get(k, "-"), b.get(k, "-")) for k in a | b])
 
     def _settings(self) -> list[tuple[str, str | None, str | None]]:
@@ -317,49 +317,37 @@ def _cells(change: Difference) -> tuple[str, ...]:
     )
 
 
-def _mean(repeats: Sequence[CaseResult]) -> Metrics:
-    return mean_metrics([result.metrics for result in repeats if result.metrics])
+def _effect(change: float) -> str:
+    amount = pair_regret.format(abs(change))
+    return f"takes {amount} off pair regret" if change < 0 else f"adds {amount} to pair regret"
 
 
-def _change(name: str, a: Sequence[CaseResult], b: Sequence[CaseResult]) -> float:
-    return _mean(b).value(name) - _mean(a).value(name)
+class _Repeats:
+    """One run's answers to one case. Its first picks are by mean place, or `None` if invalid."""
+
+    def __init__(self, results: Sequence[CaseResult]) -> None:
+        self.case, self.oracle = results[0].case, list(results[0].oracle.ranking[:_PICKS])
+        self.means = mean_metrics([result.metrics for result in results if result.metrics])
+        self.top3, self.regret = map(self.means.value, (top3_accuracy.name, pair_regret.name))
+        rankings = [result.ranking for result in results if result.ranking]
+        self.picks = list(borda(rankings, rankings[0])[:_PICKS]) if rankings else None
+        self.invalid = sum(map(is_invalid, results))
+        some = f" ({self.invalid} of {len(results)} invalid)" if self.invalid else ""
+        self.text = ", ".join(self.picks) + some if self.picks else f"invalid: {results[0].error}"
 
 
-def _first_picks(repeats: Sequence[CaseResult]) -> list[str] | None:
-    """Return the first three names, by mean place over the repeats, or `None` if invalid."""
-    if not (rankings := [result.ranking for result in repeats if result.ranking]):
-        return None
-    return list(borda(rankings, rankings[0])[:_PICKS])
-
-
-def _flip_dict(a: Sequence[CaseResult], b: Sequence[CaseResult]) -> dict[str, Any]:
-    oracle = list(a[0].oracle.ranking[:_PICKS])
+def _flip_dict(a: _Repeats, b: _Repeats) -> dict[str, Any]:
     return {
-        "case": a[0].case,
-        "better": "b" if _change(top3_accuracy.name, a, b) > 0 else "a",
-        "a": _mean(a).model_dump(),
-        "b": _mean(b).model_dump(),
-        "first_picks": {"a": _first_picks(a), "b": _first_picks(b), "oracle": oracle},
-        "invalid": {"a": sum(map(is_invalid, a)), "b": sum(map(is_invalid, b))},
+        "case": a.case,
+        "better": "b" if b.top3 > a.top3 else "a",
+        "a": a.means.model_dump(),
+        "b": b.means.model_dump(),
+        "first_picks": {"a": a.picks, "b": b.picks, "oracle": a.oracle},
+        "invalid": {"a": a.invalid, "b": b.invalid},
     }
 
 
-def _flip_row(a: Sequence[CaseResult], b: Sequence[CaseResult]) -> tuple[str, dict[str, str]]:
-    """Return a flipped case's heading, and the first picks of each run and of the oracle."""
-
-    def picks(repeats: Sequence[CaseResult]) -> str:
-        if not (names := _first_picks(repeats)):
-            return f"invalid: {repeats[0].error}"
-        invalid = sum(map(is_invalid, repeats))
-        return ", ".join(names) + (f" ({invalid} of {len(repeats)} invalid)" if invalid else "")
-
-    top3, regret = (
-        " -> ".join(metric.format(_mean(repeats).value(metric.name)) for repeats in (a, b))
-        for metric in (top3_accuracy, pair_regret)
-    )
-    heading = f"{a[0].case}: Top-3 {top3}, pair regret {regret}"
-    return heading, {
-        "A": picks(a),
-        "B": picks(b),
-        "Oracle": ", ".join(a[0].oracle.ranking[:_PICKS]),
-    }
+def _flip_row(a: _Repeats, b: _Repeats) -> list[str]:
+    top3 = " -> ".join(map(top3_accuracy.format, (a.top3, b.top3)))
+    regret = " -> ".join(map(pair_regret.format, (a.regret, b.regret)))
+    return [f"{a.case}: Top-3 {top3}, pair regret {regret}", a.text, b.text, ", ".join(a.oracle)]

@@ -1,32 +1,25 @@
 """The public `diagnose` function: where one run loses its pair regret, in words and in figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from heapq import nlargest
+from itertools import combinations, starmap
+from operator import itemgetter
+from statistics import fmean
 from textwrap import shorten
 from typing import Any, get_args
 
 import numpy as np
 
-from synthony_eval.benchmark.metrics import pair_regret, skill
-from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, PairedTest, paired_test
+from synthony_eval.agents.protocol import borda
+from synthony_eval.benchmark.metrics import pair_regret, rank_correlation, skill, spearman
+from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, paired_test
 from synthony_eval.errors import InputError
-from synthony_eval.leaderboards.answers import Answers, By, only
+from synthony_eval.leaderboards.answers import Answers, By
 from synthony_eval.leaderboards.caveats import TRAIN_SPLIT, caveats
 from synthony_eval.leaderboards.losses import Losses, Misplacement, is_echo, is_invalid
-from synthony_eval.leaderboards.order_effects import OrderEffects
 from synthony_eval.leaderboards.run_labels import display_name
-from synthony_eval.reports.parts import (
-    Bullets,
-    Facts,
-    Part,
-    Report,
-    Section,
-    Sentence,
-    Table,
-    figure_columns,
-)
+from synthony_eval.reports.parts import Bullets, Column, Facts, Report, Section, Sentence, Table
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count, p_value
 from synthony_eval.runs.records import CaseResult
@@ -38,6 +31,9 @@ _WORST_CASES = 5
 _LONGEST_REASON = 300
 _GROUP_TITLES = {"intent": "Intent", "stress": "Kind of table"}
 _CASE_KEYS = {"case", "repeat", "ranking", "reason", "error"}
+_ONLY_ECHOES = 0.9
+"""An answer that follows the order shown this closely has nothing of its own to combine."""
+_UNANIMOUS = 0.95
 
 
 def diagnose(run: RunSource) -> "Diagnosis":
@@ -60,7 +56,17 @@ class Diagnosis(Reportable):
             raise InputError(f"{run.path} has no finished case. `synthony-eval resume` goes on.")
         self._run, self._answers, self._losses = run, answers, _losses(answers)
         self._invalid, self._echoed = answers.where(is_invalid), answers.where(is_echo)
-        self._order = OrderEffects(answers.results)
+        self._groups = {by: answers.by(by) for by in get_args(By)}
+        self._errors = Counter(
+            r.error or "No ranking." for r in self._invalid.results
+        ).most_common()
+        regrets = zip(answers.regrets.tolist(), answers.results, strict=True)
+        self._worst = nlargest(_WORST_CASES, filter(itemgetter(0), regrets), key=itemgetter(0))
+        self._order = _OrderEffects(answers.results)
+        # The swapped pair regret is tested on the cases that have one.
+        known = answers.take(np.flatnonzero(~np.isnan(answers.swapped)).tolist())
+        own, swapped = known.regrets.tolist(), known.swapped.tolist()
+        self._swap = paired_test(known.families, own, swapped) if known else None
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -69,60 +75,53 @@ class Diagnosis(Reportable):
             "warnings": list(self._warnings()),
             "findings": self._findings(),
             "synthesizers": [
-                {"name": i.synthesizer, "places_too_high": i.places, "share": self._share(i.cost)}
-                for i in self._losses.misplacements
+                {"name": name, "places_too_high": places, "share": self._share(cost)}
+                for name, places, cost in self._losses.misplacements
             ],
             "pairs": [
                 {"above": above, "below": below, "share": self._share(cost)}
                 for (above, below), cost in self._losses.costliest_pairs
             ],
-            **{
-                f"by_{by}": {
-                    n: self._group_dict(g) for n, g in only(self._answers.groups, by).items()
-                }
-                for by in get_args(By)
-            },
-            "invalid": {**self._part_dict(self._invalid), "errors": dict(self._errors())},
+            **{f"by_{by}": dict(self._group_dicts(by)) for by in get_args(By)},
+            "invalid": {**self._part_dict(self._invalid), "errors": dict(self._errors)},
             "echoed": self._part_dict(self._echoed),
             "swapped_pair_regret": self._answers.swapped_pair_regret,
             "swapped_p_value": self._swap and self._swap.p_value,
             **self._order.as_dict(),
             "worst_cases": [
-                {
-                    **case.model_dump(mode="json", include=_CASE_KEYS),
-                    "pair_regret": _regret(case),
-                    "oracle": list(case.oracle.ranking),
-                }
-                for case in self._worst_cases()
+                case.model_dump(mode="json", include=_CASE_KEYS)
+                | {"pair_regret": regret, "oracle": list(case.oracle.ranking)}
+                for regret, case in self._worst
             ],
         }
 
     def report(self) -> Report:
-        header, worst = self._run.header, list[Part]()
-        for case in self._worst_cases():
+        header, answers, worst = self._run.header, self._answers, list[Sentence | Facts]()
+        for loss, case in self._worst:
             repeat = f", repeat {case.repeat}" if header.repeats > 1 else ""
-            heading = f"{case.case}{repeat}: pair regret {pair_regret.format(_regret(case))}"
-            worst += [Sentence(heading), Facts(_case_facts(case))]
+            answer = ", ".join(case.ranking) if case.ranking else f"invalid: {case.error}"
+            facts = {"  Answer": answer, "  Oracle": ", ".join(case.oracle.ranking)}
+            if case.reason:
+                facts["  Reason"] = shorten(case.reason, _LONGEST_REASON)
+            heading = f"{case.case}{repeat}: pair regret {pair_regret.format(loss)}"
+            worst += [Sentence(heading), Facts(facts)]
+        regret, gain = _figures(answers)
+        opening = (
+            f"{display_name(header.label, header)}: {count(len(answers), 'answer')} on "
+            f"{answers.extent}. Pair regret is {regret}, where 0 is perfect and 0.5 is chance. "
+            f"Skill is {gain}, where 0 is best-fixed's."
+        )
         # A baseline is never shown the order, so any likeness to it is luck.
         sees_the_order = header.may_call_unseen or self._run.summary.spend.calls
         order = Bullets(list(self._order.findings()) if sees_the_order else [])
         parts = [
-            Sentence(self._opening()),
+            Sentence(opening),
             *(Sentence(warning, "caution") for warning in self._warnings()),
             Section("", [Bullets(self._findings(), "strong"), order]),
             *self._tables(),
             Section("The worst cases, which `show` replays", worst) if worst else None,
         ]
         return Report(parts, title="Where does this run lose?", name="diagnosis")
-
-    def _opening(self) -> str:
-        header, answers = self._run.header, self._answers
-        regret, gain = _figures(self._answers)
-        return (
-            f"{display_name(header.label, header)}: {count(len(answers), 'answer')} on "
-            f"{answers.extent}. Pair regret is {regret}, where 0 is perfect and 0.5 is chance. "
-            f"Skill is {gain}, where 0 is best-fixed's."
-        )
 
     def _warnings(self) -> Iterator[str]:
         yield from caveats(self._run, "This run")
@@ -142,26 +141,23 @@ class Diagnosis(Reportable):
 
     def _causes(self) -> Iterator[tuple[float, str]]:
         """Yield each cause with its share. An echo comes first in a tie, as it explains a bias."""
-        for part, fault in (
-            (self._echoed, "only repeat the order shown"),
-            (self._invalid, "are invalid"),
-        ):
+        faults = {"only repeat the order shown": self._echoed, "are invalid": self._invalid}
+        for fault, part in faults.items():
+            share = self._part_dict(part)["share"]
+            text = f"{len(part)} of {len(self._answers)} answers {fault} ({share:.0%} of the loss)."
+            if part and part is self._invalid:
+                text += f" The commonest fault: {self._errors[0][0]}"
             if part:
-                share = self._share_of(part)
-                text = f"{len(part)} of {len(self._answers)} answers {fault}"
-                text += f" ({share:.0%} of the loss)."
-                if part is self._invalid:
-                    text += f" The commonest fault: {self._errors()[0][0]}"
                 yield share + 1e-9, text
         for item in self._losses.most_misplaced:
             share = self._share(item.cost)
-            leaning = f"It {_leaning(item)} by {item.distance} on average."
+            leaning = f"It {_leaning(item)} by {abs(item.places):.1f} places on average."
             yield share, f"{leaning} Wrong pairs with it make {share:.0%} of the loss."
         if self._losses.pairs and not self._losses.most_misplaced:
             yield 0.0, "No costly synthesizer is placed too high or too low on the whole."
 
     def _worst_group(self, by: By) -> str | None:
-        if len(groups := only(self._answers.groups, by)) < 2:
+        if len(groups := self._groups[by]) < 2:
             return None
         # A group of a few answers is often the worst by luck, so it counts only if all are small.
         sized = [name for name in groups if len(groups[name]) >= FEWEST_FAMILIES]
@@ -189,74 +185,49 @@ class Diagnosis(Reportable):
             return "Its answers do not depend on the table: each intent gets one order."
         if not (swap := self._swap) or swap.gaps.families < FEWEST_FAMILIES:
             return "Too few tables share an intent and a fold to say whether it reads the table."
-        own, swapped = map(
-            pair_regret.format, (self._answers.regret, self._answers.swapped_pair_regret)
-        )
+        own = pair_regret.format(self._answers.regret)
+        swapped = pair_regret.format(self._answers.swapped_pair_regret)
         figures = f"{own} on their own tables and {swapped} on others (p {p_value(swap.p_value)})"
         if swap.p_value > ALPHA:
             return f"Nothing shows that it reads the table: its answers score {figures}."
         verb = "reads" if swap.difference > 0 else "misreads"
         return f"It {verb} the table: its answers score {figures}."
 
-    @cached_property
-    def _swap(self) -> PairedTest | None:
-        """The test of the swapped pair regret, on the cases that have one."""
-        answers = self._answers.take(np.flatnonzero(~np.isnan(self._answers.swapped)).tolist())
-        own, swapped = answers.regrets.tolist(), answers.swapped.tolist()
-        return paired_test(answers.families, own, swapped) if answers else None
-
     def _tables(self) -> Iterator[Table]:
-        losses = self._losses
         misplaced = [
-            (item.synthesizer, f"{item.places:+z.1f}", f"{self._share(item.cost):.0%}")
-            for item in (losses.misplacements if losses.pairs else ())
+            (name, f"{places:+z.1f}", f"{self._share(cost):.0%}")
+            for name, places, cost in (self._losses.misplacements if self._losses.pairs else ())
         ]
-        titles = figure_columns("Places too high", "Loss in its pairs")
-        yield Table(["Synthesizer", *titles], misplaced)
+        figures = [Column(t, figure=True) for t in ("Places too high", "Loss in its pairs")]
+        yield Table(["Synthesizer", *figures], misplaced)
         pairs = [
             (f"{above} above {below}", f"{self._share(cost):.0%}")
-            for (above, below), cost in losses.costliest_pairs[:_PAIRS_SHOWN]
+            for (above, below), cost in self._losses.costliest_pairs[:_PAIRS_SHOWN]
         ]
-        yield Table(["Wrong pair", *figure_columns("Share of the loss")], pairs)
-        for by in get_args(By):
-            groups = only(self._answers.groups, by).items()
-            rows = [(name, str(len(g)), *_figures(g), _main_fault(g)) for name, g in groups]
-            figures = figure_columns("Answers", "Pair regret", "Skill")
+        yield Table(["Wrong pair", Column("Share of the loss", figure=True)], pairs)
+        figures = [Column(title, figure=True) for title in ("Answers", "Pair regret", "Skill")]
+        for by, groups in self._groups.items():
+            rows = [(name, str(len(g)), *_figures(g), _main_fault(g)) for name, g in groups.items()]
             yield Table([_GROUP_TITLES[by], *figures, "Mainly"], rows)
-
-    def _worst_cases(self) -> list[CaseResult]:
-        return nlargest(_WORST_CASES, filter(_regret, self._answers.results), key=_regret)
-
-    def _errors(self) -> list[tuple[str, int]]:
-        errors = (case.error or "No ranking." for case in self._invalid.results)
-        return Counter(errors).most_common()
 
     def _share(self, cost: float) -> float:
         return cost / (self._answers.regret or 1.0)
 
-    def _share_of(self, part: Answers) -> float:
-        return self._share(float(part.regrets.sum()) / len(self._answers))
-
     def _part_dict(self, part: Answers) -> dict[str, Any]:
-        return {"cases": len(part), "share": self._share_of(part)}
+        cost = float(part.regrets.sum()) / len(self._answers)
+        return {"cases": len(part), "share": self._share(cost)}
 
-    def _group_dict(self, part: Answers) -> dict[str, Any]:
-        misplaced = _losses(part).most_misplaced
-        return {
-            **self._part_dict(part),
-            **{metric.name: part.means[metric.name] for metric in (pair_regret, skill)},
-            "overrated": [item.synthesizer for item in misplaced if item.places > 0],
-            "underrated": [item.synthesizer for item in misplaced if item.places < 0],
-        }
+    def _group_dicts(self, by: By) -> Iterator[tuple[str, dict[str, Any]]]:
+        for name, part in self._groups[by].items():
+            misplaced = _losses(part).most_misplaced
+            figures = self._part_dict(part) | {m: part.means[m] for m in ("pair_regret", "skill")}
+            figures["overrated"] = [item.synthesizer for item in misplaced if item.places > 0]
+            figures["underrated"] = [item.synthesizer for item in misplaced if item.places < 0]
+            yield name, figures
 
 
 def _losses(answers: Answers) -> Losses:
-    return Losses.of([[result] for result in answers.results if result.ranking], len(answers))
-
-
-def _regret(case: CaseResult) -> float:
-    assert case.metrics
-    return case.metrics.value(pair_regret.name)
+    return Losses([[result] for result in answers.results if result.ranking], len(answers))
 
 
 def _figures(part: Answers) -> tuple[str, str]:
@@ -274,9 +245,80 @@ def _main_fault(part: Answers) -> str:
     return next(map(_leaning, _losses(part).most_misplaced), "")
 
 
-def _case_facts(result: CaseResult) -> dict[str, str]:
-    facts = {
-        "  Answer": ", ".join(result.ranking) if result.ranking else f"invalid: {result.error}",
-        "  Oracle": ", ".join(result.oracle.ranking),
-    }
-    return facts | ({"  Reason": shorten(result.reason, _LONGEST_REASON)} if result.reason else {})
+class _OrderEffects:
+    """How far single answers follow the order shown and agree, and whether voting helps.
+
+    A case's single answers are its votes, or else its repeats.
+    """
+
+    def __init__(self, results: Sequence[CaseResult]) -> None:
+        self._kind = "votes" if any(result.votes for result in results) else "repeats"
+        cases: dict[object, CaseResult] = {}
+        rankings, following = defaultdict(list), defaultdict(list)
+        for result in results:
+            key = result.slot if self._kind == "votes" else result.case
+            for single in result.votes or [result]:
+                if single.ranking:
+                    cases.setdefault(key, result)
+                    rankings[key].append(single.ranking)
+                    following[key].append(rank_correlation(single.ranking, single.shown))
+        families, means = [c.family for c in cases.values()], [*map(fmean, following.values())]
+        self._following = paired_test(families, [0.0] * len(means), means) if cases else None
+        self._is_swayed = bool(self._following and self._following.p_value <= ALPHA)
+        self._only_echoes = bool(means) and abs(fmean(means)) >= _ONLY_ECHOES
+
+        self._agreement = self._single = self._combined = self._gain = None
+        # With one answer a case, voting is likely to help if the order shown sways it.
+        self._helps = self._is_swayed and not self._only_echoes
+        if several := [(cases[key], own) for key, own in rankings.items() if own[1:]]:
+            pairs = (starmap(rank_correlation, combinations(own, 2)) for _, own in several)
+            self._agreement = fmean(map(fmean, pairs))
+            alone = [fmean(pair_regret.score(r, c.oracle) for r in own) for c, own in several]
+            voted = [pair_regret.score(borda(own, c.shown), c.oracle) for c, own in several]
+            self._single, self._combined = fmean(alone), fmean(voted)
+            self._gain = paired_test([case.family for case, _ in several], alone, voted)
+            self._helps = self._gain.p_value <= ALPHA and self._gain.difference < 0
+
+    def as_dict(self) -> dict[str, Any]:
+        test = self._following
+        return {
+            "order_shown": test and {"spearman": test.difference, "p_value": test.p_value},
+            "agreement": self._agreement,
+            "voting": {
+                "helps": self._helps,
+                "single_pair_regret": self._single,
+                "combined_pair_regret": self._combined,
+                "p_value": self._gain and self._gain.p_value,
+                "findings": list(self.findings()),
+            },
+        }
+
+    def findings(self) -> Iterator[str]:
+        """Yield the sentences on the order shown, on agreement and on voting."""
+        if not (test := self._following):
+            return
+        figures = f"Spearman {spearman.format(test.difference)} with it, p {p_value(test.p_value)}"
+        if self._is_swayed:
+            yield f"The order shown sways its answers ({figures}; 1 is a copy and 0 no influence)."
+        else:
+            yield f"Nothing shows that the order shown sways its answers ({figures})."
+        if self._agreement is not None:
+            agreement = spearman.format(self._agreement)
+            yield f"Two {self._kind} of one case agree with a Spearman of {agreement}."
+        yield self._advice()
+
+    def _advice(self) -> str:
+        if self._only_echoes and not self._helps:
+            return "Voting cannot help: its answers hold little but the order shown."
+        if not self._gain:
+            if self._helps:
+                return "Voting is likely to help: --votes 5 averages the order shown out."
+            return "To see whether voting would help, run it with --repeats 3."
+        if (self._agreement or 0) >= _UNANIMOUS and not self._helps:
+            return f"Voting has little to gain, since its {self._kind} nearly always agree."
+        single, combined = map(pair_regret.format, (self._single, self._combined))
+        figures = f"pair regret is {single} for one valid answer and {combined} for its"
+        figures += f" {self._kind} combined (p {p_value(self._gain.p_value)})"
+        if not self._helps:
+            return f"Nothing shows that voting helps: {figures}."
+        return f"Voting helps: {figures}." + ("" if self._kind == "votes" else " Try --votes 5.")

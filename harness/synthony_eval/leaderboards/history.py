@@ -20,8 +20,8 @@ from synthony_eval.leaderboards.contrasts import Contrast
 from synthony_eval.leaderboards.figures import TONES, interval, price, seconds
 from synthony_eval.leaderboards.run_labels import distinct_labels, setup_of
 from synthony_eval.leaderboards.usage import served_models
+from synthony_eval.reports.charts import COLORS, Series, legend, xy_chart
 from synthony_eval.reports.parts import Cell, Column, Note, Part, Section, Sentence, Table
-from synthony_eval.reports.plots import COLORS, Series, legend, xy_chart
 from synthony_eval.reports.text import p_value
 from synthony_eval.runs.run_file import Run
 
@@ -70,6 +70,19 @@ class DatedRun:
             "versus": {than: test.as_dict() for than, test in self.since.items()},
         }
 
+    def cells(self) -> list[str | Cell]:
+        row, previous = self.row, self.since.get("previous")
+        return [
+            Cell(row.name, marks=() if row.complete else ["incomplete"]),
+            self.run.date[:10],
+            Cell(pair_regret.format(row.answers.regret), detail=interval(pair_regret, self.regret)),
+            pair_regret.format(previous.difference, sign="+") if previous else "",
+            Cell(self.verdict, TONES[self.move[1].verdict] if self.move else ""),
+            price(row.usage.cost_per_case),
+            seconds(row.usage.median_seconds),
+            ", ".join(served_models(self.run)),
+        ]
+
 
 class History:
     """The user's runs on one board: those with a model, or all of them if none has one."""
@@ -78,7 +91,10 @@ class History:
         rows = [row for row in board.runs if not row.is_published]
         series = defaultdict(list)
         for row in [row for row in rows if row.has_model] or rows:
-            for run in _dated_runs(row):
+            # A duplicate that gave all the same answers on another date has a line of its own.
+            own = [run for run in (row.run, *row.duplicates) if run and not run.published]
+            same = [run for run in own if run.summary.finished == own[0].summary.finished]
+            for run in {run.date: run for run in reversed(same)}.values():
                 series[setup_of(run)].append((run, row))
         for runs in series.values():
             runs.sort(key=lambda entry: (entry[0].date, entry[0].path.stat().st_mtime_ns))
@@ -116,17 +132,13 @@ class History:
 
     def section(self) -> Section:
         """Return a line for each model and date, and for the page a chart."""
-        columns: list[str | Column] = [
-            "Agent",
-            *(Column(title, figure=True) for title in ("Date", "Pair regret", "Change")),
-            "Moved",
-            *(Column(title, figure=True, optional=True) for title in ("Cost a case", "Latency")),
-            Column("Served as", optional=True),
-        ]
+        figures = [Column(title, figure=True) for title in ("Date", "Pair regret", "Change")]
+        costs = [Column(title, figure=True, optional=True) for title in ("Cost a case", "Latency")]
+        served = Column("Served as", optional=True)
         findings = [Sentence(f"{failure}.", "alarm") for failure in self.failures()]
         none = Sentence("No model has two runs of different dates on these cases.")
         trend = self._chart() if any(entry.since for entry in self) else [none]
-        table = Table(columns, [*map(_line, self)])
+        table = Table(["Agent", *figures, "Moved", *costs, served], [e.cells() for e in self])
         note = Note(
             "A run is dated by its replies, so one that came from the cache adds no line. Change "
             "is from the last complete run with the same settings, and lower is better."
@@ -135,15 +147,10 @@ class History:
         return Section("History", [*findings, *trend, table, note], aside=aside)
 
     def _chart(self) -> Sequence[Part | None]:
-        series = [
-            Series(
-                dated[0].row.name,
-                [(_day(entry.run), entry.regret.value) for entry in dated if entry.regret],
-                color=place % COLORS,
-                style="dotted",
-            )
-            for place, dated in enumerate(self._models)
-        ]
+        series = []
+        for place, dated in enumerate(self._models):
+            points = [(_day(entry.run), entry.regret.value) for entry in dated if entry.regret]
+            series.append(Series(dated[0].row.name, points, color=place % COLORS, style="dotted"))
         days = sorted({entry.run.date[:10]: _day(entry.run) for entry in self}.items())
         ticks = {day: text for text, day in days[:: ceil(len(days) / _MOST_DATES) or 1]}
         lines = xy_chart(series, "Date", "Pair regret", x_ticks=ticks, labels=False, width=520)
@@ -152,24 +159,3 @@ class History:
 
 def _day(run: Run) -> float:
     return datetime.fromisoformat(run.date).timestamp() / 86_400
-
-
-def _line(entry: DatedRun) -> list[str | Cell]:
-    row, regret, previous = entry.row, entry.regret, entry.since.get("previous")
-    return [
-        Cell(row.name, marks=() if row.complete else ["incomplete"]),
-        entry.run.date[:10],
-        Cell(pair_regret.format(row.answers.regret), detail=interval(pair_regret, regret)),
-        pair_regret.format(previous.difference, sign="+") if previous else "",
-        Cell(entry.verdict, TONES[entry.move[1].verdict] if entry.move else ""),
-        price(row.usage.cost_per_case),
-        seconds(row.usage.median_seconds),
-        ", ".join(served_models(entry.run)),
-    ]
-
-
-def _dated_runs(row: BoardRow) -> list[Run]:
-    """Return a row's run, and each of its duplicates that gave the same answers on another date."""
-    runs = [run for run in (row.run, *row.duplicates) if run and not run.published]
-    same = [run for run in runs if run.summary.finished == runs[0].summary.finished]
-    return list({run.date: run for run in reversed(same)}.values())

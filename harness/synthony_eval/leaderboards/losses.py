@@ -4,10 +4,9 @@ Pair regret is a sum over pairs, so the costs of the pairs and of the invalid an
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Self, TypeVar
+from typing import NamedTuple, Self
 
 from synthony_eval.benchmark.metrics import pair_costs
 from synthony_eval.runs.records import CaseResult
@@ -18,11 +17,9 @@ Pair = tuple[str, str]
 _MOST_NAMED = 3
 _FEWEST_PLACES = 0.5
 _ROUNDING = 1e-12
-_Key = TypeVar("_Key")
 
 
-@dataclass(frozen=True)
-class Misplacement:
+class Misplacement(NamedTuple):
     """How far one synthesizer stands from its place in a reference order, and what that costs."""
 
     synthesizer: str
@@ -31,41 +28,31 @@ class Misplacement:
     cost: float
     """The pair regret of the wrong pairs that it is in."""
 
-    @property
-    def distance(self) -> str:
-        return f"{abs(self.places):.1f} places"
 
-
-@dataclass(frozen=True)
 class Losses:
-    """What the valid rankings of some cases get wrong, or the change in that between two runs."""
+    """What the valid rankings of some cases get wrong, or the change in that between two runs.
 
-    pairs: Mapping[Pair, float]
-    """What each wrong pair adds to the mean pair regret."""
-    places: Mapping[str, float]
-    """How many places higher than in the oracle's order each synthesizer stands, on average."""
+    Each case is given as one or more valid answers that share its weight. `total` is the number of
+    cases that the mean pair regret is taken over, with those that have no valid answer.
+    """
 
-    @classmethod
-    def of(cls, cases: Sequence[Sequence[CaseResult]], total: int) -> Self:
-        """Average over cases, each given as one or more valid answers that share its weight.
-
-        `total` is the number of cases that the mean pair regret is taken over. It also counts
-        those that have no valid answer.
-        """
-        pairs: dict[Pair, float] = defaultdict(float)
-        places: dict[str, float] = defaultdict(float)
+    def __init__(self, cases: Sequence[Sequence[CaseResult]], total: int) -> None:
+        # What each wrong pair adds to the mean, and how many places too high each synthesizer is.
+        self.pairs, self.places = defaultdict[Pair, float](float), defaultdict[str, float](float)
         for results in cases:
-            oracle = results[0].oracle
-            costs = pair_costs(oracle)
+            oracle, costs = results[0].oracle.ranking, pair_costs(results[0].oracle)
             for ranking in (result.ranking or () for result in results):
                 for pair in filter(costs.__contains__, combinations(ranking, 2)):
-                    pairs[pair] += costs[pair] / len(results) / total
+                    self.pairs[pair] += costs[pair] / len(results) / total
                 for place, name in enumerate(ranking):
-                    places[name] += (oracle.ranking.index(name) - place) / len(results) / len(cases)
-        return cls(dict(pairs), dict(places))
+                    self.places[name] += (oracle.index(name) - place) / len(results) / len(cases)
 
-    def __sub__(self, other: Self) -> Self:
-        return type(self)(_less(self.pairs, other.pairs), _less(self.places, other.places))
+    def __isub__(self, other: Self) -> Self:
+        for pair, cost in other.pairs.items():
+            self.pairs[pair] -= cost
+        for name, places in other.places.items():
+            self.places[name] -= places
+        return self
 
     @property
     def costliest_pairs(self) -> list[tuple[Pair, float]]:
@@ -102,7 +89,3 @@ def is_invalid(result: CaseResult) -> bool:
 def is_echo(result: CaseResult) -> bool:
     """Return whether a result only repeats the order that was shown."""
     return result.ranking == result.shown
-
-
-def _less(ours: Mapping[_Key, float], theirs: Mapping[_Key, float]) -> dict[_Key, float]:
-    return {key: ours.get(key, 0.0) - theirs.get(key, 0.0) for key in {**ours, **theirs}}

@@ -2,25 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.leaderboards.run_labels import settings_of
-from synthony_eval.leaderboards.usage import usage_facts, usage_of
+from synthony_eval.leaderboards.usage import RunUsage
 from synthony_eval.llm.chat import Message, Reply, reasoning_in
-from synthony_eval.reports.parts import (
-    Column,
-    Facts,
-    Note,
-    Part,
-    Report,
-    Section,
-    Sentence,
-    Table,
-    Tone,
-    Verbatim,
-)
+from synthony_eval.reports import parts
+from synthony_eval.reports.parts import Part, Report, Section, Sentence, Tone, Verbatim
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.runs.records import Call, CaseResult
 from synthony_eval.runs.run_file import Run, metric_facts
@@ -76,12 +66,12 @@ class RunOverview(Reportable):
         return {
             **self.run.as_dict(),
             "header": self.run.header.model_dump(mode="json", exclude={"type"}),
-            "usage": asdict(usage_of(self.run)),
+            "usage": RunUsage(self.run).as_dict(),
             "results": [result.model_dump(include=kept) for result in self.run.results],
         }
 
     def report(self) -> Report:
-        header, usage = self.run.header, usage_facts(usage_of(self.run))
+        header, usage = self.run.header, RunUsage(self.run).facts()
         settings = {
             "id": header.id,
             "created": header.created,
@@ -93,7 +83,7 @@ class RunOverview(Reportable):
         if price := self.run.in_force.price:
             rates = f"${price.input:g} in and ${price.output:g} out for a million tokens"
             settings["price"] = f"{rates} ({price.source})"
-        return self.run.report(Facts(usage, "inline"), Section("", [Facts(settings)]))
+        return self.run.report(parts.Facts(usage, "inline"), Section("", [parts.Facts(settings)]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +103,7 @@ class CaseReplay(Reportable):
             "id": self.run.header.id,
             "case": self.case,
             "repeat": self.repeat,
-            "conversation": [asdict(turn) for turn in conversation(self.calls)],
+            "conversation": [turn._asdict() for turn in conversation(self.calls)],
             "calls": [call.model_dump(include={"request", "reply"}) for call in self.calls],
             "result": self.result and self.result.model_dump(exclude={"type", "case", "repeat"}),
         }
@@ -121,32 +111,30 @@ class CaseReplay(Reportable):
     def report(self) -> Report:
         title = f"{self.run.header.label}: {self.case}, repeat {self.repeat}"
         turns = [
-            _block(turn.role, turn.note, [Verbatim(turn.text)] if turn.text else [])
-            for turn in conversation(self.calls)
+            _block(role, note, [Verbatim(text)] if text else [])
+            for role, text, note in conversation(self.calls)
         ]
         stopped = Sentence("The run stopped before this case ended.", "caution")
         outcome = _outcome(self.result) if self.result else [stopped]
         return Report([Sentence(title, "strong"), *turns, *outcome], title=title)
 
 
-def _block(role: str, note: str, parts: Iterable[Part | None]) -> Section:
+def _block(role: str, note: str, body: Iterable[Part]) -> Section:
     heading = f"--- {role} ({note})" if note else f"--- {role}"
-    return Section("", [Sentence(heading, _ROLE_TONES.get(role, "accent")), *parts])
+    return Section("", [Sentence(heading, _ROLE_TONES.get(role, "accent")), *body])
 
 
 def _outcome(result: CaseResult) -> Iterator[Part]:
     echoed = "repeats the order shown" if result.ranking == result.shown else None
-    parts: list[Part | None] = [
-        Verbatim(result.error, "bad") if result.error else None,
-        Verbatim(result.reason) if result.reason else None,
-    ]
+    body: list[Part] = [Verbatim(result.error, "bad")] if result.error else []
+    body += [Verbatim(result.reason)] if result.reason else []
     for trial in result.trials:
         scores = ", ".join(f"{score} {value:.3f}" for score, value in trial.scores.items())
         about = f"{trial.synthesizer}, {trial.size}, {trial.cpu_seconds:.1f} s"
-        parts.append(Note(f"Trial of {about}: {trial.error or scores}"))
-    yield _block("result", ", ".join(filter(None, (result.status, result.read_as, echoed))), parts)
+        body.append(parts.Note(f"Trial of {about}: {trial.error or scores}"))
+    yield _block("result", ", ".join(filter(None, (result.status, result.read_as, echoed))), body)
     votes = [", ".join(vote.ranking or ()) or f"Failed: {vote.error}" for vote in result.votes]
-    yield Table(["Vote", "Ranking"], [[str(n), vote] for n, vote in enumerate(votes, start=1)])
+    yield parts.Table(["Vote", "Ranking"], [[str(n), v] for n, v in enumerate(votes, start=1)])
 
     oracle, ranking, rows = result.oracle, result.ranking or (), []
     for place, name in enumerate(oracle.ranking):
@@ -155,14 +143,13 @@ def _outcome(result: CaseResult) -> Iterator[Part]:
         score = f"{oracle.scores[name]:.4f}" if oracle.scores else ""
         tied = " ~" if place and name in oracle.contenders else ""
         rows.append([str(place + 1), pick, rank, name, score + tied])
-    places, ranks = Column("#", figure=True), Column("Oracle's rank", figure=True)
-    yield Table([places, "Agent", ranks, "Oracle", "Score"], rows, names=1)
-    yield Note("~ within seed noise of the best" if len(oracle.contenders) > 1 else "")
+    places, ranks = parts.figure_columns("#", "Oracle's rank")
+    yield parts.Table([places, "Agent", ranks, "Oracle", "Score"], rows, names=1)
+    yield parts.Note("~ within seed noise of the best" if len(oracle.contenders) > 1 else "")
     yield metric_facts(dict(result.metrics or {}))
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(NamedTuple):
     """One message of a conversation, as it is shown."""
 
     role: str
@@ -171,15 +158,28 @@ class Turn:
     note: str = ""
 
 
-def conversation(calls: Iterable[Call]) -> list[Turn]:
-    """Return a case's calls as the turns of one conversation."""
-    turns: list[Turn] = []
+def conversation(calls: Iterable[Call]) -> Iterator[Turn]:
+    """Yield a case's calls as the turns of one conversation."""
     for sent, reply, is_restart in exchanges(calls):
         if is_restart:
-            turns.append(Turn("restart", "A new conversation begins, as for another vote or try."))
-        turns += [turn for message in sent for turn in _sent(message)]
-        turns += _received(reply)
-    return turns
+            yield Turn("restart", "A new conversation begins, as for another vote or try.")
+        for message in sent:
+            role, content = str(message.get("role")), message.get("content")
+            if content or not message.get("tool_calls"):
+                yield Turn("tool result" if role == "tool" else role, _text(content))
+            yield from (Turn("tool call", _text(call)) for call in message.get("tool_calls") or ())
+        if reasoning := reasoning_in(reply.message):
+            yield Turn("reasoning", reasoning)
+        used = reply.usage
+        facts = [
+            f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out" if used else "",
+            f"{reply.seconds:.2f} s",
+            "cached" if reply.cached else "",
+            "constrained" if reply.decoding == "constrained" else "",
+            "cut off" if reply.cut_off else "",
+        ]
+        yield Turn("assistant", reply.text, ", ".join(filter(None, facts)))
+        yield from (Turn("tool call", f"{c.name}({c.arguments})") for c in reply.tool_calls)
 
 
 def exchanges(calls: Iterable[Call]) -> Iterator[tuple[list[Message], Reply, bool]]:
@@ -196,31 +196,6 @@ def exchanges(calls: Iterable[Call]) -> Iterator[tuple[list[Message], Reply, boo
         repeats_reply = goes_on and new[0].get("role") == "assistant"
         yield new[repeats_reply:], call.reply, bool(seen) and not goes_on
         seen = messages
-
-
-def _sent(message: Message) -> Iterator[Turn]:
-    role, content = str(message.get("role")), message.get("content")
-    if content or not message.get("tool_calls"):
-        yield Turn("tool result" if role == "tool" else role, _text(content))
-    for call in message.get("tool_calls") or ():
-        yield Turn("tool call", _text(call))
-
-
-def _received(reply: Reply) -> Iterator[Turn]:
-    if reasoning := reasoning_in(reply.message):
-        yield Turn("reasoning", reasoning)
-    facts = [
-        f"{reply.usage.input_tokens:,} tokens in, {reply.usage.output_tokens:,} out"
-        if reply.usage
-        else "",
-        f"{reply.seconds:.2f} s",
-        "cached" if reply.cached else "",
-        "constrained" if reply.decoding == "constrained" else "",
-        "cut off" if reply.cut_off else "",
-    ]
-    yield Turn("assistant", reply.text, ", ".join(filter(None, facts)))
-    for call in reply.tool_calls:
-        yield Turn("tool call", f"{call.name}({call.arguments})")
 
 
 def _text(content: object) -> str:

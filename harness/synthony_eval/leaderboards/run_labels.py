@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
 from synthony_eval.leaderboards.usage import served_models
@@ -55,8 +55,8 @@ def setup_of(run: Run) -> tuple[object, ...]:
     return run.header.label, *sorted(settings_of(run.header).items())
 
 
-def without_duplicates(runs: Sequence[Run]) -> list[tuple[Run, list[Run]]]:
-    """Return each distinct run, with its duplicates.
+def without_duplicates(runs: Sequence[Run]) -> list[list[Run]]:
+    """Return each distinct run in a list, followed by its duplicates.
 
     A duplicate has the same settings and answers, as a copied file or a replay from the cache has,
     or is an earlier copy of a run that has since gone on. The user's own run is kept before a
@@ -66,16 +66,14 @@ def without_duplicates(runs: Sequence[Run]) -> list[tuple[Run, list[Run]]]:
     ordered = sorted(runs, key=lambda run: (run.summary.spend.cached_calls, run.header.created))
     ordered.sort(key=lambda run: run.date if run.replies else "", reverse=True)
     ordered.sort(key=lambda run: (-run.summary.finished, run.published))
-    kept: list[tuple[Run, list[Run]]] = []
-    alike: dict[object, list[tuple[Run, list[Run]]]] = defaultdict(list)
+    kept: list[tuple[object, list[Run]]] = []
     for run in ordered:
-        entries = alike[setup_of(run)]
-        if original := next((entry for entry in entries if _repeats(run, entry[0])), None):
-            original[1].append(run)
+        setup = setup_of(run)
+        if same := next((runs for of, runs in kept if of == setup and _repeats(run, runs[0])), []):
+            same.append(run)
         else:
-            kept.append((run, []))
-            entries.append(kept[-1])
-    return kept
+            kept.append((setup, [run]))
+    return [same for _, same in kept]
 
 
 def _repeats(run: Run, original: Run) -> bool:
@@ -92,60 +90,51 @@ def _repeats(run: Run, original: Run) -> bool:
 
 def distinct_labels(runs: Sequence[Run]) -> list[str]:
     """Return a label for each run. Namesakes also get the first thing that tells them apart."""
-    labels, shown = [run.header.label for run in runs], defaultdict[int, list[str]](list)
-    for places in _namesakes(labels):
-        settings = [settings_of(runs[place].header) for place in places]
-        keys = {key for own in settings for key in own}
-        differing = {key for key in keys if len({own.get(key) for own in settings}) > 1}
-        for place, own in zip(places, settings, strict=True):
-            shown[place] = _settings_hints(runs[place], own, differing)
-            labels[place] = _label(runs[place], shown[place])
-    for places in _namesakes(labels):
-        hints = ([hint(runs[place]) for place in places] for hint in _OTHER_HINTS)
-        distinct = next((texts for texts in hints if len(set(texts)) == len(texts)), [])
-        for place, text in zip(places, distinct, strict=False):
-            shown[place].append(text)
-            labels[place] = _label(runs[place], shown[place])
-    return labels
+    hints: list[list[str]] = [[] for _ in runs]
+
+    def labels() -> list[str]:
+        named = zip(runs, (", ".join(filter(None, own)) for own in hints), strict=True)
+        return [run.header.label + (hint and f" ({hint})") for run, hint in named]
+
+    for tell_apart in (_by_settings, _by_anything):
+        namesakes = defaultdict(list)
+        for place, label in enumerate(labels()):
+            namesakes[label].append(place)
+        for places in (places for places in namesakes.values() if len(places) > 1):
+            for place, hint in zip(places, tell_apart([runs[p] for p in places]), strict=True):
+                hints[place].append(hint)
+    return labels()
 
 
-def display_name(label: str, header: Header) -> str:
-    """Return a label for people. On one's own server, `openai/` names only the protocol."""
-    return (
-        label.replace(" · openai/", " · ", 1) if header.model and header.model.api_base else label
-    )
+def _by_settings(runs: Sequence[Run]) -> Iterator[str]:
+    """Yield each run's settings that differ. Its note stands for the hash of a prompt or code."""
+    settings = [settings_of(run.header) for run in runs]
+    differing = {key for own in settings for key, _ in own.items() ^ settings[0].items()}
+    for run, own in zip(runs, settings, strict=True):
+        note = _note(run) if differing & _HASHES else ""
+        keys = differing - _HASHES if note else differing
+        hint = ", ".join(f"{k.rpartition('.')[2]} {v}" for k, v in own.items() if k in keys)
+        fits = len(hint) <= _LONGEST_HINT
+        yield ", ".join(filter(None, (note, hint))) if fits else note or run.header.id
 
 
-def _namesakes(labels: Sequence[str]) -> list[list[int]]:
-    places = defaultdict(list)
-    for place, label in enumerate(labels):
-        places[label].append(place)
-    return [group for group in places.values() if len(group) > 1]
+def _by_anything(runs: Sequence[Run]) -> list[str]:
+    """Return the first kind of fact in which all the runs differ."""
+    kinds = zip(*map(_facts, runs), strict=True)
+    return next((list(texts) for texts in kinds if len(set(texts)) == len(runs)), [""] * len(runs))
 
 
-def _settings_hints(run: Run, settings: Mapping[str, str], differing: set[str]) -> list[str]:
-    """Return the settings that differ. The run's note stands for the hash of a prompt or code."""
-    note = _note(run) if differing & _HASHES else ""
-    keys = differing - _HASHES if note else differing
-    hint = ", ".join(f"{k.rpartition('.')[2]} {v}" for k, v in settings.items() if k in keys)
-    return [note, hint] if len(hint) <= _LONGEST_HINT else [note or run.header.id]
-
-
-def _label(run: Run, hints: Sequence[str]) -> str:
-    hint = ", ".join(filter(None, hints))
-    return f"{run.header.label} ({hint})" if hint else run.header.label
+def _facts(run: Run) -> list[str]:
+    served = ", ".join(served_models(run)) or run.header.id
+    # A copied file keeps its id, and may keep its name.
+    return [run.date[:10], _note(run), served, run.header.id, run.path.name, str(run.path)]
 
 
 def _note(run: Run) -> str:
     return shorten(run.header.note or "", _LONGEST_NOTE, placeholder=" ...")
 
 
-_OTHER_HINTS: Sequence[Callable[[Run], str]] = (
-    lambda run: run.date[:10],
-    _note,
-    lambda run: ", ".join(served_models(run)) or run.header.id,
-    lambda run: run.header.id,
-    # A copied file keeps its id, and may keep its name.
-    lambda run: run.path.name,
-    lambda run: str(run.path),
-)
+def display_name(label: str, header: Header) -> str:
+    """Return a label for people. On one's own server, `openai/` names only the protocol."""
+    is_own = header.model and header.model.api_base
+    return label.replace(" · openai/", " · ", 1) if is_own else label

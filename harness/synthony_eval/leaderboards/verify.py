@@ -6,7 +6,7 @@ file names is never run, since the file may come from anyone.
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -19,7 +19,7 @@ from synthony_eval.benchmark.registry import REGISTRIES, Registry
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import read_document
-from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit, audit_run
+from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.reports.console import show_log
 from synthony_eval.reports.parts import Only, Report, Section, Sentence, Table, Verbatim
@@ -42,13 +42,10 @@ class RunVerdict:
     """What `verify` found in one run file."""
 
     path: Path
-    problems: Sequence[str]
-    unchecked: Sequence[str] = ()
+    verified: bool
+    problems: list[str]
+    unchecked: list[str]
     """What the file cannot prove, or this release cannot check."""
-
-    @property
-    def verified(self) -> bool:
-        return not self.problems
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,17 +61,7 @@ class Verification(Reportable):
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        return {
-            "runs": [
-                {
-                    "path": str(run.path),
-                    "verified": run.verified,
-                    "problems": list(run.problems),
-                    "unchecked": list(run.unchecked),
-                }
-                for run in self.runs
-            ]
-        }
+        return {"runs": [asdict(run) | {"path": str(run.path)} for run in self.runs]}
 
     def report(self) -> Report:
         lines: list[Sentence | Verbatim] = []
@@ -132,13 +119,13 @@ def verify(
                 header = read_header(path)
                 verdicts.append(_verify(path, header, benchmark_of(header)))
             except InputError as error:
-                verdicts.append(RunVerdict(path, [str(error)]))
+                verdicts.append(RunVerdict(path, False, [str(error)], []))
     return Verification(verdicts)
 
 
 def _verify(path: Path, header: Header, benchmark: Benchmark | None) -> RunVerdict:
     cases = run_cases(header, benchmark) if benchmark else {}
-    audit = audit_run(read_run(path, cases=cases), cases)
+    audit = Audit(read_run(path, cases=cases), cases)
     _check_complete(audit)
     if not benchmark:
         name = header.oracle.suite.name
@@ -155,11 +142,12 @@ def _verify(path: Path, header: Header, benchmark: Benchmark | None) -> RunVerdi
         except InputError as error:
             audit.problems.add(f"The agent cannot be run again: {str(error).rstrip('.')}")
     _note_limits(audit)
-    return RunVerdict(path, audit.problems.sentences(), audit.unchecked.sentences())
+    problems = list(audit.problems.sentences())
+    return RunVerdict(path, not problems, problems, list(audit.unchecked.sentences()))
 
 
 def _check_complete(audit: Audit) -> None:
-    header, summary = audit.run.header, audit.run.summary
+    header, summary = audit.header, audit.run.summary
     if summary.cases < 1:
         audit.problems.add("The header lists no case")
     elif not summary.complete:
@@ -174,7 +162,7 @@ def _check_complete(audit: Audit) -> None:
 
 
 def _check_trials(audit: Audit, benchmark: Benchmark) -> None:
-    named = audit.run.header.oracle.trials_sha256
+    named = audit.header.oracle.trials_sha256
     if named and named != benchmark.trials_sha256:
         audit.problems.add("The run names other trials than its suite has")
     for result in audit.finished:
@@ -184,10 +172,16 @@ def _check_trials(audit: Audit, benchmark: Benchmark) -> None:
 
 
 def _check_agent(audit: Audit, benchmark: Benchmark) -> None:
-    """Check the track of a built-in agent, and ask it every finished case again."""
-    path, header, record = audit.run.path, audit.run.header, audit.run.header.agent
+    """Check the agent's track, and ask a built-in one every finished case again."""
+    path, header, record = audit.run.path, audit.header, audit.header.agent
+    claim = f"The track is given as {record.track}"
     if record.code or record.file.names_code:
-        _check_least_track(audit)
+        # Someone's own code is held to what the file shows that it was handed.
+        least = "registry" if header.registry and header.registry.content else "zero-knowledge"
+        if header.oracle.trials_sha256 or any(result.trials for result in audit.finished):
+            least = "pilot"
+        if get_args(Track).index(record.track) < get_args(Track).index(least):
+            audit.problems.add(f"{claim}, but what the agent was handed makes it at least {least}")
         audit.unchecked.add(
             f"{record.name} is not all built in, and its code was not run. Nothing shows where "
             "its rankings came from, or that it read no more than its track allows"
@@ -195,9 +189,7 @@ def _check_agent(audit: Audit, benchmark: Benchmark) -> None:
         return
     spec = recorded_agent(path, header)
     if spec.track != record.track:
-        audit.problems.add(
-            f"The track is given as {record.track}, but what the agent reads makes it {spec.track}"
-        )
+        audit.problems.add(f"{claim}, but what the agent reads makes it {spec.track}")
     if spec.version != record.version:
         # A version that does not exist yet would otherwise excuse any ranking.
         is_earlier = 1 <= record.version < spec.version
@@ -215,21 +207,6 @@ def _check_agent(audit: Audit, benchmark: Benchmark) -> None:
             await _ask_again(audit, plan, result)
 
     wait_for(ask_all())
-
-
-def _check_least_track(audit: Audit) -> None:
-    """Check the track of someone's own code against what the file shows that it was handed."""
-    header, tracks = audit.run.header, get_args(Track)
-    least = "zero-knowledge"
-    if header.registry and header.registry.content:
-        least = "registry"
-    if header.oracle.trials_sha256 or any(result.trials for result in audit.finished):
-        least = "pilot"
-    if tracks.index(header.agent.track) < tracks.index(least):
-        audit.problems.add(
-            f"The track is given as {header.agent.track}, but what the agent was handed makes it "
-            f"at least {least}"
-        )
 
 
 class _NotLoggedError(SynthonyError):
@@ -288,7 +265,7 @@ def _fault_in_answer(answer: Answer, result: CaseResult, header: Header) -> str 
 
 def _note_limits(audit: Audit) -> None:
     """Say what no file can prove, and where a built-in name does not stand for today's file."""
-    header, note = audit.run.header, audit.unchecked.add
+    header, note = audit.header, audit.unchecked.add
     if header.outside:
         note("It is an outside agent's run, so nothing shows that it did not read the answers")
     elif header.model:

@@ -7,8 +7,7 @@ progress. A message may quote a provider or a file, so codes that steer a termin
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 
@@ -36,7 +35,7 @@ def show_log(progress: bool) -> Iterator[None]:
         yield
         return
     handlers, level, propagate = logger.handlers, logger.level, logger.propagate
-    logger.handlers, logger.propagate = list(dict.fromkeys([*handlers, _handler()])), False
+    logger.handlers, logger.propagate = list(dict.fromkeys([*handlers, _HANDLER])), False
     logger.setLevel(logging.INFO if progress else logging.WARNING)
     try:
         yield
@@ -45,17 +44,14 @@ def show_log(progress: bool) -> Iterator[None]:
         logger.setLevel(level)
 
 
-@cache
-def _handler() -> logging.Handler:
-    # Imported here, since it loads a syntax highlighter that most imports of this module never use.
-    from rich.logging import RichHandler
-    from rich.text import Text
+class _LineHandler(logging.Handler):
+    """Prints through the console, so that a line goes above a progress bar and not through it."""
 
-    class LineHandler(RichHandler):
-        """Shows a record as a plain line, where rich would wrap and pad it in a table."""
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        # A closed terminal must not stop the work.
+        with suppress(OSError, ValueError):
+            err.print(prefix + printable(record.getMessage()))
 
-        def render(self, *, record: logging.LogRecord, **_: object) -> Text:
-            prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-            return Text(prefix + printable(record.getMessage()))
 
-    return LineHandler(console=err)
+_HANDLER = _LineHandler()

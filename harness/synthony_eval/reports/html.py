@@ -6,28 +6,11 @@ from hashlib import sha256
 from html import escape
 from itertools import groupby
 
+from synthony_eval.reports import parts
 from synthony_eval.reports.console import printable
-from synthony_eval.reports.parts import (
-    Bullets,
-    Cell,
-    Chart,
-    Column,
-    Facts,
-    Note,
-    Part,
-    Report,
-    Row,
-    Section,
-    Sentence,
-    Table,
-    Verbatim,
-    Views,
-    as_cell,
-    shown,
-)
+from synthony_eval.reports.parts import Cell, Column, Facts, Part, Report, Row, Section, Table
 from synthony_eval.reports.text import asset, one_line
 
-_SHARED_STYLES = ("reports/page.css", "reports/charts.css")
 _CALLOUTS = ("strong", "accent", "caution", "alarm")
 """The tones that put a sentence in a tinted box."""
 
@@ -37,8 +20,6 @@ def render_page(report: Report) -> str:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     if script := "\n".join(map(asset, report.scripts)):
         policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
-    drawing = _Drawing(has_switch=True)
-    cards = drawing.cards(report.parts)
     glossary = (
         _tag("div", _tag("h2", _text(title)) + _facts(Facts(terms)))
         for title, terms in report.glossary.items()
@@ -49,10 +30,10 @@ def render_page(report: Report) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         _tag("title", _text(f"synthony-eval {report.name or report.title}")),
         '<link rel="icon" href="data:,">',
-        _tag("style", _style(*report.styles)),
+        _tag("style", _style(report)),
         '</head>\n<body>\n<header><p class="brand">synthony-eval</p>',
         _optional("h1", report.title) + _optional("p", report.lede, "lede") + "</header>",
-        _tag("main", drawing.switch() + cards),
+        _tag("main", _switch(report) + render_parts(report.parts, views=True)),
         _tag("footer", "".join(glossary), id="terms"),
         _tag("script", script, type="module") if script else "",
         "</body>\n</html>\n",
@@ -62,88 +43,76 @@ def render_page(report: Report) -> str:
 
 def render_fragment(report: Report) -> str:
     """Return a report for a notebook, with styles that reach nothing outside it."""
-    css = _style(*report.styles).replace(":root", "&")
+    css = _style(report).replace(":root", "&")
     cards = render_parts(report.parts)
     return _tag("style", f".synthony-eval {{\n{css}}}") + _tag("div", cards, "synthony-eval")
 
 
-def render_parts(parts: Iterable[Part | None]) -> str:
-    """Return parts as the cards of a page, for a template that places them itself."""
-    return _Drawing(has_switch=False).cards(parts)
+def render_parts(members: Iterable[Part | None], views: bool = False) -> str:
+    """Draw each section as a card, and gather the sentences and tables between them in one."""
+    cards: list[Part] = []
+    visible, is_card = parts.shown(members, "html", views), Section | parts.Chart | parts.Views
+    for alone, run in groupby(visible, lambda part: isinstance(part, is_card)):
+        together = list(run)
+        cards += together if alone else [Section("", together)]
+    return "\n".join(_draw(cards, 2, views))
 
 
-def _style(*page_styles: str) -> str:
-    """Return the CSS that all pages share, followed by that of the named files."""
-    return "\n".join(map(asset, (*_SHARED_STYLES, *page_styles)))
+def _style(report: Report) -> str:
+    return "\n".join(map(asset, ("reports/page.css", "reports/charts.css", *report.styles)))
 
 
-class _Drawing:
-    """Draws the parts of one report, and collects the names of its views for the switch."""
+def _switch(report: Report) -> str:
+    leaves = parts.leaves(report.parts, "html", views=True)
+    names = next((part.views for part in leaves if isinstance(part, parts.Views)), {})
+    buttons = "".join(
+        f'<input type="radio" name="view" id="view-{n}"{"" if n else " checked"}>'
+        f'<label for="view-{n}">{_text(name)}</label>'
+        for n, name in enumerate(names)
+    )
+    switch = _tag("div", buttons, "switch", role="radiogroup", aria_label="View")
+    return _tag("div", switch, "controls") if buttons else ""
 
-    def __init__(self, has_switch: bool) -> None:
-        self._has_switch = has_switch
-        self._view_names: list[str] = []
 
-    def cards(self, parts: Iterable[Part | None]) -> str:
-        """Draw each section as a card, and gather the sentences and tables between them in one."""
-        cards: list[Part] = []
-        visible = shown(parts, "html", self._has_switch)
-        for alone, run in groupby(visible, lambda part: isinstance(part, Section | Chart | Views)):
-            members = list(run)
-            cards += members if alone else [Section("", members)]
-        return self._parts(cards, depth=2)
-
-    def switch(self) -> str:
-        buttons = "".join(
-            f'<input type="radio" name="view" id="view-{n}"{"" if n else " checked"}>'
-            f'<label for="view-{n}">{_text(name)}</label>'
-            for n, name in enumerate(self._view_names)
-        )
-        switch = _tag("div", buttons, "switch", role="radiogroup", aria_label="View")
-        return _tag("div", switch, "controls") if buttons else ""
-
-    def _parts(self, parts: Iterable[Part | None], depth: int) -> str:
-        visible = shown(parts, "html", self._has_switch)
-        return "\n".join(self._part(part, depth) for part in visible)
-
-    def _part(self, part: Part, depth: int) -> str:
+def _draw(members: Iterable[Part | None], depth: int, views: bool) -> Iterator[str]:
+    for part in parts.shown(members, "html", views):
         match part:
-            case Section():
-                return self._section(part, depth)
-            case Views():
-                self._view_names = list(part.views)
-                views = enumerate(part.views.values())
-                return "".join(_tag("div", self._parts(v, depth), data_view=n) for n, v in views)
-            case Sentence():
+            case parts.Section():
+                yield _section(part, depth, views)
+            case parts.Views():
+                for number, view in enumerate(part.views.values()):
+                    yield _tag("div", "\n".join(_draw(view, depth, views)), data_view=number)
+            case parts.Sentence():
                 text = f"{_optional('b', part.lead)} {_text(part.text)}".strip()
                 box = "finding" if part.tone in _CALLOUTS else "sentence"
-                return _tag("p", text, f"{box} {part.tone}")
-            case Note():
-                return _tag("p", _text(part.text), "note")
-            case Bullets():
+                yield _tag("p", text, f"{box} {part.tone}")
+            case parts.Note():
+                yield _tag("p", _text(part.text), "note")
+            case parts.Bullets():
                 items = "".join(_tag("li", _text(item)) for item in part.items)
-                return _tag("ul", items, f"bullets {part.tone}")
-            case Verbatim():
-                return _tag("pre", escape(printable(part.text)), f"verbatim {part.tone}")
-            case Facts():
-                return _facts(part)
-            case Table():
-                return _table(part)
-        assert isinstance(part, Chart)
-        return str(part.draw())
+                yield _tag("ul", items, f"bullets {part.tone}")
+            case parts.Verbatim():
+                yield _tag("pre", escape(printable(part.text)), f"verbatim {part.tone}")
+            case parts.Facts():
+                yield _facts(part)
+            case parts.Table():
+                yield _table(part)
+            case parts.Chart():
+                yield part.draw()
 
-    def _section(self, section: Section, depth: int) -> str:
-        title = f"{_text(section.title)} {_optional('span', section.aside, 'rest')}".strip()
-        body = self._parts(section.parts, depth + (depth == 2 or bool(title)))
-        body = _tag("div", body, "panels") if section.panels else body
-        css = f"{'card' if depth == 2 else 'part'} {section.tone and 'is-' + section.tone}"
-        if section.folded:
-            return _tag("details", _tag("summary", title) + body, css)
-        return _tag("section", (title and _tag(f"h{depth}", title)) + body, css)
+
+def _section(section: Section, depth: int, views: bool) -> str:
+    title = f"{_text(section.title)} {_optional('span', section.aside, 'rest')}".strip()
+    body = "\n".join(_draw(section.parts, depth + (depth == 2 or bool(title)), views))
+    body = _tag("div", body, "panels") if section.panels else body
+    css = f"{'card' if depth == 2 else 'part'} {section.tone and 'is-' + section.tone}"
+    if section.folded:
+        return _tag("details", _tag("summary", title) + body, css)
+    return _tag("section", (title and _tag(f"h{depth}", title)) + body, css)
 
 
 def _facts(facts: Facts) -> str:
-    cells = {name: as_cell(value) for name, value in facts.items.items()}
+    cells = {name: parts.as_cell(value) for name, value in facts.items.items()}
     items = (
         _tag("div", _tag("dt", _text(name)) + _tag("dd", _content(cell), cell.tone))
         for name, cell in cells.items()
@@ -171,18 +140,12 @@ def _head(columns: Sequence[Column], classes: Sequence[str]) -> Iterator[str]:
         groups = [(group, len(list(run))) for group, run in groupby(c.group for c in columns)]
         heads = (_tag("th", _text(group), scope="colgroup", colspan=n) for group, n in groups)
         yield _tag("tr", "".join(heads))
-    heads = (
-        _tag(
-            "th",
-            _content(Cell(column.title, chart=column.chart)),
-            css,
-            scope="col",
-            title=column.hint or None,
-            **{f"data_{key}": value for key, value in column.data.items()},
-        )
-        for column, css in zip(columns, classes, strict=True)
-    )
-    yield _tag("tr", "".join(heads))
+    titles = ""
+    for column, css in zip(columns, classes, strict=True):
+        title = _content(Cell(column.title, chart=column.chart))
+        data = {f"data_{key}": value for key, value in column.data.items()}
+        titles += _tag("th", title, css, scope="col", title=column.hint or None, **data)
+    yield _tag("tr", titles)
 
 
 def _row(row: Row, cells: Sequence[Cell], classes: Sequence[str], names: int) -> str:

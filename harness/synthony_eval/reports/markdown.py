@@ -3,21 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from synthony_eval.reports import parts
 from synthony_eval.reports.console import printable
-from synthony_eval.reports.parts import (
-    Bullets,
-    Cell,
-    Facts,
-    Note,
-    Part,
-    Report,
-    Section,
-    Sentence,
-    Table,
-    Verbatim,
-    as_cell,
-    shown,
-)
+from synthony_eval.reports.parts import Cell, Part, Report, Table, as_cell, shown
 from synthony_eval.reports.text import one_line
 
 _SYNTAX = re.compile(r"[\\`*_\[\]|~$#!@{}]|:(?=//)|(?<=www)\.")
@@ -31,28 +19,28 @@ def render_markdown(report: Report) -> str:
     return "\n\n".join(_blocks(report.parts, depth=3)) + "\n"
 
 
-def _blocks(parts: Iterable[Part | None], depth: int) -> Iterator[str]:
-    for part in shown(parts, "markdown"):
+def _blocks(members: Iterable[Part | None], depth: int) -> Iterator[str]:
+    for part in shown(members, "markdown"):
         match part:
-            case Section():
+            case parts.Section():
                 if part.title:
                     title = f"{part.title}: {part.aside}" if part.aside else part.title
                     yield f"{'#' * depth} {_text(title)}"
                 yield from _blocks(part.parts, depth + bool(part.title))
-            case Sentence():
+            case parts.Sentence():
                 text = _block_text(f"{part.lead} {part.text}")
                 yield f"**{text}**" if part.tone in ("strong", "alarm") else text
-            case Note():
+            case parts.Note():
                 yield _block_text(part.text)
-            case Bullets():
+            case parts.Bullets():
                 yield "\n".join(f"- {_block_text(item)}" for item in part.items)
-            case Facts():
+            case parts.Facts():
                 facts = part.items.items()
                 yield "\n".join(f"- {_block_text(k)}: {_cell(as_cell(v))}" for k, v in facts)
-            case Verbatim():
+            case parts.Verbatim():
                 fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", part.text)))
                 yield f"{fence}{part.language}\n{printable(part.text)}\n{fence}"
-            case Table():
+            case parts.Table():
                 yield _table(part)
 
 

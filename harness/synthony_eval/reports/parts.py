@@ -230,7 +230,7 @@ def shown(parts: Iterable[Part | None], format: Format, views: bool = False) -> 
                 yield part
 
 
-def leaves(parts: Iterable[Part | None], format: Format) -> Iterator[Part]:
+def leaves(parts: Iterable[Part | None], format: Format, views: bool = False) -> Iterator[Part]:
     """Yield the parts that a format draws, with those of each section in its place."""
-    for part in shown(parts, format):
-        yield from leaves(part.parts, format) if isinstance(part, Section) else [part]
+    for part in shown(parts, format, views):
+        yield from leaves(part.parts, format, views) if isinstance(part, Section) else [part]

@@ -44,12 +44,12 @@ class Reportable:
     def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> Iterator["Text"]:
         from synthony_eval.reports.terminal import render_lines
 
-        return render_lines(self.report(), options.max_width)
+        return render_lines(self.report().parts, options.max_width)
 
     def __str__(self) -> str:
         from synthony_eval.reports.terminal import render_lines
 
-        return "\n".join(line.plain for line in render_lines(self.report(), _TEXT_WIDTH))
+        return "\n".join(line.plain for line in render_lines(self.report().parts, _TEXT_WIDTH))
 
     def __repr__(self) -> str:
         from synthony_eval.reports.text import one_line

@@ -9,24 +9,9 @@ from textwrap import wrap
 from rich.cells import cell_len
 from rich.text import Text
 
+from synthony_eval.reports import parts
 from synthony_eval.reports.console import printable
-from synthony_eval.reports.parts import (
-    Bullets,
-    Cell,
-    Column,
-    Facts,
-    Note,
-    Part,
-    Report,
-    Row,
-    Section,
-    Sentence,
-    Table,
-    Tone,
-    Verbatim,
-    as_cell,
-    shown,
-)
+from synthony_eval.reports.parts import Cell, Column, Facts, Part, Row, Table, Tone
 from synthony_eval.reports.text import one_line
 
 _STYLES: dict[Tone, str] = {
@@ -49,16 +34,11 @@ _NARROWEST_TEXT = 22
 _WIDEST_NAMES = 44
 
 
-def render_lines(report: Report, width: int) -> Iterator[Text]:
-    """Yield the lines of a report, for a terminal of this width."""
-    return _lines(report.parts, width)
-
-
-def _lines(parts: Iterable[Part | None], width: int) -> Iterator[Text]:
+def render_lines(members: Iterable[Part | None], width: int) -> Iterator[Text]:
     """Yield the lines of some parts, with a blank line around each section and table."""
     before = None
-    for part in shown(parts, "terminal"):
-        if before and (isinstance(before, Section | Table) or isinstance(part, Section | Table)):
+    for part in parts.shown(members, "terminal"):
+        if before and any(isinstance(one, parts.Section | Table) for one in (before, part)):
             yield Text()
         yield from _part(part, width)
         before = part
@@ -66,26 +46,26 @@ def _lines(parts: Iterable[Part | None], width: int) -> Iterator[Text]:
 
 def _part(part: Part, width: int) -> Iterator[Text]:
     match part:
-        case Section():
+        case parts.Section():
             if part.title:
                 title = f"{part.title}: {part.aside}" if part.aside else part.title
                 yield from _paragraph(title, width, f"bold {_STYLES[part.tone]}")
-            yield from _lines(part.parts, width)
-        case Sentence():
+            yield from render_lines(part.parts, width)
+        case parts.Sentence():
             lead = f"{part.lead} " if part.lead else ""
             yield from _paragraph(part.text, width, _STYLES[part.tone], lead)
-        case Note():
+        case parts.Note():
             yield from _paragraph(part.text, width, "dim")
-        case Bullets():
+        case parts.Bullets():
             for item in part.items:
                 yield from _paragraph(item, width, _STYLES[part.tone], "- ")
-        case Verbatim():
+        case parts.Verbatim():
             tones = _DIFF_TONES if part.language == "diff" else {}
             for line in printable(part.text).split("\n"):
                 yield Text(line, _STYLES[tones.get(line[:1], part.tone)])
-        case Facts():
+        case parts.Facts():
             yield from _inline(part, width) if part.layout == "inline" else _listed(part, width)
-        case Table():
+        case parts.Table():
             yield from _table(part, width)
 
 
@@ -100,7 +80,7 @@ def _paragraph(text: str, width: int, style: str = "", lead: str = "") -> list[T
 
 def _listed(facts: Facts, width: int) -> Iterator[Text]:
     """Lay out keys in a column, each beside its wrapped value. Tiles align their figures too."""
-    cells = {one_line(key): as_cell(value) for key, value in facts.items.items()}
+    cells = {one_line(key): parts.as_cell(value) for key, value in facts.items.items()}
     keys = max(map(cell_len, cells)) + _GAP
     figures = max(cell_len(cell.text) for cell in cells.values())
     for key, cell in cells.items():
@@ -114,7 +94,9 @@ def _inline(facts: Facts, width: int) -> Iterator[Text]:
     """Lay out keys and values one after another, with as many on a line as fit whole."""
     line = Text()
     for key, value in facts.items.items():
-        fact = Text.assemble("   ", (f"{one_line(key).lower()} ", "dim"), _cell(as_cell(value)))
+        fact = Text.assemble(
+            "   ", (f"{one_line(key).lower()} ", "dim"), _cell(parts.as_cell(value))
+        )
         if line and line.cell_len + fact.cell_len > width:
             yield line
             line = Text()
@@ -139,12 +121,8 @@ def _cell(cell: Cell, align_to: int = 0) -> Text:
 def _column(column: Column, cells: Sequence[Cell]) -> list[Text]:
     """Return a column's title and cells. Figures end together, and their asides follow."""
     title = Cell(column.full_title)
-    if not column.figure:
-        return [_cell(cell) for cell in (title, *cells)]
-    if any(cell.aside or cell.marks for cell in cells):
-        edge = max(cell_len(cell.text) for cell in cells)
-    else:
-        edge = max(cell_len(cell.text) for cell in (title, *cells))
+    aligned = cells if any(cell.aside or cell.marks for cell in cells) else [title, *cells]
+    edge = max(cell_len(cell.text) for cell in aligned) if column.figure else 0
     return [_cell(cell, edge) for cell in (title, *cells)]
 
 
