@@ -11,15 +11,13 @@ import json
 import random
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 from printing import table
 
 from synthony_eval.llm.chat import Reply
-from synthony_eval.llm.cost import Budget
 from synthony_eval.runs.run_plan import plan_runs
-from synthony_eval.tuning.evaluation import Evaluator
-from synthony_eval.tuning.search_budget import CountedModel, SearchBudget
-from synthony_eval.tuning.tuner import Tuner, TuningCases
+from synthony_eval.tuning.tuner import SearchBudget, Tuner
 
 MAX_CALLS = 150
 TARGET = 0.05
@@ -43,12 +41,12 @@ class Noise:
 def main(suite="standard", seeds=100):
     options = {"agent": "zero-shot", "model": "openai/noise", "suite": suite, "split": "train"}
     [plan] = plan_runs(None, options)
-    cases, results = TuningCases.of(plan.cases), []
+    results = []
     for seed in range(int(seeds)):
-        budget = SearchBudget(MAX_CALLS, Budget(None))
-        model = CountedModel(Noise(seed), budget)
+        # With no cost limit, nothing is written to the budget's file.
+        model, budget = Noise(seed), SearchBudget(MAX_CALLS, None, Path("no-spend"))
         seeded = replace(plan, header=plan.header.model_copy(update={"seed": seed}))
-        results.append(asyncio.run(Tuner(cases, Evaluator(seeded, model), model, budget).run()))
+        results.append(asyncio.run(Tuner(seeded, model, model, budget).run()))
     assert not any(result.stopped for result in results)
 
     tested = [result for result in results if result.change]

@@ -38,7 +38,7 @@ def main() -> bool:
             path, survivors = soak(folder, run_command(url, cases), cases)
 
         clean, soaked = read_run(*folder.glob("clean/*.jsonl")), read_run(path)
-        lines = list(read_body(path))
+        lines = list(read_body(path, soaked.header))
         scored = Counter(one.slot for one in lines if isinstance(one, CaseResult) and one.metrics)
         calls = Counter(call.slot for call in soaked.calls())
         files = [file.read_bytes() for file in folder.rglob("*") if file.is_file()]

@@ -28,7 +28,7 @@ def test_every_option_is_a_flag_and_a_python_argument(cli):
     with pytest.raises(InputError) as refusal:
         api.run(nothing=1)
     taken = str(refusal.value).partition("Choose from: ")[2].rstrip(".").split(", ")
-    assert {flag.name or key for key, flag in FLAGS.items()} <= set(taken)
+    assert set(FLAGS) <= set(taken)
     assert all(f"--{name.replace('_', '-')} " in shown for name in taken)
 
 

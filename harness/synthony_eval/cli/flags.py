@@ -23,8 +23,8 @@ class OptionsCommand(TyperCommand):
     pydantic.
     """
 
-    keys: ClassVar[tuple[str, ...] | None] = ()
-    """The fields of `Experiment` that are flags of this command. `None` means all."""
+    names: ClassVar[tuple[str, ...] | None] = ()
+    """The options of `run` that are flags of this command. `None` means all."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
@@ -42,9 +42,9 @@ class OptionsCommand(TyperCommand):
         from synthony_eval.runs.experiment import FLAGS, Experiment
 
         return {
-            key: _flag(flag.name or key, Experiment.model_fields[key], flag, flag.default)
-            for key, flag in FLAGS.items()
-            if self.keys is None or key in self.keys
+            name: _flag(name, Experiment.model_fields[key], flag, flag.default)
+            for name, (key, flag) in FLAGS.items()
+            if self.names is None or name in self.names
         }
 
     @cached_property
@@ -78,10 +78,10 @@ class ModelCommand(OptionsCommand):
 
 
 def taking(
-    *keys: str, base: type[OptionsCommand] = OptionsCommand, **attributes: object
+    *names: str, base: type[OptionsCommand] = OptionsCommand, **attributes: object
 ) -> type[OptionsCommand]:
-    """Return the class of a command that has these fields of `Experiment` as flags, or else all."""
-    return type(base.__name__, (base,), {"keys": keys or None, **attributes})
+    """Return the class of a command that has these options of `run` as flags, or else all."""
+    return type(base.__name__, (base,), {"names": names or None, **attributes})
 
 
 def options(context: typer.Context) -> dict[str, Any]:

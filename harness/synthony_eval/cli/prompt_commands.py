@@ -76,7 +76,7 @@ def prompt(
         print(printable("\n\n".join(f"[{title}]\n{text}" for title, text in request.sections())))
 
 
-@app.command(cls=flags.taking("suite", "intents", "seed", "max_cost", base=flags.ModelCommand))
+@app.command(cls=flags.taking("suite", "intent", "seed", "max_cost", base=flags.ModelCommand))
 def optimize(
     context: typer.Context,
     prompt: Annotated[str, typer.Option(metavar="NAME", help="The prompt to start from.")],

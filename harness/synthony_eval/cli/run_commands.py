@@ -57,7 +57,7 @@ def resume(
     _run_and_report(lambda: api.resume(runs, **options), fail_under, json)
 
 
-@app.command(cls=flags.taking("split", "intents", "cases", "tables", "seed"))
+@app.command(cls=flags.taking("split", "intent", "case", "table", "seed"))
 def score(
     context: typer.Context,
     predictions: Annotated[
@@ -94,7 +94,7 @@ def score(
 
 
 @app.command(
-    cls=flags.taking("suite", "split", "intents", "sample", "seed", "runs_dir", "tag", "note")
+    cls=flags.taking("suite", "split", "intent", "sample", "seed", "runs_dir", "tag", "note")
 )
 def mcp(
     context: typer.Context,
@@ -138,8 +138,10 @@ def _run_and_report(
             out.print(api.leaderboard(results))
 
     for run in results:
-        if run.summary.failed:
-            report(_first_failure(run))
+        if failed := run.summary.failed:
+            first = next(result for result in run.results if result.status == "failed")
+            count = f"{failed} of {run.summary.cases} cases have no valid ranking"
+            report(f"{run.header.label}: {count}. In {first.case}: {first.error}")
     if unsure := sum(run.summary.spend.unsure_attempts for run in results):
         report(
             f"{unsure} attempts gave no reply and may have been billed on top of the cost shown."
@@ -158,9 +160,3 @@ def _run_and_report(
     ]
     problems += [f"To go on: {command}" for command in results.resume_commands]
     exit_on(problems)
-
-
-def _first_failure(run: "api.Run") -> str:
-    first = next(result for result in run.results if result.status == "failed")
-    count = f"{run.summary.failed} of {run.summary.cases} cases have no valid ranking"
-    return f"{run.header.label}: {count}. In {first.case}: {first.error}"

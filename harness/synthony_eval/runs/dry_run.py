@@ -5,9 +5,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
@@ -36,20 +36,12 @@ from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count, dollars
 from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import DEFAULT_LLM_AGENT, DEFAULT_SUITE
-from synthony_eval.runs.recorder import Samples
-from synthony_eval.runs.run_plan import RunPlan, plan_runs
+from synthony_eval.runs.run_plan import RunPlan, plan_runs, price_record
 
 logger = logging.getLogger(__name__)
 
-_FIGURES = (
-    "calls",
-    "input_tokens",
-    "output_tokens",
-    "cost",
-    "most_calls",
-    "most_cost",
-    "high_cost",
-)
+_COUNTS = ("calls", "input_tokens", "output_tokens", "most_calls")
+_COSTS = ("cost", "high_cost", "most_cost")
 _TOKENS_A_NAME = 6
 _TOKENS_A_SHORT_ANSWER = 60
 # An agent that asks more often than this is waiting for a reply that no placeholder gives.
@@ -98,8 +90,6 @@ def preview(
     """
     definition, _ = find_suite(suite)
     table, _, intent = (case or (definition.test_tables or definition.all_tables)[0]).partition("/")
-    if table not in definition.all_tables:
-        raise unknown_name("table", table, definition.all_tables)
     is_prompt = PROMPTS.is_path(name) or name in PROMPTS.names()
     is_agent = AGENTS.is_path(name) or name in AGENTS.names()
     if not (is_prompt or is_agent):
@@ -114,20 +104,18 @@ def preview(
         "intent": intent or definition.intents[0],
         "registry": registry,
         "suite": suite,
-        "split": split or definition.split_of([table]),
+        "split": split,
+        "table": table,
         "seed": seed,
     }
     with show_log(progress=False):
         plan, *_ = plan_runs(None, options)
-    for match in (planned for planned in plan.cases if planned.table == table):
-        if request := wait_for(plan.first_request(match, repeat)):
-            return Preview(**dict(request))
-    raise InputError(
-        f"{plan.header.agent.name} sends nothing for {table} in the {plan.header.split} split."
-    )
+    if request := wait_for(plan.first_request(plan.cases[0], repeat)):
+        return Preview(**dict(request))
+    raise InputError(f"{plan.header.agent.name} sends nothing for {plan.cases[0].id}.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class CostEstimate:
     """What one run is expected to use. `None` means unknown."""
 
@@ -175,7 +163,7 @@ class CostEstimates(Reportable, list[CostEstimate]):
 
     def _total(self) -> CostEstimate:
         sums: dict[str, Any] = {}
-        for name in ("cases", "cached", *_FIGURES):
+        for name in ("cases", "cached", *_COUNTS, *_COSTS):
             column = [getattr(run, name) for run in self]
             sums[name] = None if None in column else sum(column)
         return CostEstimate("total", **sums)
@@ -219,15 +207,15 @@ class _CallCounter:
         )
 
     def estimate(self) -> CostEstimate:
-        plan, model, price = self.plan, self.plan.model, self.plan.price
-        label, cases = plan.header.label, len(plan.cases) * plan.header.repeats
-        detectable = _detectable_difference(plan)
+        plan, model, price = self.plan, self.plan.model, price_record(self.plan.model)
+        run = CostEstimate(plan.header.label, len(plan.cases) * plan.header.repeats)
+        run.detectable_difference = _detectable_difference(plan)
         if self.obstacle:
-            self._warn(f"A dry run cannot count the calls of {label}, which {self.obstacle}.")
-            unknown: dict[str, Any] = dict.fromkeys(_FIGURES)
-            return CostEstimate(label, cases, **unknown, detectable_difference=detectable)
+            self._warn(f"A dry run cannot count the calls of {run.label}, which {self.obstacle}.")
+            unknown: dict[str, Any] = dict.fromkeys((*_COUNTS, *_COSTS))
+            return replace(run, **unknown)
         if not (model and self.client):
-            return CostEstimate(label, cases, detectable_difference=detectable)
+            return run
         calls, inputs = self._answer_lengths.total(), self._input_tokens
         try:
             if calls:
@@ -242,33 +230,25 @@ class _CallCounter:
             sum(min(n + reasoning, model.token_limit) for n in self._answer_lengths.elements())
             for reasoning in reasoning_tokens(model)
         )
+        run.cached, run.calls = self._cached, calls
+        run.input_tokens, run.output_tokens = inputs, outputs
+        run.cost, run.high_cost = cost(inputs, outputs), cost(inputs, long_outputs)
+        run.most_calls = run.most_cost = None
         agent = plan.agent(plan.cases[0].fold)
         agent = agent.agent if isinstance(agent, Voting) else agent
-        most_calls = most_cost = None
         if isinstance(agent, LanguageAgent):
             turns = agent.most_calls
-            most_calls = calls * turns
-            written = most_calls * model.token_limit
+            run.most_calls = calls * turns
+            written = run.most_calls * model.token_limit
             # Each turn reads the prompt again, and all that was written before it.
-            most_cost = cost(inputs * turns + written * (turns - 1) / 2, written)
-        return CostEstimate(
-            label,
-            cases,
-            self._cached,
-            calls,
-            inputs,
-            outputs,
-            cost(inputs, outputs),
-            most_calls,
-            most_cost,
-            high_cost=cost(inputs, long_outputs),
-            detectable_difference=detectable,
-        )
+            run.most_cost = cost(inputs * turns + written * (turns - 1) / 2, written)
+        return run
 
 
 async def _count_calls(counters: Sequence[_CallCounter]) -> None:
     """Run one agent on each case, with a stand-in for each of its models."""
-    for case, repeat in counters[0].plan.pending():
+    first = counters[0].plan
+    for repeat, case in product(range(first.header.repeats), first.cases):
         uncached = None
         for counter in counters:
             plan, client = counter.plan, counter.client
@@ -298,10 +278,8 @@ class _StandIn:
     cached: int = 0
     sent: list[Request] = field(default_factory=list)
     """The requests that a real run would send."""
-    _samples: Samples = field(default_factory=Samples)
 
     async def complete(self, request: Request) -> Reply:
-        request = self._samples.number(request)
         if reply := self.client.cached(request):
             self.cached += 1
             return reply
@@ -340,7 +318,7 @@ def _detectable_difference(plan: RunPlan) -> dict[str, float] | None:
 
 
 def _cells(run: CostEstimate) -> list[str]:
-    counts = (run.cached, run.calls, run.input_tokens, run.output_tokens, run.most_calls)
+    counts = (getattr(run, name) for name in ("cached", *_COUNTS))
     *expected, most_calls = ("unknown" if n is None else f"{n:,}" for n in counts)
     cost = " to ".join(dict.fromkeys(map(dollars, (run.cost, run.high_cost))))
     return [run.label, *expected, cost, most_calls, dollars(run.most_cost)]

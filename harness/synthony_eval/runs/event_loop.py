@@ -3,9 +3,9 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     task = loop.create_task(work)
     is_stopped = False
 
-    def stop() -> None:
+    def stop(*_: object) -> None:
         nonlocal is_stopped
         # A second cancellation would cut the cleaning up short.
         if not is_stopped:
@@ -32,27 +32,29 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
             with suppress(RuntimeError):  # The loop has closed, so the work is over.
                 loop.call_soon_threadsafe(task.cancel)
 
-    async def outcome() -> T:
-        return await task
-
     def run_loop() -> T:
         try:
             with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                return runner.run(outcome())
+                return runner.run(asyncio.wait_for(task, timeout=None))
         except asyncio.CancelledError:
             if is_stopped:
                 raise KeyboardInterrupt from None
             raise
 
-    with _on_stop_signal(stop):
+    with ExitStack() as stack:
+        for number in (
+            _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+        ):
+            # A signal that the host program handles or ignores is left to it.
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, stop)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
         if not _is_in_event_loop():
             return run_loop()
         # A notebook's own loop is already running on this thread, and cannot be entered again.
-        with ThreadPoolExecutor(max_workers=1) as thread:
-            try:
-                return thread.submit(run_loop).result()
-            finally:
-                stop()
+        thread = stack.enter_context(ThreadPoolExecutor(max_workers=1))
+        stack.callback(stop)
+        return thread.submit(run_loop).result()
 
 
 def _is_in_event_loop() -> bool:
@@ -61,17 +63,3 @@ def _is_in_event_loop() -> bool:
     except RuntimeError:
         return False
     return True
-
-
-@contextmanager
-def _on_stop_signal(stop: Callable[[], None]) -> Iterator[None]:
-    """Call `stop` on SIGTERM or SIGHUP, unless the host program handles or ignores that signal."""
-    is_main = threading.current_thread() is threading.main_thread()
-    unhandled = [n for n in _STOP_SIGNALS if is_main and signal.getsignal(n) == signal.SIG_DFL]
-    for number in unhandled:
-        signal.signal(number, lambda *_: stop())
-    try:
-        yield
-    finally:
-        for number in unhandled:
-            signal.signal(number, signal.SIG_DFL)

@@ -1,7 +1,7 @@
 """The options of a run, each declared once.
 
-A field of `Experiment` is a key of an experiment's file, an argument of `run`, and a flag. Each
-model setting that has a flag is an option too, and changes that setting on every model.
+A field of `Experiment` is a key of an experiment's file, an argument of `run`, and a flag. Only
+the key of a list is plural. Each model setting that has a flag is an option for every model too.
 """
 
 import os
@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from itertools import chain, product
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -30,7 +30,7 @@ T = TypeVar("T")
 ModelLike = str | ModelSettings | Mapping[str, Any]
 
 DEFAULT_SUITE = "standard"
-DEFAULT_SAMPLE = 42
+_DEFAULT_SAMPLE = 42
 """One case of each test family of the default suite. It applies if no cases are chosen."""
 DEFAULT_LLM_AGENT = "briefed"
 DEFAULT_AGENTS = (DEFAULT_LLM_AGENT, "random", "best-fixed")
@@ -48,8 +48,6 @@ class Flag:
     metavar: str | None = None
     default: str | None = None
     """The default in words, where the field's own value does not say it."""
-    name: str | None = None
-    """The name of the flag and the Python argument, if it is not the file's key."""
 
 
 def as_list(value: object) -> list[Any]:
@@ -57,10 +55,6 @@ def as_list(value: object) -> list[Any]:
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping | Document):
         return list(value)
     return [] if value is None else [value]
-
-
-def _path_as_text(value: object) -> object:
-    return str(value) if isinstance(value, Path) else value
 
 
 def _sweep_values(value: object) -> list[Any]:
@@ -101,7 +95,7 @@ def _read_model(given: object, create: Callable[[object], ModelSettings]) -> lis
 
 _Several = Annotated[tuple[T, ...], BeforeValidator(as_list)]
 _Swept = Annotated[tuple[T | None, ...], BeforeValidator(_sweep_values)]
-_NameOrPath = Annotated[str, BeforeValidator(_path_as_text)]
+_NameOrPath = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v)]
 _Models = Annotated[
     _Several[Annotated[ModelSettings, WrapValidator(_read_model)]],
     AfterValidator(lambda entries: tuple(chain.from_iterable(entries))),
@@ -118,16 +112,13 @@ class Experiment(Document):
             "Names or files; `offline` is all that need no model.",
             "NAME...",
             " ".join(DEFAULT_AGENTS),
-            name="agent",
         ),
     ] = ()
     models: Annotated[
-        _Models,
-        Flag("LiteLLM names, or local/NAME.", "NAME...", "the embedded model", name="model"),
+        _Models, Flag("LiteLLM names, or local/NAME.", "NAME...", "the embedded model")
     ] = ()
     prompts: Annotated[
-        _Several[_NameOrPath],
-        Flag("Names or files, in place of each agent's own.", "NAME...", name="prompt"),
+        _Several[_NameOrPath], Flag("Names or files, in place of each agent's own.", "NAME...")
     ] = ()
     registry: Annotated[_NameOrPath | None, Flag("published, calibrated, or a file.")] = None
     votes: Annotated[
@@ -146,20 +137,16 @@ class Experiment(Document):
     intents: Annotated[
         _Several[str],
         AfterValidator(refuse_split_weights),
-        Flag("Names, or weights such as privacy=2,utility=1.", "NAME...", name="intent"),
+        Flag("Names, or weights such as privacy=2,utility=1.", "NAME..."),
     ] = ()
-    cases: Annotated[
-        _Several[str], Flag("Only these, such as abalone/privacy.", "ID...", name="case")
-    ] = ()
-    tables: Annotated[
-        _Several[str], Flag("Only the cases of these tables.", "NAME...", name="table")
-    ] = ()
+    cases: Annotated[_Several[str], Flag("Only these, such as abalone/privacy.", "ID...")] = ()
+    tables: Annotated[_Several[str], Flag("Only the cases of these tables.", "NAME...")] = ()
     sample: Annotated[
         PositiveInt | None,
         Flag(
             "Only N cases, spread evenly over tables and intents.",
             "N",
-            f"{DEFAULT_SAMPLE} if no suite, split, case or table is named",
+            f"{_DEFAULT_SAMPLE} if no suite, split, case or table is named",
         ),
     ] = None
     repeats: Annotated[PositiveInt, Flag("Each shuffles the candidates anew.")] = Field(
@@ -186,9 +173,10 @@ class Experiment(Document):
     note: Annotated[str | None, Flag("Why you made this run.")] = None
 
     @property
-    def chooses_cases(self) -> bool:
-        """Whether the user named a suite, a split, cases or tables."""
-        return bool("suite" in self.model_fields_set or self.split or self.cases or self.tables)
+    def sample_size(self) -> int | None:
+        """The `sample`, which has a default only if no suite, split, case or table is named."""
+        is_chosen = "suite" in self.model_fields_set or self.split or self.cases or self.tables
+        return self.sample or (None if is_chosen else _DEFAULT_SAMPLE)
 
     def model_variants(self, options: Mapping[str, Any]) -> list[ModelSettings]:
         """Return the models, or else the embedded one, with the options and sweeps applied."""
@@ -204,21 +192,20 @@ class Experiment(Document):
 
 
 FLAGS = {
-    key: note
+    key.removesuffix("s") if get_origin(field.annotation) is tuple else key: (key, note)
     for key, field in Experiment.model_fields.items()
     for note in field.metadata
     if isinstance(note, Flag)
 }
-"""The flag of each field of `Experiment`, by the field's name."""
+"""The field of `Experiment` behind each option, with its flag."""
 
-_KEY_OF_OPTION = {flag.name or key: key for key, flag in FLAGS.items()}
 _MODEL_OPTIONS = [name for name, setting in SETTINGS.items() if setting.help]
 
 
 def read_experiment(file: str | Path | None, options: Mapping[str, Any]) -> Experiment:
     """Return the file's experiment, with each given option in place of the file's value."""
-    _refuse_unknown(options, [*_KEY_OF_OPTION, *_MODEL_OPTIONS])
-    given = {_KEY_OF_OPTION[name]: value for name, value in _given(options, _KEY_OF_OPTION).items()}
+    check_model_options(options, others=FLAGS)
+    given = {FLAGS[name][0]: value for name, value in _given(options, FLAGS).items()}
     stored = _from_file(Path(file)) if file else {}
     return validate(stored | given, Experiment, "The options")
 
@@ -229,14 +216,10 @@ def configure(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings
     return validate(settings, ModelSettings, "The options")
 
 
-def check_model_options(options: Mapping[str, Any]) -> None:
-    """Raise `InputError` if an option is not a model setting."""
-    _refuse_unknown(options, _MODEL_OPTIONS)
-
-
-def _refuse_unknown(options: Mapping[str, Any], known: Collection[str]) -> None:
+def check_model_options(options: Mapping[str, Any], others: Collection[str] = ()) -> None:
+    """Raise `InputError` if an option is neither a model setting nor one of these others."""
     for name in options:
-        if name not in known:
+        if name not in (known := [*others, *_MODEL_OPTIONS]):
             raise unknown_name("option", name, known)
 
 

@@ -4,74 +4,64 @@ A header needs no change. A file that was resumed by a later release changes for
 line. A record of the wrong shape is left for validation to report.
 """
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from synthony_eval.benchmark.metrics import CASE_METRICS
 from synthony_eval.benchmark.scorer import score_ranking
 from synthony_eval.files.documents import validate
 from synthony_eval.runs.records import FORMAT, CaseResult, Header
 from synthony_eval.runs.run_suite import Cases, run_cases
 
-_Record = dict[str, Any]
+_Line = tuple[str, dict[str, Any]]
+"""A line's place, for messages, and its record."""
 
 
-class Migration:
-    """Updates the lines after a header, in their order.
-
-    `cases` are the run's own. By default its suite is looked for, if a line needs it.
-    """
-
-    def __init__(self, header: Header, cases: Cases | None = None) -> None:
-        self._header, self._given_cases = header, cases
-        self._format, self._started = header.format, header.created
-
-    def apply(self, record: _Record, place: str) -> None:
-        """Update one line in place."""
+def migrated(lines: Iterable[_Line], header: Header, cases: Cases | None) -> Iterator[_Line]:
+    """Yield the lines after a header. Without the run's `cases`, its suite is sought if needed."""
+    written_in, started = header.format, header.created
+    for place, record in lines:
         if record.get("type") == "resume":
-            self._format = record.setdefault("format", 1)
-            self._started = record.get("created", self._started)
-        if self._format == FORMAT:
-            return
-        match record:
+            written_in, started = record.setdefault("format", 1), record.get("created", started)
+        match record if written_in != FORMAT else None:
             case {"type": "call", "reply": {"cached": True} as reply}:
                 reply["cost"] = None  # It was logged as 0, whatever the call had cost.
             case {"type": "call", "reply": dict(reply)}:
-                reply["created"] = self._started
-            case {"spend": {"calls": 0} as spend} if self._header.may_call_unseen:
+                reply["created"] = started
+            case {"spend": {"calls": 0} as spend} if header.may_call_unseen:
                 spend["cost"] = None
-        if record.get("type") == "case":
+        if written_in != FORMAT and record.get("type") == "case":
             record.setdefault("parser_version", 1)
             if "fold" not in record:
-                self._complete_first_release_case(record, place)
+                cases = run_cases(header) if cases is None else cases
+                _complete_first_release_case(record, place, header, cases)
+        yield place, record
 
-    def _complete_first_release_case(self, record: _Record, place: str) -> None:
-        """Add the family, fold and metrics that the first release did not log.
 
-        The agent's metrics follow from the line itself. Those of `best-fixed` and `remeasure`, and
-        so skill, need the run's suite, and stay `None` without it.
-        """
-        record.setdefault("family", record.get("table"))
-        record.setdefault("checksum", None)
-        result = validate(record, CaseResult, place)
-        case = self._cases.get(result.case)
-        # Its test split was always a single fold.
-        record["fold"] = case.fold.number if case else 0 if self._header.split == "test" else None
-        current = {
-            "metrics": score_ranking(result.ranking, result.oracle),
-            "best_fixed": case and case.best_fixed,
-            "remeasure": case and case.remeasure,
-        }
-        for key, metrics in current.items():
-            if metrics and record[key]:
-                record[key] = {name: getattr(metrics, name) for name in CASE_METRICS} | record[key]
+def _complete_first_release_case(
+    record: dict[str, Any], place: str, header: Header, cases: Cases
+) -> None:
+    """Add the family, fold and metrics that the first release did not log.
 
-    @cached_property
-    def _cases(self) -> Cases:
-        return run_cases(self._header) if self._given_cases is None else self._given_cases
+    The agent's metrics follow from the line itself. Those of `best-fixed` and `remeasure`, and so
+    skill, need the run's suite, and stay `None` without it.
+    """
+    record.setdefault("family", record.get("table"))
+    record.setdefault("checksum", None)
+    result = validate(record, CaseResult, place)
+    case = cases.get(result.case)
+    # Its test split was always a single fold.
+    record["fold"] = case.fold.number if case else 0 if header.split == "test" else None
+    current = {
+        "metrics": score_ranking(result.ranking, result.oracle),
+        "best_fixed": case and case.best_fixed,
+        "remeasure": case and case.remeasure,
+    }
+    for key, metrics in current.items():
+        if metrics and record[key]:
+            record[key] = dict(metrics) | record[key]
 
 
 def current_prompt(text: str, header: Header) -> str:

@@ -26,6 +26,8 @@ from synthony_eval.runs.run_search import open_run
 Rankings = str | Path | Mapping[str, Sequence[str] | None]
 """`{"table/intent": [names]}`, or a JSON file of that."""
 T = TypeVar("T")
+_AnswerKeys = dict[str, tuple[Solution, Metrics | None]]
+"""What each case is scored against: its solution, and the metrics of `best-fixed` on it."""
 
 _FORM = 'The form is {"table/intent": [names]}.'
 
@@ -50,14 +52,6 @@ class Scorecard(Reportable):
             Bullets([f"{case}: {fault}" for case, fault in self.faults.items()]),
         ]
         return Report(parts, title="Scores")
-
-
-@dataclass(frozen=True)
-class _AnswerKey:
-    """What one case is scored against."""
-
-    solution: Solution
-    best_fixed: Metrics | None = None
 
 
 def score(
@@ -92,8 +86,7 @@ def score(
     Raises:
         InputError: A file cannot be read, or names a case that is not among those to score.
     """
-    if sample is not None:
-        sample = validate(sample, PositiveInt, "sample")
+    sample = None if sample is None else validate(sample, PositiveInt, "sample")
     choosing = {"split": split, "intent": intent, "case": case, "table": table, "sample": sample}
     flags = [f"--{name}" for name, value in choosing.items() if value]
     if gold is not None and (extra := ["--suite"] * bool(suite) + flags):
@@ -113,8 +106,8 @@ def score(
             chosen = choose_cases(
                 cases, sample=sample, seed=seed, case_ids=as_list(case), tables=as_list(table)
             )
-            keys = _keys_of(chosen)
-            left_out = _keys_of(cases).keys() - keys.keys()
+            keys = {case.id: (case.solution, case.best_fixed) for case in chosen}
+            left_out = {case.id for case in cases} - keys.keys()
             given = {name: ranking for name, ranking in given.items() if name not in left_out}
         return _scorecard([(name, given.get(name)) for name in keys | given], keys, complete=True)
 
@@ -126,38 +119,37 @@ def _score_run(run: Run, gold: Rankings | None, suite: str | Path | None) -> Sco
         keys = _gold_keys(gold)
     elif suite:
         names = [intent.name for intent in header.intents]
-        keys = _keys_of(_suite_cases(suite, header.split, names, header.case_ids))
+        cases = _suite_cases(suite, header.split, names, header.case_ids)
+        keys = {case.id: (case.solution, case.best_fixed) for case in cases}
     else:
-        keys = {result.case: _AnswerKey(result.oracle, result.best_fixed) for result in results}
+        keys = {result.case: (result.oracle, result.best_fixed) for result in results}
     answers = [(result.case, result.ranking) for result in results]
     if not (header.is_subset or run.summary.dropped):
         answers += [(case, None) for case in keys if case not in header.case_ids]
     return _scorecard(answers, keys, complete=run.summary.complete)
 
 
-def _scorecard(
-    answers: Sequence[tuple[str, object]], keys: Mapping[str, _AnswerKey], *, complete: bool
-) -> Scorecard:
+def _scorecard(answers: list[tuple[str, Any]], keys: _AnswerKeys, *, complete: bool) -> Scorecard:
     metrics, faults, failed = [], {}, 0
     for case, names in answers:
         if case not in keys:
             raise unknown_name("case", case, keys)
-        solution = keys[case].solution
+        solution, _ = keys[case]
         parsed = read_names(names, solution.ranking)
         metrics.append(score_ranking(parsed.ranking, solution))
         if not parsed.ranking:
             failed += 1
             faults[case] = "No ranking was given." if names is None else str(parsed.fault)
-    summary = summarise(metrics, [keys[case].best_fixed for case, _ in answers])
+    summary = summarise(metrics, [keys[case][1] for case, _ in answers])
     return Scorecard(len(answers), failed, complete, summary, faults)
 
 
-def _gold_keys(gold: Rankings) -> dict[str, _AnswerKey]:
+def _gold_keys(gold: Rankings) -> _AnswerKeys:
     rankings, label, _ = _read(gold, dict[str, tuple[str, ...]], "The gold rankings")
     for case, ranking in rankings.items():
         if len(ranking) < 2 or len(set(ranking)) < len(ranking):
             raise InputError(f"{label}: the ranking of {case} must name two or more, each once.")
-    return {case: _AnswerKey(Solution(ranking=ranking)) for case, ranking in rankings.items()}
+    return {case: (Solution(ranking=ranking), None) for case, ranking in rankings.items()}
 
 
 def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
@@ -175,7 +167,7 @@ def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
 
 
 def _suite_cases(
-    suite: str | Path | None, split: str | None, intents: list[str], cases: Iterable[str]
+    suite: str | Path | None, split: str | None, intents: Sequence[str], cases: Iterable[str]
 ) -> list[EvalCase]:
     """Return the cases of a split: by default the smallest one that has these cases' tables."""
     named = [case.rpartition("/") for case in cases]
@@ -185,13 +177,8 @@ def _suite_cases(
         suite = "standard" if tables & (standard - paper) else "paper"
     benchmark = load_benchmark(suite)
     definition = benchmark.suite
-    split = split or definition.split_of(tables)
     chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])
-    return benchmark.eval_cases(definition.split(split), chosen)
-
-
-def _keys_of(cases: Iterable[EvalCase]) -> dict[str, _AnswerKey]:
-    return {case.id: _AnswerKey(case.solution, case.best_fixed) for case in cases}
+    return benchmark.eval_cases(definition.split(split or definition.split_of(tables)), chosen)
 
 
 def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resource | None]:

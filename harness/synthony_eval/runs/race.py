@@ -9,8 +9,8 @@ of `compare` cannot serve here: with n families its p-value is never below 1 in 
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count, takewhile
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -18,10 +18,9 @@ from scipy.special import stdtr
 from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.benchmark.metrics import pair_regret
 from synthony_eval.benchmark.statistics import ALPHA, FEWEST_FAMILIES, Values
-from synthony_eval.runs.records import Dropped, Header
+from synthony_eval.runs.records import Dropped
 from synthony_eval.runs.run_file import Run
 from synthony_eval.runs.run_log import RunLog
-from synthony_eval.runs.run_tally import RunTally
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +30,7 @@ _PRIOR_SQUARES = 0.03
 """Added to the families' squared deviations, since a few families often agree by luck."""
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(NamedTuple):
     """The finding that one run is worse than another. Both are given by their rows."""
 
     loser: int
@@ -78,32 +76,27 @@ def drop_losers(
 ) -> None:
     """Test the racing runs on the cases that were asked so far, and drop those that lose.
 
-    `others` are the experiment's runs that are not open. They can win, but are never written to.
+    `others` are the runs that are not open. They can win, but are never written to.
     """
-    open_logs = {log.plan.header.id: log for log in logs}
-    runs = [(log.plan.header, log.tally) for log in logs] + [(r.header, r.tally) for r in others]
+    runs: list[RunLog | Run] = [*logs, *others]
     families = [case.family for case in asked]
-    for race in dict.fromkeys(header.race for header, _ in runs if header.race):
-        left = [(header, tally) for header, tally in runs if header.race == race]
-        left = [(header, tally) for header, tally in left if not tally.dropped]
-        regrets = np.array([[_regret(*run, case) for case in asked] for run in left])
+    known = len(set(families))
+    for race in dict.fromkeys(log.header.race for log in logs if log.header.race):
+        left = [run for run in runs if run.header.race == race and not run.tally.dropped]
+        regrets = np.array([[_regret(run, case) for case in asked] for run in left])
         for loss in losses(regrets, families, len(race.runs), tests) if left else ():
-            log, leader = open_logs.get(left[loss.loser][0].id), left[loss.winner][0]
-            if log and log.tally.left:
-                _drop(log, leader, loss.difference, len(set(families)))
+            loser, leader = left[loss.loser], left[loss.winner].header
+            if isinstance(loser, RunLog) and loser.tally.left:
+                reason = (
+                    f"After {known} families, its pair regret was {loss.difference:.3f} higher "
+                    f"than that of {leader.label}, which is beyond noise."
+                )
+                loser.append(Dropped(leader=leader.id, families=known, reason=reason))
+                logger.info("%s is dropped from the race. %s", loser.header.label, reason)
 
 
-def _regret(header: Header, tally: RunTally, case: EvalCase) -> float:
+def _regret(run: RunLog | Run, case: EvalCase) -> float:
     """Return a run's pair regret on a case, over its finished repeats, or NaN if it has none."""
-    finished = filter(None, (tally.finished.get((case.id, n)) for n in range(header.repeats)))
-    values = [metrics.value(pair_regret.name) for metrics, _ in finished]
+    repeats = (run.tally.finished.get((case.id, n)) for n in range(run.header.repeats))
+    values = [metrics.value(pair_regret.name) for metrics, _ in filter(None, repeats)]
     return sum(values) / len(values) if values else np.nan
-
-
-def _drop(log: RunLog, leader: Header, difference: float, families: int) -> None:
-    reason = (
-        f"After {families} families, its pair regret was {difference:.3f} higher than that of "
-        f"{leader.label}, which is beyond noise."
-    )
-    log.append(Dropped(leader=leader.id, families=families, reason=reason))
-    logger.info("%s is dropped from the race. %s", log.plan.header.label, reason)

@@ -36,15 +36,7 @@ FORMAT: Final = 2
 Slot = tuple[str, int]
 """A case's id and the number of its repeat."""
 
-_PACKAGES = (
-    "synthony-eval",
-    "jinja2",
-    "litellm",
-    "pydantic",
-    "scikit-learn",
-    "torch",
-    "transformers",
-)
+_LIBRARIES = ("jinja2", "litellm", "pydantic", "scikit-learn", "torch", "transformers")
 
 
 class Source(Document):
@@ -57,15 +49,11 @@ class Source(Document):
     """For a file given by path: that path from the working directory, unless it lies outside."""
 
     @classmethod
-    def of(cls, resource: Resource) -> Self:
-        path, here = resource.path.resolve(), Path.cwd().resolve()
-        inside = resource.origin == "file" and path.is_relative_to(here)
-        return cls(
-            name=resource.name,
-            origin=resource.origin,
-            sha256=resource.sha256,
-            path=path.relative_to(here).as_posix() if inside else None,
-        )
+    def of(cls, file: Resource, **more: Any) -> Self:
+        path, here = file.path.resolve(), Path.cwd().resolve()
+        is_inside = file.origin == "file" and path.is_relative_to(here)
+        relative = path.relative_to(here).as_posix() if is_inside else None
+        return cls(name=file.name, origin=file.origin, sha256=file.sha256, path=relative, **more)
 
     def find(self, folder: ResourceFolder) -> Resource | None:
         """Return the file that now has this name or path, if any. It may have changed."""
@@ -91,36 +79,11 @@ class AgentRecord(Document):
     version: int = 1
     """The version of a built-in strategy, which is raised whenever its answers change."""
 
-    @classmethod
-    def of(cls, spec: AgentSpec) -> Self:
-        file = spec.file
-        without_folders = {
-            "strategy": Path(file.strategy).name,
-            "prompt": spec.prompt.source.name if spec.prompt else None,
-            "registry": CALIBRATED if file.registry == CALIBRATED else spec.registry_source.name,
-        }
-        return cls(
-            name=spec.name,
-            track=spec.track,
-            file=file.model_copy(update=without_folders),
-            source=Source.of(spec.source) if spec.source else None,
-            code=Source.of(spec.code) if spec.code else None,
-            modules=spec.modules,
-            version=spec.version,
-        )
-
 
 class PromptRecord(Source):
     """The prompt of a run, with its whole template."""
 
     text: str
-
-    @classmethod
-    def of_agent(cls, spec: AgentSpec) -> Self | None:
-        if not spec.prompt:
-            return None
-        source = spec.prompt.source
-        return cls(**dict(Source.of(source)), text=source.text)
 
 
 class RegistryRecord(Source):
@@ -131,14 +94,6 @@ class RegistryRecord(Source):
     replaces: str | None = None
     """The agent's own registry, if the run was given another."""
 
-    @classmethod
-    def of_agent(cls, spec: AgentSpec) -> Self:
-        return cls(
-            **dict(Source.of(spec.registry_source)),
-            content=spec.registry if spec.reads_registry else None,
-            replaces=spec.replaced_registry,
-        )
-
 
 class OracleRecord(Document):
     """The suite and the measurements that a run is scored against."""
@@ -148,15 +103,6 @@ class OracleRecord(Document):
     sha256: str
     trials_sha256: str | None = None
     """The hash of the stored trials, if the agent is a pilot."""
-
-    @classmethod
-    def of(cls, benchmark: Benchmark, spec: AgentSpec) -> Self:
-        return cls(
-            suite=Source.of(benchmark.source),
-            measurements=tuple(map(Source.of, benchmark.measurement_files)),
-            sha256=benchmark.sha256,
-            trials_sha256=benchmark.trials_sha256 if spec.runs_trials else None,
-        )
 
 
 class PriceRecord(Price):
@@ -246,8 +192,8 @@ class Header(Document):
     @property
     def label(self) -> str:
         """The run's name on a board: agent and model, with a prompt or registry if unusual."""
-        is_unusual = self.prompt and self.prompt.name != self.agent.name and not self.outside
-        prompt = self.prompt.name if self.prompt and is_unusual else None
+        prompt = self.prompt.name if self.prompt and not self.outside else None
+        prompt = None if prompt == self.agent.name else prompt
         used, registry = self.registry, None
         if used and used.content and (used.replaces or used.origin != "built-in"):
             whose = "" if used.origin == "built-in" else "own "
@@ -405,15 +351,8 @@ class CaseResult(_CaseLine):
 
     def checksum_in(self, header: Header) -> str:
         """Return a hash of the answer and its conditions. It shows an edit, but is no signature."""
-        agent = header.agent
-        facts = [
-            agent.file.strategy,
-            agent.track,
-            header.outside,
-            self.slot,
-            self.ranking,
-            self.oracle.scores,
-        ]
+        conditions = header.agent.file.strategy, header.agent.track, header.outside
+        facts = [*conditions, self.slot, self.ranking, self.oracle.scores]
         return digest(json.dumps(facts, sort_keys=True))[:16]
 
 
@@ -438,6 +377,38 @@ class Summary(Document):
 
 
 Line = Header | Resumption | Dropped | Reservation | Call | Charge | CaseResult | Summary
+
+
+def run_facts(spec: AgentSpec, benchmark: Benchmark) -> dict[str, Any]:
+    """Return the keys of a `Header` that say which code, prompt, registry and oracle it has."""
+    file, registry = spec.file, spec.registry_source
+    prompt = spec.prompt.source if spec.prompt else None
+    without_folders = {
+        "strategy": Path(file.strategy).name,
+        "prompt": prompt and prompt.name,
+        "registry": CALIBRATED if file.registry == CALIBRATED else registry.name,
+    }
+    content = spec.registry if spec.reads_registry else None
+    return {
+        "versions": package_versions(),
+        "agent": AgentRecord(
+            name=spec.name,
+            track=spec.track,
+            file=file.model_copy(update=without_folders),
+            source=spec.source and Source.of(spec.source),
+            code=spec.code and Source.of(spec.code),
+            modules=spec.modules,
+            version=spec.version,
+        ),
+        "prompt": prompt and PromptRecord.of(prompt, text=prompt.text),
+        "registry": RegistryRecord.of(registry, content=content, replaces=spec.replaced_registry),
+        "oracle": OracleRecord(
+            suite=Source.of(benchmark.source),
+            measurements=tuple(map(Source.of, benchmark.measurement_files)),
+            sha256=benchmark.sha256,
+            trials_sha256=benchmark.trials_sha256 if spec.runs_trials else None,
+        ),
+    }
 
 
 def case_facts(case: EvalCase) -> dict[str, Any]:
@@ -468,7 +439,7 @@ def now() -> str:
 def package_versions() -> dict[str, str]:
     """Return the versions of Python and of the installed packages that can affect a result."""
     versions = {"python": platform.python_version()}
-    for package in _PACKAGES:
+    for package in ("synthony-eval", *_LIBRARIES):
         with suppress(PackageNotFoundError):
             versions[package] = version(package)
     return versions

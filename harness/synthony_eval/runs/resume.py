@@ -31,10 +31,9 @@ from synthony_eval.reports.console import show_log
 from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import check_model_options, configure, read_experiment
 from synthony_eval.runs.migration import current_prompt
-from synthony_eval.runs.records import Call, Header, Source
+from synthony_eval.runs.records import Header, Source
 from synthony_eval.runs.run import execute
 from synthony_eval.runs.run_file import Results, Run, read_run
-from synthony_eval.runs.run_lines import read_body
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan
 from synthony_eval.runs.run_search import RunSource, run_files
@@ -73,22 +72,23 @@ def resume(
     # A subfolder may hold a colleague's runs, and finishing them would spend money.
     given = [read_run(path) for path in run_files(runs, subfolders=False)]
     experiments: dict[str, list[RunPlan]] = defaultdict(list)
-    unfinished = [run for run in given if not run.summary.complete]
-    for run in unfinished:
-        stored = run.in_force.model
-        settings = stored and _changed_model(run.path, stored, model, options)
-        plan = _plan_again(run, settings, agent, suite)
-        experiments[run.header.experiment].append(plan.with_concurrency(changes.concurrency))
+    for run in given:
+        if not run.summary.complete:
+            plan = _plan_again(run, _changed_model(run, model, options), agent, suite)
+            plan.concurrency = changes.concurrency
+            experiments[run.header.experiment].append(plan)
 
     with show_log(progress), ExitStack() as files:
         logs, others = [], []
-        for experiment, plans in experiments.items():
-            limit = _last_limit(experiment, unfinished) if max_cost is None else changes.max_cost
-            budget = Budget(limit)
+        for plans in experiments.values():
+            budget = Budget(changes.max_cost)
             opened = [files.enter_context(RunLog(plan, budget)) for plan in plans]
-            is_shared = limit is not None or any(plan.header.race for plan in plans)
+            if max_cost is None:
+                last = max((log.tally.in_force for log in opened), key=lambda line: line.created)
+                budget.limit = last.max_cost
+            is_shared = budget.limit is not None or any(plan.header.race for plan in plans)
             siblings = list(_siblings(plans, given, files)) if is_shared else []
-            if limit is not None:
+            if budget.limit is not None:
                 _check_none_missing(plans, siblings, is_new_limit=max_cost is not None)
                 budget.spent = sum(_most_spent(log.run, log.plan.model) for log in opened)
                 budget.spent += sum(_most_spent(run, run.in_force.model) for run in siblings)
@@ -97,11 +97,6 @@ def resume(
         results = execute(logs, others, progress=progress)
     resumed = {run.path: run for run in results}
     return Results([resumed.get(run.path, run) for run in given], results.resume_commands)
-
-
-def _last_limit(experiment: str, runs: Sequence[Run]) -> float | None:
-    lines = (run.in_force for run in runs if run.header.experiment == experiment)
-    return max(lines, key=lambda line: line.created).max_cost
 
 
 def _siblings(plans: Sequence[RunPlan], given: Sequence[Run], files: ExitStack) -> Iterator[Run]:
@@ -154,17 +149,17 @@ def _most_spent(run: Run, model: ModelSettings | None) -> float:
     return total
 
 
-def _changed_model(
-    path: Path, stored: ModelSettings, name: str | None, options: Mapping[str, Any]
-) -> ModelSettings:
+def _changed_model(run: Run, name: str | None, options: Mapping[str, Any]) -> ModelSettings | None:
     """Return the stored model with the options applied, unless that makes it another model."""
+    if not (stored := run.in_force.model):
+        return None
     settings = configure(stored.model_copy(update={"name": name or stored.name}), options)
     redacted = redact_settings(settings)
     for key, setting in SETTINGS.items():
         if setting.fixed and getattr(redacted, key) != getattr(stored, key):
             raise InputError(
-                f"{path} was started with the model's {key} {getattr(stored, key)!r}, and another "
-                "would mix two models in one run. Start a new run."
+                f"{run.path} was started with the model's {key} {getattr(stored, key)!r}, and "
+                "another would mix two models in one run. Start a new run."
             )
     return settings
 
@@ -179,11 +174,10 @@ def _plan_again(
             f"{path} was taken by an outside agent. To go on, start `synthony-eval mcp` again with "
             "the same flags."
         )
-    location = suite or (known.path if (known := header.oracle.suite.find(SUITES)) else None)
+    recorded = header.oracle.suite
+    location = suite or (known.path if (known := recorded.find(SUITES)) else None)
     if not location:
-        raise InputError(
-            f"{path} needs the suite {header.oracle.suite.name}. Give it with --suite."
-        )
+        raise InputError(f"{path} needs the suite {recorded.name}. Give it with --suite.")
     benchmark = load_benchmark(location)
     if benchmark.sha256 != header.oracle.sha256:
         raise _changed_error(path, "oracle")
@@ -201,23 +195,22 @@ def _plan_again(
             f"{path} was started with version {header.agent.version} of {header.agent.name}, and "
             f"this release has version {spec.version}, which answers differently. Start a new run."
         )
-    plan = RunPlan.prepare(path, header, model, spec, benchmark, cases)
+    plan = RunPlan(path, header, model, spec, benchmark, cases)
     for name, sha256 in header.agent.modules.items():
         if spec.modules.get(name) != sha256:
             raise _changed_error(path, f"agent's code ({name})")
     if header.prompt:
-        _check_prompt(plan, header.prompt)
+        _check_prompt(run, plan, header.prompt)
     return plan
 
 
-def _check_prompt(plan: RunPlan, prompt: Source) -> None:
+def _check_prompt(run: Run, plan: RunPlan, prompt: Source) -> None:
     on_disk = prompt.find(PROMPTS)
     # In another folder, the built-in of the same name is not the file that this run used.
     left_behind = on_disk and on_disk.origin == "built-in" and prompt.origin != "built-in"
     if on_disk and on_disk.sha256 != prompt.sha256 and not left_behind:
         raise _changed_error(plan.path, f"prompt ({on_disk.label})")
-    calls = (line for line in read_body(plan.path) if isinstance(line, Call) and not line.reported)
-    if call := next(calls, None):
+    if call := next((call for call in run.calls() if not call.reported), None):
         case = next(case for case in plan.cases if case.id == call.case)
         request = wait_for(plan.first_request(case, call.repeat))
         if not request or request.messages != call.request.messages[: len(request.messages)]:
@@ -226,32 +219,29 @@ def _check_prompt(plan: RunPlan, prompt: Source) -> None:
 
 def recorded_agent(path: Path, header: Header, agent: AgentLike | None = None) -> AgentSpec:
     """Rebuild the agent from the header, which holds all of it but its Python code."""
-    record = header.agent
+    record, name = header.agent, header.agent.name
     code = source = None
+    given = load_agent(agent) if agent and record.file.names_code else None
     if record.file.strategy == PYTHON_OBJECT:
-        given = load_agent(agent) if agent else None
-        if not given or given.name != record.name:
-            raise InputError(
-                f"{path} needs the Python agent {record.name}: resume(..., agent=...)."
-            )
+        if not given or given.name != name:
+            raise InputError(f"{path} needs the Python agent {name}: resume(..., agent=...).")
         strategy = given.strategy
     elif record.code:
-        given = load_agent(agent) if agent else None
         code, source = (given.code, given.source) if given else (record.code.find(AGENTS), None)
         if not code:
-            raise InputError(f"{path} needs the agent {record.name}. Give its file with --agent.")
+            raise InputError(f"{path} needs the agent {name}. Give its file with --agent.")
         if code.sha256 != record.code.sha256:
             raise _changed_error(path, f"agent ({code.label})")
         strategy = strategy_in_file(code, record.file.strategy.partition(":")[2])
     else:
         strategy = named_strategy(record.file.strategy)
-        source = load_agent(agent).source if agent and record.file.own_tools else None
+        source = given.source if given and record.file.own_tools else None
 
     prompt, registry = header.prompt, header.registry
     text = current_prompt(prompt.text, header) if prompt else ""
     content = registry.content.model_dump_json() if registry and registry.content else None
     return assemble(
-        record.name,
+        name,
         record.file if content else record.file.model_copy(update={"registry": PUBLISHED}),
         strategy,
         source=source,

@@ -1,9 +1,9 @@
-"""A `Run` as it is read from its file, and the `Results` of an experiment."""
+"""A `Run` as it is read from its file, with its totals, and the `Results` of an experiment."""
 
 import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from synthony_eval.agents.tools import SUBMIT
 from synthony_eval.benchmark.metrics import METRICS, pair_regret, skill, spearman
+from synthony_eval.benchmark.scorer import Metrics, summarise
 from synthony_eval.errors import InputError
 from synthony_eval.llm.chat import Decoding, Usage
 from synthony_eval.reports.parts import Column, Facts, Part, Report, Row, Sentence, Table, Verbatim
@@ -21,21 +22,126 @@ from synthony_eval.runs.records import (
     Call,
     CaseResult,
     Charge,
+    Dropped,
     Header,
+    Line,
     Reservation,
     Resumption,
     Slot,
+    Spend,
     Summary,
 )
-from synthony_eval.runs.run_frame import frame_rows
 from synthony_eval.runs.run_lines import read_body, read_header
 from synthony_eval.runs.run_suite import Cases
-from synthony_eval.runs.run_tally import RunTally
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LONGEST_SUMMARY = 10_000
+
+
+class RunTally:
+    """A run's totals, updated line by line so that a long run holds little in memory."""
+
+    def __init__(self, header: Header) -> None:
+        self.cases = len(header.case_ids) * header.repeats
+        self.in_force: Header | Resumption = header
+        self.spend = Spend()
+        self.max_case_cost = 0.0
+        """The most that a case is known to have cost."""
+        self.dropped: Dropped | None = None
+        self.unpriced_calls = 0
+        """The calls that were made at an unknown price, and so have no known worst case."""
+        self._settled = 0.0
+        self._may_call_unseen = header.may_call_unseen
+        self._reserved: dict[Slot, list[float]] = {}
+        self.unanswered: Counter[Slot] = Counter()
+        self.finished: dict[Slot, tuple[Metrics, Metrics | None]] = {}
+        """The metrics of each finished case, and those of `best-fixed` on it."""
+        self.failed: set[Slot] = set()
+        self.crashed: set[Slot] = set()
+        self._echoed: set[Slot] = set()
+        # Few distinct values occur, and one shared object for each keeps memory nearly flat.
+        self._interned: dict[Metrics, Metrics] = {}
+
+    @property
+    def left(self) -> int:
+        """How many cases are still to be finished."""
+        return 0 if self.dropped else self.cases - len(self.finished)
+
+    @property
+    def most_spent(self) -> float:
+        """The most that the run can have paid, with unsettled attempts, but no `unpriced_calls`."""
+        return self._settled + sum(map(sum, self._reserved.values()))
+
+    def add(self, line: Line) -> None:
+        """Count a line."""
+        if isinstance(line, CaseResult):
+            self._add_case(line)
+        elif isinstance(line, Call):
+            self._add_call(line)
+        elif isinstance(line, Reservation):
+            self._reserved.setdefault(line.slot, []).append(line.at_most)
+        elif isinstance(line, Charge):
+            self.spend = self.spend.plus_charge(line)
+            self._settle(line.slot, line.at_most or 0.0 if line.cost is None else line.cost)
+        elif isinstance(line, Dropped):
+            self.dropped = line
+        elif isinstance(line, Resumption):
+            self.in_force = line
+
+    def _add_call(self, call: Call) -> None:
+        self.spend, cost = self.spend.plus(call.reply), call.reply.cost
+        if call.reported:
+            self._settled += cost or 0.0
+        elif call.reply.cached:
+            return
+        elif cost is None and call.slot not in self._reserved:
+            self.unpriced_calls += 1
+        else:
+            self._settle(call.slot, max(self._reserved[call.slot]) if cost is None else cost)
+
+    def _settle(self, slot: Slot, cost: float) -> None:
+        self._settled += cost
+        # A case may have several calls in flight. Settling the least leaves an upper bound.
+        if rest := sorted(self._reserved.pop(slot, ()))[1:]:
+            self._reserved[slot] = rest
+
+    def _add_case(self, result: CaseResult) -> None:
+        slot = result.slot
+        self.max_case_cost = max(self.max_case_cost, result.spend.cost or 0.0)
+        self.finished.pop(slot, None)
+        self.failed.discard(slot)
+        self._echoed.discard(slot)
+        if result.metrics:
+            metrics = self._interned.setdefault(result.metrics, result.metrics)
+            self.finished[slot] = metrics, result.best_fixed
+        else:
+            self.unanswered[slot] += 1
+        if result.traceback:
+            self.crashed.add(slot)
+        if result.status == "failed":
+            self.failed.add(slot)
+        if result.ranking == result.shown:
+            self._echoed.add(slot)
+
+    def summary(self, stopped: str | None = None) -> Summary:
+        """Return the summary so far. `stopped` says why the run is incomplete, if it is."""
+        complete = not self.left
+        scored = self.finished.values()
+        unsure = self.spend.unsure_attempts + sum(map(len, self._reserved.values()))
+        cost = None if self._may_call_unseen and not self.spend.calls else self.spend.cost
+        return Summary(
+            complete=complete,
+            cases=self.cases,
+            finished=len(self.finished),
+            failed=len(self.failed),
+            metrics=summarise([metrics for metrics, _ in scored], [fixed for _, fixed in scored]),
+            echoed=len(self._echoed),
+            spend=self.spend.model_copy(update={"cost": cost, "unsure_attempts": unsure}),
+            stopped=None if complete else stopped or "The run was stopped before its end.",
+            dropped=self.dropped.reason if self.dropped else None,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,22 +279,13 @@ class Run(Reportable):
         return Row([name, *figures, pick, best])
 
 
-@dataclass(frozen=True, repr=False)
-class Results(Reportable):
+class Results(Reportable, list[Run]):
     """The runs of an experiment. They print, and show in a notebook, as a table."""
 
-    runs: Sequence[Run]
-    resume_commands: Sequence[str] = ()
-    """The commands that go on with the incomplete runs."""
-
-    def __iter__(self) -> Iterator[Run]:
-        return iter(self.runs)
-
-    def __len__(self) -> int:
-        return len(self.runs)
-
-    def __getitem__(self, position: int) -> Run:
-        return self.runs[position]
+    def __init__(self, runs: Iterable[Run], resume_commands: Sequence[str] = ()) -> None:
+        super().__init__(runs)
+        self.resume_commands = resume_commands
+        """The commands that go on with the incomplete runs."""
 
     @property
     def complete(self) -> bool:
@@ -215,7 +312,7 @@ class Results(Reportable):
         """
         import pandas as pd
 
-        return pd.DataFrame([row for run in self for row in frame_rows(run)])
+        return pd.DataFrame([row for run in self for row in _frame_rows(run)])
 
     def report(self) -> Report:
         titles = ("Finished", "Failed", pair_regret.title, skill.title, "Paid")
@@ -232,6 +329,42 @@ class Results(Reportable):
         table = Table(["Run", *(Column(title, figure=True) for title in titles)], rows)
         heading = Sentence(count(len(self), "run"), "strong")
         return Report([heading, table, *map(Verbatim, self.resume_commands)], title="Runs")
+
+
+def _frame_rows(run: Run) -> Iterator[dict[str, Any]]:
+    """Yield a row for each case and repeat of a run."""
+    header, calls = run.header, run.calls_by_slot()
+    model = header.model.model_dump() if header.model else {}
+    of_run = {
+        "run": header.id,
+        **header.identity,
+        "label": header.label,
+        "suite": header.oracle.suite.name,
+        **header.model_dump(include={"split", "seed", "tag", "note"}),
+        **{name: model.get(name) for name in ("temperature", "reasoning_effort", "max_tokens")},
+        "agent_settings": header.agent.file.settings,
+        "model_settings": model,
+    }
+    apart = {"type", "checksum", "oracle", "metrics", "best_fixed", "remeasure", "spend"}
+    for result in run.results:
+        replies = [call.reply for call in calls[result.slot]]
+        last = replies[-1] if replies else None
+        costs = [reply.cost for reply in replies] or [result.spend.cost]
+        usages = [reply.usage for reply in replies if reply.usage]
+        yield {
+            **of_run,
+            **result.model_dump(exclude=apart),
+            "reply": last and (last.text or "".join(call.arguments for call in last.tool_calls)),
+            "replied": last and last.created,
+            "served_model": last and last.served_model,
+            **{f"oracle_{name}": value for name, value in result.oracle.model_dump().items()},
+            **dict(result.metrics or {}),
+            "best_fixed_pair_regret": result.best_fixed and result.best_fixed.pair_regret,
+            **dict(result.spend),
+            "model_cost": None if None in costs else sum(filter(None, costs), 0.0),
+            "reasoning_tokens": sum(usage.reasoning_tokens for usage in usages) if usages else None,
+            "retries": sum(reply.retries for reply in replies),
+        }
 
 
 class Interrupted(KeyboardInterrupt):

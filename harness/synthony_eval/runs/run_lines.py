@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document, validate
 from synthony_eval.files.jsonl import read_lines
-from synthony_eval.runs.migration import Migration
+from synthony_eval.runs.migration import migrated
 from synthony_eval.runs.records import Call, CaseResult, Header, Line
 from synthony_eval.runs.run_suite import Cases
 
@@ -29,29 +30,25 @@ _shared_parts: dict[tuple[str, str], dict[str, tuple[object, object]]] = default
 
 def read_header(path: Path) -> Header:
     """Return a run file's first line."""
-    for place, record in read_lines(path):
-        if record.get("type") == "header":
-            return validate(record, Header, place)
-        break
-    raise InputError(f"{path} is not a run file: its first line is not a run's header.")
+    place, record = next(read_lines(path), ("", {}))
+    if record.get("type") != "header":
+        raise InputError(f"{path} is not a run file: its first line is not a run's header.")
+    return validate(record, Header, place)
 
 
 def read_body(
     path: Path,
-    header: Header | None = None,
+    header: Header,
     cases: Cases | None = None,
     skip: tuple[str, ...] = (),
     on_bytes: Callable[[bytes], object] | None = None,
 ) -> Iterator[Line]:
     """Yield each line after the header, in today's format. See `read_lines` for the options."""
-    header = header or read_header(path)
-    migration, lines = Migration(header, cases), read_lines(path, skip, on_bytes)
-    next(lines, None)
-    for place, record in lines:
+    lines = islice(read_lines(path, skip, on_bytes), 1, None)
+    for place, record in migrated(lines, header, cases):
         shape = _LINE_TYPES.get(str(record.get("type")))
         if shape is None:
             raise InputError(f"{place} has no place in a run file. Were two files joined?")
-        migration.apply(record, place)
         if shape is CaseResult:
             yield _case_result(record, place, header)
         else:

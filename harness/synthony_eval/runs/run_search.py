@@ -49,8 +49,9 @@ def find_runs(
         InputError: A name stands for no run, or every file is damaged.
     """
     named = as_list(sources)
-    if published and all(_is_default(source) for source in named) and not _runs_in(RUNS):
-        return list(_published(None)), {}
+    is_default = all(not isinstance(source, Run) and Path(source) == RUNS for source in named)
+    if published and is_default and not _runs_in(RUNS):
+        return [read_run(path, published=True) for path in _published_headers()], {}
     runs: dict[Path, Run] = {}
     damaged: dict[Path, str] = {}
     for source in named:
@@ -65,7 +66,7 @@ def find_runs(
     if damaged and not runs:
         raise InputError(next(iter(damaged.values())))
     given = list(runs.values())
-    return [*given, *(_published(given) if published else ())], damaged
+    return [*given, *(_published_beside(given) if published else ())], damaged
 
 
 def open_run(source: RunSource) -> Run:
@@ -134,8 +135,7 @@ def _named(name: str) -> Path:
     if position := _POSITION.fullmatch(name):
         with suppress(IndexError):
             return list(runs)[int(position[1] or 0)]
-        held = count(len(runs), "run")
-        raise InputError(f"There is no {name}: {RUNS}/ holds {held}.")
+        raise InputError(f"There is no {name}: {RUNS}/ holds {count(len(runs), 'run')}.")
 
     part = name.casefold()
     whole, partial = [], []
@@ -193,28 +193,26 @@ def _headers_in(folder: Path) -> dict[Path, Header]:
     return headers
 
 
-def _is_default(source: RunSource) -> bool:
-    return not isinstance(source, Run) and Path(source) == RUNS
+def _published_headers() -> dict[Path, Header]:
+    if headers := _headers_in(PUBLISHED):
+        return headers
+    raise InputError("This installation has no published runs. A git checkout has them.")
 
 
-def _published(beside: Sequence[Run] | None) -> Iterator[Run]:
-    """Yield every published run, or else each that has all the cases of a run `beside` it."""
-    headers = _headers_in(PUBLISHED)
-    if not headers:
-        raise InputError("This installation has no published runs. A git checkout has them.")
-    if beside is None:
-        yield from (read_run(path, published=True) for path in headers)
-        return
-    given = {run.path.resolve() for run in beside}
-    is_matched = False
-    for path, header in headers.items():
-        others = {
-            frozenset(r.header.case_ids): r.header for r in beside if _covers(header, r.header)
-        }
-        is_matched |= bool(others)
-        for other in others.values() if path.resolve() not in given else ():
+def _published_beside(runs: Sequence[Run]) -> Iterator[Run]:
+    """Yield each published run that has all the cases of one of these, cut down to those cases."""
+    headers = _published_headers()
+    given = {run.path.resolve() for run in runs}
+    matches = {
+        (path, frozenset(run.header.case_ids)): run.header
+        for path, header in headers.items()
+        for run in runs
+        if _covers(header, run.header)
+    }
+    for (path, _), other in matches.items():
+        if path.resolve() not in given:
             yield read_run(path, on_cases_of=other, published=True)
-    if not is_matched:
+    if not matches:
         known = sorted({f"{h.oracle.suite.name} ({h.split})" for h in headers.values()})
         logger.warning("No published run has these cases. They are on: %s.", ", ".join(known))
 

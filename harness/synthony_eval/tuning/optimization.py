@@ -25,7 +25,7 @@ _LEGEND = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Proposal:
     """Guidance that a search tried, with its pair regret."""
 
@@ -39,7 +39,7 @@ class Proposal:
     """On the validation cases, if it did better on the round's."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Optimization(Reportable):
     """What a search for a better prompt found. A figure that it did not reach is `None`."""
 

@@ -1,8 +1,6 @@
 """The public `optimize` function: it checks its input, opens the clients and writes the prompt."""
 
 from collections.abc import Mapping
-from contextlib import aclosing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +20,10 @@ from synthony_eval.runs.experiment import (
     configure,
     read_experiment,
 )
-from synthony_eval.runs.records import Header
 from synthony_eval.runs.run import Clients
 from synthony_eval.runs.run_plan import plan_runs
-from synthony_eval.tuning.evaluation import Evaluator
 from synthony_eval.tuning.guidance import with_guidance
 from synthony_eval.tuning.optimization import Optimization
-from synthony_eval.tuning.search_budget import CountedModel, SearchBudget, StoredBudget
 
 _ONE_MODEL = "A prompt is tuned for one model, and by one model. Name one of each."
 
@@ -73,7 +68,7 @@ def optimize(
         InputError: A file, name or option cannot be used, or the `optimize` extra is missing.
     """
     require_extra("optimize", "Optimizing a prompt")
-    from synthony_eval.tuning.tuner import FEWEST_CALLS, Tuner, TuningCases
+    from synthony_eval.tuning.tuner import FEWEST_CALLS, SearchBudget, Tuner
 
     check_model_options(settings)
     if max_calls < FEWEST_CALLS:
@@ -90,35 +85,30 @@ def optimize(
         plan, *more = plan_runs(None, asked | cases | settings)
         if more or not (plan.model and plan.spec.prompt):
             raise InputError(_ONE_MODEL)
-        path, divided = _free_path(out, plan.spec.prompt), TuningCases.of(plan.cases)
+        path, header = _free_path(out, plan.spec.prompt), plan.header
         models = plan.model, _reflector(reflect_with, plan.model, settings)
-        cost = StoredBudget(plan.header.max_cost, _spend_file(plan.header))
-        budget = SearchBudget(max_calls, cost)
+        search = header.model_dump_json(include={"agent", "prompt", "oracle", "intents", "seed"})
+        spend_file = cache_dir() / "searches" / digest(f"{header.model_name} {search}")
+        budget = SearchBudget(max_calls, header.max_cost, spend_file)
 
         async def tune() -> Optimization:
-            await plan.first_request(plan.cases[0], repeat=0)  # It raises if the prompt is faulty.
-            async with aclosing(Clients()) as clients:
-                opened = [clients.get(each, cost, plan.cache_days) for each in models]
-                for client in opened:
-                    client.check()
-                ranker, reflector = (CountedModel(client, budget) for client in opened)
-                return await Tuner(divided, Evaluator(plan, ranker), reflector, budget).run()
+            async with Clients() as clients:
+                ranker, reflector = (clients.get(each, budget, plan.cache_days) for each in models)
+                tuner = Tuner(plan, ranker, reflector, budget)
+                await plan.first_request(plan.cases[0], 0)  # It raises if the prompt is faulty.
+                ranker.check()
+                reflector.check()
+                return await tuner.run()
 
         result = wait_for(tune())
     if not result.stopped:
-        cost.path.unlink(missing_ok=True)
-    if not (result.adopted and result.guidance):
-        return result
-    record = tuning_record({case.family for case in plan.cases})
-    text = f"{record}\n{with_guidance(plan.spec.prompt, result.guidance).source.text}"
-    write_atomically(path, text.encode())
-    return replace(result, path=path)
-
-
-def _spend_file(header: Header) -> Path:
-    """Return the file that holds what this search has spent, until it reaches its verdict."""
-    search = header.model_dump_json(include={"agent", "prompt", "oracle", "intents", "seed"})
-    return cache_dir() / "searches" / digest(f"{header.model_name} {search}")
+        spend_file.unlink(missing_ok=True)
+    if result.adopted and result.guidance:
+        record = tuning_record({case.family for case in plan.cases})
+        text = f"{record}\n{with_guidance(plan.spec.prompt, result.guidance).source.text}"
+        write_atomically(path, text.encode())
+        result.path = path
+    return result
 
 
 def _free_path(out: str | Path | None, prompt: Prompt) -> Path:

@@ -8,7 +8,6 @@ Unlike in the paper, there is one block of text, and so no merging of candidates
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -18,9 +17,14 @@ from gepa.core.adapter import EvaluationBatch, GEPAAdapter
 from synthony_eval.benchmark.benchmark import EvalCase
 from synthony_eval.errors import BudgetError
 from synthony_eval.llm.chat import Model, Request
-from synthony_eval.tuning.evaluation import Evaluator, Rollout, mean_regret
-from synthony_eval.tuning.guidance import HEADING, read_guidance, reflection_message
-from synthony_eval.tuning.optimization import Proposal
+from synthony_eval.tuning.guidance import (
+    Evaluator,
+    Rollout,
+    mean_regret,
+    read_guidance,
+    reflection_message,
+)
+from synthony_eval.tuning.optimization import Optimization, Proposal
 
 logger = logging.getLogger(__name__)
 
@@ -28,128 +32,103 @@ CASES_A_ROUND = 3
 
 _BLOCK = "guidance"
 _T = TypeVar("_T")
+_Texts = dict[str, str]
+_Records = Mapping[str, Sequence[Mapping[str, Any]]]
+_Batch = EvaluationBatch[Rollout, None]
 
 
-@dataclass
-class GuidanceSearch:
-    """One search. Given the same replies, it makes the same calls in the same order."""
+class _Halt(BaseException):
+    """Carries its cause out of GEPA, which swallows any `Exception` of a reflection and goes on."""
 
-    evaluator: Evaluator
-    reflector: Model
-    training: Sequence[EvalCase]
-    validation: Sequence[EvalCase]
-    can_afford_round: Callable[[], bool]
-    rounds: int = 0
-    regrets: dict[str, float] = field(default_factory=dict)
-    """The pair regret of each guidance that was validated. The starting prompt's is under ""."""
-    tried: dict[str, Proposal] = field(default_factory=dict)
-    _parent_regret: float = 0.0
 
-    @property
-    def best(self) -> str:
-        """The guidance that did best on the validation cases, or "" if none beat having none."""
-        return min(self.regrets, key=self.regrets.__getitem__, default="")
+class GuidanceSearch(GEPAAdapter[EvalCase, Rollout, None]):
+    """One search. Given the same replies, it makes the same calls in the same order.
 
-    async def run(self) -> None:
-        """Search until the limits end it.
+    It notes its rounds, and what it tried, in `found`. GEPA is plain code, so it runs in a thread.
+    It calls every method but `run`, and they hand their requests back to the event loop.
+    """
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        reflector: Model,
+        validation: list[EvalCase],
+        found: Optimization,
+    ) -> None:
+        self._evaluator, self._reflector, self._found = evaluator, reflector, found
+        self._validation = validation
+        self._regrets: dict[str, float] = {}
+        """The pair regret of each guidance that was validated. The starting prompt has ""."""
+        self._tried: dict[str, Proposal] = {}
+        self._parent_regret = 0.0
+        self._loop, self._is_closed = asyncio.get_running_loop(), False
+        self._task: asyncio.Task[Any] | None = None
+        self.propose_new_texts = self._propose
+
+    async def run(self, training: list[EvalCase], can_afford_round: Callable[[], bool]) -> str:
+        """Search until the limits end it, and return the best guidance, or "" if none helps.
 
         Raises:
             SynthonyError: A call got no reply.
         """
-        adapter = _Adapter(self, asyncio.get_running_loop())
         try:
-            # GEPA is plain code, so it runs in a thread and hands each call back to this loop.
             await asyncio.to_thread(
                 optimize,
                 seed_candidate={_BLOCK: ""},
-                trainset=list(self.training),
-                valset=list(self.validation),
-                adapter=adapter,
+                trainset=training,
+                valset=self._validation,
+                adapter=self,
                 reflection_minibatch_size=CASES_A_ROUND,
                 skip_perfect_score=False,
-                stop_callbacks=lambda gepa_state: not self.can_afford_round(),
+                stop_callbacks=lambda gepa_state: not can_afford_round(),
                 logger=SimpleNamespace(log=logger.debug),  # By default it prints to stdout.
-                seed=self.evaluator.plan.header.seed,
+                seed=self._evaluator.plan.header.seed,
             )
         except _Halt as halt:
-            if not isinstance(halt.cause, BudgetError):
-                raise halt.cause from None
+            if not isinstance(halt.args[0], BudgetError):
+                raise halt.args[0] from None
         finally:
-            adapter.close()
-
-    async def evaluate(self, guidance: str, cases: Sequence[EvalCase]) -> list[Rollout]:
-        """Return a rollout of each case. Note the score of new guidance, and of any validated."""
-        rollouts = await self.evaluator.evaluate(guidance, cases)
-        regret = mean_regret(rollouts)
-        if {case.id for case in cases} == {case.id for case in self.validation}:
-            self.regrets[guidance] = regret
-        if not guidance:
-            return rollouts
-        if guidance not in self.tried:
-            self.tried[guidance] = Proposal(self.rounds, guidance, regret, self._parent_regret)
-            scores = f"{regret:.3f}, from {self._parent_regret:.3f}"
-            logger.info("Round %d: pair regret %s, with: %s", self.rounds, scores, guidance)
-        self.tried[guidance] = replace(self.tried[guidance], validated=self.regrets.get(guidance))
-        return rollouts
-
-    async def propose(self, guidance: str, rollouts: Sequence[Rollout]) -> str:
-        """Return the guidance that the reflecting model writes from these rollouts, or ""."""
-        system = rollouts[0].sent_as("system")
-        instructions = system.removesuffix(f"{HEADING}\n{guidance}").strip()
-        message = reflection_message(instructions, guidance, [r.feedback() for r in rollouts])
-        request = Request(messages=({"role": "user", "content": message},), seed=self.rounds)
-        proposal = read_guidance(await self.reflector.complete(request))
-        self.rounds += 1
-        self._parent_regret = mean_regret(rollouts)
-        if not proposal:
-            logger.info("Round %d: the reply holds no guidance.", self.rounds)
-        return proposal
-
-
-class _Halt(BaseException):
-    """Carries an error out of GEPA, which swallows any `Exception` of a reflection and goes on."""
-
-    def __init__(self, cause: Exception) -> None:
-        self.cause = cause
-
-
-class _Adapter(GEPAAdapter[EvalCase, Rollout, None]):
-    """What GEPA calls, from its own thread."""
-
-    def __init__(self, search: GuidanceSearch, loop: asyncio.AbstractEventLoop) -> None:
-        self._search, self._loop = search, loop
-        self._task: asyncio.Task[Any] | None = None
-        self._is_closed = False
-        self.propose_new_texts = self._propose
-
-    def close(self) -> None:
-        """Cancel the work in hand and refuse any more, so that GEPA's thread ends."""
-        self._is_closed = True
-        if self._task:
-            self._task.cancel()
+            # Cancel the work in hand and refuse any more, so that GEPA's thread ends.
+            self._is_closed = True
+            if self._task:
+                self._task.cancel()
+            self._found.tried = tuple(self._tried.values())
+        return min(self._regrets, key=self._regrets.__getitem__, default="")
 
     def evaluate(
-        self, batch: list[EvalCase], candidate: dict[str, str], capture_traces: bool = False
-    ) -> EvaluationBatch[Rollout, None]:
-        rollouts = self._on_the_loop(lambda: self._search.evaluate(candidate[_BLOCK], batch))
+        self, batch: list[EvalCase], candidate: _Texts, capture_traces: bool = False
+    ) -> _Batch:
+        """Return a rollout of each case. Note the score of new guidance, and of any validated."""
+        guidance = candidate[_BLOCK]
+        rollouts = self._on_the_loop(lambda: self._evaluator.evaluate(guidance, batch))
+        regret, round_ = mean_regret(rollouts), self._found.rounds
+        if {case.id for case in batch} == {case.id for case in self._validation}:
+            self._regrets[guidance] = regret
+        if guidance and guidance not in self._tried:
+            self._tried[guidance] = Proposal(round_, guidance, regret, self._parent_regret)
+            scores = f"{regret:.3f}, from {self._parent_regret:.3f}"
+            logger.info("Round %d: pair regret %s, with: %s", round_, scores, guidance)
+        if guidance:
+            self._tried[guidance].validated = self._regrets.get(guidance)
         return EvaluationBatch([None] * len(batch), [r.reward for r in rollouts], rollouts)
 
     def make_reflective_dataset(
-        self,
-        candidate: dict[str, str],
-        eval_batch: EvaluationBatch[Rollout, None],
-        components_to_update: list[str],
-    ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        self, candidate: _Texts, eval_batch: _Batch, components_to_update: list[str]
+    ) -> _Records:
         return {_BLOCK: [{"rollout": rollout} for rollout in eval_batch.trajectories or ()]}
 
     def _propose(
-        self,
-        candidate: dict[str, str],
-        reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
-        components_to_update: list[str],
-    ) -> dict[str, str]:
+        self, candidate: _Texts, reflective_dataset: _Records, components_to_update: list[str]
+    ) -> _Texts:
+        """Return the guidance that the reflecting model writes from a round's rollouts, if any."""
         rollouts = [record["rollout"] for record in reflective_dataset[_BLOCK]]
-        proposal = self._on_the_loop(lambda: self._search.propose(candidate[_BLOCK], rollouts))
+        message = reflection_message(candidate[_BLOCK], rollouts)
+        request = Request(messages=({"role": "user", "content": message},), seed=self._found.rounds)
+        proposal = read_guidance(self._on_the_loop(lambda: self._reflector.complete(request)))
+        self._found.rounds += 1
+        self._parent_regret = mean_regret(rollouts)
+        if not proposal:
+            logger.info("Round %d: the reply holds no guidance.", self._found.rounds)
         return {_BLOCK: proposal} if proposal else {}
 
     def _on_the_loop(self, work: Callable[[], Awaitable[_T]]) -> _T:
