@@ -9,7 +9,7 @@ import uuid
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -42,8 +42,12 @@ def run_on_cluster(
     jobs: Sequence[AnyJob], address: str
 ) -> Generator[tuple[AnyJob, JobOutcome], None, None]:
     """Yield each job and its outcome, as it ends. Dask gives a lost worker's job to another."""
-    call = uuid.uuid4().hex
-    with _connect(address) as client:
+    call, log = uuid.uuid4().hex, logging.getLogger("distributed")
+    with ExitStack() as stack:
+        # Dask logs a traceback for each fault that it also raises, and we report those in a line.
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL + 1)
+        client = stack.enter_context(_connect(address))
         running: dict[Future[JobOutcome], AnyJob] = {}
         try:
             yield from _run(client, call, jobs, running)
@@ -59,27 +63,17 @@ def run_on_cluster(
                     client.run(_dismiss, call, on_error="ignore")
 
 
-@contextmanager
-def _connect(address: str) -> Iterator[Client]:
-    # Dask logs a traceback for each fault that it also raises, and we report those in a line.
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)
+def _connect(address: str) -> Client:
     try:
-        try:
-            # A client that fails on a faulty address hangs when it is collected.
-            if resolve_address(address).startswith("tls:") and not dask.config.get(_TLS_SETTING):
-                raise ValueError("Dask's configuration has no TLS certificates")
-            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(
-                f"Cannot reach a Dask scheduler at {address}: {_first_line(error)}. "
-                "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
-            ) from error
-        with client:
-            yield client
-    finally:
-        log.setLevel(level)
+        # A client that fails on a faulty address hangs when it is collected.
+        if resolve_address(address).startswith("tls:") and not dask.config.get(_TLS_SETTING):
+            raise ValueError("Dask's configuration has no TLS certificates")
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address}: {_first_line(error)}. "
+            "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+        ) from error
 
 
 def _run(

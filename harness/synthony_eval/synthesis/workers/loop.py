@@ -1,6 +1,8 @@
 """The one resumable job loop: run the jobs that a file lacks, and append each as it ends."""
 
 import logging
+import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
@@ -15,7 +17,6 @@ from synthony_eval.files.documents import validate
 from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.synthesis.workers.job import AnyJob, AnyRecord, Job, JobOutcome
 from synthony_eval.synthesis.workers.pool import run_here
-from synthony_eval.synthesis.workers.process import core_count
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +25,14 @@ logger = logging.getLogger(__name__)
 class Executor:
     """Where jobs run: in so many local processes, or on the cluster of a Dask scheduler."""
 
-    workers: int
+    workers: int | None
     scheduler: str | None
 
     def run(self, jobs: Sequence[AnyJob]) -> Generator[tuple[AnyJob, JobOutcome], None, None]:
         """Start the jobs in order, and yield each as it ends. Closing the generator stops them."""
         if self.scheduler is None or not jobs:
-            return run_here(jobs, self.workers)
+            cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+            return run_here(jobs, self.workers or cores or 1)
         from synthony_eval.synthesis.workers.cluster import run_on_cluster
 
         return run_on_cluster(jobs, self.scheduler)
@@ -44,7 +46,7 @@ def choose_executor(workers: int | None, scheduler: str | None) -> Executor:
             raise InputError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
         if workers is not None:
             raise InputError("A cluster has its own workers. Give --workers or --scheduler.")
-    count = core_count() if workers is None else validate(workers, PositiveInt, "workers")
+    count = None if workers is None else validate(workers, PositiveInt, "workers")
     return Executor(count, scheduler)
 
 
