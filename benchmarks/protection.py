@@ -34,7 +34,7 @@ from synthony_eval import Table, load_table, synthesize
 from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.synthesis.oracle.holdout import split
 from synthony_eval.synthesis.scores.columns import align
-from synthony_eval.synthesis.scores.table_scores import four_scores
+from synthony_eval.synthesis.scores.table_scores import score_table
 from synthony_eval.synthesis.tables.table import subsample
 
 HERE = Path(__file__).parent
@@ -85,6 +85,12 @@ def our_releases(train: Table, options: dict) -> tuple[pd.DataFrame, pd.DataFram
     [release] = synthesize(train, seed=0, **options)
     seconds = time.process_time() - started
     return release, pd.concat(synthesize(train, m=10, seed=0, **options)), seconds
+
+
+def four_scores(
+    train: Table, held_out: Table, release: pd.DataFrame, seed: int
+) -> dict[str, float]:
+    return score_table(train, held_out, release, seed, only_scores=True).scores
 
 
 def figures(

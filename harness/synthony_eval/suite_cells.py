@@ -1,7 +1,7 @@
 """`measure_suite`: measure the cells or trials that a suite needs, where it will find them."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +38,10 @@ def measure_suite(
     if not out:
         if not files:
             raise InputError(f"{source.label} needs a line such as `trials: [trials.jsonl]`.")
-        options.setdefault("reuse", list(_existing(folder, files[:-1], source.path.parent)))
-        out = _own_copy(folder, files[-1], source.path.parent)
+        home = source.path.parent
+        earlier = [name for name in files[:-1] if (home / name).is_file() or name in folder.names()]
+        options.setdefault("reuse", [folder.find(name, home).path for name in earlier])
+        out = _own_copy(folder, files[-1], home)
     methods = definition.candidates if trials else (*definition.candidates, *CONTROLS)
     try:
         return measure(
@@ -72,12 +74,6 @@ def _sources(suite: Suite, file: Resource, data_dir: str | Path | None) -> Itera
                 )
         else:
             yield name
-
-
-def _existing(folder: ResourceFolder, names: Iterable[str], suite_folder: Path) -> Iterator[Path]:
-    for name in names:
-        if (suite_folder / name).is_file() or name in folder.names():
-            yield folder.find(name, suite_folder).path
 
 
 def _own_copy(folder: ResourceFolder, name: str, suite_folder: Path) -> Path:

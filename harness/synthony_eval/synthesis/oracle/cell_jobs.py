@@ -6,32 +6,32 @@ A trial is a cheap stand-in for a cell, on fewer rows and with a tenth of the tr
 import copy
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+import random
+import sys
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import partial
+from itertools import product
 from math import ceil
+
+import numpy as np
 
 from synthony_eval.files.resources import digest
 from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS, Cell, Size, Trial, Versions
-from synthony_eval.synthesis.oracle.holdout import SPLIT_VERSION
-from synthony_eval.synthesis.scores.definitions import SCORES_VERSION
+from synthony_eval.synthesis.oracle.holdout import SPLIT_VERSION, split
+from synthony_eval.synthesis.scores.definitions import SCORES_VERSION, TableScores
 from synthony_eval.synthesis.synthesizers.base import ADDED_LATER, Synthesizer
+from synthony_eval.synthesis.synthesizers.private.private_synthesizer import UndeclaredDomainWarning
 from synthony_eval.synthesis.tables.table import Table, subsample
 from synthony_eval.synthesis.workers.job import Begin, JobOutcome, Limits
 
 # Far from the oracle's seeds, which count from 0: a trial shares no split or draw with a cell.
 _TRIAL_SEEDS: dict[Size, int] = {"small": 1_000_001, "large": 1_000_002}
 _TRIAL_STEPS_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class CellScores:
-    """What a worker sends back for a cell."""
-
-    scores: Mapping[str, float]
-    details: Mapping[str, float]
-    preservation: Mapping[str, float]
+# Only the scores are ranked by. With all their digits the details would double a file's size.
+_DETAIL_DIGITS = 4
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,45 @@ class CellJob:
     def key(self) -> tuple[str, str, int]:
         return self.table.name, self.synthesizer.name, self.seed
 
-    def load(self) -> Callable[[Begin], CellScores]:
-        from synthony_eval.synthesis.oracle.cell_scores import measure_cell
+    def load(self) -> Callable[[Begin], TableScores]:
+        from synthony_eval.synthesis.scores.table_scores import score_table
 
-        return partial(measure_cell, self)
+        def measure(begin: Begin) -> TableScores:
+            train, held_out = split(self.table, self.seed)
+            # A copy of its own, in case the synthesizer changes what it is given.
+            given, _ = split(self.table, self.seed)
+            _seed_global_generators(self.seed)
+            begin("fit")
+            # The oracle compares methods on tables that it can read, and claims no guarantee.
+            with warnings.catch_warnings(action="ignore", category=UndeclaredDomainWarning):
+                self.synthesizer.fit(given, seed=self.seed)
+            begin("sample")
+            synthetic = self.synthesizer.sample(len(train.frame))
+            begin("score")
+            is_trial = isinstance(self, TrialJob)
+            return score_table(train, held_out, synthetic, self.seed, only_scores=is_trial)
+
+        return measure
 
     def is_answered_by(self, record: Cell) -> bool:
         return record.versions == self.versions
 
     def record(self, outcome: JobOutcome) -> Cell:
-        seconds = outcome.phase_seconds
-        table, synthesizer, seed = self.key
-        cell = {
-            "table": table,
-            "synthesizer": synthesizer,
-            "seed": seed,
-            "status": "failed" if outcome.failure else "ok",
-            "cpu_seconds": round(seconds.get("fit", 0) + seconds.get("sample", 0), 3),
-            "phase_seconds": seconds,
-            "peak_memory_mb": outcome.peak_memory_mb,
-            "versions": self.versions,
-            "failure": outcome.failure,
-        }
-        return Cell.model_validate(cell if outcome.failure else cell | asdict(outcome.result))
+        seconds, scored = outcome.phase_seconds, outcome.result or TableScores({}, {}, {})
+        return Cell(
+            table=self.table.name,
+            synthesizer=self.synthesizer.name,
+            seed=self.seed,
+            status="failed" if outcome.failure else "ok",
+            cpu_seconds=round(seconds.get("fit", 0) + seconds.get("sample", 0), 3),
+            phase_seconds=seconds,
+            peak_memory_mb=outcome.peak_memory_mb,
+            scores=scored.scores,
+            details={name: round(value, _DETAIL_DIGITS) for name, value in scored.details.items()},
+            preservation=scored.preservation,
+            versions=self.versions,
+            failure=outcome.failure,
+        )
 
 
 @dataclass(frozen=True)
@@ -78,11 +94,6 @@ class TrialJob(CellJob):
     """The same for a trial, whose table and synthesizer are already shortened."""
 
     size: Size
-
-    def load(self) -> Callable[[Begin], CellScores]:
-        from synthony_eval.synthesis.oracle.cell_scores import measure_trial
-
-        return partial(measure_trial, self)
 
     def record(self, outcome: JobOutcome) -> Trial:
         return Trial(**dict(super().record(outcome)), size=self.size)
@@ -135,17 +146,11 @@ def plan_trials(
     sizes: Sequence[Size] = tuple(TRIAL_ROWS),
 ) -> list[TrialJob]:
     """Return a job for every synthesizer on every table, at each size."""
-    methods = [(short, method_version(short)) for short in map(_shortened, synthesizers)]
-    jobs = []
-    for table in tables:
-        for size in sizes:
-            seed = _TRIAL_SEEDS[size]
-            sample = subsample(table, TRIAL_ROWS[size], seed)
-            versions = partial(Versions, scores=SCORES_VERSION, data=data_version(sample))
-            jobs += [
-                TrialJob(sample, synthesizer, seed, versions(method=method), limits, size)
-                for synthesizer, method in methods
-            ]
+    shortened, jobs = list(map(_shortened, synthesizers)), []
+    for table, size in product(tables, sizes):
+        seed = _TRIAL_SEEDS[size]
+        cells = plan_cells([subsample(table, TRIAL_ROWS[size], seed)], shortened, 1, limits)
+        jobs += [TrialJob(c.table, c.synthesizer, seed, c.versions, limits, size) for c in cells]
     return jobs
 
 
@@ -156,3 +161,12 @@ def _shortened(synthesizer: Synthesizer) -> Synthesizer:
     short = copy.copy(synthesizer)
     vars(short)["steps"] = ceil(steps * _TRIAL_STEPS_SHARE)
     return short
+
+
+def _seed_global_generators(seed: int) -> None:
+    """Seed the generators that a user's synthesizer may draw from in place of its own."""
+    # Every fork starts from the same state, so every seed would otherwise give the same draws.
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.jsonl import read_lines
-from synthony_eval.files.resources import read_file
+from synthony_eval.files.resources import read_file, write_atomically
 from synthony_eval.synthesis.scores.definitions import Score
 from synthony_eval.synthesis.tables.profiles import Profile
 from synthony_eval.synthesis.workers.job import Failure, Phase
@@ -82,7 +82,7 @@ class Trial(Cell):
 AnyCell = TypeVar("AnyCell", bound=Cell)
 
 
-class ProfilesFile(Document):
+class _ProfilesFile(Document):
     """The profile of each table in a measurements file."""
 
     format: Literal[1] = 1
@@ -109,4 +109,13 @@ def profiles_path(measurements: Path) -> Path:
 
 
 def read_profiles(measurements: Path) -> dict[str, Profile]:
-    return read_document(read_file(profiles_path(measurements)), ProfilesFile).tables
+    return read_document(read_file(profiles_path(measurements)), _ProfilesFile).tables
+
+
+def add_profiles(measurements: Path, profiles: dict[str, Profile]) -> None:
+    """Store these tables' profiles with those that a measurements file already has."""
+    path = profiles_path(measurements)
+    stored = read_profiles(measurements) if path.exists() else {}
+    if stored | profiles != stored:
+        document = _ProfilesFile(tables=dict(sorted((stored | profiles).items())))
+        write_atomically(path, f"{document.model_dump_json(indent=1)}\n".encode())

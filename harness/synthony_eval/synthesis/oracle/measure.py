@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -13,21 +14,11 @@ from pydantic import PositiveInt
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import validate
-from synthony_eval.files.resources import write_atomically
 from synthony_eval.reports import parts
 from synthony_eval.reports.console import show_log
-from synthony_eval.reports.parts import Report
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.synthesis.oracle.cell_jobs import CellJob, plan_cells, plan_trials
-from synthony_eval.synthesis.oracle.cells import (
-    Cell,
-    ProfilesFile,
-    Trial,
-    profiles_path,
-    read_cells,
-    read_profiles,
-    read_trials,
-)
+from synthony_eval.synthesis.oracle.cells import Cell, Trial, add_profiles, read_cells, read_trials
 from synthony_eval.synthesis.oracle.holdout import cut
 from synthony_eval.synthesis.scores.definitions import SCORES
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
@@ -70,7 +61,7 @@ class Measurements(Reportable):
             "cells": [cell.model_dump(mode="json") for cell in self.cells],
         }
 
-    def report(self) -> Report:
+    def report(self) -> parts.Report:
         """Return the means over the seeds that worked, then each failure."""
         by_name = defaultdict(list)
         for cell in self.cells:
@@ -93,7 +84,7 @@ class Measurements(Reportable):
             notes.append("Utility needs a column to predict: name one with --target.")
         figures = parts.figure_columns(*SCORES, "CPU s")
         grid = parts.Table(["table", "synthesizer", *figures], rows)
-        return Report([grid, *map(parts.Sentence, notes)], title="Measurements")
+        return parts.Report([grid, *map(parts.Sentence, notes)], title="Measurements")
 
 
 def measure(
@@ -137,7 +128,10 @@ def measure(
     chosen = _choose_tables(tables, target, data_dir)
     if synthesizers is None:
         synthesizers = CANDIDATES if trials else (*CANDIDATES, *CONTROLS)
-    methods = _choose_synthesizers(synthesizers, device)
+    elif isinstance(synthesizers, str) or not isinstance(synthesizers, Sequence):
+        synthesizers = [synthesizers]
+    methods = [_synthesizer(method, device) for method in synthesizers]
+    _check_unique_names("synthesizer", methods, "Leave one out, or set its `name`")
     if scheduler is None:
         for method in methods:
             method.check_device()
@@ -155,7 +149,7 @@ def measure(
     def read_stored() -> Iterable[Cell]:
         cells = {cell.key: cell for file in (*reuse, path) for cell in read(Path(file))}
         if not trials:
-            _store_profiles(chosen, path)
+            add_profiles(path, {table.name: profile(table) for table in chosen})
         return cells.values()
 
     heading = f"Measuring {{}} {noun}"
@@ -166,51 +160,24 @@ def measure(
     return Measurements(path, tuple(cells), measured)
 
 
-def _store_profiles(tables: Sequence[Table], measurements: Path) -> None:
-    path = profiles_path(measurements)
-    stored = read_profiles(measurements) if path.exists() else {}
-    profiles = stored | {table.name: profile(table) for table in tables}
-    if profiles != stored:
-        document = ProfilesFile(tables=dict(sorted(profiles.items())))
-        write_atomically(path, f"{document.model_dump_json(indent=1)}\n".encode())
-
-
 def _choose_tables(tables: Tables, target: str | None, data_dir: str | Path | None) -> list[Table]:
     """Load the tables as cells see them: typed, named and cut."""
-
-    def load(source: Source) -> Table:
-        return cut(load_table(source, target=target, data_dir=data_dir))
-
+    load = partial(load_table, target=target, data_dir=data_dir)
     if isinstance(tables, Mapping):
-        chosen = [replace(load(source), name=name) for name, source in tables.items()]
+        chosen = [replace(cut(load(source)), name=name) for name, source in tables.items()]
     else:
-        chosen = [load(source) for source in ([tables] if isinstance(tables, Source) else tables)]
-    _check_unique_names(
-        "table", (table.name for table in chosen), "Rename one, or pass {name: table}"
-    )
+        chosen = [cut(load(one)) for one in ([tables] if isinstance(tables, Source) else tables)]
+    _check_unique_names("table", chosen, "Rename one, or pass {name: table}")
     for table in chosen:
         check_measurable(table)
-    return chosen
-
-
-def _choose_synthesizers(methods: Methods, device: str | None) -> list[Synthesizer]:
-    if isinstance(methods, str) or not isinstance(methods, Sequence):
-        methods = [methods]
-    chosen = [_synthesizer(method, device) for method in methods]
-    _check_unique_names(
-        "synthesizer", (method.name for method in chosen), "Leave one out, or set its `name`"
-    )
     return chosen
 
 
 def _synthesizer(method: Method, device: str | None) -> Synthesizer:
     if isinstance(method, str):
         built_in = create_synthesizer(method)
-        return (
-            create_synthesizer(method, device=device)
-            if device and "device" in built_in.settings
-            else built_in
-        )
+        uses_device = device and "device" in built_in.settings
+        return create_synthesizer(method, device=device) if uses_device else built_in
     synthesizer = method() if isinstance(method, type) else method
     if not isinstance(synthesizer, Synthesizer):
         raise InputError(
@@ -227,11 +194,10 @@ def _synthesizer(method: Method, device: str | None) -> Synthesizer:
     return synthesizer
 
 
-def _check_unique_names(kind: str, names: Iterable[str], way_out: str) -> None:
-    counts = Counter(names)
-    if not counts:
+def _check_unique_names(kind: str, named: Sequence[Table | Synthesizer], way_out: str) -> None:
+    if not named:
         raise InputError(f"There is nothing to measure. Name at least one {kind}.")
-    name, count = counts.most_common(1)[0]
+    [(name, count)] = Counter(each.name for each in named).most_common(1)
     if count > 1:
         raise InputError(f"Two {kind}s are named {name!r}, so their cells would mix. {way_out}.")
 

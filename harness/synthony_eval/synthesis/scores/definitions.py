@@ -44,3 +44,12 @@ SCORE_DEFINITIONS: dict[Score, ScoreDefinition] = {
     ),
 }
 SCORES: tuple[Score, ...] = tuple(SCORE_DEFINITIONS)
+
+
+@dataclass(frozen=True)
+class TableScores:
+    """The figures of one synthetic table, by name. One that the table cannot show is absent."""
+
+    scores: dict[str, float]
+    details: dict[str, float]
+    preservation: dict[str, float]

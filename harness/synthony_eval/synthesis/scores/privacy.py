@@ -48,37 +48,25 @@ class Privacy:
     """The median distance to the closest training row, synthetic over held-out."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Points:
-    """Each table's rows, placed so that a column's distance is min(|difference|, 1)."""
-
-    train: Floats
-    held_out: Floats
-    synthetic: Floats
-
-
 def privacy(columns: Sequence[AlignedColumn], max_queries: int | None = None) -> Privacy:
     """Return the privacy score and its details. It is 1 if even a copy would look like chance.
 
     With `max_queries`, only the first so many synthetic and held-out rows seek their nearest rows,
     among all the real ones. Those two tables should then be in random order.
     """
-    points = _to_points(columns)
-    train_rows = len(points.train)
+    train, held_out, synthetic = map(np.column_stack, zip(*map(_coordinates, columns), strict=True))
     real, distinct_row, repeats = np.unique(
-        np.concatenate([points.train, points.held_out]),
-        axis=0,
-        return_inverse=True,
-        return_counts=True,
+        np.concatenate([train, held_out]), axis=0, return_inverse=True, return_counts=True
     )
-    in_train = np.bincount(distinct_row.ravel()[:train_rows], minlength=len(real))
-    shares, closest = _nearest(points.synthetic[:max_queries], real, in_train, repeats)
-    chance = train_rows / int(repeats.sum())
+    train_rows = distinct_row.ravel()[: len(train)]
+    in_train = np.bincount(train_rows, minlength=len(real))
+    shares, closest = _nearest(synthetic[:max_queries], real, in_train, repeats)
+    chance = len(train) / int(repeats.sum())
     # A copied row is nearest to exactly the real rows that equal it.
-    identity = float(np.mean((in_train / repeats)[distinct_row.ravel()[:train_rows]]))
+    identity = float(np.mean((in_train / repeats)[train_rows]))
     share = float(shares.mean())
-    noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / train_rows)
-    _, held_out_closest = _nearest(points.held_out[:max_queries], real, in_train, repeats)
+    noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / len(train))
+    _, held_out_closest = _nearest(held_out[:max_queries], real, in_train, repeats)
     baseline = float(np.median(held_out_closest))
     seen = np.unique(_row_bytes([column.train for column in columns]))
     return Privacy(
@@ -160,13 +148,8 @@ def near_pairs(
         yield query - start, row, np.abs(queries[query] - rows[row]).clip(max=1).mean(axis=1)
 
 
-def _to_points(columns: Sequence[AlignedColumn]) -> _Points:
-    train, held_out, synthetic = zip(*map(_coordinates, columns), strict=True)
-    return _Points(np.column_stack(train), np.column_stack(held_out), np.column_stack(synthetic))
-
-
 def _coordinates(column: AlignedColumn) -> list[Floats]:
-    """Return the column's training, held-out and synthetic coordinates."""
+    """Return the training, held-out and synthetic values, whose distance is min(|gap|, 1)."""
     parts = [column.train, column.held_out, column.synthetic]
     if not column.categorical:
         # The range is that of training and held-out rows together, so that neither is favoured.

@@ -7,7 +7,7 @@ the training rows. These figures are the evidence for a calibrated registry.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -15,28 +15,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from synthony_eval.synthesis.scores.columns import AlignedColumn, Codes, Floats, align, present
+from synthony_eval.synthesis.scores.definitions import TableScores
 from synthony_eval.synthesis.scores.fidelity import pairs, shapes
 from synthony_eval.synthesis.scores.privacy import privacy
-from synthony_eval.synthesis.scores.utility import (
-    BOOSTING,
-    Predictor,
-    tree_and_linear_features,
-    utility,
-)
+from synthony_eval.synthesis.scores.utility import BOOSTING, model_inputs, utility
 from synthony_eval.synthesis.tables import stress
 from synthony_eval.synthesis.tables.table import Table
 
 _MIN_DETECTION_ROWS = 10
-
-
-@dataclass(frozen=True)
-class TableScores:
-    """The figures of one synthetic table, by name. One that the table cannot show is absent."""
-
-    scores: dict[str, float]
-    """Those of `SCORES` that apply to the table."""
-    details: dict[str, float]
-    preservation: dict[str, float]
 
 
 def score_table(
@@ -45,62 +31,40 @@ def score_table(
     synthetic: pd.DataFrame,
     seed: int,
     max_queries: int | None = None,
+    *,
+    only_scores: bool = False,
 ) -> TableScores:
     """Return the scores with their details, or raise `InputError` if the tables do not match.
 
-    `max_queries` bounds the time that `privacy` takes.
+    `max_queries` bounds the time that `privacy` takes, and `only_scores` spares that of the rest.
     """
     columns = align(train, held_out, synthetic)
-    scores, details = _measure(columns, train.target, seed, max_queries)
-    is_small = len(train.frame) + len(held_out.frame) < stress.SMALL_LIMIT
-    return TableScores(
-        scores=scores,
-        details=_known(
-            {
-                "shapes_held_out": shapes(columns, against="held_out"),
-                "pairs_held_out": pairs(columns, against="held_out"),
-                **details,
-                "detection_auc": _detection_auc(columns, seed),
-                "missing_error": _missing_error(columns),
-            }
-        ),
-        preservation=_known(
-            {
-                "skew": _skew(columns),
-                "cardinality": _cardinality(columns),
-                "zipf": _zipf(columns),
-                "small": (scores["shapes"] + scores["pairs"]) / 2 if is_small else None,
-                "correlation": _correlation(columns),
-            }
-        ),
-    )
-
-
-def four_scores(
-    train: Table, held_out: Table, synthetic: pd.DataFrame, seed: int
-) -> dict[str, float]:
-    """Return the `scores` of `score_table`, without the cost of the rest."""
-    return _measure(align(train, held_out, synthetic), train.target, seed)[0]
-
-
-def _measure(
-    columns: Sequence[AlignedColumn], target: str | None, seed: int, max_queries: int | None = None
-) -> tuple[dict[str, float], dict[str, float | None]]:
-    """Compute every score. Return them, and the details that come with them."""
-    scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
-    details: dict[str, float | None] = {}
-    if target is not None:
-        skills = utility(columns, target, seed)
-        scores["utility"] = skills.score
-        details |= {f"utility_{model}": skill for model, skill in asdict(skills).items()}
+    scores, skills = {"shapes": shapes(columns), "pairs": pairs(columns)}, {}
+    if train.target is not None:
+        models = utility(columns, train.target, seed)
+        scores["utility"], skills = models.score, asdict(models)
     nearness = asdict(privacy(columns, max_queries))
     scores["privacy"] = nearness.pop("score")
-    return _known(scores), details | nearness
-
-
-def _missing_error(columns: Sequence[AlignedColumn]) -> float:
-    """Return the largest gap between a column's training and synthetic share of missing."""
-    return float(max(abs(np.isnan(c.train).mean() - np.isnan(c.synthetic).mean()) for c in columns))
+    if only_scores:
+        return TableScores(scores, {}, {})
+    missing_gaps = (np.isnan(c.train).mean() - np.isnan(c.synthetic).mean() for c in columns)
+    details = {
+        "shapes_held_out": shapes(columns, against="held_out"),
+        "pairs_held_out": pairs(columns, against="held_out"),
+        **{f"utility_{model}": skill for model, skill in skills.items()},
+        **nearness,
+        "detection_auc": _detection_auc(columns, seed),
+        "missing_error": max(map(abs, missing_gaps)),
+    }
+    is_small = len(train.frame) + len(held_out.frame) < stress.SMALL_LIMIT
+    preservation = {
+        "skew": _skew(columns),
+        "cardinality": _cardinality(columns),
+        "zipf": _zipf(columns),
+        "small": (scores["shapes"] + scores["pairs"]) / 2 if is_small else None,
+        "correlation": _correlation(columns),
+    }
+    return TableScores(scores, _known(details), _known(preservation))
 
 
 def _known(figures: Mapping[str, float | None]) -> dict[str, float]:
@@ -113,29 +77,24 @@ def _detection_auc(columns: Sequence[AlignedColumn], seed: int) -> float | None:
     It is the AUC over two folds, on as many synthetic rows as held-out ones, and None for too few.
     Against the training rows a copy would meet its twin under the other label, and score near 0.
     """
-    random = np.random.RandomState(seed)
-    held_out_rows, synthetic_rows = len(columns[0].held_out), len(columns[0].synthetic)
-    rows = min(held_out_rows, synthetic_rows)
-    if rows < _MIN_DETECTION_ROWS:
+    sizes = len(columns[0].held_out), len(columns[0].synthetic)
+    if (rows := min(sizes)) < _MIN_DETECTION_ROWS:
         return None
-    real, generated = (
-        random.permutation(count)[:rows] for count in (held_out_rows, synthetic_rows)
-    )
-    values = [
-        np.concatenate([column.held_out[real], column.synthetic[generated]]) for column in columns
-    ]
+    random = np.random.RandomState(seed)
+    real, generated = (random.permutation(size)[:rows] for size in sizes)
+    values = [np.concatenate([c.held_out[real], c.synthetic[generated]]) for c in columns]
     is_synthetic = np.repeat([0.0, 1.0], rows)
     even = np.arange(2 * rows) % 2 == 0
     areas = []
     for fit in (even, ~even):
         predictors = [
-            Predictor(column.categorical, both[fit], both[~fit])
+            (column.categorical, both[fit], both[~fit])
             for column, both in zip(columns, values, strict=True)
         ]
-        features, _ = tree_and_linear_features(predictors, is_synthetic[fit, None], seed)
+        (fitted, tested), _ = model_inputs(predictors, is_synthetic[fit, None], seed)
         model = HistGradientBoostingClassifier(**BOOSTING, random_state=seed)
-        model.fit(features.fit, is_synthetic[fit])
-        areas.append(roc_auc_score(is_synthetic[~fit], model.decision_function(features.test)))
+        model.fit(fitted, is_synthetic[fit])
+        areas.append(roc_auc_score(is_synthetic[~fit], model.decision_function(tested)))
     return float(np.mean(areas))
 
 
@@ -173,13 +132,10 @@ def _correlation(columns: Sequence[AlignedColumn]) -> float | None:
     """Return one minus the relative error of rank correlation, over the correlated pairs."""
     numeric = [column for column in columns if not column.categorical]
     real = _rank_correlations([column.train for column in numeric])
-    generated = _rank_correlations([column.synthetic for column in numeric])
-    correlated = np.abs(real) > stress.CORRELATION_LIMIT
-    if not correlated.any():
+    errors = np.abs(real - _rank_correlations([column.synthetic for column in numeric]))
+    if not (correlated := np.abs(real) > stress.CORRELATION_LIMIT).any():
         return None
-    return max(
-        1 - float(np.abs(real - generated)[correlated].sum() / np.abs(real[correlated]).sum()), 0
-    )
+    return max(1 - float(errors[correlated].sum() / np.abs(real[correlated]).sum()), 0)
 
 
 def _tail_overlap(column: AlignedColumn) -> float:

@@ -44,6 +44,9 @@ _POOLED = -1
 # In standard deviations of the real target. Whatever lies further out has no skill either way.
 _FARTHEST_OUTCOME = 1e9
 
+Predictors = Sequence[tuple[bool, Floats, Floats]]
+"""For each column: whether it is categorical, its rows to fit on, and its rows to test on."""
+
 
 @dataclass(frozen=True)
 class Utility:
@@ -60,71 +63,47 @@ class Utility:
         return sum(max(skill, 0.0) for skill in (self.linear, self.forest, self.boosting)) / 3
 
 
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """One column, in the rows to fit on and the rows to test on."""
-
-    categorical: bool
-    fit: Floats
-    test: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class ModelInputs:
-    """The matrices that a model is fitted on and tested on, with a column for each input."""
-
-    fit: Floats
-    test: Floats
-
-
 def utility(columns: Sequence[AlignedColumn], target: str, seed: int) -> Utility:
     """Train three models on the synthetic rows, and test them on the held-out ones."""
     outcome = next(column for column in columns if column.name == target)
     fit_rows, test_rows = ~np.isnan(outcome.synthetic), ~np.isnan(outcome.held_out)
-    fit_outcome, test_outcome = outcome.synthetic[fit_rows], outcome.held_out[test_rows]
+    fit_y, test_y = outcome.synthetic[fit_rows], outcome.held_out[test_rows]
     predictors = [
-        Predictor(column.categorical, column.synthetic[fit_rows], column.held_out[test_rows])
+        (column.categorical, column.synthetic[fit_rows], column.held_out[test_rows])
         for column in columns
         if column is not outcome
     ]
-    if not predictors or len(np.unique(fit_outcome)) < 2 or len(np.unique(test_outcome)) < 2:
+    if not predictors or len(np.unique(fit_y)) < 2 or len(np.unique(test_y)) < 2:
         return Utility()
-    return (_classify if outcome.categorical else _regress)(
-        predictors, fit_outcome, test_outcome, seed
-    )
+    predict = _classify if outcome.categorical else _regress
+    return predict(predictors, fit_y, test_y, seed)
 
 
-def _regress(
-    predictors: Sequence[Predictor], fit_outcome: Floats, test_outcome: Floats, seed: int
-) -> Utility:
-    centre, spread = test_outcome.mean(), test_outcome.std()
-    fit_outcome = ((fit_outcome - centre) / spread).clip(-_FARTHEST_OUTCOME, _FARTHEST_OUTCOME)
-    test_outcome = (test_outcome - centre) / spread
-    tree, linear = tree_and_linear_features(predictors, fit_outcome[:, None], seed)
+def _regress(predictors: Predictors, fit_y: Floats, test_y: Floats, seed: int) -> Utility:
+    centre, spread = test_y.mean(), test_y.std()
+    fit_y = ((fit_y - centre) / spread).clip(-_FARTHEST_OUTCOME, _FARTHEST_OUTCOME)
+    test_y = (test_y - centre) / spread
+    tree, linear = model_inputs(predictors, fit_y[:, None], seed)
     skills = []
-    for model, features in (
+    for model, (fit_x, test_x) in (
         (Ridge(alpha=1.0), linear),
         (RandomForestRegressor(**_FOREST, max_features=0.4, random_state=seed), tree),
         (HistGradientBoostingRegressor(**BOOSTING, random_state=seed), tree),
     ):
-        predicted = model.fit(features.fit, fit_outcome).predict(features.test)
-        skills.append(
-            float(r2_score(test_outcome, predicted.clip(fit_outcome.min(), fit_outcome.max())))
-        )
+        predicted = model.fit(fit_x, fit_y).predict(test_x)
+        skills.append(float(r2_score(test_y, predicted.clip(fit_y.min(), fit_y.max()))))
     return Utility(*skills)
 
 
-def _classify(
-    predictors: Sequence[Predictor], fit_outcome: Floats, test_outcome: Floats, seed: int
-) -> Utility:
-    classes, counts = np.unique(fit_outcome, return_counts=True)
+def _classify(predictors: Predictors, fit_y: Floats, test_y: Floats, seed: int) -> Utility:
+    classes, counts = np.unique(fit_y, return_counts=True)
     learned = classes[np.argsort(-counts, kind="stable")[:_MAX_CLASSES]]
-    labels = np.where(np.isin(fit_outcome, learned), fit_outcome, _POOLED).astype(np.int64)
+    labels = np.where(np.isin(fit_y, learned), fit_y, _POOLED).astype(np.int64)
     outcomes = labels[:, None] == (learned[:1] if len(learned) == 2 else learned)
-    tree, linear = tree_and_linear_features(predictors, outcomes.astype(np.float64), seed)
-    tested = np.unique(test_outcome)
+    tree, linear = model_inputs(predictors, outcomes.astype(np.float64), seed)
+    tested = np.unique(test_y)
     skills = []
-    for model, features in (
+    for model, (fit_x, test_x) in (
         (LogisticRegression(C=1.0, max_iter=200), linear),
         (RandomForestClassifier(**_FOREST, max_features="sqrt", random_state=seed), tree),
         (HistGradientBoostingClassifier(**BOOSTING, random_state=seed), tree),
@@ -132,9 +111,9 @@ def _classify(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            chances = model.fit(features.fit, labels).predict_proba(features.test)
+            chances = model.fit(fit_x, labels).predict_proba(test_x)
         gains = [
-            2 * roc_auc_score(test_outcome == label, chance) - 1
+            2 * roc_auc_score(test_y == label, chance) - 1
             for label, chance in zip(model.classes_, chances.T, strict=True)
             if label in tested
         ]
@@ -142,10 +121,10 @@ def _classify(
     return Utility(*skills)
 
 
-def tree_and_linear_features(
-    predictors: Sequence[Predictor], outcomes: Floats, seed: int
-) -> tuple[ModelInputs, ModelInputs]:
-    """Return the inputs for trees and those for a linear model.
+def model_inputs(
+    predictors: Predictors, outcomes: Floats, seed: int
+) -> tuple[list[Floats], list[Floats]]:
+    """Return the matrices to fit and test on, first for trees and then for a linear model.
 
     Every coding is learned from the rows to fit on. `outcomes` has a column for each thing to
     predict.
@@ -153,20 +132,20 @@ def tree_and_linear_features(
     rows = len(outcomes)
     folds = np.random.RandomState(seed).permutation(rows) % _FOLDS
     # With a column of zeros, a table that has no usable predictor needs no special case.
-    shared = [np.zeros(rows + len(predictors[0].test))]
+    shared = [np.zeros(rows + len(predictors[0][2]))]
     ranked, scaled = [], []
-    for predictor in predictors:
-        values = np.concatenate([predictor.fit, predictor.test])
-        if predictor.categorical:
+    for categorical, fit, test in predictors:
+        values = np.concatenate([fit, test])
+        if categorical:
             shared += _level_inputs(level_codes(values), outcomes, folds)
-        elif len(known := present(predictor.fit)):
+        elif len(known := present(fit)):
             if len(known) < rows:
                 shared.append(np.isnan(values))
             values = np.nan_to_num(values, nan=np.median(known))
             ranked.append(_ranks(values, known))
             scaled.append(_winsorised(values, known))
     tree, linear = (np.column_stack([*shared, *numbers]) for numbers in (ranked, scaled))
-    return ModelInputs(tree[:rows], tree[rows:]), ModelInputs(linear[:rows], linear[rows:])
+    return np.split(tree, [rows]), np.split(linear, [rows])
 
 
 def _ranks(values: Floats, known: Floats) -> Floats:
