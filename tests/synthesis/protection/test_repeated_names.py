@@ -26,6 +26,51 @@ def test_people_whose_rows_agree_in_nothing_else_get_stand_ins(people, visits):
     assert not releases[0].Wer.isin(people).any()
 
 
+def visits_of(header, names):
+    """Uneven visits, so that the names behave as any category does."""
+    who = np.repeat(names, np.resize([5, 6, 7, 60], len(names)))
+    return pd.DataFrame({header: who, "Puls": np.resize(range(60, 97), len(who))})
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("Nachname", "nom", "Prénom", "nom_du_patient", "apellido", "Apellido paterno"),
+        *("cognome", "naam", "Фамилия", "姓名", "患者氏名"),
+    ],
+)
+def test_one_word_names_get_stand_ins_under_a_header_in_another_language(header):
+    releases = api.synthesize(visits_of(header, WORDS[:20]), seed=0)
+    assert releases.protection.people.key == header
+    assert not releases[0][header].isin(WORDS).any()
+
+
+@pytest.mark.parametrize("ending", ["sson", "ski", "ова"])
+def test_surnames_are_known_by_their_endings_under_any_header(ending):
+    names = [word + ending for word in WORDS[:20]]
+    assert not api.synthesize(visits_of("Wer", names), seed=0)[0].Wer.isin(names).any()
+
+
+def test_a_few_names_get_stand_ins_if_the_header_can_mean_nothing_else():
+    (release,) = api.synthesize(visits_of("Nachname", WORDS[:4]), seed=0)
+    assert not release.Nachname.isin(WORDS).any()
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("Stadt", WORDS[:20]),
+        ("nom_commune", WORDS[:20]),
+        ("economy", WORDS[:20]),
+        ("nom", WORDS[:4]),
+        ("nombre", range(20)),
+    ],
+)
+def test_other_words_and_counts_are_not_taken_for_people(header, values):
+    people = api.synthesize(visits_of(header, values), seed=0).protection.people
+    assert (people.key, people.personal) == (None, ())
+
+
 def test_every_column_of_repeated_names_gets_stand_ins():
     random, names = np.random.default_rng(0), PEOPLE["names"]
     columns = {"Kind": names[:30], "Arzt": names[30:45]}

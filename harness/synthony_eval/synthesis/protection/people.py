@@ -36,6 +36,23 @@ _NAMED_AS_PERSON = re.compile(
 _NAMED_AS_PERSONAL = re.compile(
     r"(?i:(^|[\W_]|sur|first|last|full|user)name$|e-?mail|phone|address|passport)|[a-z]Name$"
 )
+# Words for a surname or a given name. German, Dutch and the Nordic languages make compounds.
+_PERSONS_NAME = (
+    r"(sur|(first|last|given|family)[\W_]?|nach|vor|zu|familien|patienten|kunden)name"
+    r"|(achter|voor|familie)naam|(efter|etter|f[oö]r)na[vm]n|(suku|etu)nimi|pr[eé]nom|apellidos?"
+    r"|cognome|sobrenome|apelido|nazwisko|imi[eę]|p[rř][ií]jmen[ií]|prezime|vezet[eé]kn[eé]v"
+    r"|soyad[i\u0131]?|επώνυμο|фамилия|отчество|фио|прізвище|姓名?|姓氏|氏名|苗字|名字|성명|นามสกุล"
+)
+# These name things too, so they count only alone or before a word for a person.
+_ANY_NAME = "nom|nombre|nome|naam|namn|navn|nimi|nama|jméno|isim|όνομα|имя|名前|이름|الاسم|שם"
+_OF_A_PERSON = "pa[tcz]ient|client|famil|person|complet|usage|naissance|пациент|клиент"
+_NAMED_AS_NAME = re.compile(
+    rf"(?i)(?<![a-z\u0430-\u044f])({_PERSONS_NAME})(?![a-z\u0430-\u044f])"
+    rf"|^({_ANY_NAME})($|.{{0,7}}({_OF_A_PERSON}))"
+)
+_SURNAME = (
+    r"(?i)[^ ]{2,}(son|sen|mann|[^i]ez|sk[ia]|wicz|ić|escu|oğlu|poulos|[оеё]ва?|ский|ская|енко)"
+)
 _UNSPACED_NAME_OR_EMAIL = "[\u4e00-\u9fff\uac00-\ud7a3]{2,4}|[^ @]+@[^ @]+"
 _MIN_VALUES = 10
 _MAX_ROWS_EACH = 20
@@ -172,7 +189,7 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
     is_code = is_id or is_phone or _are_codes(column, values[name])
     if kind == "numeric" and not is_code:
         return _Evidence.NONE
-    looks_personal = is_code or _is_named_personal(name) or _are_full_names(column)
+    looks_personal = is_code or _is_named_personal(column) or _are_full_names(column)
     # Such as the date of birth that goes with a name: it has nearly as many values as the key.
     twins = [other for other in determined if values[other].max() + 1 >= 0.8 * len(sizes)]
     # The sizes of natural groups, such as towns or diagnoses, differ far more than people's do.
@@ -193,7 +210,7 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
     # Taken for a category, a person's name would be released once it has five rows.
     frequent = column[np.append(sizes, 0)[values[name]] >= MIN_PEOPLE]
     may_be_people = len(frequent) and (
-        _is_named_personal(name)
+        _is_named_personal(column)
         or _are_names_or_addresses(frequent)
         or is_phone
         or (has_few_rows_each and len(sizes) >= 3 * _MIN_VALUES and len(determined) > 1)
@@ -231,14 +248,18 @@ def _is_personal(table: Table, name: str, values: Codes, people: Codes, is_key: 
     if is_key or name == table.target:
         return is_key
     distinct, holders = values.max() + 1, (values[first_rows(values, people)] >= 0).sum()
-    is_named = _NAMED_AS_ID.search(str(name)) or _is_named_personal(name)
+    is_named = _NAMED_AS_ID.search(str(name)) or _is_named_personal(column)
     if kind == "numeric":
         return bool(distinct >= 0.9 * holders and (is_named or _are_codes(column, values)))
+    if re.fullmatch(_PERSONS_NAME, str(name), re.IGNORECASE):
+        return True  # However few there are.
     return bool(distinct >= _MIN_VALUES and distinct > holders * (0.1 if is_named else 0.5))
 
 
-def _is_named_personal(name: str) -> bool:
-    return bool(_NAMED_AS_PERSONAL.search(str(name)))
+def _is_named_personal(column: pd.Series) -> bool:
+    # The Spanish for a name, "nombre", is the French for a count.
+    is_name = _NAMED_AS_NAME.search(str(column.name)) and not holds_numbers(column)
+    return bool(is_name or _NAMED_AS_PERSONAL.search(str(column.name)))
 
 
 def _are_full_names(column: pd.Series) -> bool:
@@ -248,9 +269,10 @@ def _are_full_names(column: pd.Series) -> bool:
 
 
 def _are_names_or_addresses(column: pd.Series) -> bool:
-    """Return whether the values are capitalised words, Chinese or Korean names, or e-mails."""
+    """Return whether the values are full names, surnames, Chinese or Korean names, or e-mails."""
     texts = pd.Series(column.head(_SAMPLED_ROWS).dropna().unique()).astype(str)
-    if texts.str.fullmatch(_UNSPACED_NAME_OR_EMAIL).mean() > 0.9:
+    matches = texts.str.fullmatch
+    if matches(_UNSPACED_NAME_OR_EMAIL).mean() > 0.9 or matches(_SURNAME).mean() > 0.6:
         return True
     if texts.str.split().str[-1].nunique() < min(len(texts) / 2, 2 * _MIN_VALUES):
         return False  # "Brown Hair" and "Red Hair" end alike, as surnames do not.
