@@ -1,7 +1,7 @@
 """The commands that fit many synthesizers, in resumable jobs: `measure` and `study`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -24,6 +24,13 @@ from synthony_eval.cli.table_flags import (
 from synthony_eval.errors import InputError
 
 app = typer.Typer()
+
+TimeLimit = Annotated[float, typer.Option(metavar="SECONDS", help="The most time for one job.")]
+MemoryLimit = Annotated[float, typer.Option(metavar="MB", help="The most memory for one job.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run failed jobs again.")]
+
+# Both commands hand these to their function as they are.
+_JOB_FLAGS = ("data_dir", "workers", "scheduler", "time_limit", "memory_limit", "retry_failed")
 
 
 @app.command()
@@ -58,33 +65,21 @@ def measure(
     device: Annotated[
         str | None, typer.Option(help="For the synthesizers that use torch, such as cuda.")
     ] = None,
-    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For one cell.")] = 1800,
-    memory_limit: Annotated[float, typer.Option(metavar="MB", help="For one cell.")] = 4096,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Measure failed cells again.")
-    ] = False,
+    time_limit: TimeLimit = 1800,
+    memory_limit: MemoryLimit = 4096,
+    retry_failed: RetryFailed = False,
     json: Json = False,
     *,
     reading: ReadingFlags,
 ) -> None:
     """Fit, sample and score synthesizers. Cells that are up to date are not measured again."""
+    options = {name: value for name, value in locals().items() if name in _JOB_FLAGS}
     if bool(tables) == bool(suite):
         raise InputError("Name tables or give --suite, one or the other.")
     if suite and (reading.options or identifier):
         raise InputError("A suite's tables are read as it says. To give flags, name the files.")
-    options: dict[str, Any] = {
-        "synthesizers": with_settings(synthesizer, read_settings(order, predictors)),
-        "seeds": seeds,
-        "trials": trials,
-        "data_dir": data_dir,
-        "workers": workers,
-        "scheduler": scheduler,
-        "device": device,
-        "time_limit": time_limit,
-        "memory_limit": memory_limit,
-        "retry_failed": retry_failed,
-    }
-    options |= {key: value for key, value in (("out", out), ("target", target)) if value}
+    options |= {"seeds": seeds, "trials": trials, "device": device, "out": out, "target": target}
+    options["synthesizers"] = with_settings(synthesizer, read_settings(order, predictors))
     loaded = [
         reading.load(table, target=target, identifiers=identifier, data_dir=data_dir)
         for table in tables or ()
@@ -118,35 +113,20 @@ def study(
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    time_limit: Annotated[
-        float, typer.Option(metavar="SECONDS", help="The most time for one job.")
-    ] = 1800,
-    memory_limit: Annotated[
-        float, typer.Option(metavar="MB", help="The most memory for one job.")
-    ] = 4096,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Run failed jobs again.")
-    ] = False,
+    time_limit: TimeLimit = 1800,
+    memory_limit: MemoryLimit = 4096,
+    retry_failed: RetryFailed = False,
     json: Json = False,
 ) -> None:
     """Find out which synthesis settings keep analyses valid. Finished jobs are not run again."""
+    options = {name: value for name, value in locals().items() if name in _JOB_FLAGS}
     page = (html or out.parent / f"{out.stem}.html").expanduser()
     check_page(page)
     if page.resolve() == out.expanduser().resolve():
         raise InputError(f"The report would replace {page}. Give --html a name of its own.")
     with plain_warnings():
         finished = api.run_study(
-            definition,
-            tables=table,
-            variants=variant,
-            pool=pool,
-            data_dir=data_dir,
-            out=out,
-            workers=workers,
-            scheduler=scheduler,
-            time_limit=time_limit,
-            memory_limit=memory_limit,
-            retry_failed=retry_failed,
+            definition, tables=table, variants=variant, pool=pool, out=out, **options
         )
     save(page, finished.to_html())
     print_result(finished, json)

@@ -6,18 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import synthony_eval as api
 from synthony_eval.cli import flags
-from synthony_eval.cli.output import (
-    Json,
-    print_json,
-    print_result,
-    report,
-)
+from synthony_eval.cli.output import Json, print_json, print_result, report
 from synthony_eval.cli.table_flags import (
     DataDir,
     Identifiers,
@@ -37,22 +32,20 @@ from synthony_eval.synthesis.synthesizers.methods import PRIVATE
 
 app = typer.Typer()
 
-_PROTECTION = "Protection"
 
+def _protection_flag(text: str, *names: str, metavar: str | None = "COL") -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Protection")
+
+
+TableName = Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")]
 Person = Annotated[
     str | None,
-    typer.Option(
-        metavar="COL",
-        help="The column that says who each row is about, or none. Default: inferred.",
-        rich_help_panel=_PROTECTION,
-    ),
+    _protection_flag("The column that says who each row is about, or none. Default: inferred."),
 ]
 Public = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="COL",
-        help="Repeatable. A column whose values are public knowledge, and need no protection.",
-        rich_help_panel=_PROTECTION,
+    _protection_flag(
+        "Repeatable. A column whose values are public knowledge, and need no protection."
     ),
 ]
 
@@ -60,7 +53,7 @@ Public = Annotated[
 @app.command()
 @with_reading_flags
 def profile(
-    table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
+    table: TableName,
     target: Target = None,
     identifier: Identifiers = None,
     data_dir: DataDir = None,
@@ -83,7 +76,7 @@ class _RecommendCommand(flags.ModelCommand):
 @with_reading_flags
 def recommend(
     context: typer.Context,
-    table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
+    table: TableName,
     intent: Annotated[
         str,
         typer.Option(
@@ -132,10 +125,8 @@ def recommend(
         )
     if arguments := recommendation.arguments:
         is_private = arguments["method"] in PRIVATE
-        given: dict[str, object] = {
-            "domain": _domain_file(recommendation.table) if is_private else None
-        }
-        given |= {"target": target, "identifier": identifier, "data_dir": data_dir}
+        domain = _domain_file(recommendation.table) if is_private else None
+        given = {"domain": domain, "target": target, "identifier": identifier, "data_dir": data_dir}
         typed = _as_typed(arguments | given | vars(reading))
         command = shlex.join(["synthony-eval", "synthesize", table, *typed])
         recommendation = replace(recommendation, command=command)
@@ -156,7 +147,7 @@ def _as_typed(values: Mapping[str, object]) -> Iterator[str]:
 @app.command()
 @with_reading_flags
 def synthesize(
-    table: Annotated[str, typer.Argument(help="A file, or a name in the catalogue.")],
+    table: TableName,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="A synthesizer, or a code such as CC or DOT.")
     ] = "CART",
@@ -193,26 +184,22 @@ def synthesize(
     person: Person = None,
     public: Public = None,
     drop: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COL", help="Repeatable. A column to leave out.", rich_help_panel=_PROTECTION
-        ),
+        list[str] | None, _protection_flag("Repeatable. A column to leave out.")
     ] = None,
     domain: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="The columns' public bounds and levels, for AIM and DPCART. If the file does not "
+        _protection_flag(
+            "The columns' public bounds and levels, for AIM and DPCART. If the file does not "
             "exist, a template is written there.",
-            rich_help_panel=_PROTECTION,
+            metavar="FILE",
         ),
     ] = None,
     no_protection: Annotated[
         bool,
-        typer.Option(
+        _protection_flag(
+            "Write the method's raw rows, which can hold real people's values.",
             "--no-protection",
-            help="Write the method's raw rows, which can hold real people's values.",
-            rich_help_panel=_PROTECTION,
+            metavar=None,
         ),
     ] = False,
     json: Json = False,
@@ -220,7 +207,7 @@ def synthesize(
     reading: ReadingFlags,
 ) -> None:
     """Make synthetic copies of a table that protect its people, written as the table is."""
-    from synthony_eval.synthesis.synthesizers.private.domain_template import (
+    from synthony_eval.synthesis.synthesizers.private.private_synthesizer import (
         UndeclaredDomainError,
         read_template,
     )
@@ -253,13 +240,11 @@ def synthesize(
     except UndeclaredDomainError as error:
         path = domain or _domain_file(loaded.name)
         if path.exists() or ("domain" in given and not domain):
-            advice = (
-                f"Fill in these blanks, in the file that you give with --domain:\n{error.template}"
-            )
+            advice = f"these blanks, in the file that you give with --domain:\n{error.template}"
         else:
             write_atomically(path, error.template.encode())
-            advice = f"Fill in the blanks in {path}, and run this again with --domain {path}."
-        raise InputError(f"{error.reason} {advice}") from None
+            advice = f"the blanks in {path}, and run this again with --domain {path}."
+        raise InputError(f"{error.reason} Fill in {advice}") from None
     files = releases.write(out, file_type)
     if json:
         people = releases.protection.people if releases.protection else None
@@ -279,10 +264,8 @@ def synthesize(
         )
     else:
         seeded = "a secret seed" if releases.seed is None else f"--seed {releases.seed}"
-        report(
-            f"Wrote {m} {name} release{'s' * (m > 1)} of {releases.rows} rows "
-            f"to {out}, with {seeded}."
-        )
+        made = f"{m} {name} release{'s' * (m > 1)} of {releases.rows} rows"
+        report(f"Wrote {made} to {out}, with {seeded}.")
         if (suffix := releases.table.form.suffix) != files[0].suffix:
             report(f"For {suffix} files like the table's, add --file-type same.")
         err.print(releases, soft_wrap=True)

@@ -19,7 +19,13 @@ from synthony_eval import (
 )
 from synthony_eval.errors import MissingExtraError
 from synthony_eval.synthesis.synthesizers.base import EncodedSynthesizer
-from synthony_eval.synthesis.synthesizers.methods import CANDIDATES, CONTROLS, METHODS
+from synthony_eval.synthesis.synthesizers.methods import (
+    CANDIDATES,
+    CONTROLS,
+    METHODS,
+    NEURAL,
+    PRIVATE,
+)
 from synthony_eval.synthesis.synthesizers.private.private_synthesizer import PrivateSynthesizer
 from tests.synthesis.synthesizers.awkward import people, related
 
@@ -117,8 +123,8 @@ def test_there_are_ten_candidates_and_two_controls_named_in_any_case():
 @pytest.mark.parametrize("name", METHODS)
 def test_a_declaration_agrees_with_its_class(name):
     method = create_synthesizer(name)
-    assert METHODS[name].private == isinstance(method, PrivateSynthesizer)
-    assert METHODS[name].neural == ({"steps", "device"} <= set(method.settings))
+    assert (name in PRIVATE) == isinstance(method, PrivateSynthesizer)
+    assert (name in NEURAL) == ({"steps", "device"} <= set(method.settings))
 
 
 def test_only_the_networks_need_the_extra(monkeypatch):

@@ -11,7 +11,8 @@ from synthony_eval.synthesis.protection.people import (
     first_rows,
     people_per_value,
 )
-from synthony_eval.synthesis.synthesizers.encoding.encoder import DateCodec, NumberCodec, snap
+from synthony_eval.synthesis.synthesizers.encoding.domains import DateDomain, NumberDomain
+from synthony_eval.synthesis.synthesizers.encoding.encoder import codec_for, snap
 from synthony_eval.synthesis.synthesizers.encoding.features import Vector
 from synthony_eval.synthesis.tables.kinds import holds_numbers
 
@@ -60,8 +61,8 @@ def pool_rare_levels(
 class OrderedColumn:
     """A column of numbers or dates, whose extremes are averaged and whose rare values move."""
 
-    def __init__(self, real: pd.Series, codec: NumberCodec | DateCodec, people: Codes) -> None:
-        self._codec = codec
+    def __init__(self, real: pd.Series, domain: NumberDomain | DateDomain, people: Codes) -> None:
+        self._codec = codec = codec_for(real, domain)
         before = codec.encode(real)
         present = ~np.isnan(before)
         values, people = before[present], people[present]

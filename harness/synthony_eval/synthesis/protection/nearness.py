@@ -39,8 +39,6 @@ class Nearness:
     """How many people have exactly this row, counted up to five."""
     rows: Codes
     """The position of the nearest real row."""
-    distances: NDArray[np.float32]
-    """The distance to it, as a mean over the columns."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +131,7 @@ class Neighbours:
                 nearest[part] = distances[:, np.arange(MIN_PEOPLE).clip(max=last)]
         first, fifth = nearest.min(axis=1), nearest[:, -1]
         ratios = np.divide(first, fifth, out=np.ones_like(first), where=fifth > 0)
-        return Nearness(ratios, (nearest == 0).sum(axis=1), closest, first / max(len(points), 1))
+        return Nearness(ratios, (nearest == 0).sum(axis=1), closest)
 
     def _distances(self, queries: Points, real: Points) -> Points:
         total = np.zeros((queries.shape[1], real.shape[1]), dtype=np.float32)

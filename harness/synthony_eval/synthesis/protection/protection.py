@@ -1,6 +1,6 @@
 """The step around a synthesizer: what it may learn, and which of its rows are released."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +17,7 @@ from synthony_eval.synthesis.synthesizers.encoding.domains import (
     NumberDomain,
     read_domain,
 )
-from synthony_eval.synthesis.synthesizers.encoding.encoder import (
-    LevelCodec,
-    Spans,
-    codec_for,
-)
+from synthony_eval.synthesis.synthesizers.encoding.encoder import Spans
 from synthony_eval.synthesis.synthesizers.sequential.cart import CART
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.table import Table
@@ -58,27 +54,22 @@ class Protection:
         self.people, self._real = people, table.frame
         self.leaf_people: int | None = None
         self._personal = table.columns("identifier")
-        self._ordered: dict[str, OrderedColumn] = {}
         self.actions = dict.fromkeys(table.frame.columns, "public, so unchanged")
         self.actions |= dict.fromkeys(self._personal, "replaced by stand-ins")
         starts = {end: start for end, start in table.spans.items() if end not in public}
-        ends = {end: read_domain(table.frame[end], "date") for end in starts}
-        self._spans = Spans(table.frame, starts, ends)
+        self._spans = Spans(replace(table, spans=starts))
         # The time between two close dates is treated in place of the later date, and so is kept.
         frame = self._spans.with_lengths(table.frame)
         private = [name for name in frame.columns if name not in (*public, *self._personal)]
-        for name in private:
-            kind = "numeric" if name in self._spans.ends else table.kinds[name]
-            frame[name] = self._treat(frame[name], kind, self._ordered, rng)
+        ends: dict[str, Kind] = {end: "date" for end in self._spans.ends if end in private}
+        kinds: dict[str, Kind] = {n: "numeric" if n in ends else table.kinds[n] for n in private}
+        self._ordered = self._treat(frame, kinds, rng)
         frame = self._spans.with_ends(frame)
-        self._ends: dict[str, OrderedColumn] = {}
-        for name in (end for end in self._spans.ends if end in private):
-            frame[name] = self._treat(frame[name], "date", self._ends, rng)
+        self._ends = self._treat(frame, ends, rng)
         # The synthesizer sees every column, but no personal value.
-        constants = dict.fromkeys(self._personal, 0)
-        for name, constant in constants.items():
-            frame[name] = constant
-        kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(constants, "categorical")}
+        for name in self._personal:
+            frame[name] = 0
+        kinds = {**table.kinds, **dict.fromkeys(self._personal, "categorical")}
         self._treated = replace(table, frame=frame, kinds=kinds)
         modelled = [name for name in frame.columns if name not in self._personal]
         # A person's own columns could give them away in a row whose other values are far off.
@@ -95,6 +86,7 @@ class Protection:
 
     def fit(self, synthesizer: Synthesizer, total_rows: int, seed: int) -> None:
         """Fit the synthesizer to the treated rows, for releases of `total_rows` in all."""
+        self._synthesizer = synthesizer
         if isinstance(synthesizer, CART):
             # Many rows show each leaf's real values more clearly, so the leaves grow with them.
             multiple = max(total_rows / len(self._real), 1)
@@ -104,21 +96,17 @@ class Protection:
         synthesizer.fit(self._treated, seed=seed)
         if self._views:
             count = min(len(self._real), _MAX_TRIAL_ROWS)
-            trial = self._draw(synthesizer, count, 0, np.random.default_rng([seed, 3]))
+            trial = self._draw(count, 0, np.random.default_rng([seed, 3]))
             for view in self._views:
                 view.allow_chance_copies(trial)
 
     def release(
-        self,
-        synthesizer: Synthesizer,
-        repair: Callable[[pd.DataFrame], pd.DataFrame],
-        rows: int,
-        rng: np.random.Generator,
+        self, repair: Callable[[pd.DataFrame], pd.DataFrame], rows: int, rng: np.random.Generator
     ) -> pd.DataFrame:
         """Return one protected release. `repair` makes drawn rows obey the rules of order."""
 
         def draw(count: int, mixed: float) -> pd.DataFrame:
-            return repair(self._draw(synthesizer, count, mixed, rng))
+            return repair(self._draw(count, mixed, rng))
 
         release = thinned(draw, self._views, rows, rng)
         for name in self._personal:
@@ -138,11 +126,9 @@ class Protection:
         leaves = f" Each leaf holds at least {self.leaf_people} people." if self.leaf_people else ""
         return who + thinning * bool(self._views) + leaves
 
-    def _draw(
-        self, synthesizer: Synthesizer, count: int, mixed: float, rng: np.random.Generator
-    ) -> pd.DataFrame:
+    def _draw(self, count: int, mixed: float, rng: np.random.Generator) -> pd.DataFrame:
         """Return rows with their rare values moved, and the share `mixed` of values exchanged."""
-        drawn = synthesizer.sample(count, seed=int(rng.integers(2**63)))
+        drawn = self._synthesizer.sample(count, seed=int(rng.integers(2**63)))
         drawn = self._spans.with_lengths(drawn.reset_index(drop=True))
         for name in self._real if mixed else ():
             donors = np.where(rng.random(count) < mixed, rng.permutation(count), drawn.index)
@@ -155,24 +141,19 @@ class Protection:
         return drawn
 
     def _treat(
-        self,
-        column: pd.Series,
-        kind: Kind,
-        ordered: dict[str, OrderedColumn],
-        rng: np.random.Generator,
-    ) -> pd.Series:
-        """Return the column as the synthesizer may see it, and add it to `ordered` if it is so."""
-        name: str = column.name  # type: ignore[assignment]
-        domain = None if kind == "categorical" else read_domain(column, kind)
-        if isinstance(domain, NumberDomain | DateDomain):
-            codec = codec_for(column, domain.model_copy(update={"missing": True}))
-            assert not isinstance(codec, LevelCodec)
-            ordered[name] = OrderedColumn(column, codec, self.people.codes)
-            column, action = ordered[name].treated, ordered[name].action
-        else:
-            column, action = pool_rare_levels(column, self.people.codes, rng)
-        self.actions[name] = action or "nothing rare to change"
-        return column
+        self, frame: pd.DataFrame, kinds: Mapping[str, Kind], rng: np.random.Generator
+    ) -> dict[str, OrderedColumn]:
+        """Make these columns of `frame` fit for the synthesizer to see. Return the ordered ones."""
+        ordered = {}
+        for name, kind in kinds.items():
+            domain = None if kind == "categorical" else read_domain(frame[name], kind)
+            if isinstance(domain, NumberDomain | DateDomain):
+                ordered[name] = OrderedColumn(frame[name], domain, self.people.codes)
+                frame[name], action = ordered[name].treated, ordered[name].action
+            else:
+                frame[name], action = pool_rare_levels(frame[name], self.people.codes, rng)
+            self.actions[name] = action or "nothing rare to change"
+        return ordered
 
 
 def retyped(table: Table, people: People, public: Sequence[str]) -> Table:

@@ -44,8 +44,6 @@ _SPIKE_SHARE = 0.05
 class ARF(EncodedSynthesizer):
     """Draws the columns independently within the leaves of a forest."""
 
-    version = "1"
-
     trees: PositiveInt = 30
     """The trees in each forest."""
     min_leaf: PositiveInt = 2

@@ -17,7 +17,7 @@ from pydantic import PydanticUserError
 
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import validate
-from synthony_eval.synthesis.synthesizers.encoding.domains import read_domain, read_domains
+from synthony_eval.synthesis.synthesizers.encoding.domains import read_domains
 from synthony_eval.synthesis.synthesizers.encoding.encoder import Encoder, Spans
 from synthony_eval.synthesis.synthesizers.encoding.features import (
     Feature,
@@ -159,9 +159,8 @@ class EncodedSynthesizer(Synthesizer):
         """Return rows like those that `_learn` got. Numbers are clipped and rounded afterwards."""
 
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
-        ends = {end: read_domain(table.frame[end], "date") for end in table.spans}
-        self._spans = Spans(table.frame, table.spans, ends)
-        kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(ends, "numeric")}
+        self._spans = Spans(table)
+        kinds: dict[str, Kind] = {**table.kinds, **dict.fromkeys(table.spans, "numeric")}
         table = replace(table, frame=self._spans.with_lengths(table.frame), kinds=kinds)
         self._encoder = Encoder(table.frame, read_domains(table))
         matrix, features = self._encoder.encode(table.frame), self._encoder.features

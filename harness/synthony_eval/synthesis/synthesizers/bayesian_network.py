@@ -44,7 +44,6 @@ _Move = tuple[tuple[int, _Parents], ...]
 class BayesianNetwork(EncodedSynthesizer):
     """Draws each column given its parents in a graph that is learned from the table."""
 
-    version = "1"
     max_levels = 50
 
     bins: Annotated[int, Field(ge=2)] = 10

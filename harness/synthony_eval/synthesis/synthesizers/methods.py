@@ -1,7 +1,7 @@
 """The declarations of the built-in synthesizers, and `create_synthesizer`, which makes one by name.
 
-To add a synthesizer, write its module and declare it in `METHODS`. Its name on the command line,
-its place among the candidates and the extra that it needs all follow from the declaration.
+To add a synthesizer, write its module and name it below. Its name on the command line, its place
+among the candidates and the extra that it needs all follow from that.
 Importing this module imports no synthesizer, and so neither numpy nor torch.
 
 A synthesizer may also be named by a code from "Utility Assessment of Synthetic Data Generation
@@ -15,7 +15,7 @@ from importlib import import_module
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal
 
-from synthony_eval.errors import Extra, InputError, has_extra, require_extra, unknown_name
+from synthony_eval.errors import InputError, has_extra, require_extra, unknown_name
 
 if TYPE_CHECKING:
     from synthony_eval.synthesis.synthesizers.base import Synthesizer
@@ -23,49 +23,33 @@ if TYPE_CHECKING:
 NamedOrder = Literal["original", "opposite", "most-levels-first", "most-levels-last"]
 """The orders in which a sequential synthesizer can draw columns, besides a list of them."""
 
-
-@dataclass(frozen=True)
-class MethodDeclaration:
-    """What is known of a built-in synthesizer without importing it."""
-
-    module: str
-    """The module, below this package, that holds the class of the synthesizer's name."""
-    role: Literal["candidate", "control", "study"]
-    """Agents rank the candidates. The controls are measured to show the two ends of each score.
-
-    A method of the utility study is a candidate only in a suite that names it.
-    """
-    private: bool = False
-    """Whether it gives a differential privacy guarantee."""
-    neural: bool = False
-    """Whether it trains a network, for a number of steps that does not grow with a large table."""
-    extra: Extra | None = None
-    """The optional dependencies that it needs."""
-
-
-METHODS = {
-    "AIM": MethodDeclaration("private.aim", "candidate", private=True),
-    "ARF": MethodDeclaration("arf", "candidate"),
-    "AutoDiff": MethodDeclaration("neural.autodiff", "candidate", neural=True, extra="synth"),
-    "BayesianNetwork": MethodDeclaration("bayesian_network", "candidate"),
-    "CART": MethodDeclaration("sequential.cart", "candidate"),
-    "DPCART": MethodDeclaration("private.dpcart", "candidate", private=True),
-    "NFlow": MethodDeclaration("neural.nflow", "candidate", neural=True, extra="synth"),
-    "SMOTE": MethodDeclaration("smote", "candidate"),
-    "TabDDPM": MethodDeclaration("neural.tabddpm", "candidate", neural=True, extra="synth"),
-    "TVAE": MethodDeclaration("neural.tvae", "candidate", neural=True, extra="synth"),
-    "Identity": MethodDeclaration("controls", "control"),
-    "Independent": MethodDeclaration("controls", "control"),
-    "Parametric": MethodDeclaration("sequential.parametric", "study"),
-    "SaturatedCART": MethodDeclaration("sequential.saturated", "study"),
-    "SaturatedPMM": MethodDeclaration("sequential.saturated", "study"),
+# Each class's name, and its module below this package. Agents rank the candidates.
+_CANDIDATES = {
+    "AIM": "private.aim",
+    "ARF": "arf",
+    "AutoDiff": "neural.autodiff",
+    "BayesianNetwork": "bayesian_network",
+    "CART": "sequential.cart",
+    "DPCART": "private.dpcart",
+    "NFlow": "neural.nflow",
+    "SMOTE": "smote",
+    "TabDDPM": "neural.tabddpm",
+    "TVAE": "neural.tvae",
 }
-
-CANDIDATES = tuple(name for name, method in METHODS.items() if method.role == "candidate")
-CONTROLS = tuple(name for name, method in METHODS.items() if method.role == "control")
-STUDY_METHODS = tuple(name for name, method in METHODS.items() if method.role == "study")
-NEURAL = tuple(name for name, method in METHODS.items() if method.neural)
-PRIVATE = tuple(name for name, method in METHODS.items() if method.private)
+# These are measured to show the two ends of each score.
+_CONTROLS = {"Identity": "controls", "Independent": "controls"}
+# These are candidates only in a suite that names them.
+_STUDY_METHODS = {
+    "Parametric": "sequential.parametric",
+    "SaturatedCART": "sequential.saturated",
+    "SaturatedPMM": "sequential.saturated",
+}
+METHODS = _CANDIDATES | _CONTROLS | _STUDY_METHODS
+CANDIDATES, CONTROLS, STUDY_METHODS = tuple(_CANDIDATES), tuple(_CONTROLS), tuple(_STUDY_METHODS)
+NEURAL = tuple(name for name, module in METHODS.items() if module.startswith("neural."))
+"""They need the `synth` extra, and train for a number of steps that more rows do not raise."""
+PRIVATE = tuple(name for name, module in METHODS.items() if module.startswith("private."))
+"""They give a differential privacy guarantee."""
 
 
 @dataclass(frozen=True)
@@ -166,15 +150,13 @@ def is_built_in(name: str) -> bool:
 
 def is_installed(name: str) -> bool:
     """Return whether `name` is built in, and the extra that it needs, if any, is installed."""
-    extra = METHODS[name].extra if name in METHODS else None
-    return is_built_in(name) and (extra is None or has_extra(extra))
+    return is_built_in(name) and (name not in NEURAL or has_extra("synth"))
 
 
 def _instantiate(name: str, settings: dict[str, Any]) -> "Synthesizer":
-    declared = METHODS[name]
-    if declared.extra:
-        require_extra(declared.extra, name)
-    method: type[Synthesizer] = getattr(import_module(f"{__package__}.{declared.module}"), name)
+    if name in NEURAL:
+        require_extra("synth", name)
+    method: type[Synthesizer] = getattr(import_module(f"{__package__}.{METHODS[name]}"), name)
     known = [field.name for field in fields(method) if field.init]
     for setting in settings:
         if not known:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self, overload
@@ -29,7 +30,6 @@ from synthony_eval.synthesis.protection.people import People, find_people
 from synthony_eval.synthesis.protection.protection import Protection, cart_defaults, retyped
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
 from synthony_eval.synthesis.synthesizers.methods import create_synthesizer
-from synthony_eval.synthesis.synthesizers.private.domain_template import declared_domain
 from synthony_eval.synthesis.synthesizers.private.private_synthesizer import PrivateSynthesizer
 from synthony_eval.synthesis.synthesizers.rules import Rule, choose_rules, keep_rules, with_spans
 from synthony_eval.synthesis.tables.file_form import file_content
@@ -146,8 +146,8 @@ class Releases(Reportable, Sequence[pd.DataFrame]):
     def _draw(self, number: int) -> pd.DataFrame:
         stream = np.random.SeedSequence(self._entropy, spawn_key=(number,))
         if self.protection:
-            rng = np.random.default_rng(stream)
-            return self.protection.release(self.synthesizer, self._repaired, self.rows, rng)
+            repair = partial(keep_rules, self.rules)
+            return self.protection.release(repair, self.rows, np.random.default_rng(stream))
         seed, spare_seed = map(int, stream.generate_state(2, np.uint64))
         release = self.synthesizer.sample(self.rows, seed=seed)
         if not any(rule.broken(release).any() for rule in self.rules):
@@ -156,9 +156,6 @@ class Releases(Reportable, Sequence[pd.DataFrame]):
             spare = self.synthesizer.sample(_MIN_DRAWN - self.rows, seed=spare_seed)
             release = pd.concat([release, spare], ignore_index=True)
         return keep_rules(self.rules, release, self.rows)
-
-    def _repaired(self, drawn: pd.DataFrame) -> pd.DataFrame:
-        return keep_rules(self.rules, drawn, len(drawn))
 
 
 def synthesize(
@@ -231,7 +228,7 @@ def synthesize(
     size, protector = rows or len(real.frame), None
     if isinstance(synthesizer, PrivateSynthesizer):
         if people:
-            synthesizer.domain = declared_domain(synthesizer, real)
+            synthesizer.require_domain(real)
         # Given None it draws a secret of its own, of which the releases' seeds tell nothing.
         synthesizer.fit(with_spans(real, kept, read_rows=False), seed=seed)
         _warn_of_leaks(synthesizer.name, seed, rows, people)
@@ -304,18 +301,14 @@ def _rules_to_keep(
     rules = choose_rules(table, declared, skipped)
     for rule in rules:
         if rule.declared and (count := rule.broken(table.frame).sum()):
-            warnings.warn(
-                f"The rule {rule} is broken by {count:,} of the {len(table.frame):,} real rows. "
-                "Releases keep it all the same.",
-                stacklevel=3,
-            )
+            broken = f"broken by {count:,} of the {len(table.frame):,} real rows"
+            _warn(f"The rule {rule} is {broken}. Releases keep it all the same.")
     inferred = [rule for rule in rules if not rule.declared]
     if not inferred or not isinstance(synthesizer, PrivateSynthesizer):
         return rules
-    warnings.warn(
+    _warn(
         f"Every real row obeys {listed(inferred)}, but {synthesizer.name} may not learn a rule "
-        "from the rows. Declare any that is public knowledge with --rule.",
-        stacklevel=3,
+        "from the rows. Declare any that is public knowledge with --rule."
     )
     return tuple(rule for rule in rules if rule.declared)
 
@@ -334,16 +327,19 @@ def _warn_of_leaks(name: str, seed: int | None, rows: int | None, people: People
     """Warn of arguments that undermine a private method's guarantee."""
     if seed is not None:
         message = f"Whoever knows or guesses the seed can take {name}'s noise away."
-        warnings.warn(f"{message} Leave it out for a real release.", stacklevel=3)
+        _warn(f"{message} Leave it out for a real release.")
     if rows is None:
         message = f"A release as long as the table gives away its size, which {name} protects."
-        warnings.warn(f"{message} Set `rows` to a round number.", stacklevel=3)
+        _warn(f"{message} Set `rows` to a round number.")
     if people and people.count < len(people.codes):
-        warnings.warn(
+        _warn(
             f"{name}'s guarantee covers one row, and by {people.key!r} a person has up to "
-            f"{np.bincount(people.codes).max()}. Divide epsilon by that, or keep one row a person.",
-            stacklevel=3,
+            f"{np.bincount(people.codes).max()}. Divide epsilon by that, or keep one row a person."
         )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)  # At the call of `synthesize`.
 
 
 @contextmanager

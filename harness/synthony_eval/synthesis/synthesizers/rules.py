@@ -127,18 +127,15 @@ def choose_rules(
     while True:
         try:
             _column_order([*stated, *inferred])
-        except CycleError as error:
-            # Inferred rules can form a circle too, if no row has all of its columns.
-            circle = set(pairwise(error.args[1]))
-            closing = [rule for rule in inferred if (rule.lower, rule.upper) in circle]
-            if not closing:
-                raise InputError(
-                    f"The rules go round in a circle: {' <= '.join(map(str, error.args[1]))}. "
-                    "Leave one of them out."
-                ) from None
-            inferred.remove(closing[-1])
-        else:
             return (*stated, *inferred)
+        except CycleError as error:
+            circle = error.args[1]
+        # Inferred rules can form a circle too, if no row has all of its columns.
+        closing = [rule for rule in inferred if (rule.lower, rule.upper) in pairwise(circle)]
+        if not closing:
+            shown = " <= ".join(map(str, circle))
+            raise InputError(f"The rules go round in a circle: {shown}. Leave one of them out.")
+        inferred.remove(closing[-1])
 
 
 def with_spans(table: Table, rules: Sequence[Rule], *, read_rows: bool) -> Table:
@@ -157,8 +154,8 @@ def with_spans(table: Table, rules: Sequence[Rule], *, read_rows: bool) -> Table
     return replace(table, spans=spans)
 
 
-def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.DataFrame:
-    """Return the first `rows` of `drawn`, repaired so that they obey the rules.
+def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int | None = None) -> pd.DataFrame:
+    """Return `drawn`, or its first `rows`, repaired so that they obey the rules.
 
     Two values that are out of order change places, which moves each no further than the rule was
     broken by, and does not pile rows up where the two are equal. Each becomes the nearest value
@@ -192,7 +189,7 @@ def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.Data
             f"The rule {rule} cannot be kept: the synthesizer draws no values that obey it. "
             "Check the rule and any declared domain, or switch the rule off with --skip-rule."
         )
-    release = drawn.head(rows).copy()
+    release = drawn.iloc[:rows].copy()
     for name, column in columns.items():
         release[name] = drawn[name].iloc[column.sources].set_axis(release.index)
     return release
@@ -201,21 +198,19 @@ def keep_rules(rules: Sequence[Rule], drawn: pd.DataFrame, rows: int) -> pd.Data
 class _DrawnColumn:
     """A column under repair, as the row of the drawn frame that each of its values comes from."""
 
-    def __init__(self, scale: _Scale, drawn: pd.Series, rows: int) -> None:
+    def __init__(self, scale: _Scale, drawn: pd.Series, rows: int | None) -> None:
         values = scale.read(drawn)
-        self.values, self.sources = values[:rows].copy(), np.arange(rows)
+        self.values, self.sources = values[:rows].copy(), np.arange(len(values))[:rows]
         choices, holders = np.unique(values, return_index=True)
         self._choices, self._holders = choices[~np.isnan(choices)], holders[~np.isnan(choices)]
 
     def raise_to(self, rows: Indices, floors: Vector, strict: bool) -> None:
         """Give the rows the least value that reaches their floors, or else the greatest."""
-        self._take(rows, np.searchsorted(self._choices, floors, "right" if strict else "left"))
+        self._take(rows, self._choices.searchsorted(floors, "right" if strict else "left"))
 
     def lower_to(self, rows: Indices, ceilings: Vector, strict: bool) -> None:
         """Give the rows the greatest value within their ceilings, or else the least."""
-        self._take(
-            rows, np.searchsorted(self._choices, ceilings, "left" if strict else "right") - 1
-        )
+        self._take(rows, self._choices.searchsorted(ceilings, "left" if strict else "right") - 1)
 
     def _take(self, rows: Indices, places: Indices) -> None:
         places = places.clip(0, len(self._choices) - 1)

@@ -43,8 +43,6 @@ _ROWS_AT_ONCE = 32
 class SMOTE(EncodedSynthesizer):
     """Interpolates between real rows that are near each other."""
 
-    version = "1"
-
     neighbours: PositiveInt = 5
     """How many of a row's nearest neighbours it may be mixed with."""
 

@@ -169,8 +169,6 @@ def test_declared_domains_alone_decide_the_features_and_what_is_decoded(rng):
 @pytest.mark.parametrize(
     ("name", "domain", "message"),
     [
-        ("town", LevelDomain(levels=("Wem", "Rye")), "holds 'Ely', which is not among"),
-        ("income", NumberDomain(low=0, high=1), "has missing values"),
         ("size", LevelDomain(levels=("small", "huge")), "cannot hold all the levels"),
         ("town", NumberDomain(low=0, high=1), "typed as numeric"),
         ("town", DECLARED["joined"], "typed as dates"),
@@ -189,6 +187,7 @@ def test_a_domain_that_does_not_fit_its_column_is_explained(name, domain, messag
         ({"levels": ["a", "a"]}, "listed twice"),
         ({"levels": ["a", None]}, "set missing to true"),
         ({"first": "2021-01-01", "last": "2020-01-01"}, "one step after first"),
+        ({"first": "2020-01-01", "last": "2021-01-01", "step": 0}, "step: .*greater than 0"),
     ],
 )
 def test_a_domain_that_makes_no_sense_is_refused(typed, message):

@@ -1,3 +1,4 @@
+from collections import namedtuple
 from itertools import combinations
 
 import numpy as np
@@ -8,11 +9,11 @@ from scipy.optimize import nnls
 
 from synthony_eval.synthesis.synthesizers.private.graphical_model import (
     MarginalEstimator,
-    NoisyMarginal,
     junction_tree,
     model_size,
 )
 
+NoisyMarginal = namedtuple("NoisyMarginal", ["clique", "counts", "variance"])
 SIZES = (2, 3, 2, 4, 3)
 ROWS = 1000
 GRAPHS = {
@@ -40,7 +41,7 @@ def measure(cliques, sigma):
 def fit(measurements):
     estimator = MarginalEstimator(SIZES, ROWS)
     for measurement in measurements:
-        estimator.add(measurement)
+        estimator.add(*measurement)
         estimator.fit(steps=5)
     return estimator.fit(steps=5000, tolerance=1e-10)
 

@@ -18,11 +18,8 @@ from synthony_eval.synthesis.synthesizers.private.bins import (
     draw_systematic,
     nearest_counts,
 )
-from synthony_eval.synthesis.synthesizers.private.dpcart import LevelBudget, grow_tree
-from synthony_eval.synthesis.synthesizers.private.graphical_model import (
-    MarginalEstimator,
-    NoisyMarginal,
-)
+from synthony_eval.synthesis.synthesizers.private.dpcart import grow_tree
+from synthony_eval.synthesis.synthesizers.private.graphical_model import MarginalEstimator
 from synthony_eval.synthesis.synthesizers.private.quantiles import ValueGrid
 
 GRID = ValueGrid.of(Feature("x", low=0, high=9, decimals=0))
@@ -60,7 +57,7 @@ def test_a_row_moves_the_scores_of_a_cut_within_their_spread(cells, parts):
 @given(ROWS)
 def test_a_row_moves_the_scores_of_a_split_within_their_spread(codes):
     def split(rows, allowance):
-        grow_tree(rows, BINNING, 2, [0, 1], [LevelBudget(allowance, allowance)])
+        grow_tree(rows, BINNING, 2, [0, 1], [(allowance, allowance)])
 
     assert spread_between((codes, codes[1:]), split) <= 1 + 1e-9
 
@@ -68,7 +65,7 @@ def test_a_row_moves_the_scores_of_a_split_within_their_spread(codes):
 @given(ROWS, st.integers(1, 3))
 def test_a_row_moves_the_scores_of_a_marginal_within_their_spread(codes, degree):
     estimator = MarginalEstimator(BINNING.sizes, BINNING.rows)
-    estimator.add(NoisyMarginal((0,), FLAT.counts, 1.0))
+    estimator.add((0,), FLAT.counts, 1.0)
     model = estimator.fit(steps=20)
 
     def select(rows, allowance):

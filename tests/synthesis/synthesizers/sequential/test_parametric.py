@@ -5,7 +5,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from synthony_eval import create_synthesizer
-from synthony_eval.synthesis.synthesizers.sequential.regressions import Logit
+from synthony_eval.synthesis.synthesizers.sequential.parametric import Logit
 from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
     ColumnTask,
     ModelledColumn,

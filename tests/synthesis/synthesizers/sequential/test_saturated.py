@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from synthony_eval import create_synthesizer
-from synthony_eval.synthesis.synthesizers.sequential.regressions import MeanMatching
+from synthony_eval.synthesis.synthesizers.sequential.parametric import MeanMatching
 from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
     ColumnTask,
     ModelledColumn,

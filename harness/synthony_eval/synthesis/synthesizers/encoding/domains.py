@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NaiveDatetime, field_validator, model_validator
+from pydantic import Field, NaiveDatetime, model_validator
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document
@@ -68,28 +68,17 @@ class DateDomain(Document):
 
     first: NaiveDatetime
     last: NaiveDatetime
-    step: timedelta = timedelta(days=1)
+    step: timedelta = Field(timedelta(days=1), gt=timedelta(0))
     missing: bool = False
 
     @model_validator(mode="before")
     @classmethod
     def _put_times_on_a_day(cls, given: Any) -> Any:
-        bounds = (
-            {key: str(given.get(key)) for key in ("first", "last")}
-            if isinstance(given, dict)
-            else {}
-        )
-        if not bounds or not all(map(_TIME_OF_DAY.fullmatch, bounds.values())):
-            return given
-        times = {key: f"{DAY_OF_TIMES}T{bound}" for key, bound in bounds.items()}
-        return {"step": timedelta(seconds=1), **given, **times}
-
-    @field_validator("step")
-    @classmethod
-    def _is_positive(cls, step: timedelta) -> timedelta:
-        if step <= timedelta(0):
-            raise ValueError("must be longer than zero")
-        return step
+        ends = ("first", "last")
+        if isinstance(given, dict) and all(_TIME_OF_DAY.fullmatch(str(given.get(e))) for e in ends):
+            times = {end: f"{DAY_OF_TIMES}T{given[end]}" for end in ends}
+            return {"step": timedelta(seconds=1), **given, **times}
+        return given
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -108,10 +97,9 @@ def read_domains(table: Table) -> dict[str, Domain]:
 
 def read_domain(column: pd.Series, kind: Kind) -> Domain:
     """Return the smallest domain that holds the column's values."""
-    present = column.dropna()
-    missing = len(present) < len(column)
     if kind == "identifier":
         return read_identifiers(column)
+    present, missing = column.dropna(), column.hasnans
     if isinstance(column.dtype, pd.CategoricalDtype):
         # Its dtype holds no value between its categories.
         kind = "categorical"
@@ -119,11 +107,9 @@ def read_domain(column: pd.Series, kind: Kind) -> Domain:
     if kind == "numeric":
         values = as_floats(present)
         values = values[np.isfinite(values)]
-        if len(values) and values.min() < values.max():
+        if len(values) and (low := values.min()) < (high := values.max()):
             decimals = _decimals(values, single=str(column.dtype).lower() == "float32")
-            return NumberDomain(
-                low=values.min(), high=values.max(), decimals=decimals, missing=missing
-            )
+            return NumberDomain(low=low, high=high, decimals=decimals, missing=missing)
     if kind == "date" and len(present):
         times = DateStyle.of(column).read(present)
         if times.min() < times.max():

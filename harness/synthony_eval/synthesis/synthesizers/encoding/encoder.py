@@ -4,13 +4,12 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_integer_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_integer_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.synthesizers.encoding.domains import (
@@ -19,6 +18,7 @@ from synthony_eval.synthesis.synthesizers.encoding.domains import (
     LevelDomain,
     NumberDomain,
     as_floats,
+    read_domain,
 )
 from synthony_eval.synthesis.synthesizers.encoding.features import Feature, Matrix, Vector
 from synthony_eval.synthesis.synthesizers.encoding.identifiers import (
@@ -26,6 +26,7 @@ from synthony_eval.synthesis.synthesizers.encoding.identifiers import (
     new_identifiers,
 )
 from synthony_eval.synthesis.tables.dates import DAY_OF_TIMES, DateStyle
+from synthony_eval.synthesis.tables.table import Table
 
 
 class Encoder:
@@ -36,13 +37,11 @@ class Encoder:
     """
 
     def __init__(self, frame: pd.DataFrame, domains: Mapping[str, Domain]) -> None:
-        self._columns = frame.columns
         self._dtypes = frame.dtypes
         self._identifiers: dict[str, IdentifierDomain] = {}
         self._codecs = {}
         for name in frame.columns:
-            domain = domains[name]
-            if isinstance(domain, IdentifierDomain):
+            if isinstance(domain := domains[name], IdentifierDomain):
                 self._identifiers[name] = domain
             else:
                 self._codecs[name] = codec_for(frame[name], domain)
@@ -70,88 +69,94 @@ class Encoder:
         }
         for name, domain in self._identifiers.items():
             columns[name] = new_identifiers(name, self._dtypes[name], domain, rows, rng)
-        ordered = [columns[name] for name in self._columns]
-        return pd.concat(ordered, axis=1, ignore_index=True).set_axis(self._columns, axis=1)
+        ordered = [columns[name] for name in self._dtypes.index]
+        return pd.concat(ordered, axis=1, ignore_index=True).set_axis(self._dtypes.index, axis=1)
 
 
-@dataclass(frozen=True)
 class LevelCodec:
-    """Encodes a level as its position in the domain. A missing value comes last, if allowed."""
+    """Encodes a level as its position in the domain. Any other value is missing, and comes last."""
 
-    feature: Feature
-    values: pd.Series
+    def __init__(self, column: pd.Series, domain: LevelDomain) -> None:
+        listed = pd.Series([*domain.levels, *[np.nan] * _has_gaps(column, domain)], dtype=object)
+        try:
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                if not listed.dropna().isin(column.dtype.categories).all():
+                    raise ValueError
+            elif column.dtype.kind == "M":
+                listed = listed.where(listed.notna(), pd.NaT)
+            self.values = listed.astype(column.dtype)
+            if not self.values.is_unique:
+                raise ValueError
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"Column {column.name!r} has dtype {column.dtype}, which cannot hold all the "
+                "levels of its domain. Write them as the column does, or change its dtype."
+            ) from None
+        self.feature = Feature(str(column.name), levels=len(listed))
 
     def encode(self, column: pd.Series) -> Vector:
         known = pd.Index(self.values.dropna().astype(object), dtype=object)
         codes = known.get_indexer(pd.Index(column.astype(object), dtype=object))
-        absent = column.isna().to_numpy()
-        if len(unknown := column[(codes < 0) & ~absent]):
-            raise InputError(
-                f"Column {column.name!r} holds {unknown.tolist()[0]!r}, which is not among the "
-                "levels of its domain. Add the level, or correct the value."
-            )
-        _check_missing(column, allowed=len(known) < len(self.values))
-        return np.where(absent, len(known), codes).astype(float)
+        return np.where(codes < 0, len(known), codes).astype(float)
 
     def decode(self, codes: Vector) -> pd.Series:
         return self.values.iloc[codes.astype(int)].reset_index(drop=True)
 
 
-@dataclass(frozen=True)
 class NumberCodec:
     """Encodes a number as itself, clipped to its bounds."""
 
-    feature: Feature
-    dtype: Any
-    exact: bool
-    """Whether the column holds `Decimal` objects."""
+    def __init__(self, column: pd.Series, domain: NumberDomain) -> None:
+        dtype: Any = column.dtype
+        self._dtype, self._holds_decimals = dtype, infer_dtype(column) == "decimal"
+        low, high, decimals = domain.low, domain.high, domain.decimals
+        if is_integer_dtype(dtype):
+            # The largest 64-bit integers round up to a float that no longer fits in one.
+            limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+            top = float(np.nextafter(float(limits.max + 1), 0))
+            low, high, decimals = np.ceil(max(low, limits.min)), np.floor(min(high, top)), 0
+        missing = _has_gaps(column, domain)
+        self.feature = Feature(str(column.name), 0, float(low), float(high), decimals, missing)
 
     def encode(self, column: pd.Series) -> Vector:
-        _check_missing(column, self.feature.missing)
         return as_floats(column).clip(self.feature.low, self.feature.high)
 
     def decode(self, values: Vector) -> pd.Series:
         numbers = pd.Series(snap(values, self.feature))
-        if self.exact:
+        if self._holds_decimals:
             return numbers.map(lambda value: Decimal(str(value)), na_action="ignore").astype(object)
-        if self.feature.decimals == 0 and not is_numeric_dtype(self.dtype):
+        if self.feature.decimals == 0 and not is_numeric_dtype(self._dtype):
             numbers = pd.Series([n if np.isnan(n) else int(n) for n in numbers], dtype=object)
-        return numbers.astype(self.dtype)
+        return numbers.astype(self._dtype)
 
 
-@dataclass(frozen=True)
 class DateCodec:
     """Encodes a date as the number of steps since the domain's first time."""
 
-    feature: Feature
-    domain: DateDomain
-    style: DateStyle
+    def __init__(self, column: pd.Series, domain: DateDomain) -> None:
+        self._style = DateStyle.of(column)
+        if self._style.is_time_of_day and domain.first.date() != DAY_OF_TIMES:
+            raise InputError(
+                f"Column {column.name!r} holds times of day, but its domain has dates. "
+                'Give it bounds such as {"first": "08:00", "last": "18:00"}.'
+            )
+        self._first = np.datetime64(domain.first, "us")
+        self._step = np.timedelta64(domain.step, "us")
+        steps, missing = (domain.last - domain.first) // domain.step, _has_gaps(column, domain)
+        self.feature = Feature(str(column.name), high=float(steps), decimals=0, missing=missing)
+
+    def steps(self, times: pd.DatetimeIndex) -> Vector:
+        """Return how many steps each time is after the domain's first, however far."""
+        return np.asarray((times.to_numpy() - self._first) / self._step)
 
     def encode(self, column: pd.Series) -> Vector:
-        _check_missing(column, self.feature.missing)
-        steps = (self.style.read(column).to_numpy() - self._first) / self._step
-        return snap(steps, self.feature)
-
-    def whole_steps(self, times: pd.DatetimeIndex) -> Vector:
-        """Return how many whole steps each time is after the domain's first, however far."""
-        return np.asarray(np.floor((times.to_numpy() - self._first) / self._step))
+        return snap(self.steps(self._style.read(column)), self.feature)
 
     def decode(self, values: Vector) -> pd.Series:
         steps = snap(values, self.feature)
         times = self._first + np.nan_to_num(steps).astype(np.int64) * self._step
         times[np.isnan(steps)] = np.datetime64("NaT", "us")
-        return self.style.write(pd.DatetimeIndex(times))
-
-    @property
-    def _first(self) -> np.datetime64:
-        return np.datetime64(self.domain.first, "us")
-
-    @property
-    def _step(self) -> np.timedelta64:
-        return np.timedelta64(self.domain.step, "us")
-
-
-Codec = LevelCodec | NumberCodec | DateCodec
+        return self._style.write(pd.DatetimeIndex(times))
 
 
 class Spans:
@@ -160,59 +165,41 @@ class Spans:
     A model that saw two dates that range over years would miss that they are days apart.
     """
 
-    def __init__(
-        self, frame: pd.DataFrame, starts: Mapping[str, str], domains: Mapping[str, Domain]
-    ) -> None:
-        """Take each end's start, as `Table.spans` gives it, and the domain of each end."""
-        self._spans = [
-            (end, codec, start, DateStyle.of(frame[start]))
-            for end, start in starts.items()
-            if isinstance(domain := domains[end], DateDomain)
-            and isinstance(codec := codec_for(frame[end], domain), DateCodec)
-        ]
+    def __init__(self, table: Table, domains: Mapping[str, Domain] | None = None) -> None:
+        """Take the table's `spans`. An end that has no domain here gets that of its rows."""
+        frame, self._spans = table.frame, []
+        for end, start in table.spans.items():
+            domain = (domains or {}).get(end) or read_domain(frame[end], "date")
+            if isinstance(domain, DateDomain):
+                codec = DateCodec(frame[end], domain)
+                self._spans.append((end, codec, start, DateStyle.of(frame[start])))
         self.ends = [end for end, *_ in self._spans]
 
     def with_lengths(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the rows with each end as the number of its steps since the start."""
         changed = frame.copy(deep=False)
         for end, codec, start, style in self._spans:
-            changed[end] = codec.encode(frame[end]) - codec.whole_steps(style.read(frame[start]))
+            origins = np.floor(codec.steps(style.read(frame[start])))
+            changed[end] = codec.encode(frame[end]) - origins
         return changed
 
     def with_ends(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Turn the lengths in these rows back into dates, and return the rows."""
         for end, codec, start, style in self._spans:
-            origins = codec.whole_steps(style.read(frame[start]))
+            origins = np.floor(codec.steps(style.read(frame[start])))
             frame[end] = codec.decode(origins + as_floats(frame[end]))
         return frame
 
 
-def codec_for(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain) -> Codec:
+def codec_for(
+    column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain
+) -> LevelCodec | NumberCodec | DateCodec:
     """Return the column's codec. Its dtype and date format are read, but none of its values."""
-    name = str(column.name)
-    dtype: Any = column.dtype
-    missing = domain.missing and not (isinstance(dtype, np.dtype) and dtype.kind in "biu")
     if isinstance(domain, LevelDomain):
-        values = _typed_levels(column, domain, missing)
-        return LevelCodec(Feature(name, levels=len(values)), values)
+        return LevelCodec(column, domain)
     if isinstance(domain, DateDomain):
-        steps = (domain.last - domain.first) // domain.step
-        feature = Feature(name, high=float(steps), decimals=0, missing=missing)
-        style = DateStyle.of(column)
-        if style.is_time_of_day and domain.first.date() != DAY_OF_TIMES:
-            raise InputError(
-                f"Column {column.name!r} holds times of day, but its domain has dates. "
-                'Give it bounds such as {"first": "08:00", "last": "18:00"}.'
-            )
-        return DateCodec(feature, domain, style)
-    low, high, decimals = domain.low, domain.high, domain.decimals
-    if is_integer_dtype(dtype):
-        # The largest 64-bit integers round up to a float that no longer fits in one.
-        limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-        top = float(np.nextafter(float(limits.max + 1), 0))
-        low, high, decimals = np.ceil(max(low, limits.min)), np.floor(min(high, top)), 0
-    feature = Feature(name, low=float(low), high=float(high), decimals=decimals, missing=missing)
-    return NumberCodec(feature, dtype, exact=pd.api.types.infer_dtype(column) == "decimal")
+        return DateCodec(column, domain)
+    return NumberCodec(column, domain)
 
 
 def snap(values: Vector, feature: Feature) -> Vector:
@@ -225,29 +212,7 @@ def snap(values: Vector, feature: Feature) -> Vector:
     return np.clip(values, feature.low, feature.high) + 0.0
 
 
-def _typed_levels(column: pd.Series, domain: LevelDomain, missing: bool) -> pd.Series:
-    """Return the domain's levels in the column's dtype, followed by NaN if it may be missing."""
-    listed = pd.Series([*domain.levels, *[np.nan] * missing], dtype=object)
-    try:
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            if not listed.dropna().isin(column.dtype.categories).all():
-                raise ValueError
-        elif column.dtype.kind == "M":
-            listed = listed.where(listed.notna(), pd.NaT)
-        values = listed.astype(column.dtype)
-        if not values.is_unique:
-            raise ValueError
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(
-            f"Column {column.name!r} has dtype {column.dtype}, which cannot hold all the levels "
-            "of its domain. Write them as the column does, or change its dtype."
-        ) from None
-    return values
-
-
-def _check_missing(column: pd.Series, allowed: bool) -> None:
-    if not allowed and column.isna().any():
-        raise InputError(
-            f"Column {column.name!r} has missing values, which its domain does not allow. "
-            "Set missing to true there, or fill them in."
-        )
+def _has_gaps(column: pd.Series, domain: LevelDomain | NumberDomain | DateDomain) -> bool:
+    """Return whether the domain allows a missing value, and the column's dtype can hold one."""
+    dtype = column.dtype
+    return domain.missing and not (isinstance(dtype, np.dtype) and dtype.kind in "biu")

@@ -81,39 +81,37 @@ class Pooling:
     """
 
     def __init__(self, matrix: Matrix, features: Sequence[Feature], max_levels: int | None) -> None:
-        self._pools: dict[int, Indices] = {}
-        self._members: dict[int, tuple[Vector, Donors]] = {}
-        bounded = list(features)
+        self._pools: dict[int, tuple[Indices, Indices, Donors]] = {}
+        self.features = list(features)
         for place, feature in enumerate(features):
             if max_levels is not None and feature.levels > max_levels:
-                codes = np.sort(matrix[:, place])
-                self._pools[place] = pool_levels(codes, feature.levels, max_levels)
-                self._members[place] = codes, Donors(self._pools[place][codes.astype(int)])
-                bounded[place] = replace(feature, levels=max_levels)
-        self.features = tuple(bounded)
+                codes = np.sort(matrix[:, place]).astype(np.intp)
+                pool = pool_levels(codes, max_levels)
+                self._pools[place] = pool, codes, Donors(pool[codes])
+                self.features[place] = replace(feature, levels=max_levels)
 
     def pool(self, matrix: Matrix) -> Matrix:
         """Return the matrix with each level replaced by its pool."""
         pooled = matrix.copy()
-        for place, pool in self._pools.items():
+        for place, (pool, _, _) in self._pools.items():
             pooled[:, place] = pool[matrix[:, place].astype(int)]
         return pooled
 
     def restore(self, matrix: Matrix, rng: np.random.Generator) -> Matrix:
         """Replace each pool by one of its levels, drawn as often as in the real rows."""
         restored = matrix.astype(float)
-        for place, (codes, donors) in self._members.items():
+        for place, (_, codes, donors) in self._pools.items():
             restored[:, place] = codes[donors.draw(matrix[:, place].astype(int), rng)]
         return restored
 
 
-def pool_levels(codes: Vector, levels: int, max_levels: int) -> Indices:
+def pool_levels(codes: Indices, max_levels: int) -> Indices:
     """Return each level's pool. The commonest get one each, and the rest share the last."""
-    if levels <= max_levels:
-        return np.arange(levels)
-    counts = np.bincount(codes.astype(int), minlength=levels)
+    counts = np.bincount(codes)
+    if len(counts) <= max_levels:
+        return np.arange(len(counts))
     kept = np.sort(np.argsort(-counts, kind="stable")[: max_levels - 1])
-    pool = np.full(levels, max_levels - 1)
+    pool = np.full(len(counts), max_levels - 1)
     pool[kept] = np.arange(len(kept))
     return pool
 

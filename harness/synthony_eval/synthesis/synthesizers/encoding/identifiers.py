@@ -109,9 +109,8 @@ def read_identifiers(column: pd.Series) -> IdentifierDomain:
         texts = frozenset(map(str, present.tolist())) - {""}
         return _ObservedIdentifiers(real=texts | _READ_AS_MISSING, shapes=_shapes(sorted(texts)))
     numbers = frozenset(int(number) for number in present.tolist() if math.isfinite(number))
-    return _ObservedIdentifiers(
-        real=numbers, taken=(min(numbers, default=0), max(numbers, default=0))
-    )
+    taken = min(numbers, default=0), max(numbers, default=0)
+    return _ObservedIdentifiers(real=numbers, taken=taken)
 
 
 def new_identifiers(

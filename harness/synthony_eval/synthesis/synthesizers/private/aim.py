@@ -30,7 +30,6 @@ from synthony_eval.synthesis.synthesizers.private.graphical_model import (
     Clique,
     GraphicalModel,
     MarginalEstimator,
-    NoisyMarginal,
     cells,
     model_size,
 )
@@ -61,7 +60,7 @@ class AIM(PrivateSynthesizer):
     ) -> None:
         estimator = MarginalEstimator(binning.sizes, binning.rows)
         for column, bins in enumerate(binning.columns):
-            estimator.add(NoisyMarginal((column,), bins.counts, bins.variance))
+            estimator.add((column,), bins.counts, bins.variance)
         model = estimator.fit(_FINAL_STEPS)
         limit = self.max_model_mb * _CELLS_PER_MB
         workload = Workload(codes, binning, self.degree, limit)
@@ -77,7 +76,7 @@ class AIM(PrivateSynthesizer):
             room = limit * self.ledger.spent / self.ledger.rho
             clique = workload.select(model, estimator.cliques, room, measuring.sigma, selecting)
             counts = measuring.measure(workload.counts(clique))
-            estimator.add(NoisyMarginal(clique, counts, measuring.sigma**2))
+            estimator.add(clique, counts, measuring.sigma**2)
             before, model = model, estimator.fit(_FINAL_STEPS if last else _ROUND_STEPS)
             moved = binning.rows * np.abs(model.marginal(clique) - before.marginal(clique)).sum()
             if moved <= _expected_noise(measuring.sigma, len(counts)):

@@ -127,10 +127,8 @@ class _ColumnBudget:
 
     def pay(self, purpose: str, share: float, levels: int = 1) -> list[Allowance]:
         """Pay a share of this budget, and return it as `levels` equal allowances."""
-        return [
-            self.ledger.pay(f"{purpose} of {self.column}", share * self.rho / levels, self.rng)
-            for _ in range(levels)
-        ]
+        purpose, rho = f"{purpose} of {self.column}", share * self.rho / levels
+        return [self.ledger.pay(purpose, rho, self.rng) for _ in range(levels)]
 
 
 def _bin_levels(cells: Indices, levels: int, rows: float, budget: _ColumnBudget) -> Bins:

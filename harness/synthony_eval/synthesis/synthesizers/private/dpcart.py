@@ -77,14 +77,6 @@ class PrivateTree:
         return leaves
 
 
-@dataclass(frozen=True)
-class LevelBudget:
-    """What one level of a tree may spend. Its nodes hold disjoint rows, so they share it."""
-
-    choosing: Allowance
-    measuring: Allowance
-
-
 @dataclass(kw_only=True, eq=False)
 class DPCART(PrivateSynthesizer):
     """Draws each column's bin from the leaves of a private tree on the columns before it.
@@ -104,14 +96,14 @@ class DPCART(PrivateSynthesizer):
         rho = self.ledger.remaining / max(len(grown) * depth, 1)
         self._trees: list[PrivateTree] = []
         for place, column in enumerate(varying):
-            levels = [self._pay_level(rho, rng) for _ in range(depth * (column in grown))]
+            levels = [
+                (
+                    self.ledger.pay("choose a level's splits", _CHOOSE_SHARE * rho, rng),
+                    self.ledger.pay("measure a level's leaves", (1 - _CHOOSE_SHARE) * rho, rng),
+                )
+                for _ in range(depth * (column in grown))
+            ]
             self._trees.append(grow_tree(codes, binning, column, varying[:place], levels))
-
-    def _pay_level(self, rho: float, rng: np.random.Generator) -> LevelBudget:
-        return LevelBudget(
-            self.ledger.pay("choose a level's splits", _CHOOSE_SHARE * rho, rng),
-            self.ledger.pay("measure a level's leaves", (1 - _CHOOSE_SHARE) * rho, rng),
-        )
 
     def _draw(self, rows: int, rng: np.random.Generator) -> Indices:
         codes = np.zeros((rows, len(self._binning.columns)), dtype=np.intp, order="F")
@@ -125,34 +117,32 @@ def grow_tree(
     binning: Binning,
     column: int,
     predictors: Sequence[int],
-    levels: Sequence[LevelBudget],
+    levels: Sequence[tuple[Allowance, Allowance]],
 ) -> PrivateTree:
-    """Return a private tree for `column`, with a level for each of the budgets in `levels`."""
+    """Return a private tree for `column`, given each level's allowances to choose and measure."""
     bins, outcomes = binning.columns[column], codes[:, column]
     root = nearest_counts(bins.counts, bins.variance, binning.rows)
-    estimates, leaves = (
-        [_LeafEstimate(root, bins.variance, root)],
-        np.zeros(len(codes), dtype=np.intp),
-    )
+    estimates = [_LeafEstimate(root, bins.variance, root)]
+    leaves = np.zeros(len(codes), dtype=np.intp)
     candidates = _SplitCandidates(codes, binning, predictors)
     splits: list[TreeSplit] = []
-    for level in levels:
-        sigma = level.measuring.sigma
+    for choosing, measuring in levels:
+        sigma = measuring.sigma
         least = max(_SIGNAL_TO_SPLIT * sigma * np.sqrt(len(bins)), _MIN_ROWS_TO_SPLIT)
         for leaf, parent in enumerate(list(estimates)):
             rows = np.flatnonzero(leaves == leaf)
-            if candidates and parent.counts.sum() >= least:
+            if candidates.splits and parent.counts.sum() >= least:
                 shares = parent.counts / parent.counts.sum()
                 scores = candidates.scores(rows, outcomes[rows], shares)
-                split = candidates.split(leaf, level.choosing.choose(scores, spread=4))
+                split = TreeSplit(leaf, *candidates.splits[choosing.choose(scores, spread=4)])
                 splits.append(split)
                 leaves[split.moves(codes, leaves)] = len(estimates)
                 cells = (leaves[rows] != leaf) * len(bins) + outcomes[rows]
                 real = np.bincount(cells, minlength=2 * len(bins)).reshape(2, -1)
-                estimates[leaf], moved = _children(parent, level.measuring.measure(real), sigma)
+                estimates[leaf], moved = _children(parent, measuring.measure(real), sigma)
                 estimates.append(moved)
             else:
-                noisy = level.measuring.measure(np.bincount(outcomes[rows], minlength=len(bins)))
+                noisy = measuring.measure(np.bincount(outcomes[rows], minlength=len(bins)))
                 estimates[leaf] = _measured_again(parent, noisy, sigma)
     return PrivateTree(column, tuple(splits), np.array([leaf.counts for leaf in estimates]) + 1e-9)
 
@@ -170,7 +160,7 @@ class _SplitCandidates:
     """Every split of the predictors: a threshold of ordered bins, or one level against the rest."""
 
     def __init__(self, codes: Indices, binning: Binning, predictors: Sequence[int]) -> None:
-        self._splits = [
+        self.splits = [
             (column, 0 if bins.ordered else high - 1, high)
             for column in predictors
             for bins in [binning.columns[column]]
@@ -179,14 +169,8 @@ class _SplitCandidates:
         starts = np.cumsum([0, *binning.sizes])
         self._width = starts[-1]
         self._stacked = codes[:, predictors] + starts[list(predictors)]
-        self._lows = [starts[column] + low for column, low, _ in self._splits]
-        self._highs = [starts[column] + high for column, _, high in self._splits]
-
-    def __len__(self) -> int:
-        return len(self._splits)
-
-    def split(self, leaf: int, place: int) -> TreeSplit:
-        return TreeSplit(leaf, *self._splits[place])
+        self._lows = [starts[column] + low for column, low, _ in self.splits]
+        self._highs = [starts[column] + high for column, _, high in self.splits]
 
     def scores(self, rows: Indices, outcomes: Indices, shares: Vector) -> Vector:
         """Return, for each split, how far its sides' histograms are from the node's `shares`.

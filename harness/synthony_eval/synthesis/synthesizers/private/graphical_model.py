@@ -11,6 +11,7 @@ It departs from the paper in giving the mirror descent momentum, which restarts 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -88,10 +89,8 @@ class GraphicalModel:
             groups = np.zeros(rows, dtype=np.intp)
             for column in node.shared:
                 groups = groups * self._sizes[column] + codes[:, column]
-            drawn = np.unravel_index(
-                draw_systematic(conditional, groups, rng), self._shape(node.introduced)
-            )
-            codes[:, list(node.introduced)] = np.column_stack(drawn)
+            drawn, shape = draw_systematic(conditional, groups, rng), self._shape(node.introduced)
+            codes[:, list(node.introduced)] = np.column_stack(np.unravel_index(drawn, shape))
         return codes
 
     def _lowest_covering(self, place: int, wanted: set[int]) -> int:
@@ -131,15 +130,6 @@ class GraphicalModel:
         return tuple(self._sizes[column] for column in clique)
 
 
-@dataclass(frozen=True)
-class NoisyMarginal:
-    """Noisy counts of a clique's cells, the last column varying fastest."""
-
-    clique: Clique
-    counts: Vector
-    variance: Vector | float
-
-
 class MarginalEstimator:
     """Fits a model to the noisy marginals of a table of about `rows` rows, as they are added."""
 
@@ -153,18 +143,21 @@ class MarginalEstimator:
     def cliques(self) -> list[Clique]:
         return list(self._spans)
 
-    def add(self, measurement: NoisyMarginal) -> None:
-        """Add a measurement. Those of one clique are pooled, which leaves the gradient the same."""
-        if measurement.clique not in self._spans:
-            used, extra = len(self._targets), np.zeros(len(measurement.counts))
-            self._spans[measurement.clique] = slice(used, used + len(extra))
+    def add(self, clique: Clique, counts: Vector, variance: Vector | float) -> None:
+        """Add noisy counts of a clique's cells, the last column varying fastest.
+
+        Measurements of one clique are pooled, which leaves the gradient the same.
+        """
+        if clique not in self._spans:
+            used, extra = len(self._targets), np.zeros(len(counts))
+            self._spans[clique] = slice(used, used + len(extra))
             self._potentials = np.r_[self._potentials, extra]
             self._targets = np.r_[self._targets, extra]
             self._precision = np.r_[self._precision, extra]
             self._network = None
-        span, precision = self._spans[measurement.clique], self._rows**2 / measurement.variance
+        span, precision = self._spans[clique], self._rows**2 / variance
         self._precision[span] += precision
-        surprise = measurement.counts / self._rows - self._targets[span]
+        surprise = counts / self._rows - self._targets[span]
         self._targets[span] += surprise * precision / self._precision[span]
 
     def fit(self, steps: int, tolerance: float = _TOLERANCE) -> GraphicalModel:
@@ -207,10 +200,11 @@ class _BeliefPropagation:
         self._sizes = sizes
         self._nodes = nodes = junction_tree(sizes, cliques)
         self._starts = np.cumsum([0, *(cells(sizes, node.columns) for node in nodes)])
-        self._in_parent = [
-            None if node.parent is None else self._project(node.parent, node.shared)
-            for node in nodes
-        ]
+        self._in_parent = {
+            place: self._project(node.parent, node.shared)
+            for place, node in enumerate(nodes)
+            if node.parent is not None
+        }
         smallest_first = np.argsort(np.diff(self._starts), kind="stable")
         held, measured, used = [], [], 0
         for clique in cliques:
@@ -231,29 +225,22 @@ class _BeliefPropagation:
 
     def _propagate(self, potentials: Vector) -> tuple[list[Matrix], list[Matrix]]:
         """Return each node's probabilities given its shared columns, and jointly with them."""
-        flat, starts = self._scatter @ potentials, self._starts
+        flat = self._scatter @ potentials
+        logs = [flat[start:stop] for start, stop in pairwise(self._starts)]
         conditionals: list[Matrix] = []
         for place, node in reversed(list(enumerate(self._nodes))):
-            logs = flat[starts[place] : starts[place + 1]].reshape(
-                -1, cells(self._sizes, node.introduced)
-            )
-            peaks = logs.max(axis=1, keepdims=True)
-            table = np.exp(logs - peaks)
+            own = logs[place].reshape(-1, cells(self._sizes, node.introduced))
+            peaks = own.max(axis=1, keepdims=True)
+            table = np.exp(own - peaks)
             sums = table.sum(axis=1, keepdims=True)
-            conditionals.append(table / sums)
+            conditionals.insert(0, table / sums)
             if node.parent is not None:
-                message = (np.log(sums) + peaks).ravel()[self._in_parent[place]]
-                flat[starts[node.parent] : starts[node.parent + 1]] += message
-        conditionals.reverse()
-        joints: list[Matrix] = []
-        for node, conditional, index in zip(
-            self._nodes, conditionals, self._in_parent, strict=True
-        ):
-            if node.parent is None or index is None:
-                joints.append(conditional)
-            else:
-                shared = np.bincount(index, joints[node.parent].ravel())
-                joints.append(conditional * shared[:, None])
+                logs[node.parent] += (np.log(sums) + peaks).ravel()[self._in_parent[place]]
+        joints = list(conditionals)
+        for place, node in enumerate(self._nodes):
+            if node.parent is not None:
+                shared = np.bincount(self._in_parent[place], joints[node.parent].ravel())
+                joints[place] = conditionals[place] * shared[:, None]
         return conditionals, joints
 
     def _project(self, place: int, clique: Clique) -> Indices:
@@ -269,7 +256,6 @@ class _BeliefPropagation:
 def junction_tree(sizes: Sequence[int], cliques: Iterable[Clique]) -> tuple[JunctionNode, ...]:
     """Return nodes that cover every column and every clique, each after its parent."""
     waiting = _triangulate(sizes, cliques)
-    placed: list[set[int]] = []
     links: list[tuple[set[int], int | None]] = [(set(), None)] * len(waiting)
     nodes = []
     # The spanning tree that shares the most columns keeps each column's nodes connected.
@@ -279,8 +265,7 @@ def junction_tree(sizes: Sequence[int], cliques: Iterable[Clique]) -> tuple[Junc
         nodes.append(JunctionNode(tuple(sorted(shared)), tuple(sorted(clique - shared)), parent))
         for place, other in enumerate(waiting):
             if len(clique & other) > len(links[place][0]):
-                links[place] = (clique & other, len(placed))
-        placed.append(clique)
+                links[place] = (clique & other, len(nodes) - 1)
     return tuple(nodes)
 
 

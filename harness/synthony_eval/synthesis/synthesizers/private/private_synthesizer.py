@@ -1,22 +1,26 @@
 """The base of the differentially private synthesizers.
 
-It states the guarantee, makes the rows fit their declared domains, opens the budget and bins the
-columns. A method supplies the model of the bins.
+It states the guarantee, asks for declared domains and makes the rows fit them, opens the budget
+and bins the columns. A method supplies the model of the bins.
 """
 
+import json
 import math
 import secrets
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from synthony_eval.errors import unknown_name
+from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.files.documents import read_document
+from synthony_eval.files.resources import read_file
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
 from synthony_eval.synthesis.synthesizers.encoding.domains import (
     DateDomain,
@@ -26,13 +30,28 @@ from synthony_eval.synthesis.synthesizers.encoding.domains import (
     as_floats,
     read_domain,
 )
-from synthony_eval.synthesis.synthesizers.encoding.encoder import Encoder, Spans, codec_for
+from synthony_eval.synthesis.synthesizers.encoding.encoder import Encoder, LevelCodec, Spans
 from synthony_eval.synthesis.synthesizers.encoding.features import Indices
 from synthony_eval.synthesis.synthesizers.encoding.identifiers import IdentifierDomain
 from synthony_eval.synthesis.synthesizers.private.accounting import PrivacyLedger, rho_for
 from synthony_eval.synthesis.synthesizers.private.bins import Binning, bin_table
 from synthony_eval.synthesis.tables.read.options import listed
 from synthony_eval.synthesis.tables.table import Table
+
+_BLANKS: dict[str, dict[str, Any]] = {
+    "numeric": {"low": None, "high": None, "decimals": None, "missing": False},
+    "date": {"first": None, "last": None, "missing": False},
+    "categorical": {"levels": [], "missing": False},
+}
+
+
+class UndeclaredDomainError(InputError):
+    """A private method was given no bounds or levels for some columns."""
+
+    reason: str
+    """The message, without the template."""
+    template: str
+    """JSON with blanks for each such column, and no value from the rows."""
 
 
 class UndeclaredDomainWarning(UserWarning):
@@ -69,6 +88,26 @@ class PrivateSynthesizer(Synthesizer):
         """Learn `table`, as `Synthesizer.fit` does. Without a `seed`, a secret one is drawn."""
         return super().fit(table, secrets.randbits(128) if seed is None else seed)
 
+    def require_domain(self, table: Table) -> None:
+        """Add the table's identifiers to `domain`, and raise if it lacks any other column."""
+        # Numbers are negative and text is random, whatever the real identifiers are.
+        stand_ins = IdentifierDomain(taken=(0, 2**64))
+        self.domain = {**dict.fromkeys(table.columns("identifier"), stand_ins), **self.domain}
+        if not (undeclared := [name for name in table.frame.columns if name not in self.domain]):
+            return
+        entries = (
+            f"  {json.dumps(str(n), ensure_ascii=False)}: {json.dumps(_BLANKS[table.kinds[n]])}"
+            for n in undeclared
+        )
+        reason = (
+            f"{self.name} needs the bounds or levels of {listed(map(repr, undeclared))} from "
+            "public knowledge. Reading them from the rows would release real values."
+        )
+        blanks = "{\n" + ",\n".join(entries) + "\n}\n"
+        error = UndeclaredDomainError(f"{reason} Fill in these blanks for its `domain`:\n{blanks}")
+        error.reason, error.template = reason, blanks
+        raise error
+
     @abstractmethod
     def _learn(
         self, codes: Indices, binning: Binning, target: int | None, rng: np.random.Generator
@@ -88,20 +127,13 @@ class PrivateSynthesizer(Synthesizer):
             if (length := _length_domain(domains[start], domains[end]))
         }
         starts = {end: table.spans[end] for end in lengths}
-        self._spans = Spans(frame, starts, {end: _allowing_gaps(domains[end]) for end in starts})
+        self._spans = Spans(replace(table, frame=frame, spans=starts), domains)
         frame = self._spans.with_lengths(frame)
-        domains |= lengths
-        self._encoder = Encoder(frame, {name: _allowing_gaps(d) for name, d in domains.items()})
+        self._encoder = encoder = Encoder(frame, domains | lengths)
         self.ledger = PrivacyLedger(rho_for(self.epsilon, self.delta))
-        if not self._encoder.features:
-            return
-        features = list(self._encoder.features)
-        for name, domain in domains.items():
-            if (place := self._encoder.position(name)) is not None:
-                allowed = features[place].missing and getattr(domain, "missing", False)
-                features[place] = replace(features[place], missing=allowed)
-        self._binning, codes = bin_table(self._encoder.encode(frame), features, self.ledger, rng)
-        self._learn(codes, self._binning, self._encoder.position(table.target), rng)
+        if features := encoder.features:
+            self._binning, codes = bin_table(encoder.encode(frame), features, self.ledger, rng)
+            self._learn(codes, self._binning, encoder.position(table.target), rng)
 
     def _sample(self, rows: int, rng: np.random.Generator) -> pd.DataFrame:
         matrix = np.empty((rows, len(self._encoder.features)))
@@ -113,7 +145,9 @@ class PrivateSynthesizer(Synthesizer):
 
     def _domains(self, table: Table) -> dict[str, Domain]:
         """Return the declared domains, and with a warning those read from the other columns."""
-        _check_names(self.domain, table)
+        for name in self.domain:
+            if name not in table.kinds:
+                raise unknown_name("column in the declared domain", name, map(str, table.kinds))
         undeclared = [name for name in table.frame.columns if name not in self.domain]
         if undeclared:
             warnings.warn(
@@ -131,10 +165,10 @@ class PrivateSynthesizer(Synthesizer):
         return {**read, **self.domain}
 
 
-def _check_names(declared: Mapping[str, Domain], table: Table) -> None:
-    for name in declared:
-        if name not in table.frame.columns:
-            raise unknown_name("column in the declared domain", name, map(str, table.frame.columns))
+def read_template(path: Path) -> dict[str, Any]:
+    """Return the entries of a domain's file, without those that are still blank."""
+    template = read_document(read_file(path), dict[str, Any])
+    return {name: entry for name, entry in template.items() if entry not in _BLANKS.values()}
 
 
 def _conform(
@@ -146,12 +180,18 @@ def _conform(
     """
     frame = frame.copy(deep=False)
     for name, domain in declared.items():
-        if isinstance(domain, LevelDomain):
-            frame[name] = _conform_levels(frame[name], domain, rng)
-        elif isinstance(domain, NumberDomain) and isinstance(
-            frame[name].dtype, pd.CategoricalDtype
-        ):
+        is_category = isinstance(frame[name].dtype, pd.CategoricalDtype)
+        if isinstance(domain, NumberDomain) and is_category:
             frame[name] = as_floats(frame[name].astype(object))
+        elif isinstance(domain, LevelDomain):
+            if is_category:
+                # The dtype lists levels too, and pandas fills that list from the rows.
+                frame[name] = frame[name].cat.set_categories(list(domain.levels))
+            codec = LevelCodec(frame[name], domain)
+            codes, levels = codec.encode(frame[name]), codec.feature.levels
+            if not codec.values.hasnans:
+                codes = np.where(codes < levels, codes, rng.integers(levels, size=len(codes)))
+            frame[name] = codec.decode(codes).set_axis(frame.index)
     return frame
 
 
@@ -167,23 +207,3 @@ def _length_domain(start: Domain, end: Domain) -> NumberDomain | None:
     if longer > 2 * shorter or longest < 1 or (start.missing and not end.missing):
         return None
     return NumberDomain(low=0, high=longest, decimals=0, missing=end.missing)
-
-
-def _allowing_gaps(domain: Domain) -> Domain:
-    """Return a domain whose codec accepts a missing number, which the bins then deal with."""
-    if isinstance(domain, NumberDomain | DateDomain):
-        return domain.model_copy(update={"missing": True})
-    return domain
-
-
-def _conform_levels(column: pd.Series, domain: LevelDomain, rng: np.random.Generator) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        # The dtype lists levels too, and pandas fills that list from the rows.
-        column = column.cat.set_categories(list(domain.levels))
-    codec = codec_for(column, domain)
-    choices = codec.feature.levels
-    typed = codec.decode(np.arange(float(choices)))
-    known = pd.Index(typed.dropna().astype(object), dtype=object)
-    codes = known.get_indexer(pd.Index(column.astype(object), dtype=object))
-    fillers = len(known) if len(known) < choices else rng.integers(choices, size=len(column))
-    return typed.iloc[np.where(codes < 0, fillers, codes)].set_axis(column.index)

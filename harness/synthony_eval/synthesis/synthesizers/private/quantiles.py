@@ -80,10 +80,6 @@ class ValueGrid:
         """Return the index of the point that stands for each value."""
         return np.searchsorted(self.edges[1:-1], values, side="right")
 
-    def at(self, position: Vector) -> Vector:
-        """Return the value at a position on the grid, where point i covers i to i + 1."""
-        return np.interp(position, np.arange(len(self.edges)), self.edges)
-
 
 def choose_bin_starts(
     grid: ValueGrid, cells: Indices, parts: int, levels: Sequence[Allowance]
@@ -185,7 +181,8 @@ def _spread(grid: ValueGrid, knots: Vector, masses: Vector) -> Vector:
     the values, and an even tail would be all outliers.
     """
     weights, widths = np.zeros(len(grid.points)), np.diff(grid.edges)
-    values = grid.at(knots)
+    # A knot is a position on the grid, where point i covers i to i + 1.
+    values = np.interp(knots, np.arange(len(grid.edges)), grid.edges)
     lengths = np.diff(values)
     for piece, (low, high) in enumerate(pairwise(knots)):
         cells = np.arange(min(int(low), len(weights) - 1), max(int(np.ceil(high)), int(low) + 1))

@@ -44,8 +44,6 @@ _MAX_CLASSES = 128
 class CART(SequentialSynthesizer):
     """Draws each column from the leaves of a tree on the columns before it."""
 
-    version = "1"
-
     min_leaf: PositiveInt = 5
     """The fewest real rows in a leaf. More gives better privacy and weaker relationships."""
 
@@ -73,12 +71,7 @@ class _Tree:
     def __init__(self, task: ColumnTask, min_leaf: int, rng: np.random.Generator) -> None:
         inputs, response, classify = task.inputs, task.response, task.variable.categorical
         self._response = response
-        if classify:
-            outcome = pool_levels(response.astype(float), response.max() + 1, _MAX_CLASSES)[
-                response
-            ]
-        else:
-            outcome = rankdata(response)
+        outcome = pool_levels(response, _MAX_CLASSES)[response] if classify else rankdata(response)
         self._orders = {
             place: _order_levels(inputs[:, place], len(predictor.values), outcome, classify)
             for place, predictor in enumerate(task.predictors)

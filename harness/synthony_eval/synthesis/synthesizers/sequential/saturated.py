@@ -18,12 +18,10 @@ from pydantic import Field, PositiveInt
 
 from synthony_eval.synthesis.synthesizers.encoding.features import Feature, Indices
 from synthony_eval.synthesis.synthesizers.sequential.cart import CART
-from synthony_eval.synthesis.synthesizers.sequential.regressions import Logit, MeanMatching
+from synthony_eval.synthesis.synthesizers.sequential.parametric import MeanMatching, Parametric
 from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
     ColumnModel,
     ColumnTask,
-    DrawStep,
-    Resampling,
     SequentialSynthesizer,
     resample,
 )
@@ -36,48 +34,36 @@ class _Saturated(SequentialSynthesizer):
     prior_rows: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
     """The weight, in rows, spread over all combinations of levels. With 0 only real ones occur."""
 
-    def _opening(self, features: Sequence[Feature]) -> tuple[list[int], list[DrawStep]]:
-        columns = [place for place, feature in enumerate(features) if feature.categorical]
-        table = _CrossTable(columns, self._ranks.real[:, columns], self.prior_rows, self.proper)
-        return list(columns), [table]
+    def _drawn_first(self, features: Sequence[Feature]) -> list[int]:
+        self._categories = np.flatnonzero([feature.categorical for feature in features])
+        return list(self._categories)
+
+    def _first_draw(self, rows: int, rng: np.random.Generator) -> Indices:
+        """Draw all categories at once, from a real row or else the prior. Numbers follow later."""
+        real = self._ranks.real
+        drawn = real[resample(len(real), rows, self.proper, rng)]
+        from_prior = rng.random(rows) < self.prior_rows / (len(real) + self.prior_rows)
+        levels = np.array(list(map(len, self._ranks.values)))[self._categories]
+        cells = np.flatnonzero(from_prior)[:, None], self._categories
+        drawn[cells] = rng.integers(levels, size=drawn[cells].shape)
+        return drawn
 
 
 @dataclass(kw_only=True, eq=False)
 class SaturatedCART(_Saturated, CART):
     """Draws the categories together, and then each number from the leaves of a tree."""
 
-    version = "1"
-
 
 @dataclass(kw_only=True, eq=False)
-class SaturatedPMM(_Saturated):
+class SaturatedPMM(_Saturated, Parametric):
     """Draws the categories together, and then each number by predictive mean matching."""
 
-    version = "1"
+    max_levels = None
 
     donors: PositiveInt = 3
     """How many of the real rows with the nearest predicted means a value is drawn from."""
 
     def _model(self, task: ColumnTask, rng: np.random.Generator) -> ColumnModel:
-        if not task.predictors:
-            return Resampling(task.response, self.proper)
-        if task.variable.categorical:  # The flag of whether a number is missing.
-            return Logit(task, self.proper)
-        return MeanMatching(task, self.proper, self.donors)
-
-
-@dataclass(frozen=True)
-class _CrossTable:
-    """The step that draws all categories at once, from a real row or else from the prior."""
-
-    columns: list[int]
-    real: Indices
-    prior_rows: float
-    proper: bool
-
-    def fill(self, drawn: Indices, rng: np.random.Generator) -> None:
-        size = len(self.real)
-        cells = self.real[resample(size, len(drawn), self.proper, rng)]
-        from_prior = rng.random(len(drawn)) < self.prior_rows / (size + self.prior_rows)
-        cells[from_prior] = rng.integers(self.real.max(axis=0) + 1, size=cells[from_prior].shape)
-        drawn[:, self.columns] = cells
+        if task.predictors and not task.variable.categorical:
+            return MeanMatching(task, self.proper, self.donors)
+        return super()._model(task, rng)

@@ -7,9 +7,9 @@ that real rows have.
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Annotated, Literal, Protocol, Self, get_args
 
 import numpy as np
@@ -104,13 +104,6 @@ class ColumnModel(Protocol):
         """Return a response for each row. A proper model first draws its parameters afresh."""
 
 
-class DrawStep(Protocol):
-    """One step in drawing rows, which gives one or more of their columns."""
-
-    def fill(self, drawn: Indices, rng: np.random.Generator) -> None:
-        """Draw this step's columns of `drawn`, given those that earlier steps have filled."""
-
-
 @dataclass(kw_only=True, eq=False)
 class SequentialSynthesizer(EncodedSynthesizer):
     """A synthesizer that draws one column at a time. A subclass writes `_model`."""
@@ -129,20 +122,25 @@ class SequentialSynthesizer(EncodedSynthesizer):
 
     def check_columns(self, table: Table) -> None:
         """Raise if `order` or `predictors` names a column that the table lacks."""
-        columns = list(map(str, table.frame.columns))
-        for name in _named_columns(self.order, self.predictors):
-            if name not in columns:
-                raise unknown_name(
-                    f"column of {table.name} in {self.name}'s settings", name, columns
-                )
+        named = [] if isinstance(self.order, str) else list(self.order)
+        if not isinstance(self.predictors, str):
+            named += chain(self.predictors, *self.predictors.values())
+        known = list(map(str, table.frame.columns))
+        for name in named:
+            if name not in known:
+                raise unknown_name(f"column of {table.name} in {self.name}'s settings", name, known)
 
     @abstractmethod
     def _model(self, task: ColumnTask, rng: np.random.Generator) -> ColumnModel:
         """Return a model of one column, fitted to the task."""
 
-    def _opening(self, features: Sequence[Feature]) -> tuple[list[int], list[DrawStep]]:
-        """Return the features that a method draws first in its own way, and their steps."""
-        return [], []
+    def _drawn_first(self, features: Sequence[Feature]) -> list[int]:
+        """Return the features that a method draws in its own way, in `_first_draw`."""
+        return []
+
+    def _first_draw(self, rows: int, rng: np.random.Generator) -> Indices:
+        """Return new rows of ranks, in which only the features of `_drawn_first` are filled."""
+        return np.empty((rows, len(self._ranks.values)), dtype=np.intp)
 
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
         self.check_columns(table)
@@ -151,70 +149,38 @@ class SequentialSynthesizer(EncodedSynthesizer):
     def _learn(self, matrix: Matrix, features: Sequence[Feature], rng: np.random.Generator) -> None:
         self._ranks = Ranks(matrix)
         allowed = _allowed_predictors(self.predictors, features, self._ranks)
-        earlier, self._steps = self._opening(features)
-        for column in visit_order(self.order, features):
-            if column not in earlier:
-                predictors = [place for place in earlier if allowed[column, place]]
-                step = _ColumnStep(
-                    self._ranks, features, column, predictors, self._model, self.people, rng
-                )
-                self._steps.append(step)
-                earlier.append(column)
+        columns = [
+            ModelledColumn(values, feature.categorical)
+            for values, feature in zip(self._ranks.values, features, strict=True)
+        ]
+        earlier, self._steps = self._drawn_first(features), []
+        for place in visit_order(self.order, features):
+            if place not in earlier:
+                given = [other for other in earlier if allowed[place, other]]
+                inputs, response = self._ranks.real[:, given], self._ranks.real[:, place]
+                predictors = [columns[other] for other in given]
+                task = ColumnTask(predictors, inputs, columns[place], response, self.people)
+                self._steps.append((place, given, *self._fit_column(task, rng)))
+                earlier.append(place)
 
-    def _draw(self, rows: int, rng: np.random.Generator) -> Matrix:
-        drawn = np.empty((rows, len(self._ranks.values)), dtype=np.intp)
-        for step in self._steps:
-            step.fill(drawn, rng)
-        return self._ranks.restore(drawn)
-
-
-class _ColumnStep:
-    """The step that draws one column. A second model draws whether a number is missing."""
-
-    def __init__(
-        self,
-        ranks: Ranks,
-        features: Sequence[Feature],
-        column: int,
-        predictors: list[int],
-        learn: Callable[[ColumnTask, np.random.Generator], ColumnModel],
-        people: Indices | None,
-        rng: np.random.Generator,
-    ) -> None:
-        self._column, self._predictors = column, predictors
-        self._missing_rank = len(ranks.values[column]) - 1
-        variable, *given = (
-            ModelledColumn(ranks.values[place], features[place].categorical)
-            for place in (column, *predictors)
-        )
-        inputs, response = ranks.real[:, predictors], ranks.real[:, column]
-        present = ~np.isnan(variable.values)[response]
-        task = ColumnTask(given, inputs, variable, response, people)
-        self._is_present = None
+    def _fit_column(
+        self, task: ColumnTask, rng: np.random.Generator
+    ) -> tuple[ColumnModel | None, ColumnModel]:
+        """Return a model of whether the column has a value, if it may not, and one of the value."""
+        present, presence = ~np.isnan(task.variable.values)[task.response], None
         if not present.all():
             flag = ModelledColumn(np.arange(2.0), categorical=True)
-            self._is_present = learn(
-                replace(task, variable=flag, response=present.astype(int)), rng
-            )
-        self._value = learn(task.take(np.flatnonzero(present)), rng)
+            presence = self._model(replace(task, variable=flag, response=present.astype(int)), rng)
+        return presence, self._model(task.take(np.flatnonzero(present)), rng)
 
-    def fill(self, drawn: Indices, rng: np.random.Generator) -> None:
-        inputs = drawn[:, self._predictors]
-        values = self._value.draw(inputs, rng)
-        if self._is_present is not None:
-            values = np.where(self._is_present.draw(inputs, rng), values, self._missing_rank)
-        drawn[:, self._column] = values
-
-
-@dataclass(frozen=True)
-class Resampling:
-    """The model of a response that has no predictors."""
-
-    response: Indices
-    proper: bool
-
-    def draw(self, inputs: Indices, rng: np.random.Generator) -> Indices:
-        return self.response[resample(len(self.response), len(inputs), self.proper, rng)]
+    def _draw(self, rows: int, rng: np.random.Generator) -> Matrix:
+        drawn = self._first_draw(rows, rng)
+        for place, given, presence, value in self._steps:
+            inputs = drawn[:, given]
+            drawn[:, place] = value.draw(inputs, rng)
+            if presence is not None:
+                drawn[presence.draw(inputs, rng) == 0, place] = len(self._ranks.values[place]) - 1
+        return self._ranks.restore(drawn)
 
 
 def bootstrap(size: int, rng: np.random.Generator) -> Indices:
@@ -226,14 +192,6 @@ def resample(size: int, count: int, proper: bool, rng: np.random.Generator) -> I
     """Return `count` row numbers, drawn with replacement, and if `proper` from a bootstrap."""
     rows = rng.integers(size, size=count)
     return bootstrap(size, rng)[rows] if proper else rows
-
-
-def _named_columns(order: Order, predictors: Predictors) -> list[str]:
-    """Return every column that the two settings mention."""
-    names = [] if isinstance(order, str) else list(order)
-    if not isinstance(predictors, str):
-        names += [name for column, partners in predictors.items() for name in (column, *partners)]
-    return names
 
 
 def visit_order(order: Order, features: Sequence[Feature]) -> list[int]:
@@ -270,7 +228,7 @@ def _allowed_predictors(
 def _group(ranks: Indices, feature: Feature) -> Indices:
     """Return each row's group, from 0: a number's quantile, or one of a category's top levels."""
     if feature.categorical:
-        return pool_levels(ranks.astype(float), ranks.max() + 1, _GROUPS)[ranks]
+        return pool_levels(ranks, _GROUPS)[ranks]
     counts = np.bincount(ranks)
     # By the middle of each value's ties, so that a very common value is a group of its own.
     groups = ((counts.cumsum() - counts / 2) * _GROUPS / len(ranks)).astype(np.intp)
