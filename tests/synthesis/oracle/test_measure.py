@@ -19,7 +19,7 @@ from synthony_eval.synthesis.oracle.cell_jobs import plan_cells
 from synthony_eval.synthesis.oracle.cells import read_cells, read_profiles
 from synthony_eval.synthesis.scores.definitions import SCORES
 from synthony_eval.synthesis.workers.job import Limits
-from synthony_eval.synthesis.workers.pool import Worker
+from synthony_eval.synthesis.workers.pool import WorkerPool
 from tests.synthesis.workers.inline import inline_jobs
 from tests.synthesis.workers.waiting import is_gone, wait_until
 
@@ -137,7 +137,7 @@ def test_a_worker_that_does_not_fork_gives_the_same_cell():
     failing, job = plan_cells(tables, scripted("raise", "behave"), 1, Limits(60, 4096))
     cells = []
     for forks in (False, sys.platform == "linux"):
-        worker = Worker(forks=forks)
+        worker = WorkerPool(forks=forks)
         try:
             assert worker.run(cloudpickle.dumps(failing), failing.limits).failure
             cells.append(job.record(worker.run(cloudpickle.dumps(job), job.limits)))

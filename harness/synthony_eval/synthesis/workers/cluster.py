@@ -13,7 +13,6 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
 import cloudpickle
 import dask.config
@@ -23,7 +22,7 @@ from distributed.comm.addressing import resolve_address
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.resources import digest
 from synthony_eval.synthesis.workers.job import AnyJob, Failure, JobOutcome, Limits
-from synthony_eval.synthesis.workers.pool import Worker
+from synthony_eval.synthesis.workers.pool import WorkerPool
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +33,8 @@ _BACKLOG = 64
 _TLS_SETTING = "distributed.comm.tls.ca-file"
 _SAME_INSTALL = "Install the same synthony-eval for the scheduler, each worker and this command."
 
-_idle: dict[str, SimpleQueue[Worker]] = {}
-"""In a Dask worker: our workers that wait for a job, by the call that they serve."""
+_pools: dict[str, WorkerPool] = {}
+"""In a Dask worker: our workers, by the call that they serve."""
 
 
 def run_on_cluster(
@@ -130,24 +129,16 @@ def _serve(call: str, key: str, fingerprint: str, job: bytes, limits: Limits) ->
     if fingerprint != _fingerprint():
         raise InputError(f"The Dask worker at {host.address} has other code. {_SAME_INSTALL}")
     # A command that was killed has not dismissed its workers.
-    for other in [name for name in list(_idle) if name != call]:
+    for other in set(_pools) - {call}:
         _dismiss(other)
-    try:
-        worker = _idle.get(call, SimpleQueue()).get_nowait()
-    except Empty:
-        worker = Worker()
     # Dask cannot stop a running task. It only marks it, also when the client is gone.
     task = host.state.tasks[key]
-    outcome = worker.run(job, limits, abandoned=lambda: task.state == "cancelled")
-    _idle.setdefault(call, SimpleQueue()).put(worker)
-    return outcome
+    pool = _pools.setdefault(call, WorkerPool())
+    return pool.run(job, limits, abandoned=lambda: task.state == "cancelled")
 
 
 def _dismiss(call: str) -> None:
-    workers = _idle.pop(call, SimpleQueue())
-    with suppress(Empty):
-        while True:
-            workers.get_nowait().close()
+    _pools.get(call, WorkerPool()).close()
 
 
 @cache

@@ -95,68 +95,73 @@ def run_here(
     jobs: Sequence[AnyJob], workers: int
 ) -> Generator[tuple[AnyJob, JobOutcome], None, None]:
     """Yield each job and its outcome, as it ends. Closing the generator stops the workers."""
-    idle: SimpleQueue[Worker] = SimpleQueue()
     interrupted = Event()
 
     def run(job: AnyJob) -> tuple[AnyJob, JobOutcome]:
-        worker = idle.get()
+        return job, pool.run(cloudpickle.dumps(job), job.limits, interrupted.is_set)
+
+    with closing(WorkerPool()) as pool:
+        threads = ThreadPoolExecutor(workers)
         try:
-            return job, worker.run(cloudpickle.dumps(job), job.limits, interrupted.is_set)
+            for future in as_completed([threads.submit(run, job) for job in jobs]):
+                yield future.result()
         finally:
-            idle.put(worker)
-
-    with ExitStack() as stack:
-        for _ in range(workers):
-            idle.put(stack.enter_context(closing(Worker())))
-        pool = ThreadPoolExecutor(workers)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        stack.callback(interrupted.set)
-        for future in as_completed([pool.submit(run, job) for job in jobs]):
-            yield future.result()
+            interrupted.set()
+            threads.shutdown(cancel_futures=True)
 
 
-class Worker:
-    """Runs one job at a time, in a process that starts on demand and again after a failure."""
+class WorkerPool:
+    """Runs each job in an idle worker, or else in a new one. Several threads may share it."""
 
     def __init__(self, *, forks: bool = sys.platform == "linux") -> None:
         self._forks = forks
-        self._process: _Process | None = None
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
 
     def run(self, job: bytes, limits: Limits, abandoned: Callable[[], bool] = bool) -> JobOutcome:
         """Run a pickled job, or raise InterruptedError once nobody wants its outcome."""
-        if self._process and self._process.poll() is not None:
-            self.close()
-        process = self._process = self._process or _Process(self._forks)
-        process.submit(job)
-        progress, checked = _Progress(), time.monotonic()
-        deadline = checked + _START_SECONDS
-        while not abandoned():
-            match process.next_report():
-                case int(exit_code):
-                    progress.fail("crash", _describe_exit(exit_code))
-                    return progress.outcome()
-                case _Progress() as latest:
-                    if progress.phase == "start":
-                        deadline = time.monotonic() + limits.seconds
-                    # Our own readings include the job's running children, which its own lack.
-                    latest.count(progress.cpu_seconds, progress.peak_memory_mb)
-                    progress = latest
-            # By the clock, not at each silence: a job of many short phases is never silent.
-            if time.monotonic() >= checked + _CHECK_SECONDS:
-                checked = time.monotonic()
-                if _breaks_a_limit(progress, limits, is_late=checked >= deadline):
-                    self.close()
-                    return progress.outcome()
-        self.close()
+        worker = self._take_idle() or _Worker(self._forks)
+        with ExitStack() as unless_idle:
+            unless_idle.callback(worker.stop)
+            worker.submit(job)
+            progress, checked = _Progress(), time.monotonic()
+            deadline = checked + _START_SECONDS
+            while not abandoned():
+                match worker.next_report():
+                    case int(exit_code):
+                        unless_idle.pop_all()
+                        self._idle.put(worker)
+                        progress.fail("crash", _describe_exit(exit_code))
+                        return progress.outcome()
+                    case _Progress() as latest:
+                        if progress.phase == "start":
+                            deadline = time.monotonic() + limits.seconds
+                        # Our readings include the job's running children, which its own lack.
+                        latest.count(progress.cpu_seconds, progress.peak_memory_mb)
+                        progress = latest
+                # By the clock, not at each silence: a job of many short phases is never silent.
+                if time.monotonic() >= checked + _CHECK_SECONDS:
+                    checked = time.monotonic()
+                    if _breaks_a_limit(progress, limits, is_late=checked >= deadline):
+                        return progress.outcome()
         raise InterruptedError
 
     def close(self) -> None:
-        if self._process:
-            self._process.stop()
-        self._process = None
+        """Stop the idle workers."""
+        while worker := self._take_idle():
+            worker.stop()
+
+    def _take_idle(self) -> "_Worker | None":
+        with suppress(Empty):
+            while (worker := self._idle.get_nowait()).poll() is not None:
+                worker.stop()
+            return worker
+        return None
 
 
-class _Process(subprocess.Popen[bytes]):
+Worker = WorkerPool
+
+
+class _Worker(subprocess.Popen[bytes]):
     """The parent's end of `serve`."""
 
     stdin: IO[bytes]
