@@ -12,7 +12,7 @@ from synthony_eval.llm.cache import ModelCache, ReplyCache
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import Budget
-from synthony_eval.llm.routes import route_of
+from synthony_eval.llm.routes import Route
 from synthony_eval.llm.settings import Price
 from tests.provider.server import Provider
 
@@ -94,7 +94,7 @@ def test_a_reader_never_sees_half_an_entry(provider, connect, ask, question):
     reply, cache = ask(connect()).model_copy(update={"text": "x" * 200_000}), ReplyCache()
 
     def write_and_read(_):
-        shared = ModelCache(cache, route_of(provider.settings("anthropic")))
+        shared = ModelCache(cache, Route(provider.settings("anthropic")))
         shared.put(question(), reply)
         return shared.get(question())
 

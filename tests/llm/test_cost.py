@@ -62,6 +62,21 @@ def test_a_long_prompt_is_billed_at_its_higher_rate(provider, connect, ask):
     assert [ask(client).cost for _ in range(2)] == pytest.approx([0.01, 0.1])
 
 
+def test_a_long_prompt_whose_reply_is_lost_is_charged_at_that_rate(provider, connect, ask, events):
+    provider.queue(Raw({"error": "Lost", "usage": {"input_tokens": 200_000, "output_tokens": 0}}))
+    ask(connect("anthropic", name="anthropic/claude-haiku-5-5"))
+    assert charges(events) == [(pytest.approx(0.1), None)]
+
+
+def test_a_lost_reply_is_charged_once_for_input_that_a_gateway_counts_in_two_formats(
+    provider, connect, ask, events
+):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 0, "cache_read_input_tokens": 800}
+    provider.queue(Raw({"error": "Lost", "usage": usage}))
+    ask(connect(price=Price(input=1000, output=0)))
+    assert charges(events) == [(pytest.approx(1), None)]
+
+
 def test_a_model_on_the_users_server_gets_no_price_from_a_similar_name():
     assert price("openai/gpt-oss-120b", api_base="http://127.0.0.1:1/v1") is None
 

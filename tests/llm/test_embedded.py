@@ -54,10 +54,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def ranker(folder):
-    from synthony_eval.llm.constrained_decoding import RankingDecoder
     from synthony_eval.llm.language_model import LanguageModel
 
-    return RankingDecoder(LanguageModel.load(str(folder)))
+    return LanguageModel(str(folder))
 
 
 @pytest.fixture
@@ -66,7 +65,7 @@ def log_probability(folder, ranker):
     plain = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
 
     def score(messages, before, name):
-        context = ranker.model.encode("".join(f"{message['content']}\n" for message in messages))
+        context = ranker.encode("".join(f"{message['content']}\n" for message in messages))
         context += ranker._piece('{"ranking": ["')
         for earlier in before:
             context += ranker._piece(json.dumps(earlier, ensure_ascii=False)[1:] + ",")
@@ -135,14 +134,15 @@ def test_each_place_goes_to_the_likeliest_whole_name(messages, ranker, log_proba
         left.remove(expected[-1])
     answer = json.dumps({"ranking": expected}, ensure_ascii=False)
     for order in (TANGLED, TANGLED[::-1]):
-        assert ranker.rank(messages, order, 0, 0, lambda: None).text == answer
+        assert ranker.rank(messages, order, 0, 0)[0] == answer
 
 
 def test_a_system_message_is_read_once_while_it_is_in_use(ranker):
     def passes(brief, question="Rank them."):
         messages = [{"role": "system", "content": brief}, {"role": "user", "content": question}]
         calls = []
-        ranker.rank(messages, ("Only",), 0, 0, lambda: calls.append(1))
+        with ranker.network.register_forward_pre_hook(lambda *_: calls.append(1)):
+            ranker.rank(messages, ("Only",), 0, 0)
         return len(calls)
 
     assert passes(BRIEF["content"]) > 2
@@ -165,7 +165,7 @@ def test_without_bfloat16_instructions_any_weights_are_read_without_loss(
     transformers.LlamaForCausalLM(config).to(getattr(torch, stored)).save_pretrained(copy)
     plain = transformers.AutoModelForCausalLM.from_pretrained(copy, dtype=torch.float32)
     tokens = tuple(range(40))
-    state = LanguageModel.load(str(copy)).read(tokens, None, lambda: None, score_all=True)
+    state = LanguageModel(str(copy)).read(tokens, score_all=True)
     expected = plain(torch.tensor([tokens])).logits[0].log_softmax(-1)
     assert torch.allclose(state.log_probabilities, expected, rtol=0, atol=2e-4)
 
@@ -187,8 +187,8 @@ def test_with_bfloat16_instructions_they_are_used_and_recorded(family, folder, a
     torch.manual_seed(1)
     transformers.AutoModelForCausalLM.from_config(config).bfloat16().save_pretrained(copy)
     plain = transformers.AutoModelForCausalLM.from_pretrained(copy, dtype=torch.float32)
-    model, tokens = LanguageModel.load(str(copy)), tuple(range(40))
-    state = model.read(tokens[30:], model.read(tokens[:30], None, bool), bool, score_all=True)
+    model, tokens = LanguageModel(str(copy)), tuple(range(40))
+    state = model.read(tokens[30:], model.read(tokens[:30]), score_all=True)
     expected = plain(torch.tensor([tokens])).logits[0, 30:].log_softmax(-1)
     assert torch.allclose(state.log_probabilities, expected, rtol=0, atol=0.1)
     assert [ask(local(each)).sent["dtype"] for each in (copy, folder)] == ["bfloat16", "float32"]
@@ -213,8 +213,8 @@ def test_sampling_follows_the_probabilities_of_whole_names(ranker, log_probabili
     names, heat, draws = ("ARF", "CART", "CART2"), 8, 150
     scores = torch.tensor([log_probability(MESSAGES, [], name) for name in names])
     wanted = (scores / heat).softmax(0)
-    answers = (ranker.rank(MESSAGES, names, heat, seed, lambda: None) for seed in range(draws))
-    firsts = Counter(json.loads(answer.text)["ranking"][0] for answer in answers)
+    answers = (ranker.rank(MESSAGES, names, heat, seed) for seed in range(draws))
+    firsts = Counter(json.loads(text)["ranking"][0] for text, _ in answers)
     assert [firsts[name] / draws for name in names] == pytest.approx(wanted.tolist(), abs=0.09)
 
 

@@ -13,7 +13,7 @@ from synthony_eval.errors import FatalProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Tool
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.routes import route_of
+from synthony_eval.llm.routes import Route
 from tests.provider.script import CANDIDATES, Fail, Raw, Say, ranking
 
 TOOLS = (Tool(name="look", description="Looks at a column.", parameters={"type": "object"}),)
@@ -183,7 +183,7 @@ def test_an_answer_without_choices_is_retried_although_it_counts_tokens(provider
 def test_ollama_host_chooses_the_server(provider, ask, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", provider.origin.removeprefix("http://"))
     settings = ModelSettings(name="ollama/x")
-    assert route_of(settings).settings.api_base == provider.origin
+    assert Route(settings).settings.api_base == provider.origin
     assert ask(Client(settings)).sent["api_base"] == provider.origin
 
 
@@ -199,7 +199,7 @@ def test_ollama_host_chooses_the_server(provider, ask, monkeypatch):
 )
 def test_ollama_host_is_read_as_ollama_reads_it(host, api_base, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", host)
-    assert route_of(ModelSettings(name="ollama/x")).settings.api_base == api_base
+    assert Route(ModelSettings(name="ollama/x")).settings.api_base == api_base
 
 
 def sentences_of(grammar, symbol="root"):

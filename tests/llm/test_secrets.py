@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from synthony_eval import InputError, ModelSettings, ProviderError
 from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.client import Client
-from synthony_eval.llm.routes import route_of
+from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import fill_settings, redact_settings
 from tests.provider.script import Call, Fail, Raw, Say
 from tests.provider.server import WIRES
@@ -76,7 +76,7 @@ def test_a_providers_key_is_not_sent_to_another_host(wire, provider, connect, as
 def test_a_providers_key_is_for_its_own_host(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", f" {KEY}\n")
     for api_base in (None, "https://api.openai.com/v1"):
-        assert route_of(ModelSettings(name="openai/x", api_base=api_base)).key == KEY
+        assert Route(ModelSettings(name="openai/x", api_base=api_base)).key == KEY
 
 
 def test_an_endpoint_chosen_in_the_environment_gets_the_key(provider, ask, monkeypatch):

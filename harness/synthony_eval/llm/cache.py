@@ -13,6 +13,7 @@ from synthony_eval.files.resources import cache_dir, digest, write_atomically
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import SECRET_NAME, redact_settings
+from synthony_eval.llm.server_facts import served_models
 from synthony_eval.llm.settings import SETTINGS
 
 FORMAT = 2
@@ -63,7 +64,7 @@ class ModelCache:
         # The server is asked again at its first reply, and whenever a reply names another model.
         if self._route.is_own_server and self._names_replied != [reply.served_model]:
             self._names_replied = [reply.served_model]
-            self._served = self._ask_server() or ""
+            self._served = served_models(self._route) or ""
             write_atomically(self._last_served, self._served.encode(), durable=False)
         entry = json.dumps(reply.model_dump()).encode()
         write_atomically(self._path(request), entry, durable=False)
@@ -74,13 +75,7 @@ class ModelCache:
             last = self._last_served.read_text(errors="replace")
         except OSError:
             return ""  # Nothing is cached for such a server, so it need not be asked.
-        return self._ask_server() or last
-
-    def _ask_server(self) -> str | None:
-        # This imports httpx, which most commands can do without.
-        from synthony_eval.llm.server_facts import served_models
-
-        return served_models(self._route)
+        return served_models(self._route) or last
 
     def _path(self, request: Request) -> Path:
         asked = request.model_dump(exclude_defaults=True)

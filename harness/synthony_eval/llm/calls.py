@@ -5,10 +5,11 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from synthony_eval.llm import json_tools, price_list
+from synthony_eval.llm import price_list
 from synthony_eval.llm.chat import Decoding, Message, Request
-from synthony_eval.llm.conversation import valid_conversation
+from synthony_eval.llm.conversation import system_text, valid_conversation
 from synthony_eval.llm.cost import estimate_tokens
+from synthony_eval.llm.json_tools import as_plain_messages
 from synthony_eval.llm.ranking_formats import ranking_grammar, ranking_schema
 from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
@@ -19,6 +20,7 @@ _FIRST_EMBEDDED_LIMIT = 256
 # About 512 tokens, the shortest prefix that any provider caches.
 _FEWEST_CHARACTERS_TO_CACHE = 2000
 _SMALLEST_OLLAMA_CONTEXT = 8192
+_ASKS_FOR_JSON = "Answer with JSON that fits this schema: "
 # Where providers' formats nest their options, and how they name a setting of reasoning.
 _OPTION_GROUPS = ("options", "generationConfig", "thinkingConfig", "reasoning", "output_config")
 _REASONING_OPTIONS = ("think", "thinking", "thinkingConfig")
@@ -66,13 +68,14 @@ class CallBuilder:
 
     Attributes:
         left_out: The parts that its calls go without. `Fallbacks` adds to them.
+        accepted: The parts that have got a reply. They are never left out afterwards.
         demanded: What its server has asked for: `stream` or `responses_api`.
         max_tokens: The limit with which each request starts.
     """
 
     def __init__(self, route: Route) -> None:
-        self._route, settings = route, route.settings
-        self.left_out = {"max_completion_tokens"}
+        self.route, settings = route, route.settings
+        self.accepted: set[str] = set()
         self.demanded: set[str] = set()
         default = _FIRST_EMBEDDED_LIMIT if route.is_embedded else DEFAULT_MAX_TOKENS
         self.max_tokens = settings.max_tokens or default
@@ -83,21 +86,24 @@ class CallBuilder:
             self._always_sent["api_base"] = stored.api_base
         self._is_claude = "claude" in route.model.lower() and route.provider != "ollama_chat"
         # The list knows nothing of self-hosted models, so an unlisted one is simply tried.
-        listed = None if route.is_self_hosted else price_list.look_up(settings.name)
+        listed = {} if route.is_self_hosted else price_list.look_up(settings.name)
+        lacks_schemas = listed and not listed.get("supports_response_schema")
+        # Other models cache a prefix unasked, or not at all.
+        is_from_openai = listed.get("litellm_provider") in ("openai", "azure")
+        has_breakpoints = is_from_openai and listed.get("supports_prompt_cache_breakpoint")
         leave_out = {
-            "response_format": not settings.structured_output
-            or (listed and not listed.has_schemas),
+            "max_completion_tokens": True,
+            "response_format": lacks_schemas or not settings.structured_output,
             "schema_bounds": self._is_claude or route.provider in ("anthropic", "cohere"),
             "seed": route.provider == "anthropic",
             "tools": settings.tool_protocol == "json",
-            # Other providers cache a prefix unasked, or not at all.
-            "prompt_caching": not (self._is_claude or (listed and listed.has_cache_breakpoints)),
+            "prompt_caching": not (self._is_claude or has_breakpoints),
         }
-        self.left_out |= {name for name, applies in leave_out.items() if applies}
+        self.left_out = {name for name, applies in leave_out.items() if applies}
 
     def prepare(self, request: Request, max_tokens: int) -> PreparedCall:
         """Return the call that puts a request to the model."""
-        route, settings = self._route, self._route.settings
+        route, settings = self.route, self.route.settings
         seed = (request.seed + request.sample) % 2**31  # Gemini takes only 32 bits, signed.
         options: dict[str, Any] = {"temperature": settings.temperature, "seed": seed}
         if route.is_embedded:
@@ -107,38 +113,37 @@ class CallBuilder:
             messages = self._messages(request, has_schema=False)
             how: Decoding = "constrained" if request.candidates else "free"
             return PreparedCall(request, messages, {}, options, max_tokens, how)
-        options |= {
-            "max_tokens": max_tokens,
-            "max_completion_tokens": max_tokens,
-            "reasoning_effort": settings.reasoning_effort,
-        }
+        options |= dict.fromkeys(("max_tokens", "max_completion_tokens"), max_tokens)
+        options["reasoning_effort"] = settings.reasoning_effort
         protocol: Literal["native", "json"] | None = None
-        grammar, wants_ranking = None, request.candidates and not request.free_text
+        grammar, wants_ranking = None, bool(request.candidates) and not request.free_text
+        is_bounded = wants_ranking and "schema_bounds" not in self.left_out
         if request.tools and "tools" in self.left_out:
             protocol = "json"
         elif request.tools:
             protocol = "native"
             options |= self._tool_options(request)
-        elif request.response_schema:
-            options["response_format"] = _response_format(request.response_schema, strict=False)
         elif wants_ranking and settings.structured_output == "grammar":
             grammar = ranking_grammar(request.candidates)
-        elif wants_ranking:
-            schema = ranking_schema(request, is_bounded="schema_bounds" not in self.left_out)
-            options["response_format"] = _response_format(schema, strict=True)
+        elif wants_ranking or request.response_schema:
+            schema = request.response_schema or ranking_schema(request, is_bounded=is_bounded)
+            described = {"name": "answer", "strict": wants_ranking, "schema": deepcopy(schema)}
+            options["response_format"] = {"type": "json_schema", "json_schema": described}
         if route.provider == "ollama_chat":
             options |= self._ollama_options(request, max_tokens)
         options = {k: v for k, v in options.items() if v is not None and k not in self.left_out}
         messages = self._messages(request, has_schema="response_format" in options)
 
         sent = {**self._always_sent, **options, **dict.fromkeys(sorted(self.demanded), True)}
+        decoding: Decoding = "free"
         if "tools" in sent:
             sent["tools"] = [tool.name for tool in request.tools]
-        if has_schema := "response_format" in sent:
-            sent["response_format"] = "json_schema"
-            if wants_ranking and "schema_bounds" not in self.left_out:
+        if "response_format" in sent:
+            sent["response_format"], decoding = "json_schema", "schema"
+            if is_bounded:
                 sent["schema_bounds"] = True
-        if "prompt_caching" not in self.left_out and _has_long_system_message(messages):
+        is_long = len(system_text(messages)) >= _FEWEST_CHARACTERS_TO_CACHE
+        if is_long and "prompt_caching" not in self.left_out:
             self._mark_for_caching(messages, goes_on=bool(request.tools))
             sent["prompt_caching"] = True
 
@@ -147,21 +152,16 @@ class CallBuilder:
             # Otherwise Ollama silently cuts a prompt that is too long.
             never_cut = {"truncate": False, "shift": False}
             options["extra_body"] = never_cut | (options.get("extra_body") or {})
-        decoding: Decoding = "schema" if has_schema else "free"
         if grammar:
             options["extra_body"] = (options.get("extra_body") or {}) | {"grammar": grammar}
             sent["grammar"], decoding = True, "constrained"
         return PreparedCall(request, messages, options, sent, max_tokens, decoding, protocol)
 
     def _messages(self, request: Request, *, has_schema: bool) -> list[Message]:
-        messages = list(request.messages)
-        if request.tools and "tools" in self.left_out and not self._route.is_embedded:
-            turns = {"messages": valid_conversation(messages)}
-            messages = json_tools.as_plain_messages(request.model_copy(update=turns))
+        describes_tools = request.tools and "tools" in self.left_out and not self.route.is_embedded
+        messages = as_plain_messages(request) if describes_tools else list(request.messages)
         if request.response_schema and not has_schema:
-            wanted = (
-                f"Answer with JSON that fits this schema: {json.dumps(request.response_schema)}"
-            )
+            wanted = _ASKS_FOR_JSON + json.dumps(request.response_schema)
             messages.append({"role": "user", "content": wanted})
         if "system" in self.left_out:
             messages = [m | {"role": "user"} if m["role"] == "system" else m for m in messages]
@@ -169,7 +169,7 @@ class CallBuilder:
 
     def _tool_options(self, request: Request) -> dict[str, Any]:
         # Ollama has no tool_choice, and does not mind a history of undeclared tools.
-        if request.must_answer and self._route.provider == "ollama_chat":
+        if request.must_answer and self.route.provider == "ollama_chat":
             return {}
         tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
         return {"tools": tools, "tool_choice": "none" if request.must_answer else None}
@@ -180,7 +180,7 @@ class CallBuilder:
         # Each new size reloads the model, so the context is kept, unless only this call needs it.
         while self._ollama_context < needed + self.max_tokens:
             self._ollama_context *= 2
-        params, options = self._route.settings.params, {"num_ctx": self._ollama_context}
+        params, options = self.route.settings.params, {"num_ctx": self._ollama_context}
         while options["num_ctx"] < needed + max_tokens:
             options["num_ctx"] *= 2
         if "frequency_penalty" not in params:  # LiteLLM sends that one as repeat_penalty.
@@ -198,15 +198,3 @@ class CallBuilder:
         else:
             mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
             system["content"] = [{"type": "text", "text": system["content"], **mark}]
-
-
-def _has_long_system_message(messages: list[Message]) -> bool:
-    match messages:
-        case [{"role": "system", "content": str(text)}, *_]:
-            return len(text) >= _FEWEST_CHARACTERS_TO_CACHE
-    return False
-
-
-def _response_format(schema: dict[str, Any], *, strict: bool) -> dict[str, Any]:
-    described = {"name": "answer", "strict": strict, "schema": deepcopy(schema)}
-    return {"type": "json_schema", "json_schema": described}

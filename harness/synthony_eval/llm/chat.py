@@ -86,6 +86,10 @@ class ToolCall(Document):
     arguments: str
     """As the model wrote them, which need not be valid JSON."""
 
+    def as_entry(self) -> dict[str, Any]:
+        """Return the call as an entry of a message's `tool_calls`."""
+        return {"id": self.id, "type": "function", "function": self.model_dump(exclude={"id"})}
+
     def parse_arguments(self) -> dict[str, Any]:
         """Return the arguments, or raise an `InputError` if they are not one JSON object."""
         try:

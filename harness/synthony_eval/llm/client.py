@@ -7,19 +7,20 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from synthony_eval.errors import FatalProviderError, InputError, ProviderError, StorageError
+from synthony_eval.errors import FatalProviderError, InputError, StorageError
 from synthony_eval.llm.cache import ModelCache, ReplyCache
 from synthony_eval.llm.calls import CallBuilder, PreparedCall
 from synthony_eval.llm.chat import Reply, Request
-from synthony_eval.llm.cost import Budget, cost_of, price_at, worst_cost_at
+from synthony_eval.llm.cost import Budget, cost_at, price_of, worst_cost_at
 from synthony_eval.llm.embedded import EmbeddedBackend
-from synthony_eval.llm.fallbacks import Fallbacks, TokenLimit
+from synthony_eval.llm.fallbacks import Fallbacks, unless_cut_short
 from synthony_eval.llm.faults import Fault
 from synthony_eval.llm.json_tools import with_written_calls
 from synthony_eval.llm.price_list import retirement_notice
 from synthony_eval.llm.ranking_formats import obeys
 from synthony_eval.llm.rate_limit import RateLimiter
-from synthony_eval.llm.routes import PROVIDERS, SELF_SIGNING, check_route, route_of
+from synthony_eval.llm.routes import Route, check_route
+from synthony_eval.llm.server_facts import drops_tools
 from synthony_eval.llm.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -66,11 +67,11 @@ class Client:
     ) -> None:
         self.settings = settings
         self._budget, self._on_event = budget or Budget(None), on_event
-        self._route = route_of(settings)
+        self._route = Route(settings)
+        self._builder = CallBuilder(self._route)
         self._cache = cache and ModelCache(cache, self._route)
         self._limiter = RateLimiter(settings.requests_per_minute)
         self._slots = asyncio.Semaphore(1 if self._route.is_embedded else settings.concurrency)
-        self._is_checked = False
         self._warned: set[str] = set()
         self._has_replied = False
         self._origin: dict[str, str] = {}
@@ -86,22 +87,17 @@ class Client:
         check_route(route)
         if not route.is_self_hosted and (notice := retirement_notice(route.settings.name)):
             self._warn_once(notice)
-        if self._budget.limit is not None and price_at(route) is None:
+        if self._budget.limit is not None and price_of(self.settings) is None:
             raise InputError(
                 f"The price of {route.title} is unknown, so --max-cost cannot hold. Give it one "
                 "in US dollars for a million tokens, as in price: {input: 0.5, output: 1.5}."
             )
-        is_unfamiliar = route.provider not in (*PROVIDERS, *SELF_SIGNING, "local")
-        if is_unfamiliar and not (route.key or route.is_custom):
-            from synthony_eval.llm.litellm_backend import check_environment
-
-            check_environment(route)
 
     def cached(self, request: Request) -> Reply | None:
         """Return the cached reply to a request, if there is one."""
         reply = self._cache.get(request) if self._cache else None
         if reply and reply.cost is None:  # The price may have been given since.
-            reply = reply.model_copy(update={"cost": cost_of(reply.usage, price_at(self._route))})
+            reply = reply.model_copy(update={"cost": cost_at(self._route, reply.usage)})
         return reply and with_written_calls(reply, request)
 
     async def complete(self, request: Request) -> Reply:
@@ -126,7 +122,7 @@ class Client:
         """
         if not (self.settings.max_tokens or reply.cut_off):
             self._builder.max_tokens = max(self._builder.max_tokens, reply.token_limit or 0)
-        self._fallbacks.accepted |= reply.sent.keys() & {"response_format", "tools"}
+        self._builder.accepted |= reply.sent.keys() & {"response_format", "tools"}
         for part, value in (("model", reply.served_model), ("fingerprint", reply.fingerprint)):
             if value and (first := self._origin.setdefault(part, value)) != value:
                 change = f"The {part} that the server reports changed from {first!r} to {value!r}"
@@ -140,9 +136,8 @@ class Client:
     async def _ask(self, request: Request) -> Reply:
         """Get a reply from the model, and cache it."""
         self._limiter.check()
-        if not self._is_checked:
+        if not self._has_replied:
             self.check()
-            self._is_checked = True
         # The slot is kept through retries, so that a struggling server is not sent new calls.
         async with self._slots:
             try:
@@ -166,14 +161,6 @@ class Client:
         return with_written_calls(reply, request)
 
     @cached_property
-    def _builder(self) -> CallBuilder:
-        return CallBuilder(self._route)
-
-    @cached_property
-    def _fallbacks(self) -> Fallbacks:
-        return Fallbacks(self._route, self._builder)
-
-    @cached_property
     def _backend(self) -> "EmbeddedBackend | LiteLLMBackend":
         if self._route.is_embedded:
             return EmbeddedBackend(self._route)
@@ -184,45 +171,38 @@ class Client:
 
     async def _with_retries(self, request: Request) -> Reply:
         """Make attempts until one gives a reply or a lasting fault, or none is left."""
-        attempts, limit = self.settings.attempts, TokenLimit(self._builder.max_tokens)
+        attempts, fallbacks = self.settings.attempts, Fallbacks(self._builder)
         for retries in range(attempts):
-            result = await self._attempt(request, limit)
+            result = await self._attempt(request, fallbacks)
             if isinstance(result, Reply):
                 created = datetime.now(UTC).isoformat(timespec="seconds")
                 return result.model_copy(update={"created": created, "retries": retries})
             fault, first_wait = result, self.settings.retry_wait
             wait = fault.wait_before(retries, first_wait, has_replied=self._has_replied)
-            if wait is None:
+            if wait is None or retries + 1 == attempts:
                 break
-            if retries + 1 < attempts:
-                again = f"Trying again in {wait:.1f} s (attempt {retries + 2} of {attempts})."
-                self._emit("retry", f"{fault.message}. {again}")
-                await self._limiter.sleep(wait)
-            elif retries:
-                fault = replace(
-                    fault, message=f"{fault.message}. Gave up after {attempts} attempts"
-                )
-        is_fatal = fault.stops_model(has_replied=self._has_replied)
-        error = FatalProviderError if is_fatal else ProviderError
-        raise error(f"{self._route.title}: {fault.message_with_advice}")
+            again = f"Trying again in {wait:.1f} s (attempt {retries + 2} of {attempts})."
+            self._emit("retry", f"{fault.message}. {again}")
+            await self._limiter.sleep(wait)
+        if retries and wait is not None:
+            fault = replace(fault, message=f"{fault.message}. Gave up after {attempts} attempts")
+        raise fault.as_error(self._route.title, has_replied=self._has_replied)
 
-    async def _attempt(self, request: Request, limit: TokenLimit) -> Reply | Fault:
+    async def _attempt(self, request: Request, fallbacks: Fallbacks) -> Reply | Fault:
         """Make one attempt. Sending a call again after changing it does not count as another."""
         if request.tools:
             await self._check_tools()
         while True:
-            call = self._builder.prepare(request, limit.tokens)
+            call = self._builder.prepare(request, fallbacks.max_tokens)
             worst = worst_cost_at(self._route, request, call.max_tokens)
             result = await self._send_within_limits(call, worst)
             if isinstance(result, Reply):
-                self._fallbacks.accepted.update(call.parts)
-                if limit.too_high:
-                    self._builder.max_tokens = limit.tokens
+                fallbacks.note_reply(call)
                 return result
             if result.status == 429 and result.retry_after:
                 self._limiter.hold(result.retry_after)
             is_capped = bool(worst) and self._budget.limit is not None
-            change = self._fallbacks.change_call(call, result, limit, is_capped=is_capped)
+            change = fallbacks.change_call(call, result, is_capped=is_capped)
             if isinstance(change, Fault):
                 return change
             if change:
@@ -233,8 +213,6 @@ class Client:
         async with self._tool_check:
             if self._has_checked_tools:
                 return
-            from synthony_eval.llm.server_facts import drops_tools
-
             are_dropped = await asyncio.to_thread(drops_tools, self._route)
             self._has_checked_tools = are_dropped is not None or self._has_replied
             if are_dropped:
@@ -259,8 +237,8 @@ class Client:
             if isinstance(result, Reply):
                 cost = result.cost
             else:
-                cost = cost_of(result.usage, price_at(self._route)) if result.may_be_billed else 0.0
-            result = self._fallbacks.unless_cut_short(result, call)
+                cost = cost_at(self._route, result.usage) if result.may_be_billed else 0.0
+            result = unless_cut_short(result, call, self.settings)
             return result
         finally:
             self._budget.settle(worst or 0.0, cost)

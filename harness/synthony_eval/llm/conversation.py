@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import from_json
@@ -34,6 +34,14 @@ def valid_conversation(messages: Iterable[Message]) -> list[Message]:
     if len(turns) == 1:
         turns[0]["role"] = "user"
     return turns
+
+
+def system_text(messages: Sequence[Message]) -> str:
+    """Return the text of the system message with which a conversation opens, if it does."""
+    match messages:
+        case [{"role": "system", "content": str(text)}, *_]:
+            return text
+    return ""
 
 
 def _with_results_paired(messages: Iterable[Message]) -> Iterator[Message]:

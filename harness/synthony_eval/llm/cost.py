@@ -7,7 +7,7 @@ import math
 from synthony_eval.errors import BudgetError
 from synthony_eval.llm import price_list
 from synthony_eval.llm.chat import Request, Usage
-from synthony_eval.llm.routes import Route, route_of
+from synthony_eval.llm.routes import Route
 from synthony_eval.llm.settings import ModelSettings, Price
 
 FREE = Price(input=0, output=0)
@@ -24,20 +24,16 @@ _REASONING_TOKENS_AT_HIGH_EFFORT = (1000, 12000)
 
 def price_of(settings: ModelSettings) -> Price | None:
     """Return the user's price, else zero for a local model, else today's list price, else None."""
-    return price_at(route_of(settings))
+    return _quote(Route(settings))[0]
 
 
 def price_source(settings: ModelSettings) -> str | None:
     """Return where `price_of` finds the model's price, for a run file to record."""
-    return _quote(route_of(settings), None, 0)[1]
+    return _quote(Route(settings))[1]
 
 
-def price_at(route: Route, tier: object = None, input_tokens: int = 0) -> Price | None:
-    """Return the price of one call. The service tier defaults to the one that the params name."""
-    return _quote(route, tier, input_tokens)[0]
-
-
-def _quote(route: Route, tier: object, input_tokens: int) -> tuple[Price | None, str | None]:
+def _quote(route: Route, tokens: int = 0, tier: object = None) -> tuple[Price | None, str | None]:
+    """Return the price for a prompt of so many tokens, and its source."""
     if route.settings.price:
         return route.settings.price, "given"
     if route.is_self_hosted:
@@ -45,11 +41,13 @@ def _quote(route: Route, tier: object, input_tokens: int) -> tuple[Price | None,
     # genai-prices matches names loosely, and would put a price on a model that the user serves.
     if route.is_own_server and not price_list.look_up(route.settings.name):
         return None, None
-    tier = tier or route.settings.params.get("service_tier")
-    listed = price_list.list_price(
-        route.provider, route.model, str(tier or "") or None, input_tokens
-    )
-    return listed or (None, None)
+    tier = str(tier or route.settings.params.get("service_tier") or "")
+    return price_list.list_price(route.provider, route.model, tier, tokens)
+
+
+def cost_at(route: Route, usage: Usage | None, tier: object = None) -> float | None:
+    """Return what a call to a model cost. The tier defaults to the one that the params name."""
+    return cost_of(usage, _quote(route, usage.input_tokens if usage else 0, tier)[0])
 
 
 def cost_of(usage: Usage | None, price: Price | None) -> float | None:
@@ -79,9 +77,11 @@ def estimate_tokens(request: Request) -> int:
 def reasoning_tokens(settings: ModelSettings) -> tuple[int, int]:
     """Return a rough range for the tokens that a model spends on reasoning for one reply."""
     listed, effort = price_list.look_up(settings.name), settings.reasoning_effort
-    if not effort and listed and listed.reasons_unasked:
+    reasons = listed.get("supports_reasoning")
+    reasons_unasked = listed.get("thinking_on_by_default") if "claude" in settings.name else reasons
+    if not effort and reasons_unasked and listed.get("default_reasoning_effort") != "none":
         effort = "medium"
-    if not effort or (listed and not listed.reasons) or route_of(settings).is_embedded:
+    if not effort or (listed and not reasons) or Route(settings).is_embedded:
         return 0, 0
     low, high = _REASONING_TOKENS.get(effort, _REASONING_TOKENS_AT_HIGH_EFFORT)
     return min(low, settings.token_limit), min(high, settings.token_limit)
@@ -95,16 +95,13 @@ def worst_cost(request: Request, max_tokens: int, price: Price) -> float:
 
 def worst_cost_at(route: Route, request: Request, max_tokens: int) -> float | None:
     """Return a call's worst cost at the rate for a prompt of its length, if that is known."""
-    price = price_at(route, input_tokens=_size(request) + _HIDDEN_TOKENS)
+    price, _ = _quote(route, _size(request) + _HIDDEN_TOKENS)
     return worst_cost(request, max_tokens, price) if price else None
 
 
 def _size(request: Request) -> int:
-    parts = [
-        request.messages,
-        [tool.model_dump() for tool in request.tools],
-        request.response_schema,
-    ]
+    tools = [tool.model_dump() for tool in request.tools]
+    parts = [request.messages, tools, request.response_schema]
     return len(json.dumps(parts, ensure_ascii=False).encode(errors="replace"))
 
 

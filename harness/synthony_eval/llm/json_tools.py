@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from synthony_eval.llm.chat import Message, Reply, Request, Tool, ToolCall
+from synthony_eval.llm.conversation import valid_conversation
 from synthony_eval.llm.reasoning import without_reasoning
 
 _INSTRUCTIONS = (
@@ -44,7 +45,7 @@ def as_plain_messages(request: Request) -> list[Message]:
     tools = "\n".join(json.dumps(tool.model_dump()) for tool in request.tools)
     names: dict[str, str] = {}
     plain: list[Message] = []
-    for message in request.messages:
+    for message in valid_conversation(request.messages):
         role, text = message["role"], message.get("content") or ""
         calls = message.get("tool_calls") or ()
         if isinstance(text, list) and (calls or role == "tool"):
@@ -82,10 +83,7 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
         ToolCall(id=f"{turn}{n:02}", name=call.name, arguments=call.arguments)
         for n, call in enumerate(written)
     )
-    listed = [
-        {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
-        for call in calls
-    ]
+    listed = [call.as_entry() for call in calls]
     # A server's template writes out the listed calls, and a model that sees each twice imitates it.
     is_native = reply.tool_protocol == "native"
     said = _OPENING.sub("", text[: written[0].start]) if is_native else text[: written[-1].end]

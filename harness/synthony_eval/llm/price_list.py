@@ -5,7 +5,7 @@ LiteLLM's lists are read from its files, since its import takes seconds.
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 from importlib.metadata import version
@@ -15,97 +15,69 @@ from typing import Any
 
 from synthony_eval.llm.settings import Price
 
-_MODELS = "model_prices_and_context_window_backup.json"
-_PROVIDERS = "provider_endpoints_support_backup.json"
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_version = cache(version)
 
 
-@dataclass(frozen=True)
-class ListedModel:
-    """A model's entry in the price list."""
+def look_up(name: str) -> Mapping[str, Any]:
+    """Return LiteLLM's entry for `provider/model` or a bare name. It is empty if there is none."""
+    models = _read("model_prices_and_context_window_backup.json")
+    provider, _, model = name.partition("/")
+    is_bare = models.get(model, {}).get("litellm_provider", "").startswith(provider)
+    return models.get(name) or (models[model] if is_bare and model in models else {})
 
-    provider: str
-    price: Price | None
-    has_schemas: bool
-    has_cache_breakpoints: bool
-    """It caches a prefix of a prompt only up to a mark in OpenAI's format."""
-    needs_responses_api: bool
-    reasons: bool
-    reasons_unasked: bool
-    retires: date | None
-    successor: str | None
+
+def provider_of(name: str) -> str:
+    """Return the provider under which a model is listed, or nothing."""
+    return str(look_up(name).get("litellm_provider", "")).partition("-")[0]
 
 
 @cache
-def look_up(name: str, tier: str | None = None) -> ListedModel | None:
-    """Return the entry for `provider/model`, or for a bare name such as `gpt-6-luna`.
+def providers() -> frozenset[str]:
+    """Return the names of the providers that serve chat models."""
+    entries = _read("provider_endpoints_support_backup.json").get("providers", {})
+    return frozenset(name for name in entries if entries[name]["endpoints"].get("chat_completions"))
 
-    The price is that of the service tier, such as `flex`, if the list has one for it.
-    """
-    models = _read(_MODELS)
-    provider, _, model = name.partition("/")
-    entry = models.get(name)
-    if entry is None and models.get(model, {}).get("litellm_provider", "").startswith(provider):
-        entry = models[model]
-    if entry is None:
+
+def retirement_notice(name: str) -> str | None:
+    """Return a warning if the list says that a model is retired, or will be within 90 days."""
+    retires, successor = map(look_up(name).get, ("deprecation_date", "successor_model"))
+    if not (retires and re.fullmatch(r"\d{4}-\d\d-\d\d", retires)):
         return None
-    listed_under = entry.get("litellm_provider", "").partition("-")[0]
-    reasons, retires = bool(entry.get("supports_reasoning")), entry.get("deprecation_date")
-    unasked = entry.get("thinking_on_by_default") if "claude" in name else reasons
-    return ListedModel(
-        provider=listed_under,
-        price=_price(entry, tier),
-        has_schemas=bool(entry.get("supports_response_schema")),
-        has_cache_breakpoints=listed_under in ("openai", "azure")
-        and bool(entry.get("supports_prompt_cache_breakpoint")),
-        needs_responses_api=entry.get("mode") == "responses",
-        reasons=reasons,
-        reasons_unasked=bool(unasked) and entry.get("default_reasoning_effort") != "none",
-        retires=date.fromisoformat(retires) if _DATE.fullmatch(retires or "") else None,
-        successor=entry.get("successor_model"),
-    )
+    days = (date.fromisoformat(retires) - date.today()).days
+    verb = "will be retired" if days > 0 else "was retired"
+    notice = f"LiteLLM's price list says that this model {verb} on {retires}."
+    return None if days > 90 else notice + (f" Its successor is {successor}." if successor else "")
 
 
 def list_price(
-    provider: str, model: str, tier: str | None, tokens: int
-) -> tuple[Price, str] | None:
-    """Return the price at this minute for a prompt of so many tokens, and the list that gave it."""
+    provider: str, model: str, tier: str, tokens: int
+) -> tuple[Price | None, str | None]:
+    """Return the price at this minute for a prompt of so many tokens, and the list that gave it.
+
+    The price is that of the service tier, such as `flex`, if a list has one for it.
+    """
     minute = datetime.now(UTC).replace(second=0, microsecond=0)
     # Long prompts cost more from some round number of tokens on, so rounding up loses nothing.
-    return _list_price(provider, model, tier, -(-tokens // 1000) * 1000, minute)
-
-
-@lru_cache(maxsize=256)
-def _list_price(
-    provider: str, model: str, tier: str | None, tokens: int, when: datetime
-) -> tuple[Price, str] | None:
+    tokens = -(-tokens // 1000) * 1000
     sellers = [(provider, model)]
     if provider == "openrouter" and not model.endswith(":free"):
         # OpenRouter passes a maker's price on, and its own entry can lack a change of that price.
         sellers.append((model.partition("/")[0], model.partition("/")[2]))
-    dated = filter(None, (_dated_price(*seller, tier, tokens, when) for seller in sellers))
+    dated = filter(None, (_dated_price(*seller, tier, tokens, minute) for seller in sellers))
     price = max(dated, key=lambda each: each.output, default=None)
-    standard, tiered = (look_up(f"{provider}/{model}", each) for each in (None, tier))
+    standard, tiered = (_litellm_price(f"{provider}/{model}", each) for each in ("", tier))
     if not price:
-        return (tiered.price, _source("litellm")) if tiered and tiered.price else None
-    is_standard = price == _dated_price(provider, model, None, tokens, when)
-    if (
-        is_standard
-        and standard
-        and standard.price
-        and standard.price.output
-        and tiered
-        and tiered.price
-    ):
+        return tiered, f"litellm {_version('litellm')}" if tiered else None
+    is_standard = price == _dated_price(provider, model, "", tokens, minute)
+    if is_standard and standard and standard.output and tiered:
         # Only LiteLLM's list knows some providers' service tiers.
-        share = tiered.price.output / standard.price.output
+        share = tiered.output / standard.output
         price = Price(**{name: rate and rate * share for name, rate in price})
-    return price, _source("genai-prices")
+    return price, f"genai-prices {_version('genai-prices')}"
 
 
-def _dated_price(
-    provider: str, model: str, tier: str | None, tokens: int, when: datetime
-) -> Price | None:
+@lru_cache(maxsize=256)
+def _dated_price(provider: str, model: str, tier: str, tokens: int, when: datetime) -> Price | None:
     import genai_prices  # It takes a fifth of a second, and a free model needs no price.
 
     try:
@@ -124,54 +96,27 @@ def _dated_price(
         passed = [step.price for step in getattr(listed, "tiers", ()) if tokens > step.start]
         return passed[-1] if passed else getattr(listed, "base", listed)
 
-    if not (rate("input") and rate("output")):
+    read, written, cached, stored = map(rate, ("input", "output", "cache_read", "cache_write"))
+    if not (read and written):
         return None
-    return Price(
-        input=rate("input"),
-        output=rate("output"),
-        cached_input=rate("cache_read"),
-        cache_write=rate("cache_write"),
-    )
+    return Price(input=read, output=written, cached_input=cached, cache_write=stored)
 
 
 @cache
-def _source(package: str) -> str:
-    return f"{package} {version(package)}"
+def _litellm_price(name: str, tier: str) -> Price | None:
+    entry = look_up(name)
 
+    def rate(key: str) -> float | None:
+        per_token = entry.get(f"{key}_{tier}", entry.get(key))
+        return None if per_token is None else round(float(per_token) * 1e6, 9)
 
-def retirement_notice(name: str) -> str | None:
-    """Return a warning if the list says that a model is retired, or will be within 90 days."""
-    listed = look_up(name)
-    if not (listed and listed.retires) or (days := (listed.retires - date.today()).days) > 90:
-        return None
-    verb = "will be retired" if days > 0 else "was retired"
-    successor = f" Its successor is {listed.successor}." if listed.successor else ""
-    return f"LiteLLM's price list says that this model {verb} on {listed.retires}.{successor}"
-
-
-@cache
-def providers() -> frozenset[str]:
-    """Return the names of the providers that serve chat models."""
-    entries = _read(_PROVIDERS).get("providers", {})
-    return frozenset(
-        name for name, entry in entries.items() if entry["endpoints"].get("chat_completions")
-    )
-
-
-def _price(entry: dict[str, Any], tier: str | None) -> Price | None:
-    def per_million(key: str) -> float | None:
-        rate = entry.get(f"{key}_{tier}", entry.get(key))
-        return None if rate is None else round(float(rate) * 1e6, 9)
-
-    read, written = per_million("input_cost_per_token"), per_million("output_cost_per_token")
+    read, written = rate("input_cost_per_token"), rate("output_cost_per_token")
     # The list gives 0 for models whose price it does not know, too.
     if read is None or written is None or not (read or written):
         return None
+    cached, stored = rate("cache_read_input_token_cost"), rate("cache_creation_input_token_cost")
     return Price(
-        input=read,
-        output=written,
-        cached_input=per_million("cache_read_input_token_cost") or None,
-        cache_write=per_million("cache_creation_input_token_cost") or None,
+        input=read, output=written, cached_input=cached or None, cache_write=stored or None
     )
 
 
@@ -180,5 +125,4 @@ def _read(file: str) -> dict[str, Any]:
     spec = find_spec("litellm")
     if spec is None or spec.origin is None:
         return {}
-    data: dict[str, Any] = json.loads(Path(spec.origin).with_name(file).read_bytes())
-    return data
+    return dict(json.loads(Path(spec.origin).with_name(file).read_bytes()))

@@ -10,20 +10,20 @@ from typing import Any
 
 from synthony_eval.llm import price_list
 from synthony_eval.llm.calls import PreparedCall
-from synthony_eval.llm.chat import Message
-from synthony_eval.llm.response_bodies import Body
+from synthony_eval.llm.chat import Message, ToolCall
+from synthony_eval.llm.exchange import Body, value_at
 from synthony_eval.llm.routes import Route
 
 _GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
+_FINISH_REASONS = {"completed": "stop", "max_output_tokens": "length"}
 
 
 def is_needed(route: Route, call: PreparedCall) -> bool:
     """Return whether the model takes this call only through the Responses API."""
     if not route.has_responses_api:
         return False
-    listed = price_list.look_up(route.settings.name)
     is_asked_for = "responses_api" in call.sent or route.model.startswith("responses/")
-    if is_asked_for or (listed and listed.needs_responses_api):
+    if is_asked_for or price_list.look_up(route.settings.name).get("mode") == "responses":
         return True
     gpt, effort = _GPT_VERSION.search(route.model), call.options.get("reasoning_effort")
     if not gpt or "tools" not in call.options or effort == "none":
@@ -63,45 +63,32 @@ def as_chat_completion(body: Body) -> Body:
     # Commentary is what the model says on the way, so it is the text only if nothing follows.
     final = [item for item in said if item.get("phase") != "commentary"] or said
     parts = (part for item in final for part in item["content"])
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     calls = [
-        {
-            "id": item["call_id"],
-            "type": "function",
-            "function": {"name": item["name"], "arguments": item["arguments"]},
-        }
+        ToolCall(id=item["call_id"], name=item["name"], arguments=item["arguments"]).as_entry()
         for item in output
         if item["type"] == "function_call"
     ]
     # Nothing is stored, so reasoning without its encrypted content could not be sent back.
-    blocks = [
-        item for item in output if item["type"] != "reasoning" or item.get("encrypted_content")
-    ]
-    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    blocks = [it for it in output if it["type"] != "reasoning" or it.get("encrypted_content")]
     message = {"content": text, "tool_calls": calls, "blocks": blocks}
-    cause = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
-    finish_reason = {"completed": "stop", "max_output_tokens": "length"}.get(cause or "", cause)
-    usage = body.get("usage") or {}
+    cause = value_at(body, "incomplete_details.reason", "status")
+    usage = {
+        name.replace("input", "prompt").replace("output", "completion"): value
+        for name, value in (body.get("usage") or {}).items()
+    }
     return {
         **{name: body.get(name) for name in ("model", "service_tier", "error")},
-        "choices": [{"message": message, "finish_reason": finish_reason}],
-        "usage": {
-            "prompt_tokens": usage.get("input_tokens", 0),
-            "completion_tokens": usage.get("output_tokens", 0),
-            "prompt_tokens_details": usage.get("input_tokens_details"),
-            "completion_tokens_details": usage.get("output_tokens_details"),
-        },
+        "choices": [{"message": message, "finish_reason": _FINISH_REASONS.get(cause, cause)}],
+        "usage": usage,
     }
 
 
 def _items(message: Message) -> Iterator[dict[str, Any]]:
     """Yield the input items that stand for a chat message."""
-    content = message.get("content")
+    content, answered = message.get("content"), message.get("tool_call_id")
     if message["role"] == "tool":
-        yield {
-            "type": "function_call_output",
-            "call_id": message["tool_call_id"],
-            "output": content,
-        }
+        yield {"type": "function_call_output", "call_id": answered, "output": content}
         return
     calls = {call["id"]: call["function"] for call in message.get("tool_calls") or ()}
     for item in message.get("blocks", ()):

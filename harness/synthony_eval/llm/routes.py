@@ -6,7 +6,7 @@ Nothing here touches the network.
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from synthony_eval.errors import InputError, nearest, require_extra
 from synthony_eval.llm import price_list
+from synthony_eval.llm.host_state import quiet_litellm
 from synthony_eval.llm.secrets import PLACEHOLDER, SECRET_NAME, fill_settings, redact_settings
 from synthony_eval.llm.settings import DEFAULT_MAX_TOKENS, ModelSettings
 
@@ -49,6 +50,7 @@ PROVIDERS = {
     "huggingface": Provider(("HF_TOKEN", "HUGGINGFACE_API_KEY"), "router.huggingface.co"),
     "cohere": Provider(("COHERE_API_KEY", "CO_API_KEY"), "api.cohere.com", client=None),
 }
+_UNKNOWN = Provider((), None, needs_key=False, client=None)
 # These sign requests with whatever credentials their cloud's own tools find.
 SELF_SIGNING = ("bedrock", "sagemaker", "sagemaker_chat", "vertex_ai")
 _OLLAMA_PORT = 11434
@@ -60,57 +62,53 @@ _VARIABLE = re.compile(r"(?:[A-Z]{0,15}+\d{0,4}+[A-Z]?+(?:_|$))+")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
-@dataclass(frozen=True)
 class Route:
-    """A model's settings, resolved against the environment."""
+    """The provider, endpoint and key that a model's settings stand for in this environment."""
 
-    title: str
-    """How messages name the model."""
-    provider: str
-    model: str
-    settings: ModelSettings
-    """With placeholders filled, and the endpoint that the environment may have chosen."""
-    variables: tuple[str, ...]
-    """The environment variables that may hold its key."""
-    key: str | None = field(repr=False)
-    is_custom: bool
-    """The user named a host that is not the provider's."""
+    def __init__(self, asked: ModelSettings) -> None:
+        settings, stored = fill_settings(asked), redact_settings(asked)
+        provider, slash, model = settings.name.partition("/")
+        if not slash:
+            provider, model = price_list.provider_of(settings.name), settings.name
+        # LiteLLM's `ollama/` is Ollama's older API, which has neither roles nor tools.
+        self.provider = provider = "ollama_chat" if provider == "ollama" else provider
+        self.model, self.title = model, stored.label or stored.name
+        self.known = known = PROVIDERS.get(provider, _UNKNOWN)
+        self.is_embedded = provider == "local"
+        self.has_responses_api = provider in ("openai", "azure")
 
-    @property
-    def is_embedded(self) -> bool:
-        return self.provider == "local"
+        self.is_custom = bool(settings.api_base and _host(settings.api_base) != known.host)
+        """The user named a host that is not the provider's."""
+        usual = () if self.is_custom and known.host else known.variables
+        self.variables = (settings.api_key_env,) if settings.api_key_env else usual
+        """The environment variables that may hold its key."""
+        self.key = next(filter(None, map(_read_key, self.variables)), None)
 
-    @property
-    def is_self_hosted(self) -> bool:
-        """It is the embedded model, or Ollama outside its cloud, and so costs nothing."""
-        in_the_cloud = self.model.endswith("cloud") or "ollama.com" in (
-            self.settings.api_base or ""
-        )
-        return self.is_embedded or (self.provider == "ollama_chat" and not in_the_cloud)
-
-    @property
-    def has_other_host(self) -> bool:
+        api_base = settings.api_base or (None if self.is_embedded else _ambient_address(provider))
+        self.settings = settings.model_copy(update={"api_base": api_base}) if api_base else settings
+        """With placeholders filled, and the endpoint that the environment may have chosen."""
+        is_in_domain = known.host and f".{_host(api_base or '')}".endswith(f".{known.host}")
+        self.has_other_host = bool(api_base and not is_in_domain)
         """The user or the environment chose a host outside the provider's own domain."""
-        known, api_base = PROVIDERS.get(self.provider), self.settings.api_base
-        return bool(api_base and not (known and f".{_host(api_base)}".endswith(f".{known.host}")))
+        is_cloud = model.endswith("cloud") or "ollama.com" in (api_base or "")
+        is_own_ollama = provider == "ollama_chat" and not is_cloud
+        self.is_self_hosted = self.is_embedded or is_own_ollama
+        """It is the embedded model, or Ollama outside its cloud, and so costs nothing."""
+        self.is_own_server = is_own_ollama or (provider in _SERVER_KINDS and self.has_other_host)
+        """It is the user's Ollama, or an OpenAI-compatible server at an address of theirs."""
 
     @property
-    def is_own_server(self) -> bool:
-        """It is the user's Ollama, or an OpenAI-compatible server at an address of their choice."""
-        if self.provider == "ollama_chat":
-            return self.is_self_hosted
-        return self.provider in _SERVER_KINDS and self.has_other_host
-
-    @property
-    def has_responses_api(self) -> bool:
-        return self.provider in ("openai", "azure")
+    def address(self) -> str:
+        """Its `api_base`, if any, without the login and query, which the transport adds back."""
+        scheme, authority, path, *_ = urlsplit(self.settings.api_base or "")
+        return f"{scheme}://{authority.rpartition('@')[2]}{path.rstrip('/')}" if scheme else ""
 
     @property
     def keys(self) -> list[str]:
         """Every key that might be sent, counting those that LiteLLM finds for itself."""
         prefix = ("AWS", "VERTEX") if self.provider in SELF_SIGNING else self.provider[:4].upper()
         names = filter(SECRET_NAME.search, (name for name in os.environ if name.startswith(prefix)))
-        return [os.environ.get(name, "").strip() for name in (*self.variables, *names)]
+        return [_read_key(name) for name in (*self.variables, *names)]
 
     @property
     def folder(self) -> Path | None:
@@ -130,76 +128,49 @@ class Route:
         return self.settings.timeout or default * max(1, max_tokens / DEFAULT_MAX_TOKENS)
 
 
-def route_of(asked: ModelSettings) -> Route:
-    """Return the provider, endpoint and key that a model's settings stand for."""
-    settings, stored = fill_settings(asked), redact_settings(asked)
-    provider, slash, model = settings.name.partition("/")
-    if not slash:
-        listed = price_list.look_up(settings.name)
-        provider, model = listed.provider if listed else "", settings.name
-    # LiteLLM's `ollama/` is Ollama's older API, which has neither roles nor tools.
-    provider = "ollama_chat" if provider == "ollama" else provider
-
-    known = PROVIDERS.get(provider)
-    host = _host(settings.api_base) if settings.api_base else None
-    is_custom = bool(settings.api_base) and not (known and host == known.host)
-    variables: tuple[str, ...] = ()
-    if settings.api_key_env:
-        variables = (settings.api_key_env,)
-    elif known and (known.host is None or not is_custom):
-        variables = known.variables
-    key = next(filter(None, (os.environ.get(name, "").strip() for name in variables)), None)
-
-    # LiteLLM obeys these variables, so the cache and the secrets must know of them too.
-    prefix = provider.removesuffix("_chat").upper()
-    ambient = os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
-    if provider == "ollama_chat":
-        ambient = ambient or _ollama_address(os.environ.get("OLLAMA_HOST", ""))
-    if ambient and not settings.api_base and provider != "local":
-        settings = settings.model_copy(update={"api_base": ambient})
-    return Route(stored.label or stored.name, provider, model, settings, variables, key, is_custom)
+route_of = Route
 
 
 def check_route(route: Route) -> None:
     """Raise an `InputError` for whatever can be seen to be wrong before a call is made."""
-    settings = route.settings
+    settings, title = route.settings, route.title
     if unset := PLACEHOLDER.search(json.dumps([settings.name, settings.api_base, settings.params])):
         raise InputError(
-            f"{route.title}: set the environment variable {unset[1]}. It stands for a part of the "
+            f"{title}: set the environment variable {unset[1]}. It stands for a part of the "
             "model's settings that is never stored, such as a key or a folder."
         )
     if not route.model:
-        raise InputError(f"{route.title}: the model's name is missing after the slash.")
+        raise InputError(f"{title}: the model's name is missing after the slash.")
     if route.is_embedded:
         _check_embedded(route)
         return
     # A server that hosts one model may answer to any name, even to two run together.
     if re.search(r"[,\s]\w+/", route.model):
-        raise InputError(f"{route.title} names several models. Give each on its own, as in [a, b].")
+        raise InputError(f"{title} names several models. Give each on its own, as in [a, b].")
     if route.provider not in PROVIDERS and route.provider not in price_list.providers():
         close = nearest(route.provider, [*price_list.providers(), "local"])
         hint = f" Did you mean {close}/{route.model}?" if close else ""
         raise InputError(
-            f"{route.title} names no known provider.{hint} Write PROVIDER/NAME: openai/NAME with "
+            f"{title} names no known provider.{hint} Write PROVIDER/NAME: openai/NAME with "
             "--api-base for any OpenAI-compatible server, or local/NAME to run one in process."
         )
-    known = PROVIDERS.get(route.provider)
     if settings.api_base and not _host(settings.api_base):
         raise InputError(
-            f"{route.title}: api_base must be a URL such as http://localhost:8000/v1, with any "
+            f"{title}: api_base must be a URL such as http://localhost:8000/v1, with any "
             "special characters in a password percent-encoded."
         )
-    if known and known.host is None and not settings.api_base:
-        raise InputError(f"{route.title} needs the address of its server. Give --api-base.")
+    if route.provider in PROVIDERS and not (route.known.host or settings.api_base):
+        raise InputError(f"{title} needs the address of its server. Give --api-base.")
     if settings.api_base or not route.is_self_hosted:
-        proxy_for(settings.api_base or f"https://{known.host if known else route.provider}")
-    if not route.key and route.variables and (settings.api_key_env or (known and known.needs_key)):
-        # Anything that does not read as a variable's name may be the key itself.
-        is_plain = _VARIABLE.fullmatch(route.variables[0])
-        raise missing_key(route, route.variables[0] if is_plain else "that api_key_env names")
+        proxy_for(settings.api_base or f"https://{route.known.host or route.provider}")
+    if variable := _missing_key(route):
+        raise InputError(
+            f"{title} needs a key: set the environment variable {variable}, or name another "
+            "with api_key_env."
+        )
     if route.key and not (route.key.isascii() and route.key.isprintable()):
         raise InputError(
-            f"{route.title}: {route.variables[0]} holds a character that no key has. Copy it again."
+            f"{title}: {route.variables[0]} holds a character that no key has. Copy it again."
         )
 
 
@@ -231,12 +202,19 @@ def proxy_for(address: str) -> str | None:
     )
 
 
-def missing_key(route: Route, variable: str) -> InputError:
-    """Return the error for a model whose key is not in the environment."""
-    return InputError(
-        f"{route.title} needs a key: set the environment variable {variable}, or name another "
-        "with api_key_env."
-    )
+def _missing_key(route: Route) -> str:
+    """Return how to name the variable that should hold the model's key and does not, if any."""
+    if route.key:
+        return ""
+    if route.variables and (route.settings.api_key_env or route.known.needs_key):
+        # Anything that does not read as a variable's name may be the key itself.
+        is_plain = _VARIABLE.fullmatch(route.variables[0])
+        return route.variables[0] if is_plain else "that api_key_env names"
+    if route.is_custom or route.provider in (*PROVIDERS, *SELF_SIGNING):
+        return ""
+    with quiet_litellm() as litellm:
+        report = litellm.validate_environment(f"{route.provider}/{route.model}")
+    return " and ".join(report["missing_keys"])
 
 
 def _check_embedded(route: Route) -> None:
@@ -252,9 +230,20 @@ def _check_embedded(route: Route) -> None:
         raise InputError(f"{route.title}: that is neither a folder nor a Hugging Face name.")
 
 
-def _ollama_address(value: str) -> str | None:
-    """Return the address that OLLAMA_HOST stands for, or None if it is Ollama's default."""
-    scheme, _, rest = value.strip(" \"'").rpartition("://")
+def _read_key(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def _ambient_address(provider: str) -> str | None:
+    """Return the endpoint that the environment sets, unless it is Ollama's default.
+
+    LiteLLM obeys these variables, so the cache and the secrets must know of them too.
+    """
+    prefix = provider.removesuffix("_chat").upper()
+    address = os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
+    if address or provider != "ollama_chat":
+        return address
+    scheme, _, rest = os.environ.get("OLLAMA_HOST", "").strip(" \"'").rpartition("://")
     authority, slash, path = rest.rstrip("/").partition("/")
     # The server reads the variable too, and to it these mean "listen everywhere".
     authority = re.sub(r"^(0\.0\.0\.0|\[::\]|)(?=:\d|$)", "localhost", authority)

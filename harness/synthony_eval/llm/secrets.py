@@ -93,16 +93,12 @@ def _redact(settings: ModelSettings, secrets: list[str]) -> ModelSettings:
         secrets.append(secret)
         return "${" + "_".join(re.findall(r"[A-Z0-9]+", f"SYNTHONY {owner} {place}".upper())) + "}"
 
+    def in_query(place: str, name: str, value: str) -> str:
+        return f"{name}={value if _PUBLIC.search(name) else hide(f'{place}_{name}', value)}"
+
     def in_url(place: str, url: str) -> str:
         url = _USERINFO.sub(lambda part: f"{part[1]}{hide(f'{place}_login', part[2])}@", url)
-        url = _QUERY.sub(
-            lambda part: (
-                part[0]
-                if _PUBLIC.search(part[1])
-                else f"{part[1]}={hide(f'{place}_{part[1]}', part[2])}"
-            ),
-            url,
-        )
+        url = _QUERY.sub(lambda part: in_query(place, part[1], part[2]), url)
         for key in filter(None, (api_key, quote(api_key, safe=""))):
             if key in url:
                 url = url.replace(key, hide(f"{place}_path", key))
@@ -111,23 +107,14 @@ def _redact(settings: ModelSettings, secrets: list[str]) -> ModelSettings:
     def in_params(name: str, value: Any, is_secret: bool) -> Any:
         is_secret = is_secret or bool(SECRET_NAME.search(name))
         if isinstance(value, dict):
-            are_headers = name.endswith("headers")
-            return {
-                key: in_params(
-                    str(key), item, is_secret or (are_headers and not _PUBLIC.search(str(key)))
-                )
-                for key, item in value.items()
-            }
+            hidden = {k for k in value if name.endswith("headers") and not _PUBLIC.search(str(k))}
+            return {k: in_params(str(k), v, is_secret or k in hidden) for k, v in value.items()}
         if isinstance(value, list | tuple):
             return [in_params(f"{name}_{n}", item, is_secret) for n, item in enumerate(value)]
         if not isinstance(value, str) or not value:
             return value
-        if (
-            is_secret
-            or KEY_LIKE.search(value)
-            or _PATH.match(value)
-            or (api_key and api_key in value)
-        ):
+        holds_key = KEY_LIKE.search(value) or (api_key and api_key in value)
+        if is_secret or holds_key or _PATH.match(value):
             return hide(name, value)
         return in_url(name, value) if "://" in value else value
 

@@ -5,8 +5,8 @@ import re
 from urllib.parse import quote
 
 from synthony_eval.files.resources import digest
+from synthony_eval.llm.exchange import Exchange, value_at
 from synthony_eval.llm.routes import OLLAMA_ADDRESS, Route
-from synthony_eval.llm.transport import Exchange, Transport, public_part
 
 # The keys of a listed model that change while the model stays the same.
 _VOLATILE = re.compile(r"created|permission|stat(e|us)|load|_at$")
@@ -18,18 +18,14 @@ def served_models(route: Route) -> str | None:
     A server that does not list the name answers to any, so all that it lists counts.
     """
     path = "/api/tags" if route.provider == "ollama_chat" else "/models"
-    answer = _get(route, public_part(route.settings.api_base or OLLAMA_ADDRESS) + path)
+    answer = _get(route, (route.address or OLLAMA_ADDRESS) + path)
     if answer.status in (None, 401, 403):
         return None
-    listed = answer.body.get("data") or answer.body.get("models")
-    entries = (
-        [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    )
+    listed = value_at(answer.body, "data", "models")
+    entries = [it for it in listed if isinstance(it, dict)] if isinstance(listed, list) else []
     names = (route.model, f"{route.model}:latest")
-    named = [entry for entry in entries if entry.get("id", entry.get("name")) in names]
-    facts = (
-        {k: v for k, v in each.items() if not _VOLATILE.search(k)} for each in named or entries
-    )
+    named = [entry for entry in entries if entry.get("id", entry.get("name")) in names] or entries
+    facts = ({k: v for k, v in entry.items() if not _VOLATILE.search(k)} for entry in named)
     return digest(json.dumps([answer.status, sorted(map(json.dumps, facts))]))
 
 
@@ -38,11 +34,9 @@ def drops_tools(route: Route) -> bool | None:
 
     Such a server answers as if there were none. None means that it cannot be asked yet.
     """
-    api_base = route.settings.api_base
-    if route.provider not in ("openai", "llamafile") or not (api_base and route.has_other_host):
+    if route.provider not in ("openai", "llamafile") or not route.has_other_host:
         return False
-    address = f"{public_part(api_base).removesuffix('/v1')}/props?model={quote(route.model)}"
-    answer = _get(route, address)
+    answer = _get(route, f"{route.address.removesuffix('/v1')}/props?model={quote(route.model)}")
     match answer.body.get("chat_template_caps"):
         case {"supports_tools": False} | {"supports_tool_calls": False}:
             return True
@@ -51,8 +45,11 @@ def drops_tools(route: Route) -> bool | None:
 
 def _get(route: Route, address: str) -> Exchange:
     """Ask with the key and headers of the model's calls, which a gateway may need or route by."""
+    # This imports httpx, which most commands can do without.
+    from synthony_eval.llm.transport import Transport
+
     headers = {"authorization": f"Bearer {route.key}"} if route.key else {}
     if isinstance(extra := route.settings.params.get("extra_headers"), dict):
         headers |= {str(name).lower(): str(value) for name, value in extra.items()}
     sendable = {name: text for name, text in headers.items() if (name + text).isascii()}
-    return Transport(route.settings.api_base).get(address, sendable)
+    return Transport(route).get(address, sendable)

@@ -6,7 +6,7 @@ beside it says whether it is also a flag, a part of the cache key, and fixed for
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -24,13 +24,11 @@ _KEEPS_ITS_TEMPERATURE = re.compile(r"gemini-([3-9]|(flash|flash-lite|pro)-lates
 """The models that are sent no temperature unless one is given: Google advises against it."""
 
 # The client sets these itself, or they would send calls that it cannot count.
-_NOT_PARAMS = frozenset(
-    {
-        *("model", "messages", "tools", "tool_choice", "response_format", "seed", "stream", "n"),
-        *("base_url", "client", "custom_llm_provider", "drop_params"),
-        *("max_retries", "num_retries", "fallbacks", "model_list", "mock_response"),
-    }
-)
+_NOT_PARAMS = {
+    *("model", "messages", "tools", "tool_choice", "response_format", "seed", "stream", "n"),
+    *("base_url", "client", "custom_llm_provider", "drop_params"),
+    *("max_retries", "num_retries", "fallbacks", "model_list", "mock_response"),
+}
 # Other names for the length of a reply, and for how many there are.
 _LENGTHS = re.compile(
     r"max_?(output_?|new_?|completion_?)?tokens(_to_sample)?|max_(gen_len|length)|(num|n)_predict",
@@ -161,15 +159,12 @@ class ModelSettings(Document):
     @field_validator("params")
     @classmethod
     def _can_be_sent(cls, params: dict[str, Any]) -> dict[str, Any]:
-        for name in params:
-            if re.fullmatch(r"api[_-]?key", name, re.IGNORECASE):
-                raise ValueError(
-                    "a key does not belong in settings. Put it in an environment variable, "
-                    "and give that variable's name as api_key_env"
-                )
-            if name in cls.model_fields:
-                raise ValueError(f"{name!r} is a setting of its own. Move it out of params")
-        _refuse_overrides(params)
+        if any(re.fullmatch(r"api[_-]?key", name, re.IGNORECASE) for name in params):
+            raise ValueError(
+                "a key does not belong in settings. Put it in an environment variable, "
+                "and give that variable's name as api_key_env"
+            )
+        _refuse_overrides(params, cls.model_fields)
         try:
             json.dumps(params, allow_nan=False)
         except (TypeError, ValueError):
@@ -179,18 +174,18 @@ class ModelSettings(Document):
         return params
 
 
-def _refuse_overrides(params: dict[str, Any]) -> None:
+def _refuse_overrides(params: dict[str, Any], settings: Container[str]) -> None:
     """Refuse params that would change what the cost limit counts or the run file records."""
     for key, value in params.items():
         name = str(key)
+        if name in settings:
+            raise ValueError(f"{name!r} is a setting of its own. Move it out of params")
         if _LENGTHS.fullmatch(name):
             raise ValueError(f"{name!r} would override the setting max_tokens. Use that instead")
-        if name in ("temperature", "reasoning_effort"):
-            raise ValueError(f"{name!r} is a setting of its own. Move it out of params")
         if name in _NOT_PARAMS or _COUNTS.fullmatch(name):
             raise ValueError(f"{name!r} is managed by synthony-eval. Remove it")
         if isinstance(value, dict) and _OVERLAYS.fullmatch(name):
-            _refuse_overrides(value)
+            _refuse_overrides(value, ("temperature", "reasoning_effort"))
 
 
 SETTINGS: dict[str, Setting] = {

@@ -11,22 +11,23 @@ import re
 import socket
 import threading
 import time
-from base64 import b64encode
-from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from synthony_eval.llm import response_bodies, streams
+from synthony_eval.llm.exchange import (
+    Exchange,
+    assemble_stream,
+    changes_for_litellm,
+    current_exchange,
+    parse,
+)
 from synthony_eval.llm.faults import Fault, connection_fault, proxy_fault
-from synthony_eval.llm.response_bodies import Body
-from synthony_eval.llm.routes import proxy_for
+from synthony_eval.llm.routes import Route, proxy_for
 
 NO_KEY = "synthony-eval-sends-no-key"
 """Given to LiteLLM so that it looks for no key of its own, and taken out again here."""
@@ -41,52 +42,20 @@ _SECONDS_FOR_A_GET = 10
 _tls_context = cache(httpx.create_ssl_context)
 
 
-@dataclass
-class Exchange:
-    """One call and its answer. It stays empty where LiteLLM uses its own connections."""
-
-    edit: Callable[[Body, str], Body | None] = lambda body, path: None
-    """From the body that LiteLLM wrote, and its path, to another body to send instead."""
-    started: float = field(default_factory=time.monotonic)
-    ended: float | None = None
-    request: Body = field(default_factory=dict, repr=False)
-    """The body that was sent."""
-    fault: Fault | None = None
-    """Why no answer came. Its message may hold a secret."""
-    status: int | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
-    start: str = field(default="", repr=False)
-    """The start of the body, as it came."""
-    body: Body = field(default_factory=dict, repr=False)
-    is_whole: bool = True
-    """False for an answer that is too large, of which only the start is read."""
-
-    @property
-    def seconds(self) -> float:
-        return (self.ended or time.monotonic()) - self.started
-
-
-current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
-"""Where `Transport` records the answer to the call that the current task is making."""
-
-
 class Transport(httpx.AsyncBaseTransport):
     """Sends LiteLLM's requests to one model, and records each answer in `current_exchange`."""
 
-    def __init__(self, api_base: str | None) -> None:
-        parts = urlsplit(api_base or "")
-        self._query = parts.query
-        login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
-        self._login = f"Basic {b64encode(login.encode()).decode()}" if login != ":" else None
+    def __init__(self, route: Route) -> None:
+        self._api_base = urlsplit(route.settings.api_base or "")
         # httpx's own pool slows badly at dozens of connections.
         self._idle: list[_Connection] = []
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         exchange = current_exchange.get(Exchange())
         content = await request.aread()
-        exchange.request = response_bodies.parse(content)
-        if edited := exchange.edit(exchange.request, request.url.path):
-            content = json.dumps(edited).encode()
+        exchange.request = parse(content)
+        if changes := exchange.edit(exchange.request, request.url.path):
+            content = json.dumps(exchange.request | changes).encode()
         connection = self._idle.pop() if self._idle else _Connection(request.url)
         try:
             raw = await connection.send_in_thread(self._with_secrets(request, content), exchange)
@@ -95,22 +64,20 @@ class Transport(httpx.AsyncBaseTransport):
             # After an error of httpx, LiteLLM would try again over a connection of its own.
             raise OSError("No answer came") from None
         self._idle.append(connection)
-        exchange.start = raw[:_BYTES_OF_A_START].decode(errors="replace")
-        body = response_bodies.parse(raw)
-        exchange.body = body or streams.assemble(raw)
-        if (readable := response_bodies.normalize_body(exchange.body)) != body:
+        body = parse(raw)
+        exchange.body = body or assemble_stream(raw)
+        if (readable := exchange.body | changes_for_litellm(exchange.body)) != body:
             raw = json.dumps(readable).encode()
         # Without a Location header no redirect is followed, which could take the key elsewhere.
         headers = {"content-type": "application/json"}
         return httpx.Response(exchange.status or 200, headers=headers, content=raw)
 
-    def get(self, address: str, headers: Mapping[str, str]) -> Exchange:
+    def get(self, address: str, headers: dict[str, str]) -> Exchange:
         """Return the answer to a GET. It has no status if none came within a few seconds."""
         exchange = Exchange()
         request = self._with_secrets(httpx.Request("GET", address, headers=headers), b"")
         with suppress(httpx.RequestError), closing(_Connection(request.url)) as connection:
-            raw = connection.send(request, exchange, timeout=_SECONDS_FOR_A_GET)
-            exchange.body = response_bodies.parse(raw)
+            exchange.body = parse(connection.send(request, exchange, _SECONDS_FOR_A_GET))
         return exchange
 
     async def aclose(self) -> None:
@@ -121,13 +88,14 @@ class Transport(httpx.AsyncBaseTransport):
         """Return a request with this body, and with the login and query of `api_base` put back."""
         headers = {name: value for name, value in request.headers.items() if NO_KEY not in value}
         headers.pop("content-length", None)
-        if self._login:
-            headers["authorization"] = self._login
-        url = request.url.copy_merge_params(self._query) if self._query else request.url
-        return httpx.Request(request.method, url, headers=headers, content=content)
+        base = self._api_base
+        url = request.url.copy_merge_params(base.query) if base.query else request.url
+        request = httpx.Request(request.method, url, headers=headers, content=content)
+        login = unquote(base.username or ""), unquote(base.password or "")
+        return next(httpx.BasicAuth(*login).auth_flow(request)) if any(login) else request
 
 
-class _Connection:
+class _Connection(httpx.HTTPTransport):
     """A connection that carries one call at a time, and that another thread can cut."""
 
     def __init__(self, url: httpx.URL) -> None:
@@ -135,7 +103,7 @@ class _Connection:
         # `httpx.Proxy` moves the login out of the address, so that no error can quote it.
         proxy = httpx.Proxy(address) if address else None
         limits = httpx.Limits(keepalive_expiry=15)
-        self._http = httpx.HTTPTransport(verify=_tls_context(), limits=limits, proxy=proxy)
+        super().__init__(verify=_tls_context(), limits=limits, proxy=proxy)
         self._socket: socket.socket | None = None
         self._is_cut = False
 
@@ -177,7 +145,7 @@ class _Connection:
 
         timeouts = {"connect": timeout or _SECONDS_TO_CONNECT, "read": timeout}
         request.extensions = {"trace": trace, "timeout": timeouts}
-        with closing(self._http.handle_request(request)) as response:
+        with closing(self.handle_request(request)) as response:
             is_stream = re.search("event-stream|ndjson", response.headers.get("content-type", ""))
             kept, room = bytearray(), LARGEST_ANSWER * (8 if is_stream else 1)
             for chunk in response.iter_bytes():
@@ -187,16 +155,8 @@ class _Connection:
                     exchange.is_whole, kept = False, kept[:_BYTES_OF_A_START]
                     break
         exchange.status, exchange.headers = response.status_code, response.headers
+        exchange.start = kept[:_BYTES_OF_A_START].decode(errors="replace")
         return bytes(kept)
-
-    def close(self) -> None:
-        self._http.close()
-
-
-def public_part(api_base: str) -> str:
-    """Return the address without its login and query, which `Transport` adds back."""
-    parts = urlsplit(api_base)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
 def _fault_in(error: httpx.RequestError, url: httpx.URL) -> Fault:
