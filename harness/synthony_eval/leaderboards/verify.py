@@ -200,7 +200,7 @@ def _check_agent(audit: Audit, benchmark: Benchmark) -> None:
         return
     results = [result for result in audit.finished if result.case in audit.cases]
     cases = [audit.cases[case] for case in dict.fromkeys(result.case for result in results)]
-    plan = RunPlan.prepare(path, header, None, spec, benchmark, cases)
+    plan = RunPlan(path, header, None, spec, benchmark, cases)
 
     async def ask_all() -> None:
         for result in results:
