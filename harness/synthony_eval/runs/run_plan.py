@@ -77,10 +77,6 @@ class RunPlan:
         for case in self.cases[:1] if self.header.outside else self.cases:
             self.agent(case.fold)
 
-    @classmethod
-    def prepare(cls, *fields: Any) -> "RunPlan":
-        return cls(*fields)
-
     def agent(self, fold: Fold) -> Agent:
         """Return the agent that was fitted on this fold's training tables."""
         if fold not in self._agents:

@@ -9,7 +9,7 @@ from synthony_eval.agents.spec import AGENTS, AgentLike, load_agent
 from synthony_eval.errors import InputError, require_extra
 from synthony_eval.files.resources import cache_dir, digest, read_text, write_atomically
 from synthony_eval.llm.cost import FREE, price_of
-from synthony_eval.llm.routes import route_of
+from synthony_eval.llm.routes import Route
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.reports.console import show_log
 from synthony_eval.runs.event_loop import wait_for
@@ -133,7 +133,7 @@ def _reflector(
     if len(named) != 1:
         raise InputError(_ONE_MODEL)
     [reflector] = named
-    if not isinstance(model, str) or route_of(reflector).provider != route_of(ranker).provider:
+    if not isinstance(model, str) or Route(reflector).provider != Route(ranker).provider:
         return reflector
     unpriced = configure(reflector, {**settings, "price": None})
     # The ranking model's price would hide what a more expensive one is known to cost.
