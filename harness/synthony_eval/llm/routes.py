@@ -128,9 +128,6 @@ class Route:
         return self.settings.timeout or default * max(1, max_tokens / DEFAULT_MAX_TOKENS)
 
 
-route_of = Route
-
-
 def check_route(route: Route) -> None:
     """Raise an `InputError` for whatever can be seen to be wrong before a call is made."""
     settings, title = route.settings, route.title
