@@ -14,9 +14,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from synthony_eval.synthesis.study.study_jobs import FinishedJob
 from synthony_eval.synthesis.study.study_plan import plan_study
-from synthony_eval.synthesis.study.study_summary import summarise
+from synthony_eval.synthesis.study.table_results import table_result
 from synthony_eval.synthesis.synthesizers.encoding.features import Donors
 from synthony_eval.synthesis.synthesizers.sequential.cart import CART, _Tree
 from synthony_eval.synthesis.synthesizers.sequential.sequential_synthesizer import (
@@ -95,9 +94,9 @@ def main():
     with TemporaryDirectory() as folder:
         store = Path(folder, "pruned.jsonl")
         records, _ = run_missing_jobs(jobs, store, list, executor, retry_failed=False)
-    finished = [FinishedJob(record, record.releases) for record in records]
+    finished = list(zip(jobs, records, strict=True))
     print("table variant pruned published")
-    for table in summarise(plan, finished).tables:
+    for table in (table_result(plan, part, finished) for part in plan.tables):
         for variant in table.variants:
             print(table.name, variant.code, variant.figures["authors"].cio, variant.published.cio)
 

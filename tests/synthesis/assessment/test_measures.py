@@ -7,15 +7,21 @@ from scipy.stats import entropy
 
 from synthony_eval import InputError
 from synthony_eval.synthesis.assessment.classification import Classification, ClassifierRecipe
-from synthony_eval.synthesis.assessment.combined_estimates import Means, Share
 from synthony_eval.synthesis.assessment.distributions import Divergence, normalised
-from synthony_eval.synthesis.assessment.overlap import OverlapRule
+from synthony_eval.synthesis.assessment.estimates import Means, OverlapRule, Share, combine
 from synthony_eval.synthesis.assessment.propensity import logit_pmse, tree_pmse
-from tests.synthesis.assessment.combined import combine
 from tests.synthesis.assessment.survey import coded, findings, survey
 from tests.synthesis.scores.people import independent
 
 REAL = coded(survey())
+
+
+def classification(target, test, **options):
+    return Classification(ClassifierRecipe(target=target, **options), REAL, REAL.like(test))
+
+
+def agreement(task, release):
+    return task.finding(task.measure(REAL.like(release)))
 
 
 def test_a_shifted_mean_is_noticed_unless_the_intervals_are_wide():
@@ -133,16 +139,12 @@ def test_pmse_sees_lost_gaps():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "recipe",
-    [
-        ClassifierRecipe(),
-        ClassifierRecipe("logistic"),
-        ClassifierRecipe("logistic", screened=True, oversampled=True),
-    ],
+    "options",
+    [{}, {"model": "logistic"}, {"model": "logistic", "screened": True, "oversampled": True}],
 )
-def test_a_copy_classifies_as_the_real_rows_do_and_noise_does_not(recipe):
-    task = Classification("cut(income, [1200])", REAL, REAL.like(survey(seed=1)), recipe)
-    copy, noise = (task.measure(REAL.like(frame)) for frame in (survey(), independent(survey(), 3)))
+def test_a_copy_classifies_as_the_real_rows_do_and_noise_does_not(options):
+    task = classification("cut(income, [1200])", survey(seed=1), **options)
+    copy, noise = (agreement(task, frame) for frame in (survey(), independent(survey(), 3)))
     assert (copy.accuracy, copy.same_class) == (task.real_accuracy, 1)
     assert task.real_accuracy > max(noise.accuracy, task.majority_accuracy) + 0.05
     assert noise.both_right + noise.only_real_right == pytest.approx(task.real_accuracy)
@@ -151,12 +153,11 @@ def test_a_copy_classifies_as_the_real_rows_do_and_noise_does_not(recipe):
 
 @pytest.mark.slow
 def test_testing_on_rows_that_the_synthesizer_saw_flatters_a_copy():
-    seen, unseen = (Classification("region", REAL, REAL.like(survey(seed=n))) for n in (0, 1))
-    copy = REAL.like(survey())
-    assert seen.measure(copy).accuracy > unseen.measure(copy).accuracy + 0.2
+    seen, unseen = (classification("region", survey(seed=n)) for n in (0, 1))
+    assert agreement(seen, survey()).accuracy > agreement(unseen, survey()).accuracy + 0.2
 
 
 def test_a_release_of_one_class_predicts_it():
-    task = Classification("smoke", REAL, REAL.like(survey(seed=1)))
-    result = task.measure(REAL.like(survey().assign(smoke="yes")))
+    task = classification("smoke", survey(seed=1))
+    result = agreement(task, survey().assign(smoke="yes"))
     assert result.accuracy == (survey(seed=1).smoke == "yes").mean()

@@ -5,11 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from pydantic import TypeAdapter
 
 from synthony_eval import InputError
 from synthony_eval.synthesis.assessment import regression
-from synthony_eval.synthesis.assessment.overlap import Estimates
 from synthony_eval.synthesis.assessment.regression import Regression
 from tests.synthesis.assessment.survey import coded, findings, survey
 
@@ -96,11 +94,11 @@ def test_poly_is_orthonormal_on_the_real_rows_and_keeps_their_basis():
     assert model.fit(REAL.like(older)).values[0] < 0.95 * model.real.values[0]
 
 
-def test_a_model_and_its_estimates_can_be_sent_to_a_worker_and_stored():
+def test_a_model_and_its_estimates_can_be_sent_to_a_worker():
     model = Regression("smoke ~ log(age) + region", REAL)
-    assert pickle.loads(pickle.dumps(model)).fit(REAL) == model.real
-    adapter = TypeAdapter(Estimates)
-    assert adapter.validate_json(adapter.dump_json(model.real)) == model.real
+    sent = pickle.loads(pickle.dumps(model))
+    for estimates in (sent.real, sent.fit(REAL)):
+        np.testing.assert_equal(vars(estimates), vars(model.real))
 
 
 def test_a_missing_level_has_no_estimate_and_the_others_keep_their_names():
@@ -131,7 +129,7 @@ def test_a_term_that_the_real_table_determines_costs_no_other_its_estimate():
     real = coded(survey().assign(months=lambda rows: rows.age * 12))
     model = Regression("income ~ age + months", real)
     result = model.fit(real.like(survey(seed=1).assign(months=lambda rows: rows.age * 12)))
-    assert [value is None for value in result.values] == [False, False, True]
+    assert np.isnan(result.values).tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +143,7 @@ def test_separation_names_the_coefficients_that_are_infinite(rows, infinite):
     model, release = Regression("smoke ~ region + age", REAL), survey(seed=1)
     release.loc[release.eval(rows), "smoke"] = "no"
     result = model.fit(REAL.like(release))
-    assert [model.names[place] for place in result.separated] == infinite
+    assert [model.names[place] for place in np.flatnonzero(result.separated)] == infinite
     rest = smf.logit("I(1 * (smoke == 'yes')) ~ region + age", release[~release.eval(rows)])
     assert result.values[-1] == pytest.approx(rest.fit(disp=0).params["age"], rel=1e-4)
 
@@ -153,14 +151,14 @@ def test_separation_names_the_coefficients_that_are_infinite(rows, infinite):
 @pytest.mark.parametrize("outcome", [lambda rows: np.where(rows.age > 50, "yes", "no"), "no"])
 def test_complete_separation_leaves_no_finite_estimate(outcome):
     result = Regression("smoke ~ age", REAL).fit(REAL.like(survey().assign(smoke=outcome)))
-    assert result.separated == (0, 1)
+    assert result.separated.tolist() == [True, True]
 
 
 def test_one_wild_value_is_not_separation():
     release = survey(seed=1)
     release.loc[release.index[release.smoke == "no"][0], "age"] = 100_000
     result = Regression("smoke ~ age", REAL).fit(REAL.like(release))
-    assert (result.separated, result.converged) == ((), True)
+    assert (result.separated.any(), result.converged) == (False, True)
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):

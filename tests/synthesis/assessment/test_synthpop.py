@@ -9,10 +9,9 @@ import pytest
 
 from synthony_eval import load_table
 from synthony_eval.synthesis.assessment.coded_rows import code_real_table
-from synthony_eval.synthesis.assessment.overlap import OverlapRule
+from synthony_eval.synthesis.assessment.estimates import OverlapRule, combine
 from synthony_eval.synthesis.assessment.propensity import logit_pmse, tree_pmse
 from synthony_eval.synthesis.assessment.regression import Regression
-from tests.synthesis.assessment.combined import combine
 
 MODELS = ("lm", "glm", "glm_wkabint")
 

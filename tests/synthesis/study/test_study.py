@@ -8,14 +8,12 @@ from scipy.stats import pearsonr, ttest_1samp
 
 from synthony_eval import load_table, run_study, synthesize
 from synthony_eval.synthesis.assessment.coded_rows import code_real_table
-from synthony_eval.synthesis.assessment.overlap import OverlapRule
+from synthony_eval.synthesis.assessment.estimates import OverlapRule, combine
 from synthony_eval.synthesis.assessment.regression import Regression
-from synthony_eval.synthesis.study.release_pool import ReleasePool, subsets
-from synthony_eval.synthesis.study.study_definition import Questions
-from synthony_eval.synthesis.study.study_jobs import Analyses, read_records
+from synthony_eval.synthesis.study.study_jobs import read_records
+from synthony_eval.synthesis.study.variant_results import ReleasePool, subsets
 from tests.browser import chromium
 from tests.conftest import ROOT
-from tests.synthesis.assessment.combined import combine
 from tests.synthesis.study.patients import FRAME, SUBJECT, write_study
 from tests.synthesis.workers.inline import inline_jobs
 
@@ -140,15 +138,14 @@ def test_the_margin_of_an_accuracy_is_that_of_students_t():
 
 @pytest.mark.parametrize(("size", "m"), [(5, 5), (20, 5)])
 def test_the_interval_of_the_cio_covers_that_of_endless_releases(size, m):
-    table = load_table("patients.csv")
-    analyses = Analyses(table, Questions(regressions=SUBJECT["regressions"][:1]))
+    real = code_real_table(load_table("patients.csv"))
+    model = Regression(SUBJECT["regressions"][0], real)
     rows = (FRAME.sample(300, replace=True, random_state=seed) for seed in range(200))
-    results = [analyses.analyse([analyses.real.like(frame)]) for frame in rows]
+    results = [model.fit(real.like(frame)) for frame in rows]
 
     def cio_and_margin(releases):
-        pool = ReleasePool(analyses, releases, len(releases), seed=0)
-        cio = pool.of_regressions(OverlapRule(), [m])[m].cio.mean()
-        return cio, pool.overlap_margins(OverlapRule(), m)[0]
+        pool = ReleasePool(model.real, releases, np.zeros(3, dtype=int), OverlapRule(), seed=0)
+        return pool.overlaps(m)[0].mean(), pool.margins(m)[0]
 
     truth, _ = cio_and_margin(results)
     random = np.random.default_rng(0)

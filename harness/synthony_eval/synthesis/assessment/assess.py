@@ -1,11 +1,12 @@
-"""`assess`: apply every measure to a stream of releases, of which only a few sums are kept."""
+"""`assess`: apply every measure to a stream of releases, of which only a few figures are kept."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,33 +15,18 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.reports.console import show_log
-from synthony_eval.reports.parts import Report
-from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count
-from synthony_eval.synthesis.assessment.assessment_report import assessment_report
-from synthony_eval.synthesis.assessment.assessment_results import (
-    AssessmentFindings,
-    BrokenRule,
-    ClassificationFinding,
-    DivergenceFinding,
-    PropensityFinding,
-)
-from synthony_eval.synthesis.assessment.coded_rows import (
-    CodedRows,
-    Release,
-    read_held_out,
-    read_releases,
-)
-from synthony_eval.synthesis.assessment.combined_estimates import CombinedEstimates, Means, Share
+from synthony_eval.synthesis.assessment import results
+from synthony_eval.synthesis.assessment.assessment_report import Assessment
+from synthony_eval.synthesis.assessment.coded_rows import CodedRows
 from synthony_eval.synthesis.assessment.distributions import Marginals, Relationships
+from synthony_eval.synthesis.assessment.estimates import Estimates, Means, OverlapRule, Share
 from synthony_eval.synthesis.assessment.expressions import level_place
-from synthony_eval.synthesis.assessment.histogram import Histogram
 from synthony_eval.synthesis.assessment.leaks import LeakFinder
-from synthony_eval.synthesis.assessment.overlap import OverlapRule, Variance
 from synthony_eval.synthesis.assessment.propensity import Propensity, logit_pmse, tree_pmse
-from synthony_eval.synthesis.assessment.real_table import RealTable
+from synthony_eval.synthesis.assessment.real_table import RealTable, Release, read_releases
 from synthony_eval.synthesis.assessment.regression import Regression
-from synthony_eval.synthesis.assessment.verdict import describe_copies, with_verdict
+from synthony_eval.synthesis.assessment.verdict import with_verdict
 from synthony_eval.synthesis.protection.people import POOLED
 from synthony_eval.synthesis.scores.columns import align
 from synthony_eval.synthesis.scores.fidelity import pairs, shapes
@@ -61,21 +47,7 @@ _MAX_PRIVACY_QUERIES = 3_000
 _RULES_NOTED = 5
 
 SlowMeasure = Literal["pmse", "classification", "scores"]
-
-
-@dataclass(frozen=True, repr=False)
-class Assessment(Reportable):
-    """The result of `assess`. Print it, read its `findings`, or export it."""
-
-    findings: AssessmentFindings
-    _histograms: Mapping[str, Histogram]
-
-    def as_dict(self) -> dict[str, Any]:
-        """Return the findings as `--json` prints them."""
-        return self.findings.model_dump(mode="json")
-
-    def report(self) -> Report:
-        return assessment_report(self.findings, self._histograms)
+_Figures = list[dict[str, float]]
 
 
 def assess(
@@ -91,7 +63,7 @@ def assess(
     person: str | None = None,
     public: str | Iterable[str] = (),
     proper: bool | None = None,
-    variance: Variance = "raab",
+    variance: results.Variance = "raab",
     clip: bool = True,
     interactions: bool = False,
     skip: SlowMeasure | Iterable[SlowMeasure] = (),
@@ -136,302 +108,238 @@ def assess(
         proper = isinstance(synthetic, Releases) and bool(
             synthetic.synthesizer.settings.get("proper")
         )
-    skipped = [skip] if isinstance(skip, str) else list(skip)
-    for kind, names, choices in (
-        ("variance", [variance], Variance),
-        ("measure", skipped, SlowMeasure),
-    ):
-        if unknown := [name for name in names if name not in get_args(choices)]:
-            raise unknown_name(kind, str(unknown[0]), get_args(choices))
+    if variance not in get_args(results.Variance):
+        raise unknown_name("variance", str(variance), get_args(results.Variance))
+    for name in (skipped := _as_list(skip)):
+        if name not in get_args(SlowMeasure):
+            raise unknown_name("measure", str(name), get_args(SlowMeasure))
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
-    plan = _AssessmentPlan(
-        regressions=[regressions] if isinstance(regressions, str) else list(regressions),
-        shares=[shares] if isinstance(shares, str) else list(shares),
-        references=references or {},
-        rule=OverlapRule(variance, proper, clip),
-        interactions=interactions,
-        skip=skipped,
-        seed=seed,
-    )
     typed = load_table(real, target=target, identifiers=identifiers, data_dir=data_dir, **reading)
     table = typed if isinstance(real, Table) else _as_without_target(typed)
-    original = RealTable(table, person, [public] if isinstance(public, str) else list(public))
-    files = [
-        Path(source).expanduser().resolve()
-        for source in (real, holdout)
-        if isinstance(source, str | Path)
-    ]
+    original = RealTable(table, person, _as_list(public))
+    files = [Path(f).expanduser().resolve() for f in (real, holdout) if isinstance(f, str | Path)]
     with show_log(progress):
         releases = read_releases(synthetic, original.table, files)
         if (first := next(releases, None)) is None:
             raise InputError("There is no release to assess. Give a file, a folder or a DataFrame.")
         original.keep_columns_of(*first)
         releases, first = chain(iter([first]), releases), None
-        held_out = None if holdout is None else read_held_out(holdout, original.table)
-        assessor = _Assessor(typed, original, held_out, plan)
+        held_out = None if holdout is None else original.read_held_out(holdout)
+        rows = original.pooled
+        _check_references(references or {}, rows)
+        models = [Regression(formula, rows, references) for formula in _as_list(regressions)]
+        conditions = [Share(condition, rows) for condition in _as_list(shares)]
+        assessor = _Assessor(
+            typed, original, held_out, models, conditions, interactions, skipped, seed
+        )
         for frame, name in releases:
             assessor.add(frame, name)
-    return Assessment(assessor.findings(), assessor.histograms)
+    findings = assessor.findings(OverlapRule(variance, proper, clip))
+    return Assessment(findings, assessor.marginals.histograms)
 
 
-@dataclass(frozen=True)
-class _AssessmentPlan:
-    """The options of `assess` that decide what is measured."""
+@dataclass
+class _Assessor:
+    """Every measure, set up on the real table, and what it has found in the releases so far."""
 
-    regressions: Sequence[str]
-    shares: Sequence[str]
-    references: Mapping[str, str]
-    rule: OverlapRule
+    typed: Table
+    """The real table as it was loaded, which says whether the target is a class or a number."""
+    original: RealTable
+    held_out: CodedRows | None
+    models: list[Regression]
+    shares: list[Share]
     interactions: bool
-    skip: Collection[SlowMeasure]
+    skip: Collection[str]
     seed: int
 
-
-class _Assessor:
-    """Running totals of every measure. A wrong plan raises before any release is measured."""
-
-    def __init__(
-        self,
-        typed: Table,
-        original: RealTable,
-        held_out: tuple[pd.DataFrame, str] | None,
-        plan: _AssessmentPlan,
-    ) -> None:
-        self._typed, self._original, self._plan = typed, original, plan
-        self._real = real = original.pooled
-        self._held_out = None if held_out is None else original.code(*held_out)
-        for name, level in plan.references.items():
-            if name not in real.columns:
-                raise unknown_name("column for a reference level", name, real.columns)
-            if (levels := real.columns[name].levels) is not None:
-                level_place(level, levels, name)
-        self._models = [Regression(text, real, plan.references) for text in plan.regressions]
-        self._fits = [CombinedEstimates(model, plan.rule) for model in self._models]
-        self._shares = [
-            CombinedEstimates(Share(condition, real), plan.rule) for condition in plan.shares
-        ]
-        self._means = CombinedEstimates(Means(real), plan.rule)
-        self._marginals, self._leaks = Marginals(original.comparable), LeakFinder(original)
-        self.histograms = {name: Histogram(name, original.comparable) for name in real.columns}
-        self._order_rules = find_rules(real.table)
-        self._broken: Counter[str] = Counter()
-        self._rng = np.random.default_rng(plan.seed)
-        self._sample = original.comparable.sample(_MAX_MODELLED_ROWS, self._rng, None)
+    def __post_init__(self) -> None:
+        self._real, comparable = self.original.pooled, self.original.comparable
+        self._means = Means(self._real)
+        analyses: list[Regression | Share | Means] = [*self.models, *self.shares, self._means]
+        self._fits: dict[Regression | Share | Means, list[Estimates]] = {a: [] for a in analyses}
+        self.marginals, self._leaks = Marginals(comparable), LeakFinder(self.original)
+        self._order_rules, self._broken = find_rules(self._real.table), Counter[str]()
+        self._rng = np.random.default_rng(self.seed)
+        self._sample = comparable.sample(_MAX_MODELLED_ROWS, self._rng, None)
         self._relationships = Relationships(self._sample, self._order_rules)
-        self._classification = None
-        has_classes = typed.target is not None and typed.kinds[typed.target] == "categorical"
-        if self._held_out and has_classes and "classification" not in plan.skip:
-            from synthony_eval.synthesis.assessment.classification import Classification
-
-            self._announce(real, "training a classifier")
-            test = original.pool(self._held_out).sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
-            self._classification = Classification(
-                str(typed.target), self._sample, test, seed=plan.seed
-            )
-        self._logit, self._tree, self._agreement = _Averages(), _Averages(), _Averages()
-        self._scores, self._details = _Averages(), _Averages()
+        self._logit, self._tree = list[Propensity](), list[Propensity]()
         self._tree_nulls: dict[int, float] = {}
-        self._releases = self._rows = self._unconverged = 0
+        self._agreements, self._scores, self._details = _Figures(), _Figures(), _Figures()
+        self._classification, target = None, self.typed.target
+        self._has_classes = target is not None and self.typed.kinds[target] == "categorical"
+        if self.held_out and self._has_classes and "classification" not in self.skip:
+            from synthony_eval.synthesis.assessment import classification
+
+            self._announce(self._real, "training a classifier")
+            recipe = classification.ClassifierRecipe(target=str(target))
+            test = self._sampled(self.original.pool(self.held_out))
+            self._classification = classification.Classification(
+                recipe, self._sample, test, self.seed
+            )
 
     def add(self, frame: pd.DataFrame, name: str) -> None:
-        self._original.check_columns(frame, name)
-        plan, exact = self._plan, self._original.code(frame, name)
-        release = self._original.pool(exact)
-        self._releases += 1
-        self._rows += release.size
+        self.original.check_columns(frame, name)
+        exact = self.original.code(frame, name)
+        release = self.original.pool(exact)
         self._announce(release, "looking for leaks")
         self._leaks.add(frame, exact, release)
         self._announce(release, "comparing estimates and distributions")
         for rule in self._order_rules:
             lower, upper = (release.columns[name].numbers for name in (rule.lower, rule.upper))
             self._broken[str(rule)] += int(np.sum(rule.is_broken(lower, upper)))
-        for estimates in (*self._fits, *self._shares, self._means):
-            estimates.add(release)
-        self._marginals.add(release)
-        for histogram in self.histograms.values():
-            histogram.add(release)
-        sample = release.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
+        for analysis, fits in self._fits.items():
+            fits.append(analysis.fit(release))
+        self.marginals.add(release)
+        sample = self._sampled(release)
         self._relationships.add(sample)
-        if "pmse" not in plan.skip:
+        if "pmse" not in self.skip:
             self._announce(release, "measuring pMSE")
-            logit = logit_pmse(sample, interactions=plan.interactions)
-            tree = tree_pmse(sample, plan.seed, expected=self._tree_nulls.get(sample.size))
+            self._logit.append(logit_pmse(sample, interactions=self.interactions))
+            tree = tree_pmse(sample, self.seed, expected=self._tree_nulls.get(sample.size))
             self._tree_nulls[sample.size] = tree.expected
-            self._unconverged += not logit.converged
-            self._logit.add(pmse=logit.pmse, expected=logit.expected)
-            self._tree.add(pmse=tree.pmse, expected=tree.expected)
+            self._tree.append(tree)
         if self._classification:
             self._announce(release, "training a classifier")
-            self._agreement.add(**asdict(self._classification.measure(sample)))
-        if "scores" not in plan.skip:
+            self._agreements.append(self._classification.measure(sample))
+        if "scores" not in self.skip:
             self._announce(release, "scoring")
-            scores, details = _oracle_scores(exact, self._held_out, self._typed, plan.seed)
-            self._scores.add(**scores)
-            self._details.add(**details)
+            self._score(exact)
 
-    def findings(self) -> AssessmentFindings:
-        rule = self._plan.rule
-        if rule.variance == "between" and self._releases < 2:
+    def findings(self, rule: OverlapRule) -> results.AssessmentFindings:
+        sizes = [release.rows for release in self._leaks.copies]
+        if rule.variance == "between" and len(sizes) < 2:
             raise InputError("The variance between releases needs two. Give more, or use raab.")
-        divergence = self._marginals.finding(self._original.pooled_shares, self._leaks.mentioning)
-        findings = AssessmentFindings(
-            verdict="",
+        divergence = self.marginals.finding(self.original.pooled_shares, self._leaks.mentioning)
+        propensities = {"logit": self._logit, "tree": self._tree} if self._logit else {}
+        classes = self._classification
+        findings = results.AssessmentFindings(
             leaks=self._leaks.leaks,
-            fit_for=[],
-            unfit_for=[],
             copied_rows=self._leaks.copies,
             broken_rules=[
-                BrokenRule(rule=text, share=rows / self._rows)
+                results.BrokenRule(rule=text, share=rows / sum(sizes))
                 for text, rows in self._broken.most_common()
                 if rows
             ],
             table=self._real.table.name,
             rows=self._real.size,
             people=self._real.people_count,
-            person=self._original.key,
-            releases=self._releases,
-            release_rows=self._rows / self._releases,
-            held_out_rows=self._held_out.size if self._held_out else None,
+            person=self.original.key,
+            releases=len(sizes),
+            release_rows=fmean(sizes),
+            held_out_rows=self.held_out and self.held_out.size,
             variance=rule.variance,
             proper=rule.proper,
             clipped=rule.clip,
-            regressions=list(map(CombinedEstimates.of_regression, self._fits, self._models)),
-            means=self._means.of_means(),
-            shares=[share.quantities()[0] for share in self._shares],
+            regressions=[model.finding(self._fits[model], rule) for model in self.models],
+            means=self._means.finding(self._fits[self._means], rule),
+            shares=[share.finding(self._fits[share], rule) for share in self.shares],
             divergence=divergence,
             relationships=self._relationships.finding(),
-            pmse=dict(self._propensities()),
-            classification=self._classified(),
-            scores=self._scores.means(),
-            details=self._details.means(),
-            notes=list(self._notes(divergence)),
+            pmse={model: _mean_pmse(found) for model, found in propensities.items()},
+            classification=classes and classes.finding(_averages(self._agreements)),
+            scores=_averages(self._scores),
+            details=_averages(self._details),
+            notes=[*self._leaks.notes(), *self._notes(divergence), *self._notes_on_samples(sizes)],
         )
         return with_verdict(findings)
+
+    def _sampled(self, rows: CodedRows) -> CodedRows:
+        return rows.sample(_MAX_MODELLED_ROWS, self._rng, self._sample)
 
     def _announce(self, rows: CodedRows, step: str) -> None:
         """Log a step if a table is large enough for anyone to be waiting."""
         if max(rows.size, self._real.size) > _MAX_MODELLED_ROWS:
             logger.info("%s, %s rows: %s", rows.name, f"{rows.size:,}", step)
 
-    def _propensities(self) -> Iterator[tuple[str, PropensityFinding]]:
-        for model, averages in (("logit", self._logit), ("tree", self._tree)):
-            if means := averages.means():
-                mean = Propensity(means["pmse"], means["expected"])
-                yield model, PropensityFinding(pmse=mean.pmse, ratio=mean.ratio)
+    def _score(self, release: CodedRows) -> None:
+        """Give a release the oracle's scores."""
+        real, synthetic = release.real.to_table(), release.to_table().frame
+        if self.typed.target is not None:
+            target = str(self.typed.target)
+            kinds = {**real.kinds, target: "categorical"} if self._has_classes else real.kinds
+            real = replace(real, kinds=kinds, target=target)
+        # These two need no held-out rows, and are quick enough to take every row.
+        columns = align(real, replace(real, frame=real.frame[:1]), synthetic)
+        scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
+        if self.held_out:
+            from synthony_eval.synthesis.scores.table_scores import score_table
 
-    def _classified(self) -> ClassificationFinding | None:
-        if not (model := self._classification):
-            return None
-        return ClassificationFinding(
-            target=str(self._typed.target),
-            test_rows=model.test_rows,
-            majority_accuracy=model.majority_accuracy,
-            real_accuracy=model.real_accuracy,
-            **self._agreement.means(),
-        )
+            most_held_out, queries = _scored_rows(self._real)
 
-    def _notes(self, divergence: DivergenceFinding) -> Iterator[str]:
-        if copies := describe_copies(self._leaks.copies):
-            yield copies
-        yield from self._leaks.notes()
+            def sampled(frame: pd.DataFrame, most: int) -> pd.DataFrame:
+                # Rows beyond `queries` are shuffled, since privacy takes the first ones.
+                size = min(len(frame), most)
+                return frame.sample(size, random_state=self.seed) if len(frame) > queries else frame
+
+            test = Table(sampled(self.held_out.to_table().frame, most_held_out), real.kinds)
+            card = score_table(real, test, sampled(synthetic, _MAX_SCORED_ROWS), self.seed, queries)
+            scores = card.scores | scores
+            self._details.append(card.details)
+        self._scores.append(scores)
+
+    def _notes(self, divergence: results.DivergenceFinding) -> Iterator[str]:
         for rule, rows in self._broken.most_common(_RULES_NOTED):
             if rows:
                 yield f"Every real row obeys {rule}, and {count(rows, 'synthetic row')} broke it."
-        for column in divergence.columns:
-            if column.new_levels:
-                new = listed(map(repr, column.new_levels))
-                yield f"{column.name} has levels that the real table lacks: {new}."
-            if column.absent_levels:
-                absent = listed(map(repr, column.absent_levels))
-                yield f"{column.name} has real levels that no release holds: {absent}."
-        for name, share in self._marginals.beyond_range().items():
-            yield f"{name} is outside its real range in {share:.0%} of the synthetic rows."
-        if names := list(self._original.pooled_shares):
+        yield from self.marginals.notes(divergence)
+        if names := list(self.original.pooled_shares):
             yield (
                 f"Levels that fewer than five people hold are compared as one, {POOLED!r}, "
                 f"in: {listed(names)}."
             )
-        if names := self._original.dropped:
+        if names := self.original.dropped:
             yield f"The releases leave out {listed(names)}."
         if names := self._real.table.columns("identifier"):
             yield f"Identifiers are not compared: {listed(names, shown=12)}."
-        if self._unconverged:
-            yield f"The logit pMSE's fit did not converge for {self._unconverged} of the releases."
-        if self._details.means().get("held_out_copy_rate") == 1:
+        if unconverged := sum(not fit.converged for fit in self._logit):
+            yield f"The logit pMSE's fit did not converge for {unconverged} of the releases."
+        if _averages(self._details).get("held_out_copy_rate") == 1:
             yield (
                 "Every held-out row equals a real one. If the synthesizer saw them, the figures "
                 "that rest on them reward copying."
             )
-        yield from self._notes_on_samples()
 
-    def _notes_on_samples(self) -> Iterator[str]:
-        largest, seed = max(release.rows for release in self._leaks.copies), self._plan.seed
-        held_out = self._held_out.size if self._held_out and self._classification else 0
-        if max(largest, self._real.size, held_out) > _MAX_MODELLED_ROWS:
-            measures = ["relationships", *["pMSE"] * ("pmse" not in self._plan.skip)]
-            measures += ["accuracy"] * bool(self._classification)
+    def _notes_on_samples(self, sizes: list[int]) -> Iterator[str]:
+        held_out = self.held_out.size if self.held_out else 0
+        tested = held_out if self._classification else 0
+        if max(*sizes, self._real.size, tested) > _MAX_MODELLED_ROWS:
+            taken = {"relationships": True, "pMSE": self._logit, "accuracy": self._agreements}
+            measures = ", ".join(name for name in taken if taken[name])
             yield (
                 f"A random sample of at most {_MAX_MODELLED_ROWS:,} rows of each table (seed "
-                f"{seed}) was used for: {', '.join(measures)}. Leaks were sought in all rows."
+                f"{self.seed}) was used for: {measures}. Leaks were sought in all rows."
             )
-        if self._held_out and "scores" not in self._plan.skip:
-            most_held_out, queries = _scored_rows(self._real)
-            if largest > queries or self._held_out.size > most_held_out:
-                yield (
-                    f"Utility and privacy use a random sample (seed {seed}) of at most "
-                    f"{most_held_out:,} held-out and {_MAX_SCORED_ROWS:,} synthetic rows. Privacy "
-                    f"sets at most {queries:,} synthetic rows against every real one."
-                )
+        most_held_out, queries = _scored_rows(self._real)
+        if self._details and (max(sizes) > queries or held_out > most_held_out):
+            yield (
+                f"Utility and privacy use a random sample (seed {self.seed}) of at most "
+                f"{most_held_out:,} held-out and {_MAX_SCORED_ROWS:,} synthetic rows. Privacy "
+                f"sets at most {queries:,} synthetic rows against every real one."
+            )
 
 
-class _Averages:
-    """The mean of each named figure, over the releases that gave it."""
-
-    def __init__(self) -> None:
-        self._sums: defaultdict[str, float] = defaultdict(float)
-        self._counts: Counter[str] = Counter()
-
-    def add(self, **figures: float) -> None:
-        for name, figure in figures.items():
-            self._sums[name] += figure
-            self._counts[name] += 1
-
-    def means(self) -> dict[str, float]:
-        return {name: total / self._counts[name] for name, total in self._sums.items()}
+def _as_list(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
-def _oracle_scores(
-    release: CodedRows, held_out: CodedRows | None, typed: Table, seed: int
-) -> tuple[dict[str, float], dict[str, float]]:
-    """Return one release's scores and their details.
+def _check_references(references: Mapping[str, str], real: CodedRows) -> None:
+    for name, level in references.items():
+        if name not in real.columns:
+            raise unknown_name("column for a reference level", name, real.columns)
+        if (levels := real.columns[name].levels) is not None:
+            level_place(level, levels, name)
 
-    `typed` is the real table as it was loaded, which says whether the target is a class or a
-    number.
-    """
-    real, synthetic = release.real.to_table(), release.to_table().frame
-    if typed.target is not None:
-        is_class = typed.kinds[typed.target] == "categorical"
-        kinds = {**real.kinds, str(typed.target): "categorical"} if is_class else real.kinds
-        real = replace(real, kinds=kinds, target=str(typed.target))
-    # These two need no held-out rows, and are quick enough to take every row.
-    columns = align(real, replace(real, frame=real.frame[:1]), synthetic)
-    scores = {"shapes": shapes(columns), "pairs": pairs(columns)}
-    if held_out is None:
-        return scores, {}
-    from synthony_eval.synthesis.scores.table_scores import score_table
 
-    most_held_out, queries = _scored_rows(release.real)
-    # Rows beyond `queries` are shuffled, since privacy takes the first ones.
-    test, synthetic = (
-        frame.sample(min(len(frame), most), random_state=seed) if len(frame) > queries else frame
-        for frame, most in (
-            (held_out.to_table().frame, most_held_out),
-            (synthetic, _MAX_SCORED_ROWS),
-        )
-    )
-    card = score_table(real, Table(test, real.kinds), synthetic, seed, queries)
-    return card.scores | scores, card.details
+def _averages(by_release: _Figures) -> dict[str, float]:
+    """Return the mean of each named figure, over the releases that gave it."""
+    names = dict.fromkeys(chain(*by_release))
+    return {name: fmean(given[name] for given in by_release if name in given) for name in names}
+
+
+def _mean_pmse(by_release: list[Propensity]) -> results.PropensityFinding:
+    mean = Propensity(fmean(p.pmse for p in by_release), fmean(p.expected for p in by_release))
+    return results.PropensityFinding(pmse=mean.pmse, ratio=mean.ratio)
 
 
 def _scored_rows(real: CodedRows) -> tuple[int, int]:

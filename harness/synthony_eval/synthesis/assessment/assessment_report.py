@@ -1,9 +1,11 @@
-"""An assessment as one report, which every format draws."""
+"""The result of `assess`, and its one report, which every format draws."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
+from typing import Any
 
 from synthony_eval.reports.charts import Axis, macro_chart
 from synthony_eval.reports.parts import (
@@ -20,8 +22,11 @@ from synthony_eval.reports.parts import (
     Tone,
     figure_columns,
 )
+from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import count
-from synthony_eval.synthesis.assessment.assessment_results import (
+from synthony_eval.synthesis.assessment.estimates import HIGH_OVERLAP, VARIANCES, Z
+from synthony_eval.synthesis.assessment.histogram import Histogram
+from synthony_eval.synthesis.assessment.results import (
     AssessmentFindings,
     ClassificationFinding,
     EstimateComparison,
@@ -29,8 +34,6 @@ from synthony_eval.synthesis.assessment.assessment_results import (
     QuantityInterval,
     RegressionFinding,
 )
-from synthony_eval.synthesis.assessment.histogram import Histogram
-from synthony_eval.synthesis.assessment.overlap import HIGH_OVERLAP, Z
 from synthony_eval.synthesis.assessment.verdict import worst_columns
 from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS
 from synthony_eval.synthesis.tables.read.options import listed
@@ -41,15 +44,6 @@ _chart = partial(macro_chart, "synthesis/assessment/charts.html.j2")
 _OFFSETS = Axis(-8.0, 8.0)
 _WORST_COLUMNS = 10
 _OVERLAP = "confidence interval overlap; 0 is apart, 1 is the same"
-_VARIANCES = {
-    ("raab", False): "v (k/n + 1/m)",
-    ("raab", True): "v (k/n + (1 + k/n)/m)",
-    ("mean", False): "v k/n",
-    ("between", False): "v k/n + b/m",
-    ("synthpop", False): "the real one",
-    ("synthpop-population", False): "the real one times 1 + n/(k m)",
-    ("synthpop-population", True): "the real one times 1 + (1 + n/k)/m",
-}
 _LEAK_TERMS = {
     "Leak": "A release matches over twice as many real people as chance would, beyond noise.",
     "Chance": "What new real rows would match, judged by leaving out each real person in turn.",
@@ -66,33 +60,43 @@ _MEASURE_TERMS = {
 }
 
 
-def assessment_report(findings: AssessmentFindings, histograms: Mapping[str, Histogram]) -> Report:
-    """Return the verdict, the main figures, and then each analysis and column."""
-    first, *details, last = findings.verdict.split("\n")
-    tone: Tone = "alarm" if findings.leaks else "strong"
-    verdict = [Sentence(first, tone), *map(Sentence, details), Note(last)]
-    tiles, notes = Facts(dict(_headlines(findings)), "tiles"), Bullets(findings.notes, "caution")
-    means = sorted(findings.means.columns, key=lambda q: (q.ci_overlap is None, q.ci_overlap or 0))
-    releases = listed(release.release for release in findings.copied_rows)
-    return Report(
-        [
-            Section("", verdict, tone=tone),
-            Section(findings.table, [tiles, notes], aside=_describe_sizes(findings)),
-            *(_regression(model, findings) for model in findings.regressions),
-            Section("Means", [_quantities("Column", means, findings)], aside=_mean(findings.means)),
-            Section("Shares", [_quantities("Condition", findings.shares, findings)]),
-            Only(
-                ["html"], [_agreement(findings.classification)] if findings.classification else []
-            ),
-            _distributions(findings, histograms),
-            Section("", [Note(_describe_intervals(findings)), *map(Note, _hints(findings))]),
-        ],
-        title="Does the release leak, and what is it fit for?",
-        lede=f"{releases}, compared with {findings.table}.",
-        name=f"assessment: {releases} against {findings.table}",
-        glossary={"Leaks": _LEAK_TERMS, "Measures": _MEASURE_TERMS},
-        styles=["synthesis/assessment/charts.css"],
-    )
+@dataclass(frozen=True, repr=False)
+class Assessment(Reportable):
+    """The result of `assess`. Print it, read its `findings`, or export it."""
+
+    findings: AssessmentFindings
+    _histograms: Mapping[str, Histogram]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the findings as `--json` prints them."""
+        return self.findings.model_dump(mode="json")
+
+    def report(self) -> Report:
+        """Return the verdict, the main figures, and then each analysis and column."""
+        found = self.findings
+        first, *details, last = found.verdict.split("\n")
+        tone: Tone = "alarm" if found.leaks else "strong"
+        tiles, notes = Facts(dict(_headlines(found)), "tiles"), Bullets(found.notes, "caution")
+        means = sorted(found.means.columns, key=lambda q: (q.ci_overlap is None, q.ci_overlap or 0))
+        releases = listed(release.release for release in found.copied_rows)
+        parts = [
+            Section("", [Sentence(first, tone), *map(Sentence, details), Note(last)], tone=tone),
+            Section(found.table, [tiles, notes], aside=_describe_sizes(found)),
+            *(_regression(model, found) for model in found.regressions),
+            Section("Means", [_quantities("Column", means, found)], aside=_mean(found.means)),
+            Section("Shares", [_quantities("Condition", found.shares, found)]),
+            _agreement(found.classification) if found.classification else None,
+            _distributions(found, self._histograms),
+            Section("", list(map(Note, _small_print(found)))),
+        ]
+        return Report(
+            parts,
+            title="Does the release leak, and what is it fit for?",
+            lede=f"{releases}, compared with {found.table}.",
+            name=f"assessment: {releases} against {found.table}",
+            glossary={"Leaks": _LEAK_TERMS, "Measures": _MEASURE_TERMS},
+            styles=["synthesis/assessment/charts.css"],
+        )
 
 
 def _headlines(findings: AssessmentFindings) -> Iterator[tuple[str, Cell]]:
@@ -105,10 +109,8 @@ def _headlines(findings: AssessmentFindings) -> Iterator[tuple[str, Cell]]:
     if (means := findings.means).ci_overlap is not None:
         yield "means", Cell(_figure(means.ci_overlap), aside=f"means' {_OVERLAP}")
     if (ratio := findings.divergence.normalised) is not None:
-        yield (
-            "KL",
-            Cell(_ratio(ratio), aside="how far the columns differ; about 1 is sampling noise"),
-        )
+        aside = "how far the columns differ; about 1 is sampling noise"
+        yield "KL", Cell(_ratio(ratio), aside=aside)
     for model, propensity in findings.pmse.items():
         aside = f"how well a model tells the rows apart ({propensity.pmse:.2g}); about 1 is noise"
         yield f"{model} pMSE", Cell(_ratio(propensity.ratio), aside=aside)
@@ -158,7 +160,7 @@ def _quantities(title: str, quantities: Sequence[Quantity], findings: Assessment
     return Table(columns, rows, css="estimates")
 
 
-def _agreement(classes: ClassificationFinding) -> Section:
+def _agreement(classes: ClassificationFinding) -> Only:
     about = (
         "A forest learns from the real rows and another from each release. Both predict the "
         f"{classes.test_rows:,} held-out rows."
@@ -168,34 +170,35 @@ def _agreement(classes: ClassificationFinding) -> Section:
         f"commonest class {classes.majority_accuracy:.1%}"
     )
     parts = [_chart("agreement", classes), Note(about)]
-    return Section(f"Predicting {classes.target}", parts, aside=aside)
+    return Only(["html"], [Section(f"Predicting {classes.target}", parts, aside=aside)])
 
 
 def _distributions(findings: AssessmentFindings, histograms: Mapping[str, Histogram]) -> Section:
-    columns = worst_columns(findings)
-    rows = [[c.name, f"{c.kl:.5f}", _ratio(c.normalised)] for c in columns[:_WORST_COLUMNS]]
-    more = len(columns) - len(rows)
+    rows = [(c.name, f"{c.kl:.5f}", _ratio(c.normalised)) for c in worst_columns(findings)]
+    more = len(rows) - _WORST_COLUMNS
     text = [
-        Table(["Column", *figure_columns("KL", "Over resampling")], rows),
+        Table(["Column", *figure_columns("KL", "Over resampling")], rows[:_WORST_COLUMNS]),
         Note(f"And {count(more, 'closer column')}." * (more > 0)),
     ]
     panels = [
-        Section(c.name, [_chart("column", histograms[c.name], Axis)], aside=f"KL {ratio}")
-        for c in columns
-        for ratio in [_ratio(c.normalised)]
+        Section(name, [_chart("column", histograms[name], Axis)], aside=f"KL {ratio}")
+        for name, _, ratio in rows
     ]
     spread = "A synthetic bar is the releases' mean. Its thin line runs from lowest to highest."
-    page = [
-        _chart("key"),
-        Section("", panels, panels=True),
-        Note(spread * (findings.releases > 1)),
-    ]
+    page = [_chart("key"), Section("", panels, panels=True), Note(spread * (findings.releases > 1))]
     parts = [Only(["terminal", "markdown"], text), Only(["html"], page)]
     return Section("Distributions", parts, aside="worst first")
 
 
-def _hints(findings: AssessmentFindings) -> Iterator[str]:
-    """Yield a sentence for each measure that another flag would add."""
+def _small_print(findings: AssessmentFindings) -> Iterator[str]:
+    """Yield how the intervals were made, and each measure that another flag would add."""
+    variance = VARIANCES[findings.variance][findings.proper]
+    apart = "0" if findings.clipped else "less than 0"
+    yield (
+        f"Intervals are 95%. For m releases of k rows, from n, the variance is {variance}. "
+        f"Equal intervals overlap 1, and those that do not meet overlap {apart}. A real estimate "
+        "that fewer than five people are behind is left out."
+    )
     if not findings.regressions:
         yield 'To compare a model, give its formula: --regression "y ~ a + b".'
     if findings.held_out_rows is None:
@@ -210,17 +213,6 @@ def _describe_sizes(findings: AssessmentFindings) -> str:
     return (
         f"{count(findings.releases, 'release')} of {findings.release_rows:,.0f} rows "
         f"against {findings.rows:,} real rows{people}{held_out}"
-    )
-
-
-def _describe_intervals(findings: AssessmentFindings) -> str:
-    name = findings.variance
-    variance = _VARIANCES.get((name, findings.proper)) or _VARIANCES[name, False]
-    apart = "0" if findings.clipped else "less than 0"
-    return (
-        f"Intervals are 95%. For m releases of k rows, from n, the variance is {variance}. "
-        f"Equal intervals overlap 1, and those that do not meet overlap {apart}. A real estimate "
-        "that fewer than five people are behind is left out."
     )
 
 

@@ -2,10 +2,10 @@
 
 import ast
 import warnings
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from pydantic import Field, PositiveInt
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import chi2
@@ -14,25 +14,28 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler, minmax_scale
 
 from synthony_eval.errors import InputError
+from synthony_eval.files.documents import Document
 from synthony_eval.synthesis.assessment.coded_rows import CodedRows, model_inputs, ranked
-from synthony_eval.synthesis.assessment.expressions import columns_in, evaluate, mask
-from synthony_eval.synthesis.scores.columns import Floats, present
+from synthony_eval.synthesis.assessment.expressions import MaskedText, columns_in, evaluate
+from synthony_eval.synthesis.assessment.results import ClassificationFinding
+from synthony_eval.synthesis.scores.columns import Flags, Floats, present
 
 _SIGNIFICANCE = 0.01
 _NEIGHBOURS = 5
 
 
-@dataclass(frozen=True)
-class ClassifierRecipe:
-    """Which classifier is trained, and how its inputs are prepared.
+class ClassifierRecipe(Document):
+    """What is predicted, by which classifier, and how its inputs are prepared.
 
     Khan, Reje and Buchegger use a screened logistic model on Polish, the same oversampled on Adult,
     and a forest of 100 trees with a `min_split` of 30 on Avila.
     """
 
+    target: str
+    """A column, or an expression such as `cut(income, [0, 1000])`."""
     model: Literal["forest", "logistic"] = "forest"
-    trees: int = 50
-    min_split: int = 10
+    trees: PositiveInt = 50
+    min_split: int = Field(default=10, ge=2)
     screened: bool = False
     """Keep the levels that a chi-square test on the real rows relates to the target, and scale each
     table's numbers by its own range. One extreme value in a release then moves every prediction."""
@@ -40,40 +43,21 @@ class ClassifierRecipe:
     """Even out the classes with SMOTE (Chawla et al. 2002)."""
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """How a release's classifier and the real one did, as shares of the test rows."""
-
-    accuracy: float
-    same_class: float
-    """The share on which the two classifiers predict the same class."""
-    both_right: float
-    only_real_right: float
-    only_synthetic_right: float
-    both_wrong: float
-
-
 class Classification:
     """A classifier trained on the real rows, to compare with one trained on any release.
 
-    `target` is a column, or an expression such as `cut(income, [0, 1000])`. `test` should be rows
-    that the synthesizer never saw. Khan, Reje and Buchegger pass the real rows themselves, which
-    rewards a release for copying them. Raises `InputError` if there is nothing to learn from or to
-    test on.
+    `test` should be rows that the synthesizer never saw. Khan, Reje and Buchegger pass the real
+    rows themselves, which rewards a release for copying them. Raises `InputError` if there is
+    nothing to learn from or to test on.
     """
 
     def __init__(
-        self,
-        target: str,
-        real: CodedRows,
-        test: CodedRows,
-        recipe: ClassifierRecipe | None = None,
-        seed: int = 0,
+        self, recipe: ClassifierRecipe, real: CodedRows, test: CodedRows, seed: int = 0
     ) -> None:
-        self._recipe, self._seed, self._test = recipe or ClassifierRecipe(), seed, test
+        self._recipe, self._seed, self._test, target = recipe, seed, test, recipe.target
         self._target: ast.expr = ast.Name(target)
         if target not in real.columns:
-            masked = mask(target, real)
+            masked = MaskedText(target, real)
             self._target = masked.parse(masked.text)
         self._columns = [name for name in real.columns if name not in columns_in(self._target)]
         truth, real_classes = self._classes(test), self._classes(real)
@@ -84,45 +68,50 @@ class Classification:
                 f"{target!r} cannot be predicted: it needs another column, and a value in some "
                 "real rows and some held-out rows."
             )
-        self._kept = self._screen(real) if self._recipe.screened else {}
+        self._kept = self._screen(real, real_classes) if recipe.screened else {}
         self._real = self._predict(real)
         self.real_accuracy = float(np.mean(self._real == self._truth))
         classes, counts = np.unique(present(real_classes), return_counts=True)
         self.majority_accuracy = float(np.mean(classes[counts.argmax()] == self._truth))
-        self.test_rows = len(self._truth)
 
-    def measure(self, rows: CodedRows) -> Agreement:
-        """Train a classifier on these rows, and compare its predictions with the real one's."""
+    def measure(self, rows: CodedRows) -> dict[str, float]:
+        """Train a classifier on these rows, and return how it and the real one did, as shares."""
         predicted = self._predict(rows)
         right, real_right = predicted == self._truth, self._real == self._truth
-        return Agreement(
-            accuracy=float(right.mean()),
-            same_class=float(np.mean(predicted == self._real)),
-            both_right=float(np.mean(right & real_right)),
-            only_real_right=float(np.mean(~right & real_right)),
-            only_synthetic_right=float(np.mean(right & ~real_right)),
-            both_wrong=float(np.mean(~right & ~real_right)),
+        return {
+            "accuracy": right.mean(),
+            "same_class": np.mean(predicted == self._real),
+            "both_right": np.mean(right & real_right),
+            "only_real_right": np.mean(~right & real_right),
+            "only_synthetic_right": np.mean(right & ~real_right),
+            "both_wrong": np.mean(~right & ~real_right),
+        }
+
+    def finding(self, shares: dict[str, float]) -> ClassificationFinding:
+        return ClassificationFinding(
+            target=self._recipe.target,
+            test_rows=len(self._truth),
+            majority_accuracy=self.majority_accuracy,
+            real_accuracy=self.real_accuracy,
+            **shares,
         )
 
     def _classes(self, rows: CodedRows) -> Floats:
-        values = evaluate(self._target, rows)
-        real = evaluate(self._target, rows.real)
+        values, real = (evaluate(self._target, side).numbers for side in (rows, rows.real))
+        codes = np.searchsorted(np.unique(present(real)), values)
         # A class that the real table lacks is numbered apart in each table, and is never right.
-        is_new = ~np.isin(values.numbers, real.numbers) & ~np.isnan(values.numbers)
-        codes = np.searchsorted(np.unique(present(real.numbers)), values.numbers)
-        codes = np.where(is_new, -1 if rows is self._test else -2, codes)
-        return np.where(np.isnan(values.numbers), np.nan, codes)
+        codes = np.where(np.isin(values, real), codes, -1 if rows is self._test else -2)
+        return np.where(np.isnan(values), np.nan, codes)
 
-    def _screen(self, real: CodedRows) -> dict[str, Any]:
+    @np.errstate(all="ignore")
+    def _screen(self, real: CodedRows, classes: Floats) -> dict[str, Flags]:
         """Return, for each categorical column, which of its inputs are related to the target."""
-        classes = self._classes(real)
         known = ~np.isnan(classes)
-        with np.errstate(all="ignore"):
-            return {
-                name: chi2(model_inputs(real, name).T[known], classes[known])[1] <= _SIGNIFICANCE
-                for name in self._columns
-                if real.columns[name].levels is not None
-            }
+        return {
+            name: chi2(model_inputs(real, name).T[known], classes[known])[1] <= _SIGNIFICANCE
+            for name in self._columns
+            if real.columns[name].levels is not None
+        }
 
     def _features(self, rows: CodedRows) -> Floats:
         blocks = [

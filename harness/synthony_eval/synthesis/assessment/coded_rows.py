@@ -1,11 +1,9 @@
 """The real table and its releases as arrays that are coded alike, which every analysis reads."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,17 +13,14 @@ from synthony_eval.synthesis.protection.people import MIN_PEOPLE
 from synthony_eval.synthesis.scores.columns import Codes, Flags, Floats, level_codes, present
 from synthony_eval.synthesis.tables.dates import DateStyle, text_format, to_seconds
 from synthony_eval.synthesis.tables.profiles import Kind
-from synthony_eval.synthesis.tables.read.release_files import level_name, read_like, table_files
+from synthony_eval.synthesis.tables.read.release_files import level_name
 from synthony_eval.synthesis.tables.table import Table
-
-Release = str | PathLike[str] | pd.DataFrame | Table
 
 SECONDS_A_DAY = 86_400
 FLOAT32_DIGITS = 7
 _SECONDS_AN_HOUR = 3_600
 # Numbers are clipped to a size at which the square of a product of two is still finite.
 _LARGEST = 1e70
-
 _MAX_LEVELS = 50
 
 
@@ -52,8 +47,6 @@ class CodedRows:
     """The real rows, or None if these are they."""
     name: str = ""
     """What the rows are called in a message. A release that is a file is called by its path."""
-    identified: Mapping[str, Codes] = field(default_factory=dict)
-    """For each identifier column of a release, the real row that has each value, or -1."""
     people: Codes | None = None
     """Each row's person. If it is set, a figure about fewer than five people is withheld."""
 
@@ -80,7 +73,6 @@ class CodedRows:
         Raises `InputError`, which calls the rows `name`, if they are empty, lack a column or hold
         a value of the wrong kind.
         """
-        frame = frame.rename(columns=str)
         if absent := [column for column in self.columns if column not in frame.columns]:
             raise InputError(f"{name} lacks the column {absent[0]!r} of {self.table.name}.")
         if frame.columns.has_duplicates:
@@ -92,12 +84,7 @@ class CodedRows:
             column: _code_column(frame[column], self.table, real.levels, name)
             for column, real in self.real.columns.items()
         }
-        identified = {
-            column: _find_identifiers(frame[column], self.table.frame[column])
-            for column in self.table.columns("identifier")
-            if column in frame.columns
-        }
-        return CodedRows(columns, len(frame), self.table, self.real, name, identified)
+        return CodedRows(columns, len(frame), self.table, self.real, name)
 
     def sample(self, most: int, rng: np.random.Generator, real: "CodedRows | None") -> "CodedRows":
         """Return at most so many of the rows, drawn at random, to be compared with `real`."""
@@ -136,33 +123,10 @@ def code_real_table(table: Table) -> CodedRows:
     return CodedRows(columns, len(table.frame), table, name=table.name)
 
 
-def read_releases(
-    sources: Release | Iterable[Release], table: Table, exclude: Collection[Path]
-) -> Iterator[tuple[pd.DataFrame, str]]:
-    """Yield each release, read as `table` was, and its name, or raise `InputError`.
-
-    A folder stands for the tables in it, less `exclude`, which are the real and the held-out file.
-    """
-    if isinstance(sources, str | PathLike | pd.DataFrame | Table):
-        sources = [sources]
-    seen = set()
-    for number, source in enumerate(sources, start=1):
-        if not isinstance(source, str | PathLike):
-            name = f"Release {number}"
-            yield read_like(source, table, name), name
-            continue
-        path = Path(source).expanduser()
-        for file in table_files(path, exclude) if path.is_dir() else [path]:
-            # Counted twice, one release would narrow the intervals as if there were two.
-            if file.resolve() not in seen:
-                seen.add(file.resolve())
-                yield read_like(file, table, str(file)), str(file)
-
-
-def read_held_out(source: Release, table: Table) -> tuple[pd.DataFrame, str]:
-    """Return the held-out rows, read as `table` was, and their name."""
-    name = str(source) if isinstance(source, str | PathLike) else "The held-out table"
-    return read_like(source, table, name, held_out=True), name
+def coded_levels(codes: Codes, names: Sequence[str], first: Sequence[str]) -> CodedColumn:
+    """Return a column from positions in `names`, or -1. The levels in `first` come first."""
+    places = {name: place for place, name in enumerate(dict.fromkeys([*first, *names]))}
+    return CodedColumn(np.array([*map(places.get, names), np.nan])[codes], tuple(places))
 
 
 def is_calendar_date(table: Table, name: str) -> bool:
@@ -186,17 +150,12 @@ def model_inputs(rows: CodedRows, name: str) -> Floats:
     return np.vstack([marks, ~(marks.any(axis=0) | missing), missing]).astype(np.float64)
 
 
+@np.errstate(all="ignore")
 def to_digits(numbers: Floats, digits: int) -> Floats:
     """Round to so many significant digits."""
-    with np.errstate(all="ignore"):
-        unit = 10.0 ** (digits - np.ceil(np.log10(np.abs(numbers))))
-        rounded = (numbers * unit).round() / unit
+    unit = 10.0 ** (digits - np.ceil(np.log10(np.abs(numbers))))
+    rounded = (numbers * unit).round() / unit
     return np.where(np.isfinite(rounded), rounded, numbers)
-
-
-def varying(matrix: Floats) -> Floats:
-    """Return the rows of a matrix that are not constant."""
-    return np.asarray(matrix[np.ptp(matrix, axis=1) > 0])
 
 
 def ranked(matrix: Floats) -> Floats:
@@ -223,9 +182,7 @@ def _code_column(
     name = str(column.name)
     if levels is not None:
         codes, distinct = pd.factorize(column)
-        places = {level: place for place, level in enumerate(levels)}
-        known = [places.setdefault(level_name(value), len(places)) for value in distinct]
-        return CodedColumn(np.array([*known, np.nan])[codes], tuple(places))
+        return coded_levels(codes, list(map(level_name, distinct)), levels)
     if table.kinds[name] == "date":
         wanted = "a date written as the real ones are"
         numbers = to_seconds(column, text_format(table.frame[name]))
@@ -242,17 +199,3 @@ def _code_column(
             "Correct it or leave it empty."
         )
     return CodedColumn(numbers.clip(-_LARGEST, _LARGEST))
-
-
-def _find_identifiers(column: pd.Series, real: pd.Series) -> Codes:
-    """Return for each identifier a real row that has it, or -1."""
-    both = np.concatenate([real.to_numpy(dtype=object), column.to_numpy(dtype=object)])
-    codes, distinct = pd.factorize(both)
-    # A file may give as text what the real table holds as a number, and a gap adds ".0" to it.
-    texts = [level_name(value).removesuffix(".0").strip().casefold() for value in distinct]
-    by_name, names = pd.factorize(np.array(texts, dtype=object))
-    codes = np.append(by_name, -1)[codes]
-    owners = np.full(len(names) + 1, -1)
-    owners[codes[: len(real)]] = np.arange(len(real))
-    owners[-1] = -1
-    return np.asarray(owners[codes[len(real) :]])

@@ -14,7 +14,7 @@ Identifiers take no part in whether rows are equal, since a copy with new identi
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,19 +22,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betainc, gammaln, xlogy
 
-from synthony_eval.synthesis.assessment.assessment_results import CopyBasis, CopyFinding
 from synthony_eval.synthesis.assessment.coded_rows import (
     FLOAT32_DIGITS,
     SECONDS_A_DAY,
-    CodedColumn,
     CodedRows,
     is_calendar_date,
     to_digits,
 )
+from synthony_eval.synthesis.assessment.results import CopyBasis, CopyFinding
 from synthony_eval.synthesis.protection.people import first_rows
 from synthony_eval.synthesis.scores.columns import Codes, Flags, Floats, present
-
-Hashes = NDArray[np.uint64]
 
 # One call may judge many releases, and tests equal rows in many ways in each.
 _SIGNIFICANCE, _ROW_SIGNIFICANCE = 1e-3, 1e-4
@@ -70,6 +67,17 @@ class Matches:
     def excess(self) -> int:
         return max(self.observed - round(self.expected), 0)
 
+    def p_value(self, scale: float, unseen: float) -> float:
+        """Return the chance of so high a count, given an expectation that is itself an estimate.
+
+        The expectation is `scale` times a count of events, to which `unseen` is added. The observed
+        count then has a negative binomial distribution.
+        """
+        events = self.expected / scale + unseen
+        if not (self.observed and events):
+            return float(self.observed == 0)
+        return float(betainc(self.observed, events, scale / (1 + scale)))
+
 
 def people_beyond_chance(
     people: Codes,
@@ -100,16 +108,17 @@ def people_beyond_chance(
         for rows in (expected_rows, _MARGIN * expected_rows)
     )
     matches = Matches(len(rows_each), expected)
-    is_clear = matches.observed > tolerated and _p_value(matches, scale, unseen) < significance
+    is_clear = matches.observed > tolerated and matches.p_value(scale, unseen) < significance
     return matches if is_clear else None
 
 
 def find_copies(
-    release: CodedRows, real_codes: Codes, release_codes: Codes
+    release: CodedRows, real_codes: Codes, release_codes: Codes, identified: Iterable[Codes]
 ) -> tuple[CopyFinding, Matches | None]:
     """Return how many of the release's rows equal real ones and, if it copies, how many people's.
 
-    The codes are those of `common_codes`, with a row for each column.
+    The codes are those of `common_codes`. For each identifier column, `identified` gives the real
+    row that has each of the release's values, or -1.
     """
     real = DistinctRows(real_codes, release.real.persons)
     release_rows = real.find(release_codes)
@@ -120,7 +129,8 @@ def find_copies(
         evidence = [("whole_table", overall)]
     else:
         evidence = [("rare_rows", matches) for matches in real.unique_matches(release_rows)]
-        evidence += [("identifiers", m) for m in _identifier_matches(real, release_rows, release)]
+        by_identifier = (real.identifier_matches(release_rows, owners) for owners in identified)
+        evidence += [("identifiers", matches) for matches in by_identifier if matches]
         is_notable = overall.excess >= NOTABLE_EXCESS * release.size
         if is_notable and _pairs_straddle(real, hits, release_codes[:, release_rows < 0]):
             evidence.append(("rows", overall))
@@ -193,14 +203,27 @@ class DistinctRows:
             # Where people hardly share rows, each blend is one more trial of finding one by chance.
             is_sparse = not paired and self.repeated_share <= _RARE_REPEATS
             scale = draws / (size / 2 + self._blends * is_sparse)
-            expected = draws * max(paired / size, self._chance_if_rebuilt(is_rare & is_unique))
             among = is_rare & is_unique
+            expected = draws * max(paired / size, self._chance_if_rebuilt(among))
             people, targets = self._owners[found[among[found]]], len(pd.unique(self._owners[among]))
             matches = people_beyond_chance(
                 people, targets, expected, scale, not self._is_detailed, _ROW_SIGNIFICANCE
             )
             if matches and len(people) - expected >= least_share * draws:
                 yield matches
+
+    def identifier_matches(self, release_rows: Codes, owners: Codes) -> Matches | None:
+        """Return how many rows equal the one whose identifier they bear, if it is beyond chance.
+
+        This finds copies in a table of few distinct rows, where the values alone cannot.
+        """
+        shares = np.append(self.counts / self.counts.sum(), 0)
+        rows, owners = release_rows[owners >= 0], owners[owners >= 0]
+        observed = int(np.sum(rows == self.of_real_row[owners]))
+        # Two tables that are sorted alike and numbered from 1 also match one row further on.
+        shifted = int(np.sum(rows == self.of_real_row[owners - 1]))
+        matches = Matches(observed, max(float(shares[rows].sum()), shifted))
+        return matches if matches.p_value(scale=1, unseen=0.5) < _ROW_SIGNIFICANCE else None
 
     def _chance_if_rebuilt(self, among: Flags) -> float:
         return float(max(self._independent[among].sum(), self._blended[among].sum()))
@@ -225,11 +248,10 @@ class DistinctRows:
         return np.concatenate(landed), fewest
 
 
-def hash_rows(codes: Codes) -> Hashes:
+def hash_rows(codes: Codes) -> NDArray[np.uint64]:
     """Return a number for each row, which is equal where the rows are."""
     weights = np.random.default_rng(0).integers(2**64, size=len(codes), dtype=np.uint64)
-    hashes: Hashes = (weights | np.uint64(1)) @ codes.view(np.uint64)
-    return hashes
+    return np.asarray((weights | np.uint64(1)) @ codes.view(np.uint64))
 
 
 def _count_by_row(rows: Codes, distinct: int) -> Codes:
@@ -263,41 +285,15 @@ def _pairs_straddle(real: DistinctRows, hits: Codes, unmatched: Codes) -> bool:
     return bool(across and betainc(across, within + 1, 0.5) < _ROW_SIGNIFICANCE)
 
 
-def _identifier_matches(
-    real: DistinctRows, release_rows: Codes, release: CodedRows
-) -> Iterator[Matches]:
-    """Yield the identifiers under which the release repeats real rows beyond chance.
-
-    This finds copies in a table of few distinct rows, where the values alone cannot.
-    """
-    shares = np.append(real.counts / real.counts.sum(), 0)
-    for owners in release.identified.values():
-        rows, owners = release_rows[owners >= 0], owners[owners >= 0]
-        observed = int(np.sum(rows == real.of_real_row[owners]))
-        # Two tables that are sorted alike and numbered from 1 also match one row further on.
-        shifted = int(np.sum(rows == real.of_real_row[owners - 1]))
-        matches = Matches(observed, max(float(shares[rows].sum()), shifted))
-        if _p_value(matches, scale=1, unseen=0.5) < _ROW_SIGNIFICANCE:
-            yield matches
-
-
-def _p_value(matches: Matches, scale: float, unseen: float) -> float:
-    """Return the chance of so high a count, given an expectation that is itself an estimate.
-
-    The expectation is `scale` times a count of events, to which `unseen` is added. The observed
-    count then has a negative binomial distribution.
-    """
-    events = matches.expected / scale + unseen
-    if not (matches.observed and events):
-        return float(matches.observed == 0)
-    return float(betainc(matches.observed, events, scale / (1 + scale)))
-
-
 def common_codes(release: CodedRows) -> tuple[list[str], Codes, Codes]:
     """Return the columns' names, and their real and synthetic values as comparable integers."""
     real = release.real
-    columns = {name: column for name, column in real.columns.items() if not _is_counter(column)}
-    columns = columns or dict(real.columns)
+    # A number that counts the rows identifies them, whatever it is called.
+    columns = {
+        name: column
+        for name, column in real.columns.items()
+        if column.levels is not None or (np.diff(np.sort(column.numbers)) != 1).any()
+    } or real.columns
     codes = np.empty((len(columns), real.size + release.size), dtype=np.int64)
     for place, (name, column) in enumerate(columns.items()):
         both = np.concatenate([column.numbers, release.columns[name].numbers])
@@ -307,11 +303,6 @@ def common_codes(release: CodedRows) -> tuple[list[str], Codes, Codes]:
             both = _rounded_alike(both, release.columns[name].numbers)
         codes[place] = pd.factorize(both, use_na_sentinel=False)[0]
     return list(columns), codes[:, : real.size], codes[:, real.size :]
-
-
-def _is_counter(column: CodedColumn) -> bool:
-    """Return whether a number counts the rows, and so identifies them whatever it is called."""
-    return column.levels is None and bool((np.diff(np.sort(column.numbers)) == 1).all())
 
 
 def _rounded_alike(both: Floats, synthetic: Floats) -> Floats:

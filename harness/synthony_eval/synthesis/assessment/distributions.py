@@ -1,20 +1,29 @@
 """Compare the distribution of each column, and of each pair of columns, with the real one."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from scipy.special import chdtrc
 
-from synthony_eval.synthesis.assessment.assessment_results import (
+from synthony_eval.synthesis.assessment.coded_rows import CodedColumn, CodedRows
+from synthony_eval.synthesis.assessment.histogram import Histogram
+from synthony_eval.synthesis.assessment.results import (
     ColumnDivergence,
     DivergenceFinding,
     RelationshipsFinding,
 )
-from synthony_eval.synthesis.assessment.coded_rows import CodedColumn, CodedRows
-from synthony_eval.synthesis.assessment.overlap import finite_or_none
 from synthony_eval.synthesis.protection.people import POOLED
-from synthony_eval.synthesis.scores.columns import Codes, Flags, Floats, level_codes, present
+from synthony_eval.synthesis.scores.columns import (
+    Codes,
+    Flags,
+    Floats,
+    level_codes,
+    mean_of_present,
+    present,
+)
 from synthony_eval.synthesis.synthesizers.rules import Rule
+from synthony_eval.synthesis.tables.read.options import listed
 
 _BINS = 20
 _PSEUDO_COUNT = 0.5
@@ -47,7 +56,7 @@ class Divergence:
         self._unit_bins = unit_bins
         self._edges = {name: _bin_edges(values) for name, values in real.columns.items()}
         self._real = [self._tally(real, name) for name in self.names]
-        self._resampled: tuple[int, Floats] | None = None
+        self.of_sample = cache(self._of_sample)
 
     def measure(self, rows: CodedRows) -> Floats:
         """Return the divergence of each column in `names`."""
@@ -61,15 +70,13 @@ class Divergence:
             divergences.append(self._divergence(both[0], both[1]))
         return np.array(divergences)
 
-    def of_sample(self, size: int) -> Floats:
+    def _of_sample(self, size: int) -> Floats:
         """Return the divergences expected of `size` rows resampled from each real column."""
-        if self._resampled is None or self._resampled[0] != size:
-            rng, means = np.random.default_rng(0), []
-            for _, counts in self._real:
-                drawn = rng.multinomial(size, counts / counts.sum(), _RESAMPLES)
-                means.append(self._divergence(counts, drawn).mean())
-            self._resampled = size, np.array(means)
-        return self._resampled[1]
+        rng, means = np.random.default_rng(0), []
+        for _, counts in self._real:
+            drawn = rng.multinomial(size, counts / counts.sum(), _RESAMPLES)
+            means.append(self._divergence(counts, drawn).mean())
+        return np.array(means)
 
     def _tally(self, rows: CodedRows, name: str) -> tuple[Floats, Codes]:
         """Return the bins that a column fills, and the number of rows in each."""
@@ -90,55 +97,61 @@ class Divergence:
 
 
 class Marginals:
-    """Running totals of each column's divergence, range and levels over the releases."""
+    """Running totals of each column's divergence, histogram, range and levels over the releases."""
 
     def __init__(self, real: CodedRows) -> None:
         self._real, self._divergence = real, Divergence(real)
         self._totals, self._releases = np.zeros((2, len(real.columns))), 0
         self._absent = {name: set(values.levels or ()) for name, values in real.columns.items()}
         self._new: dict[str, list[str]] = {name: [] for name in real.columns}
+        self.histograms = {name: Histogram(name, real) for name in real.columns}
         self._beyond = dict.fromkeys(real.columns, 0.0)
 
     def add(self, release: CodedRows) -> None:
         self._totals += self._divergence.measure(release), self._divergence.of_sample(release.size)
         self._releases += 1
         for name, values in release.columns.items():
+            self.histograms[name].add(release)
             real = self._real.columns[name]
             if values.levels is None:
-                self._beyond[name] += _share_beyond(values, real)
+                known = present(real.numbers)
+                low, high = known.min(initial=np.inf), known.max(initial=-np.inf)
+                self._beyond[name] += np.mean((values.numbers < low) | (values.numbers > high))
             else:
                 levels = {values.levels[int(code)] for code in np.unique(present(values.numbers))}
                 self._absent[name] -= levels
                 new = levels.difference(real.levels or ())
                 self._new[name] = sorted(new.union(self._new[name]))[:_NEW_LEVELS_KEPT]
 
-    def beyond_range(self) -> dict[str, float]:
-        """Return the share of synthetic rows outside each column's real range, if notable."""
-        shares = {name: total / self._releases for name, total in self._beyond.items()}
-        return {name: share for name, share in shares.items() if share > _NOTABLE_SHARE}
+    def notes(self, finding: DivergenceFinding) -> Iterator[str]:
+        """Yield a sentence on each column with other levels, or a wider range, than is real."""
+        for column in finding.columns:
+            if new := listed(map(repr, column.new_levels)):
+                yield f"{column.name} has levels that the real table lacks: {new}."
+            if absent := listed(map(repr, column.absent_levels)):
+                yield f"{column.name} has real levels that no release holds: {absent}."
+        for name, total in self._beyond.items():
+            if (share := total / self._releases) > _NOTABLE_SHARE:
+                yield f"{name} is outside its real range in {share:.0%} of the synthetic rows."
 
     def finding(
         self, pooled_shares: Mapping[str, float], unquoted: Collection[str]
     ) -> DivergenceFinding:
         """Return the divergences. New levels of the `unquoted` columns may name real people."""
         divergences, ratios = self._totals[0] / self._releases, normalised(*self._totals)
-        return DivergenceFinding(
-            kl=divergences.mean(),
-            normalised=present(ratios).mean() if len(present(ratios)) else None,
-            columns=[
-                ColumnDivergence(
-                    name=name,
-                    kl=divergence,
-                    normalised=finite_or_none(ratio),
-                    absent_levels=sorted(self._absent[name] - {POOLED}),
-                    new_levels=[] if name in unquoted else self._new[name],
-                    pooled_share=pooled_shares.get(name, 0),
-                )
-                for name, divergence, ratio in zip(
-                    self._real.columns, divergences, ratios, strict=True
-                )
-            ],
-        )
+        columns = [
+            ColumnDivergence(
+                name=name,
+                kl=divergences[place],
+                normalised=ratios[place],
+                absent_levels=sorted(self._absent[name] - {POOLED}),
+                new_levels=[] if name in unquoted else self._new[name],
+                pooled_share=pooled_shares.get(name, 0),
+            )
+            for place, name in enumerate(self._real.columns)
+        ]
+        ratio = mean_of_present(ratios)
+        return DivergenceFinding(kl=divergences.mean(), normalised=ratio, columns=columns)
 
 
 def normalised(divergences: Floats, of_sample: Floats) -> Floats:
@@ -158,12 +171,6 @@ def _bin_edges(values: CodedColumn) -> Floats | None:
     # A column of few values also has a bin beyond each end, or 0 and 1000 would pass for 0 and 1.
     ends = [np.nextafter(edges[:1], -np.inf), edges[-1:]]
     return np.union1d(edges[:-1] / 2 + edges[1:] / 2, np.concatenate(ends))
-
-
-def _share_beyond(release: CodedColumn, real: CodedColumn) -> float:
-    numbers = present(real.numbers)
-    low, high = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
-    return float(((release.numbers < low) | (release.numbers > high)).mean())
 
 
 class Relationships:
@@ -249,9 +256,7 @@ def _compare_differences(rule: Rule, real: CodedRows, release: CodedRows) -> tup
         CodedColumn((rows.columns[rule.upper].numbers - rows.columns[rule.lower].numbers).round(9))
         for rows in (real, release)
     ]
-    counts = np.array(
-        [np.bincount(_bins(column, both[0]), minlength=_PAIR_BINS) for column in both]
-    )
+    counts = np.array([np.bincount(_bins(side, both[0]), minlength=_PAIR_BINS) for side in both])
     shares = counts / [[real.size], [release.size]]
     gaps = shares[0] - shares[1]
     chi_square = real.size * release.size * np.sum(gaps**2 / counts.sum(axis=0).clip(min=1))
@@ -262,11 +267,8 @@ def _bins(column: CodedColumn, real: CodedColumn) -> Codes:
     """Return each row's real quintile, or its place among the commonest real levels, from 1."""
     if column.levels is None:
         known = present(real.numbers)
-        edges = (
-            np.quantile(known, np.arange(1, _PAIR_BINS - 1) / (_PAIR_BINS - 1))
-            if len(known)
-            else known
-        )
+        steps = np.arange(1, _PAIR_BINS - 1) / (_PAIR_BINS - 1)
+        edges = np.quantile(known, steps) if len(known) else known
         # Otherwise a column that is mostly its greatest value would be one bin.
         edges = np.where(edges == known.max(initial=-np.inf), np.nextafter(edges, -np.inf), edges)
         return np.where(np.isnan(column.numbers), 0, np.searchsorted(edges, column.numbers) + 1)

@@ -8,8 +8,7 @@ depends on a missing value is missing.
 import ast
 import operator
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -71,54 +70,81 @@ _FUNCTIONS = (*_MATHS, *FACTORS, "I", "scale", "standardize", "center", "cut", "
 _SECOND_ARGUMENTS = {"cut": "its breaks", "poly": "a degree"}
 
 
-@dataclass(frozen=True, eq=False)
-class MaskedText:
-    """Text in which `_0`, `_1`, ... stand for columns and strings, so that no name is syntax."""
+class MaskedText(ast.NodeTransformer):
+    """Text with Python's operators for R's, and placeholders so that no name is read as syntax.
 
-    text: str
-    meanings: list[ast.expr]
+    `_0` stands for the table's first column, and so on, and later numbers for strings. A name that
+    is not a column raises `InputError`.
+    """
+
+    def __init__(self, text: str, real: CodedRows) -> None:
+        self._real, self._columns = real, list(real.columns)
+        self._names = {f"_{place}": name for place, name in enumerate(self._columns)}
+        self._strings: dict[str, str] = {}
+        self.text = _token_pattern(list(real.table.kinds)).sub(self._mask, text)
 
     def parse(self, part: str) -> ast.expr:
         """Return the tree of a part of `text`, in which a `Name` that is not called is a column."""
         try:
-            tree = ast.parse(re.sub(r"~", " not ", part).strip(), mode="eval")
+            tree = ast.parse(part.replace("~", " not ").strip(), mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise InputError(
                 "it cannot be read. Close every bracket, compare with ==, put a level in quotes "
                 "and an unusual column name in backticks."
             ) from None
-        unmasked: ast.expr = _Unmask(self.meanings).visit(tree.body)
-        return unmasked
+        self.generic_visit(tree)
+        return tree.body
 
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id in self._strings:
+            return ast.Constant(self._strings[node.id])
+        return ast.Name(self._names.get(node.id, re.sub("^(is|as)_", r"\1.", node.id)))
 
-def mask(text: str, real: CodedRows) -> MaskedText:
-    """Replace column names and strings with placeholders, and R's operators with Python's.
-
-    The placeholder of the table's first column is `_0`, and so on. Raises `InputError` for a name
-    that is not a column.
-    """
-    names = list(real.columns)
-    meanings: list[ast.expr] = [ast.Name(name) for name in names]
-
-    def replace(token: re.Match[str]) -> str:
+    def _mask(self, token: re.Match[str]) -> str:
         kind, word = token.lastgroup, token[token.lastgroup or 0]
         if kind == "string":
-            meanings.append(ast.Constant(word[1:-1]))
-            return f" _{len(meanings) - 1} "
-        if kind in ("ticked", "quoted", "column", "name"):
-            return (
-                f" _{_column_position(word[1:-1] if kind in ('ticked', 'quoted') else word, real)} "
+            placeholder = f"_{len(self._names) + len(self._strings)}"
+            self._strings[placeholder] = word[1:-1]
+            return f" {placeholder} "
+        if kind not in ("ticked", "quoted", "column", "name"):
+            # R's `is.na` and `as.factor` start with words that Python reserves.
+            return _R_OPERATORS.get(word) or re.sub(r"^(is|as)\.", r"\1_", word)
+        name = word[1:-1] if kind in ("ticked", "quoted") else word
+        if name in self._columns:
+            return f" _{self._columns.index(name)} "
+        if name in self._real.table.kinds:
+            raise InputError(
+                f"{name!r} is an identifier, so it is never compared. "
+                "Leave it out, or name it with --public if it points at nobody."
             )
-        # R's `is.na` and `as.factor` start with words that Python reserves.
-        return _R_OPERATORS.get(word) or re.sub(r"^(is|as)\.", r"\1_", word)
-
-    return MaskedText(_token_pattern(list(real.table.kinds)).sub(replace, text), meanings)
+        raise InputError(f"{unknown_name('column', name, self._columns)} A level goes in quotes.")
 
 
+@np.errstate(all="ignore")
 def evaluate(tree: ast.expr, rows: CodedRows) -> CodedColumn:
     """Return an expression's value in each row, or raise `InputError` if it has none."""
-    with np.errstate(all="ignore"):
-        return _evaluate(tree, rows)
+    match tree:
+        case ast.Name(name) if name in rows.columns:
+            return rows.columns[name]
+        case ast.Constant(int() | float() as number):
+            return CodedColumn(np.full(rows.size, float(number)))
+        case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+            return CodedColumn(_ARITHMETIC[type(sign)](_numbers(left, rows), _numbers(right, rows)))
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, inner):
+            return CodedColumn(_numbers(inner, rows) * (-1 if isinstance(sign, ast.USub) else 1))
+        case ast.UnaryOp(ast.Not(), inner):
+            return CodedColumn(1 - truth(inner, rows), TRUTH)
+        case ast.BoolOp(ast.And(), parts):
+            return CodedColumn(_conjunction([truth(part, rows) for part in parts]), TRUTH)
+        case ast.BoolOp(ast.Or(), parts):
+            return CodedColumn(1 - _conjunction([1 - truth(part, rows) for part in parts]), TRUTH)
+        case ast.Compare(first, signs, others):
+            pairs = zip(signs, pairwise([first, *others]), strict=True)
+            holds = [_compare(sign, *sides, rows) for sign, sides in pairs]
+            return CodedColumn(_conjunction(holds), TRUTH)
+        case ast.Call():
+            return _call(tree, rows)
+    raise InputError(f"{ast.unparse(tree)} is not arithmetic or a comparison of columns.")
 
 
 def truth(tree: ast.expr, rows: CodedRows) -> Floats:
@@ -139,9 +165,8 @@ def as_numbers(values: CodedColumn, name: str) -> Floats:
         numbers = np.array([*map(float, values.levels), np.nan])
     except ValueError:
         example = f'{name} == "{values.levels[0]}"'
-        raise InputError(
-            f"{name} holds levels, not numbers. Compare it, as in {example}."
-        ) from None
+        message = f"{name} holds levels, not numbers. Compare it, as in {example}."
+        raise InputError(message) from None
     return numbers[np.nan_to_num(values.numbers, nan=-1).astype(np.int64)]
 
 
@@ -159,6 +184,11 @@ def function_name(tree: ast.expr) -> str | None:
     return ast.unparse(tree.func).removeprefix("np.").removeprefix("numpy.")
 
 
+def arguments(call: ast.Call) -> list[ast.expr]:
+    """Return a call's arguments in order, whether they are named or not."""
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
 def constants(tree: ast.expr) -> list[Any]:
     """Return the values of `"a"`, `["a", "b"]` or `c("a", "b")`."""
     if isinstance(tree, ast.Call) and function_name(tree) == "c":
@@ -172,13 +202,13 @@ def constants(tree: ast.expr) -> list[Any]:
 
 def degree(poly: ast.Call) -> int:
     """Return the degree in a call of `poly`, or raise `InputError`."""
-    match [*poly.args[1:], *(keyword.value for keyword in poly.keywords)]:
+    match arguments(poly)[1:]:
         case [ast.Constant(int() as number)] if 1 <= number <= _MAX_DEGREE:
             return number
     raise InputError(f"poly takes a column and a degree from 1 to {_MAX_DEGREE}.")
 
 
-def level_place(value: object, levels: tuple[str, ...], name: str) -> int:
+def level_place(value: object, levels: Sequence[str], name: str) -> int:
     """Return the position of a value among a column's levels, or raise `InputError`."""
     # A file's Booleans are read as text, in whichever case it wrote them.
     spellings = [level_name(value)]
@@ -208,56 +238,8 @@ def _token_pattern(columns: list[str]) -> re.Pattern[str]:
     )
 
 
-def _column_position(name: str, real: CodedRows) -> int:
-    if name in real.columns:
-        return list(real.columns).index(name)
-    if name in real.table.kinds:
-        raise InputError(
-            f"{name!r} is an identifier, so it is never compared. "
-            "Leave it out, or name it with --public if it points at nobody."
-        )
-    raise InputError(f"{unknown_name('column', name, real.columns)} A level goes in quotes.")
-
-
-class _Unmask(ast.NodeTransformer):
-    """Puts the columns and strings back in place of their placeholders."""
-
-    def __init__(self, meanings: list[ast.expr]) -> None:
-        self._meanings = {f"_{place}": meaning for place, meaning in enumerate(meanings)}
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        meaning = self._meanings.get(node.id) or ast.Name(re.sub("^(is|as)_", r"\1.", node.id))
-        return ast.Name(meaning.id) if isinstance(meaning, ast.Name) else meaning
-
-
-def _evaluate(tree: ast.expr, rows: CodedRows) -> CodedColumn:
-    match tree:
-        case ast.Name(name) if name in rows.columns:
-            return rows.columns[name]
-        case ast.Constant(int() | float() as number):
-            return CodedColumn(np.full(rows.size, float(number)))
-        case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-            return CodedColumn(_ARITHMETIC[type(sign)](_numbers(left, rows), _numbers(right, rows)))
-        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, inner):
-            return CodedColumn(_numbers(inner, rows) * (-1 if isinstance(sign, ast.USub) else 1))
-        case ast.UnaryOp(ast.Not(), inner):
-            return CodedColumn(1 - truth(inner, rows), TRUTH)
-        case ast.BoolOp(ast.And(), parts):
-            return CodedColumn(_conjunction([truth(part, rows) for part in parts]), TRUTH)
-        case ast.BoolOp(ast.Or(), parts):
-            return CodedColumn(1 - _conjunction([1 - truth(part, rows) for part in parts]), TRUTH)
-        case ast.Compare(first, signs, others):
-            pairs = zip(signs, pairwise([first, *others]), strict=True)
-            return CodedColumn(
-                _conjunction([_compare(sign, *sides, rows) for sign, sides in pairs]), TRUTH
-            )
-        case ast.Call():
-            return _call(tree, rows)
-    raise InputError(f"{ast.unparse(tree)} is not arithmetic or a comparison of columns.")
-
-
 def _numbers(tree: ast.expr, rows: CodedRows) -> Floats:
-    return as_numbers(_evaluate(tree, rows), ast.unparse(tree))
+    return as_numbers(evaluate(tree, rows), ast.unparse(tree))
 
 
 def _conjunction(parts: list[Floats]) -> Floats:
@@ -266,13 +248,12 @@ def _conjunction(parts: list[Floats]) -> Floats:
 
 
 def _compare(sign: ast.cmpop, left: ast.expr, right: ast.expr, rows: CodedRows) -> Floats:
-    negated = isinstance(sign, ast.NotIn | ast.NotEq)
-    if isinstance(sign, ast.Eq | ast.NotEq) and isinstance(left, ast.Constant):
+    is_equality = isinstance(sign, ast.Eq | ast.NotEq)
+    if is_equality and isinstance(left, ast.Constant):
         left, right = right, left
-    if isinstance(sign, ast.In | ast.NotIn) or (
-        isinstance(sign, ast.Eq | ast.NotEq) and isinstance(right, ast.Constant)
-    ):
-        return np.abs(negated - _is_among(left, constants(right), rows))
+    if isinstance(sign, ast.In | ast.NotIn) or (is_equality and isinstance(right, ast.Constant)):
+        among = _is_among(left, constants(right), rows)
+        return 1 - among if isinstance(sign, ast.NotIn | ast.NotEq) else among
     if type(sign) not in _COMPARISONS:
         raise InputError("compare with ==, !=, <, <=, >, >= or in.")
     first, second = (
@@ -286,11 +267,11 @@ def _compare(sign: ast.cmpop, left: ast.expr, right: ast.expr, rows: CodedRows) 
 
 
 def _is_among(tree: ast.expr, wanted: list[Any], rows: CodedRows) -> Floats:
-    values = _evaluate(tree, rows)
+    values = evaluate(tree, rows)
     if values.levels is None:
         keys = [_constant_number(value, tree, rows) for value in wanted]
     else:
-        real = _evaluate(tree, rows.real).levels or ()
+        real = evaluate(tree, rows.real).levels or ()
         keys = [level_place(value, real, ast.unparse(tree)) for value in wanted]
     return np.where(np.isnan(values.numbers), np.nan, np.isin(values.numbers, keys))
 
@@ -314,21 +295,20 @@ def _call(tree: ast.Call, rows: CodedRows) -> CodedColumn:
     name = function_name(tree) or ""
     if name not in _FUNCTIONS:
         raise unknown_name("function", name, _FUNCTIONS)
-    given = [*tree.args, *(keyword.value for keyword in tree.keywords)]
+    given = arguments(tree)
     if not tree.args or (name not in FACTORS and len(given) != 1 + (name in _SECOND_ARGUMENTS)):
         raise InputError(f"{name} takes a column and {_SECOND_ARGUMENTS.get(name, 'no more')}.")
     inner = given[0]
     if name == "I" or name in FACTORS:
-        return _evaluate(inner, rows)
+        return evaluate(inner, rows)
     if name == "is.na":
-        return CodedColumn(np.isnan(_evaluate(inner, rows).numbers).astype(np.float64), TRUTH)
+        return CodedColumn(np.isnan(evaluate(inner, rows).numbers).astype(np.float64), TRUTH)
     numbers = _numbers(inner, rows)
     if name in _MATHS:
         return CodedColumn(_MATHS[name](numbers))
     if name == "cut":
-        return _cut(
-            numbers, sorted({_constant_number(edge, inner, rows) for edge in constants(given[1])})
-        )
+        breaks = sorted({_constant_number(edge, inner, rows) for edge in constants(given[1])})
+        return _cut(numbers, breaks)
     # The real table's centre and scale, or each release would estimate another quantity.
     real = present(_numbers(inner, rows.real))
     if name == "poly":
@@ -351,6 +331,5 @@ def _cut(numbers: Floats, breaks: list[float]) -> CodedColumn:
     """Return bands closed on the right, as in R, with one beyond each end to lose no row."""
     edges = ["-inf", *map(level_name, breaks), "inf"]
     levels = tuple(f"({low}, {high}]" for low, high in pairwise(edges))
-    return CodedColumn(
-        np.where(np.isnan(numbers), np.nan, np.searchsorted(breaks, numbers)), levels
-    )
+    bands = np.searchsorted(breaks, numbers)
+    return CodedColumn(np.where(np.isnan(numbers), np.nan, bands), levels)

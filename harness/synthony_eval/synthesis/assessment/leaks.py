@@ -5,9 +5,11 @@ real rows would match, as the real rows show when each person in turn is left ou
 rows are needed. `benchmarks/assess_leaks.py` measures how often the checks are right.
 """
 
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations
 from string import digits
 
@@ -15,7 +17,6 @@ import numpy as np
 import pandas as pd
 
 from synthony_eval.reports.text import count
-from synthony_eval.synthesis.assessment.assessment_results import CopyFinding, Leak, LeakKind
 from synthony_eval.synthesis.assessment.coded_rows import CodedRows
 from synthony_eval.synthesis.assessment.copied_rows import (
     NOTABLE_EXCESS,
@@ -26,12 +27,14 @@ from synthony_eval.synthesis.assessment.copied_rows import (
     hash_rows,
     people_beyond_chance,
 )
-from synthony_eval.synthesis.assessment.mentions import Mentions
 from synthony_eval.synthesis.assessment.real_table import RealTable
+from synthony_eval.synthesis.assessment.results import CopyFinding, Leak, LeakKind
 from synthony_eval.synthesis.protection.nearness import Neighbours
-from synthony_eval.synthesis.protection.people import MIN_PEOPLE, people_per_value
+from synthony_eval.synthesis.protection.people import MIN_PEOPLE, POOLED, people_per_value
 from synthony_eval.synthesis.scores.columns import Codes, Flags, level_codes
 from synthony_eval.synthesis.tables.read.release_files import level_name
+
+Words = tuple[str, ...]
 
 # A row is near if only this share of the real rows, each left out, is nearer to someone.
 _NEAR_QUANTILE = 0.01
@@ -48,6 +51,20 @@ _MIN_UNIQUE_VALUES = 20
 _FEW_NEW_VALUES = 0.1
 _NOTABLE_IDENTIFIER_SHARE = 0.5
 
+# Chinese and Japanese put no space between words, and Korean none before a suffix.
+_UNSPACED = r"\u3040-\u9fff\uac00-\ud7a3"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_STAND_IN = f"(synthetic)?-[0-9]+|{POOLED}"
+# A shorter value, such as the name May, counts only as a whole cell. So does one of more words.
+_MIN_BYTES, _MAX_WORDS = 7, 8
+
+_COPIES = {
+    "rows": "{equal:,} of its {rows:,} rows equal a real row",
+    "rare_rows": "{equal:,} of its {rows:,} rows equal a real row that is rare and unique",
+    "identifiers": "{equal:,} of its {rows:,} rows equal the real row whose identifier they bear",
+    "whole_table": "it holds all {rows:,} of them, each as often as the real table does",
+}
+
 
 class LeakFinder:
     """Checks each release that it is given, and keeps what it finds."""
@@ -55,13 +72,12 @@ class LeakFinder:
     def __init__(self, real: RealTable) -> None:
         self.leaks: list[Leak] = []
         self.copies: list[CopyFinding] = []
-        self._real, self._people = real, real.exact.persons
+        self._real, self._table, self._people = real, real.exact.table, real.exact.persons
         self._real_identifiers: Counter[str] = Counter()
         self._rare_levels: dict[str, set[int]] = {}
         self.mentioning: set[str] = set()
         """The columns of the releases in which another column's personal value was seen."""
-        personal = [n for n in real.exact.table.columns("identifier") if n not in real.public]
-        self._mentions = Mentions(real.exact.table.frame, personal)
+        self._personal = [n for n in self._table.columns("identifier") if n not in real.public]
         table = real.pooled.to_table()
         self._neighbours = Neighbours(table, self._people, list(table.kinds))
         own = self._neighbours.left_out().ratios
@@ -100,16 +116,20 @@ class LeakFinder:
                 )
                 self.leaks.append(leak)
 
-        for name, owners in exact.identified.items():
-            if name not in self._real.public:
+        identifiers = [name for name in self._table.columns("identifier") if name in frame]
+        identified = {n: _find_identifiers(frame[n], self._table.frame[n]) for n in identifiers}
+        for name, owners in identified.items():
+            if name in self._personal and (owners >= 0).any():
                 record("personal_values", [name], self._identifiers(name, owners))
         for name in self._real.pooled_shares:
             record("personal_values", [name], self._rare_values(name, exact))
-        for found_in, column in frame.items():
-            for name, matches in self._mentioned(column):
-                record("personal_values", [name], matches, str(found_in))
-        columns, *codes = common_codes(pooled)
-        finding, copied = find_copies(pooled, *codes)
+        for place in frame.columns:
+            if self._table.kinds.get(place) not in ("numeric", "date"):
+                for name, matches in self._mentioned(frame[place]):
+                    self.mentioning.add(place)
+                    record("personal_values", [name], matches, place)
+        columns, real_codes, codes = common_codes(pooled)
+        finding, copied = find_copies(pooled, real_codes, codes, identified.values())
         self.copies.append(finding)
         near = self._near_rows(pooled)
         record("copied_rows", columns, copied)
@@ -119,7 +139,12 @@ class LeakFinder:
             record("rare_combinations", *worst)
 
     def notes(self) -> Iterator[str]:
-        """Yield a sentence for each column whose real values came out, but not beyond chance."""
+        """Yield a sentence on the worst copy, and on real values that came out within chance."""
+        worst = max(self.copies, key=lambda found: (found.copies, found.beyond_chance / found.rows))
+        if worst.copies:
+            what = _COPIES[worst.basis].format(rows=worst.rows, equal=worst.matching_rows)
+            excess = f", which is {worst.beyond_chance:,} beyond chance" * (worst.beyond_chance > 0)
+            yield f"{worst.release} copies real rows: {what}{excess}."
         leaked = {leak.columns[0] for leak in self.leaks if leak.kind == "personal_values"}
         for name, rows in self._real_identifiers.items():
             share = rows / sum(release.rows for release in self.copies)
@@ -134,31 +159,55 @@ class LeakFinder:
 
     def _identifiers(self, name: str, owners: Codes) -> Matches | None:
         """Test an identifier, given a real row that has each of the release's values, or -1."""
-        column = self._real.exact.table.frame[name]
-        if not (found := int(np.sum(owners >= 0))):
-            return None
-        distinct = column.dropna().drop_duplicates()
-        numbers = pd.to_numeric(distinct, errors="coerce").astype(float)
+        column = self._table.frame[name]
+        numbers = pd.to_numeric(column.dropna().drop_duplicates(), errors="coerce").astype(float)
         if not (numbers.min() in (0, 1) and numbers.max() <= len(column)):
-            self._real_identifiers[name] += found
-        return self._unique_values(self._holders(column), owners, _chance_of_guess(distinct))
+            self._real_identifiers[name] += int(np.sum(owners >= 0))
+        return self._unique_values(self._holders(column), owners, _chance_of_guess(column))
 
     def _mentioned(self, column: pd.Series) -> Iterator[tuple[str, Matches | None]]:
         """Test each personal column whose values a column of text, or an added one, holds."""
-        table, place = self._real.exact.table, str(column.name)
-        if table.kinds.get(place) in ("numeric", "date"):
-            return
-        real = table.frame.get(place)
-        found = self._mentions.in_column(column, known=real)
+        real = self._table.frame.get(column.name)
+        found = self._mentions(column, known=real)
         # Real rows may name other people too, as a column of managers does.
-        usual = self._mentions.in_column(real) if found and real is not None else {}
+        usual = self._mentions(real) if found and real is not None else {}
         for name, owners in found.items():
-            self.mentioning.add(place)
-            values = table.frame[name]
-            chance = _chance_of_guess(values.dropna().drop_duplicates())
+            values = self._table.frame[name]
+            chance = _chance_of_guess(values)
             if (rows := usual.get(name)) is not None:
                 chance = max(chance, np.mean((rows >= 0) & (self._people[rows] != self._people)))
             yield name, self._unique_values(self._holders(values), owners, chance)
+
+    def _mentions(self, column: pd.Series, known: pd.Series | None = None) -> dict[str, Codes]:
+        """Return, by personal column, a real row whose value each cell holds, or -1.
+
+        Cells that are among `known` are passed over, and so are the column's own real values.
+        """
+        codes, texts = pd.factorize(column.astype(str).where(column.notna()))
+        is_new = ~np.asarray(texts.str.fullmatch(_STAND_IN), dtype=bool)
+        if known is not None:
+            is_new &= ~texts.isin(known.dropna().astype(str))
+        found: defaultdict[str, Codes] = defaultdict(lambda: np.full(len(texts) + 1, -1))
+        for place, text in zip(np.flatnonzero(is_new), texts[is_new], strict=True):
+            words = _words(text)
+            for name, (rows, lengths) in self._personal_words.items():
+                parts = (words[at : at + n] for n in lengths for at in range(len(words) - n + 1))
+                held = (p for p in parts if p in rows and len("".join(p).encode()) >= _MIN_BYTES)
+                if name != column.name and (value := next(held, words)) in rows:
+                    found[name][place] = rows[value]
+        return {name: owners[codes] for name, owners in found.items()}
+
+    @cached_property
+    def _personal_words(self) -> dict[str, tuple[dict[Words, int], list[int]]]:
+        """For each personal column, a row that has each value, and the values' numbers of words."""
+        values = {}
+        for name in self._personal:
+            distinct = self._table.frame[name].reset_index(drop=True).dropna().drop_duplicates()
+            rows = dict(zip(map(_words, map(level_name, distinct)), distinct.index, strict=True))
+            rows.pop((), None)
+            lengths = {len(words) for words in rows if len(words) <= _MAX_WORDS}
+            values[name] = rows, sorted(lengths, reverse=True)
+        return values
 
     def _holders(self, column: pd.Series) -> Codes:
         return np.where(column.isna(), 0, people_per_value(column, self._people))
@@ -206,9 +255,8 @@ class LeakFinder:
         nearness, rows = self._neighbours.of(release.to_table().frame), release.size
         for limit, chance, scale in self._near_tests:
             people = self._people[nearness.rows[_are_near(nearness.ratios, limit)]]
-            if matches := people_beyond_chance(
-                people, release.real.people_count, rows * chance, rows * scale
-            ):
+            targets = release.real.people_count
+            if matches := people_beyond_chance(people, targets, rows * chance, rows * scale):
                 return matches
         return None
 
@@ -239,15 +287,35 @@ class LeakFinder:
                     yield [names[place] for place in subset], matches
 
 
+def _words(text: str) -> Words:
+    """Return the words by which texts are compared, whatever their case and punctuation."""
+    return tuple(_WORD.findall(text.removesuffix(".0").casefold()))
+
+
+def _find_identifiers(column: pd.Series, real: pd.Series) -> Codes:
+    """Return for each identifier a real row that has it, or -1."""
+    both = np.concatenate([real.to_numpy(dtype=object), column.to_numpy(dtype=object)])
+    codes, distinct = pd.factorize(both)
+    # A file may give as text what the real table holds as a number, and a gap adds ".0" to it.
+    texts = [level_name(value).removesuffix(".0").strip().casefold() for value in distinct]
+    by_name, names = pd.factorize(np.array(texts, dtype=object))
+    codes = np.append(by_name, -1)[codes]
+    owners = np.full(len(names) + 1, -1)
+    owners[codes[: len(real)]] = np.arange(len(real))
+    owners[-1] = -1
+    return np.asarray(owners[codes[len(real) :]])
+
+
 def _are_near(ratios: np.ndarray, limit: float) -> Flags:
     return np.asarray((ratios > 0) & (ratios < limit))
 
 
-def _chance_of_guess(distinct: pd.Series) -> float:
+def _chance_of_guess(column: pd.Series) -> float:
     """Return the chance that an identifier made up like the real ones is one of them.
 
     One is made up from the start of a real one and the end of another, as names and codes are.
     """
+    distinct = column.dropna().drop_duplicates()
     sample = distinct.sample(min(len(distinct), _SAMPLED_TEXTS), random_state=0)
     texts = list(map(level_name, sample))
     if len({text.rstrip(digits) for text in texts}) == 1 and all(t[-1:].isdigit() for t in texts):

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.assessment.coded_rows import CodedRows, model_inputs, ranked, varying
+from synthony_eval.synthesis.assessment.coded_rows import CodedRows, model_inputs, ranked
 from synthony_eval.synthesis.assessment.regression import fit_matrix, probabilities
 from synthony_eval.synthesis.scores.columns import Floats
 
@@ -100,8 +100,9 @@ def _logit_inputs(release: CodedRows, interactions: bool) -> Floats:
 
 
 def _stacked(release: CodedRows, name: str) -> Floats:
-    """Return a column's inputs over the real rows and then the synthetic ones."""
-    return varying(np.hstack([model_inputs(release.real, name), model_inputs(release, name)]))
+    """Return a column's inputs that vary, over the real rows and then the synthetic ones."""
+    inputs = np.hstack([model_inputs(release.real, name), model_inputs(release, name)])
+    return np.asarray(inputs[np.ptp(inputs, axis=1) > 0])
 
 
 def _labels(release: CodedRows) -> Floats:

@@ -4,8 +4,10 @@ Every measure that names a level reads the pooled rows, so no report can name a 
 protected release pools the same levels, which is then no fault of its distribution.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,18 +19,44 @@ from synthony_eval.synthesis.assessment.coded_rows import (
     CodedColumn,
     CodedRows,
     code_real_table,
+    coded_levels,
     to_digits,
 )
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, POOLED, find_people, first_rows
-from synthony_eval.synthesis.scores.columns import Codes, Floats, level_codes, present
+from synthony_eval.synthesis.scores.columns import Codes, level_codes, present
 from synthony_eval.synthesis.tables.profiles import Kind
-from synthony_eval.synthesis.tables.read.release_files import level_name
+from synthony_eval.synthesis.tables.read.release_files import level_name, read_like, table_files
 from synthony_eval.synthesis.tables.table import Table
+
+Release = str | PathLike[str] | pd.DataFrame | Table
 
 # The significant digits that survive ordinary arithmetic.
 _DIGITS = 10
 # In a column that holds 0, a number this small beside the largest is what is left of a subtraction.
 _RESIDUE = 1e-14
+
+
+def read_releases(
+    sources: Release | Iterable[Release], table: Table, exclude: Collection[Path]
+) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Yield each release, read as `table` was, and its name, or raise `InputError`.
+
+    A folder stands for the tables in it, less `exclude`, which are the real and the held-out file.
+    """
+    if isinstance(sources, str | PathLike | pd.DataFrame | Table):
+        sources = [sources]
+    seen = set()
+    for number, source in enumerate(sources, start=1):
+        if not isinstance(source, str | PathLike):
+            name = f"Release {number}"
+            yield read_like(source, table, name), name
+            continue
+        path = Path(source).expanduser()
+        for file in table_files(path, exclude) if path.is_dir() else [path]:
+            # Counted twice, one release would narrow the intervals as if there were two.
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                yield read_like(file, table, str(file)), str(file)
 
 
 class RealTable:
@@ -47,9 +75,9 @@ class RealTable:
 
     def keep_columns_of(self, release: pd.DataFrame, name: str) -> None:
         """Code the real rows, without the columns that this release leaves out."""
-        held, table = set(map(str, release.columns)), self.table
+        table = self.table
         compared = table.columns("numeric", "categorical", "date")
-        dropped = [column for column in compared if str(column) not in held]
+        dropped = [column for column in compared if str(column) not in release]
         self.dropped = list(map(str, dropped))
         if dropped and (table.target in dropped or dropped == compared):
             needed = table.target if table.target in dropped else dropped[0]
@@ -78,11 +106,10 @@ class RealTable:
         In a column of codes, or where the pool itself is rare, it draws common levels instead.
         """
         columns, rng = dict(self.pooled.columns), np.random.default_rng(0)
-        frame = release.rename(columns=str)
         for name in self.pooled_shares:
             column, common = columns[name], self._common[name]
             is_pooled, is_common = column.numbers == len(common), column.numbers < len(common)
-            has_pool = not set(map(level_name, frame[name].dropna().unique())) <= set(common)
+            has_pool = not set(map(level_name, release[name].dropna().unique())) <= set(common)
             is_text = is_string_dtype(self.exact.table.frame[name].dropna().astype(object))
             if common and not has_pool and (self.pooled.are_too_few(is_pooled) or not is_text):
                 drawn = rng.choice(column.numbers[is_common], len(is_pooled))
@@ -95,13 +122,13 @@ class RealTable:
         That is one that the first release lacks, or one that may be a real column renamed.
         """
         real = set(map(str, self.table.kinds))
-        added = [c for c in map(str, release) if c not in real and not c.startswith("Unnamed: ")]
+        added = [c for c in release.columns if c not in real and not c.startswith("Unnamed: ")]
         if added and self.dropped:
             raise InputError(
                 f"{name} lacks the column {self.dropped[0]!r} of {self.table.name}, and adds "
                 f"{added[0]!r}. Give a renamed column its real name, or remove the added one."
             )
-        if extra := [column for column in map(str, release.columns) if column in self.dropped]:
+        if extra := [column for column in release.columns if column in self.dropped]:
             raise InputError(
                 f"{name} has the column {extra[0]!r}, and the first release lacks it. "
                 "Assess them one at a time."
@@ -110,10 +137,13 @@ class RealTable:
     def code(self, frame: pd.DataFrame, name: str) -> CodedRows:
         """Return other rows, coded as `exact` is. A row without the key is a person of its own."""
         rows = self.exact.like(frame, name)
-        keys = frame.rename(columns=str).get(self.key or "", pd.Series(range(rows.size)))
-        people = pd.factorize(keys)[0]
+        people = pd.factorize(frame[self.key])[0] if self.key in frame else np.arange(rows.size)
         people = pd.factorize(np.where(people < 0, -1 - np.arange(rows.size), people))[0]
         return _without_noise(replace(rows, people=people))
+
+    def read_held_out(self, source: Release) -> CodedRows:
+        name = str(source) if isinstance(source, str | PathLike) else "The held-out table"
+        return self.code(read_like(source, self.table, name, held_out=True), name)
 
     def pool(self, rows: CodedRows) -> CodedRows:
         """Return the rows with the rare real levels, and their own rare new ones, as one level."""
@@ -126,9 +156,8 @@ class RealTable:
                 level if level in kept or (code >= real_levels and is_frequent[code]) else POOLED
                 for code, level in enumerate(levels)
             ]
-            columns[name] = _renamed(
-                values, names, common + [POOLED] * (name in self.pooled_shares)
-            )
+            first = common + [POOLED] * (name in self.pooled_shares)
+            columns[name] = coded_levels(level_codes(values.numbers) - 1, names, first)
         return replace(rows, columns=columns, origin=rows.origin and self.pooled)
 
 
@@ -138,26 +167,15 @@ def _holders_by_level(column: CodedColumn, people: Codes) -> Codes:
     return np.bincount(codes[first_rows(codes, people)], minlength=len(column.levels or ()) + 1)[1:]
 
 
-def _renamed(column: CodedColumn, names: Sequence[str], first: Sequence[str]) -> CodedColumn:
-    """Return the column with a new name for each level. The levels in `first` come first."""
-    places = {name: place for place, name in enumerate(dict.fromkeys([*first, *names]))}
-    codes = np.array([np.nan, *(places[name] for name in names)])
-    return CodedColumn(codes[level_codes(column.numbers)], tuple(places))
-
-
 def _without_noise(rows: CodedRows) -> CodedRows:
-    """Round the numeric columns so that 0.2 - 0.1 equals 0.3 - 0.2, in 64 bits or in 32."""
+    """Round the columns' fractions so that 0.2 - 0.1 equals 0.3 - 0.2, in 64 bits or in 32."""
     columns = dict(rows.columns)
     for name in rows.table.columns("numeric"):
         real, numbers = present(rows.real.columns[name].numbers), columns[name].numbers
         residue = _RESIDUE * np.abs(real).max() if (real == 0).any() else 0
-        columns[name] = CodedColumn(_rounded(np.where(np.abs(numbers) < residue, 0, numbers)))
+        numbers = np.where(np.abs(numbers) < residue, 0, numbers)
+        with np.errstate(over="ignore"):
+            is_single = np.array_equal(numbers.astype(np.float32), numbers, equal_nan=True)
+        rounded = to_digits(numbers, FLOAT32_DIGITS if is_single else _DIGITS)
+        columns[name] = CodedColumn(np.where(numbers % 1 == 0, numbers, rounded))
     return replace(rows, columns=columns)
-
-
-def _rounded(numbers: Floats) -> Floats:
-    """Round fractions to the digits that mean something. Whole numbers stay as they are."""
-    with np.errstate(over="ignore"):
-        is_single = np.array_equal(numbers.astype(np.float32), numbers, equal_nan=True)
-    rounded = to_digits(numbers, FLOAT32_DIGITS if is_single else _DIGITS)
-    return np.where(numbers % 1 == 0, numbers, rounded)

@@ -7,34 +7,27 @@ coefficients that the rows cannot give are marked instead.
 Every matrix in this module has a row for each coefficient and a column for each record.
 """
 
-import ast
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.assessment.coded_rows import CodedRows
-from synthony_eval.synthesis.assessment.expressions import (
-    FACTORS,
-    TRUTH,
-    as_numbers,
-    columns_in,
-    evaluate,
-    function_name,
-)
-from synthony_eval.synthesis.assessment.formulas import (
-    Family,
-    Formula,
-    design_matrix,
-    model_variable,
-    parse_formula,
-)
-from synthony_eval.synthesis.assessment.overlap import Estimates, finite
-from synthony_eval.synthesis.protection.people import MIN_PEOPLE, people_per_value
+from synthony_eval.synthesis.assessment.estimates import Estimates, OverlapRule, combine
+from synthony_eval.synthesis.assessment.expressions import TRUTH, as_numbers, evaluate
+from synthony_eval.synthesis.assessment.formulas import Formula
+from synthony_eval.synthesis.assessment.results import FitProblem, RegressionFinding
 from synthony_eval.synthesis.scores.columns import Flags, Floats
+from synthony_eval.synthesis.tables.read.options import listed
 from synthony_eval.synthesis.tables.read.release_files import level_name
+
+_STATED_FAMILY = re.compile(r"\s*(linear|logistic)\s*:")
+# A release has gaps of its own, so it uses a few rows more or fewer than the real table.
+_USUAL_LOSS = 0.02
 
 # R's tolerance. With R's starting point it gives R's variances, which are those of the last step
 # but one.
@@ -65,61 +58,68 @@ class Regression:
     def __init__(
         self, formula: str, real: CodedRows, references: Mapping[str, str] | None = None
     ) -> None:
-        self.formula = formula
+        self.formula, self._real_rows = formula, real
+        stated = _STATED_FAMILY.match(formula)
         try:
-            self._set_up(parse_formula(formula, real), real, references or {})
+            self._design = Formula(formula[stated.end() if stated else 0 :], real, references or {})
+            self._choose_outcome(stated[1] if stated else None)
         except InputError as error:
             raise InputError(f"In the formula {formula!r}: {error}") from None
         self.names = self._design.names
         self._redundant: Flags | None = None
         self.real = self.fit(real)
 
+    @np.errstate(all="ignore")
     def fit(self, rows: CodedRows) -> Estimates:
         """Return the estimates, leaving out rows with a gap or a level that is not a real one."""
         outcome = self._outcome(rows)
         values = [predictor.read(rows) for predictor in self._design.variables]
         complete = np.isfinite([outcome, *values]).all(axis=0)
         if rows is self._real_rows:
-            complete &= self._used
+            complete &= self._design.used
         if not (used := int(complete.sum())):
-            return Estimates((None,) * len(self.names), (None,) * len(self.names), rows.size, 0)
+            unknown = np.full(len(self.names), np.nan)
+            return Estimates(unknown, unknown, rows.size, 0, np.zeros(len(unknown), dtype=bool))
         if used < rows.size:
             outcome, *values = (column[complete] for column in (outcome, *values))
         outcome, values, counts = self._grouped(outcome, values)
-        with np.errstate(all="ignore"):
-            fitted = fit_matrix(
-                self._design.matrix(values, len(outcome)),
-                outcome,
-                logistic=self.family == "logistic",
-                intercept=self._design.intercept,
-                counts=counts,
-                redundant=self._redundant,
-            )
+        fitted = fit_matrix(
+            self._design.matrix(values, len(outcome)),
+            outcome,
+            logistic=self.family == "logistic",
+            intercept=self._design.intercept,
+            counts=counts,
+            redundant=self._redundant,
+        )
         if self._redundant is None:
             self._redundant = fitted.dropped
         absent = fitted.dropped if rows.origin is None else fitted.shifted
         absent = absent | ~np.isfinite(fitted.values + fitted.variances) | (fitted.variances < 0)
-        return Estimates(
-            values=finite(np.where(absent, np.nan, fitted.values)),
-            variances=finite(np.where(absent, np.nan, fitted.variances)),
-            rows=rows.size,
-            used=used,
-            separated=tuple(np.flatnonzero(fitted.separated & ~absent).tolist()),
-            converged=fitted.converged,
+        estimates, variances = np.where(absent, np.nan, [fitted.values, fitted.variances])
+        separated = fitted.separated & ~absent
+        return Estimates(estimates, variances, rows.size, used, separated, fitted.converged)
+
+    def finding(self, fits: Sequence[Estimates], rule: OverlapRule) -> RegressionFinding:
+        """Compare the releases' fits with the real one, and say what went wrong in either."""
+        combined = combine(self.real, fits, rule)
+        problems = self._release_problems(fits, wanted=~np.isnan(combined.real[0]))
+        return RegressionFinding(
+            ci_overlap=combined.mean,
+            high_overlap_share=combined.high_share,
+            formula=self.formula,
+            family=self.family,
+            outcome=self.outcome,
+            references={v.name: v.levels[0] for v in self._design.variables if v.levels},
+            rows=self.real.used,
+            coefficients=combined.quantities(self.names),
+            problems=[*self._real_problems(), *problems],
         )
 
-    def _set_up(self, formula: Formula, real: CodedRows, references: Mapping[str, str]) -> None:
-        complete = _complete_rows([formula.response, *formula.variables], real)
-        used = complete if real.people is None else _in_common_cells(formula, real, complete)
-        self._real_rows, self._used = real, used
-        self.rare_rows = int(complete.sum() - used.sum())
-        """How many real rows are left out because few people share their levels."""
-        self._design = design_matrix(formula, real, used, references)
-        self._response = response = model_variable(formula.response, real, used, references)
-        self.references = {v.name: v.levels[0] for v in self._design.variables if v.levels}
+    def _choose_outcome(self, stated_family: str | None) -> None:
+        real, response, used = self._real_rows, self._design.response, self._design.used
         outcomes = np.unique(response.read(real)[used]).tolist()
         if len(outcomes) < 2:
-            among = " among the values that five people hold" * bool(self.rare_rows)
+            among = " among the values that five people hold" * bool(self._design.rare_rows)
             raise InputError(f"{response.name} never varies in {real.table.name}{among}.")
         if not 0 < len(self._design.names) < used.sum():
             raise InputError(
@@ -127,29 +127,31 @@ class Regression:
                 "coefficients. Change the terms."
             )
         is_binary = bool(response.levels) or outcomes == [0, 1]
-        self.family: Family = formula.family or ("logistic" if is_binary else "linear")
+        self.family = stated_family or ("logistic" if is_binary else "linear")
         self._failure: float | None = None
         self.outcome = response.name
         """What is predicted, such as `smoke == "YES"`."""
         if self.family == "logistic" and not response.levels and len(outcomes) > 2:
             example = f"{response.name} > 0"
             raise InputError(f"a logistic response has two values. Write one such as {example}.")
-        if self.family == "logistic" or (response.levels and len(outcomes) == 2):
-            self._failure = response.keys[0] if response.levels else outcomes[0]
-            levels = response.levels or tuple(map(level_name, outcomes))
-            if len(levels) > 2:
-                self.outcome += f' != "{levels[0]}"'
-            elif levels != TRUTH:
-                self.outcome += f' == "{levels[1]}"' if response.levels else f" == {levels[1]}"
+        if self.family == "logistic" or len(response.levels) == 2:
+            self._failure = (response.keys or outcomes)[0]
+            if not response.levels:
+                self.outcome += f" == {level_name(outcomes[1])}"
+            elif len(response.levels) > 2:
+                self.outcome += f' != "{response.levels[0]}"'
+            elif tuple(response.levels) != TRUTH:
+                self.outcome += f' == "{response.levels[1]}"'
         self._outcome(real)
 
     def _outcome(self, rows: CodedRows) -> Floats:
-        values = evaluate(self._response.tree, rows)
+        response = self._design.response
+        values = evaluate(response.tree, rows)
         if self._failure is None:
-            return as_numbers(values, self._response.name)
+            return as_numbers(values, response.name)
         known = np.isfinite(values.numbers)
-        if 0 < len(self._response.levels) <= 2:
-            known &= np.isin(values.numbers, self._response.keys)
+        if len(response.levels) == 2:
+            known &= np.isin(values.numbers, response.keys)
         return np.where(known, values.numbers != self._failure, np.nan)
 
     def _grouped(
@@ -164,6 +166,58 @@ class Regression:
         outcome, *values = np.array(np.unravel_index(patterns, sizes), dtype=np.float64)
         return outcome, values, counts.astype(np.float64)
 
+    def _real_problems(self) -> Iterator[FitProblem]:
+        effect = "Each is left out of the overlap."
+        if rare_rows := self._design.rare_rows:
+            message = (
+                f"The fit leaves out {rare_rows:,} of the real rows, whose level or combination "
+                "of levels fewer than five people hold. Its coefficient would disclose them."
+            )
+            yield FitProblem(kind="rows_left_out", releases=0, message=message)
+        if not self.real.converged:
+            message = "On the real table the fit did not converge, so nothing is compared."
+            yield FitProblem(kind="not_converged", releases=0, message=message)
+        if names := self._names_of(self.real.separated):
+            message = (
+                "In the real table the outcome is separated, so there is no finite estimate of "
+                f"{listed(names)}. {effect} "
+                "Merge rare levels, or choose a commoner reference level."
+            )
+            yield FitProblem(kind="separation", releases=0, coefficients=names, message=message)
+        if names := self._names_of(np.isnan(self.real.values)):
+            message = f"In the real table other terms already determine {listed(names)}. {effect}"
+            yield FitProblem(kind="not_estimable", releases=0, coefficients=names, message=message)
+
+    def _release_problems(self, fits: Sequence[Estimates], wanted: Flags) -> Iterator[FitProblem]:
+        def problem(kind: str, count: int, words: str, names: Sequence[str] = ()) -> FitProblem:
+            releases = "the release" if len(fits) == 1 else f"{count} of {len(fits)} releases"
+            message = f"In {releases} {words}"
+            return FitProblem(kind=kind, releases=count, coefficients=names, message=message)
+
+        effect = "Each is estimated from the other releases, and overlaps 0 if there are none."
+        effect = effect if len(fits) > 1 else "Each overlaps 0."
+        separated = wanted & [fit.separated for fit in fits]
+        absent = wanted & np.isnan([fit.values for fit in fits])
+        for kind, flags, cause in (
+            ("separation", separated, "the outcome is separated, so there is no finite"),
+            ("not_estimable", absent, "a level is missing or terms are collinear, so there is no"),
+        ):
+            if names := self._names_of(flags.any(axis=0)):
+                words = f"{cause} estimate of {listed(names)}. {effect}"
+                yield problem(kind, int(flags.any(axis=1).sum()), words, names)
+        if count := sum(not fit.converged for fit in fits):
+            yield problem("not_converged", count, "the fit did not converge, and is not used.")
+        usual = self.real.used / self.real.rows - _USUAL_LOSS * (self.real.used < self.real.rows)
+        if lost := [fit.rows - fit.used for fit in fits if fit.used / fit.rows < usual]:
+            words = (
+                f"the fit leaves out more rows than in the real table, {sum(lost):,} in all. They "
+                "hold a gap, a new level, or a value that a transform cannot take."
+            )
+            yield problem("rows_left_out", len(lost), words)
+
+    def _names_of(self, flags: ArrayLike) -> list[str]:
+        return [self.names[place] for place in np.flatnonzero(flags)]
+
 
 @dataclass(frozen=True, eq=False)
 class RegressionFit:
@@ -177,7 +231,7 @@ class RegressionFit:
     shifted: Flags
     """The dropped ones, and those whose meaning changes without them."""
     separated: Flags
-    converged: bool = True
+    converged: bool
 
 
 def fit_matrix(
@@ -220,53 +274,6 @@ def probabilities(logits: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT))))
 
 
-def _complete_rows(trees: list[ast.expr], real: CodedRows) -> Flags:
-    """Return which real rows a fit uses. Raises `InputError` if a transform loses one."""
-    used = np.ones(real.size, dtype=bool)
-    for tree in trees:
-        lost = ~np.isfinite(evaluate(tree, real).numbers)
-        used &= ~lost
-        for name in columns_in(tree):
-            lost &= ~np.isnan(real.columns[name].numbers)
-        if lost.any():
-            raise InputError(
-                f"{ast.unparse(tree)} is not a finite number in {lost.sum():,} rows of "
-                f"{real.table.name}, first in row {lost.argmax() + 1}. "
-                "Use a transform that fits every value, such as log(x + 1)."
-            )
-    if not used.any():
-        raise InputError(f"no row of {real.table.name} has all of its columns. Leave some out.")
-    return used
-
-
-def _in_common_cells(formula: Formula, real: CodedRows, used: Flags) -> Flags:
-    """Return the used rows whose levels, in every term, at least five people share.
-
-    The coefficient of a level that one person holds is that person's outcome.
-    """
-    factors = {}
-    for place, tree in enumerate([*formula.variables, formula.response]):
-        values = evaluate(tree, real)
-        codes, distinct = pd.factorize(values.numbers)
-        if values.levels is not None or function_name(tree) in FACTORS or len(distinct) <= 2:
-            factors[place] = codes
-    cells = []
-    for term in (*formula.terms, (len(formula.variables),)):
-        cell = np.zeros(real.size, dtype=np.int64)
-        for codes in (factors[place] for place in term if place in factors):
-            cell = pd.factorize(cell * (codes.max() + 2) + codes)[0]
-        cells.append(cell)
-    # Leaving out the rows of one rare cell can make another one rare.
-    while len(rows := np.flatnonzero(used)):
-        people = pd.factorize(real.persons[rows])[0]
-        holders = np.min([people_per_value(cell[rows], people) for cell in cells], axis=0)
-        if holders.min() >= MIN_PEOPLE:
-            return used
-        used = used.copy()
-        used[rows] = holders >= MIN_PEOPLE
-    raise InputError("fewer than five people share any row's levels. Use fewer factors.")
-
-
 def _standardise(matrix: Floats, intercept: bool) -> Floats:
     """Centre and scale the inputs in place, which keeps the normal equations accurate.
 
@@ -289,11 +296,9 @@ def _dependencies(gram: Floats) -> tuple[Flags, Floats]:
     """Return the inputs that earlier ones span and, for each, a combination that is zero."""
     width = len(gram)
     dropped, floors = np.zeros(width, dtype=bool), _COLLINEAR * gram.diagonal()
-    try:
+    with suppress(np.linalg.LinAlgError):
         if (np.linalg.cholesky(gram).diagonal() ** 2 > floors).all():
             return dropped, np.zeros((0, width))
-    except np.linalg.LinAlgError:
-        pass
     # Gram-Schmidt on the coefficients: row j of `basis` makes what is new in column j.
     basis, projections = np.eye(width), np.zeros((width, width))
     for j in range(width):
@@ -308,10 +313,8 @@ def _dependencies(gram: Floats) -> tuple[Flags, Floats]:
 def _changed_coefficients(nulls: Floats, restore: Floats) -> Flags:
     """Return which coefficients change along any of the directions in `nulls`."""
     moves = np.abs(nulls @ restore.T)
-    dust = _NEGLIGIBLE_CHANGE * np.outer(
-        np.abs(nulls).max(axis=1, initial=0), np.abs(restore).max(axis=1)
-    )
-    return np.asarray((moves > dust).any(axis=0))
+    sizes = np.outer(np.abs(nulls).max(axis=1, initial=0), np.abs(restore).max(axis=1))
+    return np.asarray((moves > _NEGLIGIBLE_CHANGE * sizes).any(axis=0))
 
 
 def _least_squares(matrix: Floats, gram: Floats, outcome: Floats) -> tuple[Floats, Floats]:

@@ -4,28 +4,15 @@ It never says that a release may be shared, since no comparison of two tables ca
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from scipy.special import chdtrc
 
 from synthony_eval.reports.text import count, one_line
-from synthony_eval.synthesis.assessment.assessment_results import (
-    AssessmentFindings,
-    ColumnDivergence,
-    CopyBasis,
-    CopyFinding,
-    Leak,
-    LeakKind,
-)
+from synthony_eval.synthesis.assessment.results import AssessmentFindings, ColumnDivergence
 from synthony_eval.synthesis.tables.read.options import listed
 
-_MATCHES: dict[CopyBasis, str] = {
-    "rows": "equal a real row",
-    "rare_rows": "equal a real row that is rare and unique",
-    "identifiers": "equal the real row whose identifier they bear",
-}
-_LEAKS: dict[LeakKind, str] = {
+_LEAKS = {
     "personal_values": "holds real values of {columns}: those of {people}",
     "copied_rows": "copies the rows of {people} ({columns})",
     "near_rows": "nearly copies the rows of {people} ({columns})",
@@ -53,24 +40,15 @@ _NOTABLE_DIVERGENCE = 0.01
 _LOW_OVERLAP = 0.5
 _LOW_SKILL_SHARE = 0.8
 
-
-class _Use(NamedTuple):
-    """Something that a reader may want to do with the releases, in words."""
-
-    is_fit: bool
-    words: str
+_Uses = Iterator[tuple[bool, str]]
+"""Whether the releases are fit for each thing that a reader may want to do, and that in words."""
 
 
 def with_verdict(findings: AssessmentFindings) -> AssessmentFindings:
     """Return the findings with `fit_for`, `unfit_for` and a verdict of a line a paragraph."""
-    uses = [
-        *_columns(findings),
-        *_rules(findings),
-        *_relationships(findings),
-        *_analyses(findings),
-        *_prediction(findings),
-    ]
-    fit, unfit = ([use.words for use in uses if use.is_fit == side] for side in (True, False))
+    judges = (_columns, _rules, _relationships, _analyses, _prediction)
+    uses = [use for judge in judges for use in judge(findings)]
+    fit, unfit = ([words for is_fit, words in uses if is_fit == side] for side in (True, False))
     lines = list(_describe_leaks(findings) if findings.leaks else _describe_no_leak(findings))
     for heading, words in (("Unfit for", unfit), ("Fit for", fit)):
         if words:
@@ -78,21 +56,6 @@ def with_verdict(findings: AssessmentFindings) -> AssessmentFindings:
     lines.append(_WAY_OUT if findings.leaks else _CAVEAT)
     verdict = "\n".join(map(one_line, lines))
     return findings.model_copy(update={"verdict": verdict, "fit_for": fit, "unfit_for": unfit})
-
-
-def describe_copies(releases: Sequence[CopyFinding]) -> str | None:
-    """Return a sentence on the release that copies the most rows, or None if none copies."""
-    worst = max(
-        releases, key=lambda release: (release.copies, release.beyond_chance / release.rows)
-    )
-    if not worst.copies:
-        return None
-    if worst.basis == "whole_table":
-        matches = f"it holds all {worst.rows:,} of them, each as often as the real table does"
-    else:
-        matches = f"{worst.matching_rows:,} of its {worst.rows:,} rows {_MATCHES[worst.basis]}"
-    excess = f", which is {worst.beyond_chance:,} beyond chance" if worst.beyond_chance else ""
-    return f"{worst.release} copies real rows: {matches}{excess}."
 
 
 def worst_columns(findings: AssessmentFindings) -> list[ColumnDivergence]:
@@ -113,7 +76,7 @@ def _describe_leaks(findings: AssessmentFindings) -> Iterator[str]:
     for kind, words in _LEAKS.items():
         if leaks := [leak for leak in findings.leaks if leak.kind == kind]:
             worst = max(leaks, key=lambda leak: leak.people - leak.by_chance)
-            alike: list[Leak] = [leak for leak in leaks if leak.release == worst.release]
+            alike = [leak for leak in leaks if leak.release == worst.release]
             names = [
                 f"{name} (within {leak.found_in})" if leak.found_in else name
                 for leak in alike
@@ -157,22 +120,22 @@ def _has_low_privacy(findings: AssessmentFindings) -> bool:
     return share - chance > _STANDARD_ERRORS * math.sqrt(variance)
 
 
-def _rules(findings: AssessmentFindings) -> Iterator[_Use]:
+def _rules(findings: AssessmentFindings) -> _Uses:
     if broken := findings.broken_rules:
         rules = listed([f"{rule.rule} (broken in {_share(rule.share)})" for rule in broken])
-        yield _Use(False, f"relying on {rules}, which every real row obeys")
+        yield False, f"relying on {rules}, which every real row obeys"
 
 
-def _columns(findings: AssessmentFindings) -> Iterator[_Use]:
+def _columns(findings: AssessmentFindings) -> _Uses:
     if moved := dict(_moved_means(findings)):
         means = listed(f"{name} ({how})" for name, how in moved.items())
-        yield _Use(False, f"means and totals of {means}")
+        yield False, f"means and totals of {means}"
     columns = [c for c in worst_columns(findings) if c.pooled_share <= _MAX_POOLED_SHARE]
     if poor := [column.name for column in columns if not _is_column_kept(column, findings)]:
-        yield _Use(False, f"describing {listed(poor)}{' (worst first)' * (len(poor) > 1)}")
+        yield False, f"describing {listed(poor)}{' (worst first)' * (len(poor) > 1)}"
     kept = [column.name for column in reversed(columns[len(poor) :]) if column.name not in moved]
     if kept:
-        yield _Use(True, f"describing {listed(kept, shown=8)}")
+        yield True, f"describing {listed(kept, shown=8)}"
 
 
 def _moved_means(findings: AssessmentFindings) -> Iterator[tuple[str, str]]:
@@ -206,24 +169,24 @@ def _is_column_kept(column: ColumnDivergence, findings: AssessmentFindings) -> b
     return bool(chdtrc(freedom, chi_square) >= _SIGNIFICANCE)
 
 
-def _relationships(findings: AssessmentFindings) -> Iterator[_Use]:
+def _relationships(findings: AssessmentFindings) -> _Uses:
     pairs = findings.relationships
     sides = (False, pairs.changed, pairs.worst), (True, pairs.kept, pairs.strongest_kept)
     for is_fit, number, named in sides:
         if number:
             words = ", ".join(f"between {first} and {second}" for first, second in named[:3])
             more = f", and in {count(number - 3, 'more pair')} of columns" if number > 3 else ""
-            yield _Use(is_fit, f"the relationship {words}{more}")
+            yield is_fit, f"the relationship {words}{more}"
 
 
-def _analyses(findings: AssessmentFindings) -> Iterator[_Use]:
+def _analyses(findings: AssessmentFindings) -> _Uses:
     overlaps = [(f"the model {model.formula}", model.ci_overlap) for model in findings.regressions]
     overlaps += [(f"the share with {share.name}", share.ci_overlap) for share in findings.shares]
     for overlap, words in sorted((o, words) for words, o in overlaps if o is not None):
-        yield _Use(overlap >= _LOW_OVERLAP, f"{words} (overlap {overlap:.2f})")
+        yield overlap >= _LOW_OVERLAP, f"{words} (overlap {overlap:.2f})"
 
 
-def _prediction(findings: AssessmentFindings) -> Iterator[_Use]:
+def _prediction(findings: AssessmentFindings) -> _Uses:
     if not (classes := findings.classification):
         return
     real, baseline = classes.real_accuracy, classes.majority_accuracy
@@ -233,7 +196,7 @@ def _prediction(findings: AssessmentFindings) -> Iterator[_Use]:
         tolerated = max(noise, (1 - _LOW_SKILL_SHARE) * (real - baseline))
         accuracies = f"accuracy {classes.accuracy:.0%}, against {real:.0%} from the real rows"
         is_kept = real - classes.accuracy <= tolerated
-        yield _Use(is_kept, f"predicting {classes.target} ({accuracies})")
+        yield is_kept, f"predicting {classes.target} ({accuracies})"
 
 
 def _share(share: float) -> str:

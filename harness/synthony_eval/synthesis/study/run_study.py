@@ -1,45 +1,14 @@
 """`run_study`: run the jobs that a study's store lacks, and report the results."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter
 
 from synthony_eval.reports.console import show_log
-from synthony_eval.reports.parts import Report
-from synthony_eval.reports.reportable import Reportable
-from synthony_eval.synthesis.study.study_jobs import FinishedJob, read_records
+from synthony_eval.synthesis.study.study_jobs import read_records
 from synthony_eval.synthesis.study.study_plan import Names, plan_study
-from synthony_eval.synthesis.study.study_report import study_report
-from synthony_eval.synthesis.study.study_results import StudySummary
-from synthony_eval.synthesis.study.study_summary import summarise
+from synthony_eval.synthesis.study.study_report import Study
+from synthony_eval.synthesis.study.table_results import table_result
 from synthony_eval.synthesis.workers.job import choose_limits
 from synthony_eval.synthesis.workers.loop import choose_executor, run_missing_jobs
-
-
-@dataclass(frozen=True, repr=False)
-class Study(Reportable):
-    """The result of `run_study`. Print it, or export it."""
-
-    path: Path
-    """The file that stores the finished jobs."""
-    ran: int
-    """How many jobs this call ran."""
-    _summary: StudySummary
-
-    @property
-    def failed(self) -> int:
-        """How many jobs failed, now or before."""
-        return len(self._summary.failed)
-
-    def as_dict(self) -> dict[str, Any]:
-        """Return the results as `--json` prints them."""
-        summary = TypeAdapter(StudySummary).dump_python(self._summary, mode="json")
-        return {"path": str(self.path), "ran": self.ran, **summary}
-
-    def report(self) -> Report:
-        return study_report(self._summary)
 
 
 def run_study(
@@ -88,5 +57,22 @@ def run_study(
         records, ran = run_missing_jobs(
             jobs, path, lambda: read_records(path).values(), executor, retry_failed=retry_failed
         )
-    finished = [FinishedJob(r, len(job.releases)) for job, r in zip(jobs, records, strict=True)]
-    return Study(path, ran, summarise(plan, finished))
+    finished = list(zip(jobs, records, strict=True))
+    return Study(
+        path=path,
+        ran=ran,
+        name=plan.source.name,
+        description=plan.definition.description,
+        sha256=plan.source.sha256,
+        pool=plan.pool,
+        m=plan.sizes,
+        compare_at=plan.compare_at,
+        jobs=len(jobs),
+        cpu_seconds=round(sum(sum(record.phase_seconds.values()) for record in records), 1),
+        failed_jobs=[
+            {"table": r.table, "variant": r.variant, "job": r.job, **dict(r.failure)}
+            for r in records
+            if r.failure
+        ],
+        tables=[table_result(plan, planned, finished) for planned in plan.tables],
+    )

@@ -1,7 +1,7 @@
 """A study's definition file, and the preparation of each table that it names."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -18,6 +18,7 @@ from pydantic import (
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder
+from synthony_eval.synthesis.assessment.classification import ClassifierRecipe
 from synthony_eval.synthesis.synthesizers.methods import VARIANTS, canonical_name
 from synthony_eval.synthesis.tables.catalogue import read_catalogue
 from synthony_eval.synthesis.tables.load import load_table
@@ -49,16 +50,10 @@ def _read_variant_code(name: str) -> str:
 VariantCode = Annotated[str, AfterValidator(_read_variant_code)]
 
 
-class ClassifierDefinition(Document):
-    """What to predict, from how many releases, and the fields of a `ClassifierRecipe`."""
+class ClassifierDefinition(ClassifierRecipe):
+    """A classifier, and how many releases of each variant it learns."""
 
-    target: str
     releases: PositiveInt = 10
-    model: Literal["forest", "logistic"] = "forest"
-    trees: PositiveInt = 50
-    min_split: int = Field(default=10, ge=2)
-    screened: bool = False
-    oversampled: bool = False
 
 
 class PublishedFigures(Document):
@@ -70,17 +65,12 @@ class PublishedFigures(Document):
     accuracy: float | None = None
 
 
-class Questions(Document):
-    """The analyses that are applied to every release."""
+class TableDefinition(Document):
+    """One table of a study: how it is prepared, synthesized and analysed."""
 
     regressions: tuple[str, ...] = Field(min_length=1)
     shares: dict[str, str] = {}
     distributions: tuple[str, ...] = ()
-
-
-class TableDefinition(Questions):
-    """One table of a study: how it is prepared, synthesized and analysed."""
-
     table: str | None = None
     """A name in the catalogue, or a path from the definition's folder. By default, its key."""
     reading: ReadOptions = ReadOptions()
@@ -103,10 +93,6 @@ class TableDefinition(Questions):
         if extra := [code for code in self.published if code not in self.codes]:
             raise ValueError(f"`published` has {extra[0]}, which is not among the variants")
         return self
-
-    @property
-    def questions(self) -> Questions:
-        return Questions(**{name: getattr(self, name) for name in Questions.model_fields})
 
     @property
     def codes(self) -> tuple[str, ...]:
@@ -166,9 +152,8 @@ def prepare_table(
     return Table(frame, kinds, name, target if target in kinds else None)
 
 
-def check_columns(named: Iterable[str], columns: Iterable[str], key: str) -> None:
+def check_columns(named: Iterable[str], known: Collection[str], key: str) -> None:
     """Raise `InputError` if the definition's `key` names an unknown column, or one twice."""
-    known = list(columns)
     for name, count in Counter(list(named)).items():
         if name not in known:
             raise unknown_name(f"column under `{key}`,", name, known)

@@ -5,33 +5,25 @@ row of any table.
 """
 
 import warnings
-from abc import ABC, abstractmethod
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from synthony_eval.errors import InputError
 from synthony_eval.files.documents import Document, validate
 from synthony_eval.files.jsonl import read_lines
-from synthony_eval.synthesis.assessment.classification import Classification, ClassifierRecipe
+from synthony_eval.synthesis.assessment.classification import Classification
 from synthony_eval.synthesis.assessment.coded_rows import CodedRows, code_real_table
-from synthony_eval.synthesis.assessment.combined_estimates import Means, Share
 from synthony_eval.synthesis.assessment.distributions import Divergence
-from synthony_eval.synthesis.assessment.overlap import Estimates
+from synthony_eval.synthesis.assessment.estimates import Estimates, Means, Share
 from synthony_eval.synthesis.assessment.regression import Regression
 from synthony_eval.synthesis.oracle.holdout import split
 from synthony_eval.synthesis.scores.columns import Floats, present
-from synthony_eval.synthesis.study.study_definition import (
-    ClassifierDefinition,
-    Questions,
-    check_columns,
-)
+from synthony_eval.synthesis.study.study_definition import TableDefinition, check_columns
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
 from synthony_eval.synthesis.synthesizers.releases import synthesize
 from synthony_eval.synthesis.tables.table import Table
@@ -47,18 +39,17 @@ HELD_OUT, SEEN = "held-out", "seen"
 
 JobKey = tuple[str, str, str]
 """The names of the table, the variant and the job."""
-Bits = Literal[32, 64]
 
 
 class PackedMatrix(Document):
     """A matrix with a row for each release, as little-endian floats in base64."""
 
     rows: int
-    bits: Bits = 32
+    bits: Literal[32, 64] = 32
     data: str
 
     @classmethod
-    def of(cls, matrix: ArrayLike, bits: Bits) -> Self:
+    def of(cls, matrix: Sequence[Floats], bits: int) -> Self:
         with np.errstate(over="ignore"):
             numbers = np.array(matrix, dtype=np.float64).astype(f"<f{bits // 8}")
         return cls(rows=len(numbers), bits=bits, data=b64encode(numbers.tobytes()).decode())
@@ -122,14 +113,6 @@ class StudyRecord(Document):
         return f"{line}: {self.failure.describe()}" if self.failure else line
 
 
-@dataclass(frozen=True)
-class FinishedJob:
-    """A job's record, and how many of its releases count. It may hold more, from a larger pool."""
-
-    record: StudyRecord
-    releases: int
-
-
 def read_records(path: Path) -> dict[tuple[JobKey, str], StudyRecord]:
     """Return the last record of each job and version, or raise `InputError`.
 
@@ -145,10 +128,15 @@ def read_records(path: Path) -> dict[tuple[JobKey, str], StudyRecord]:
 
 
 @dataclass(frozen=True)
-class StudyJob(ABC):
-    """A job of the one job loop, which draws the `releases` of one variant on one table."""
+class StudyJob:
+    """Draws the `releases` of one variant on one table, and analyses or classifies them.
+
+    The job named `held-out` tests classifiers on rows that the synthesizer never saw. The one named
+    `seen` tests them on the rows that it was fitted on, as the paper's authors do.
+    """
 
     table: Table
+    definition: TableDefinition
     variant: str
     name: str
     synthesizer: Synthesizer
@@ -162,13 +150,10 @@ class StudyJob(ABC):
         return self.table.name, self.variant, self.name
 
     def load(self) -> Callable[[Begin], object]:
-        return self.run
+        return self._classify if self.name in (HELD_OUT, SEEN) else self._analyse
 
     def is_answered_by(self, record: StudyRecord) -> bool:
         return record.version == self.version and record.releases >= len(self.releases)
-
-    @abstractmethod
-    def run(self, begin: Begin) -> AnalysisResult | ClassificationResult: ...
 
     def record(self, outcome: JobOutcome) -> StudyRecord:
         return StudyRecord(
@@ -181,6 +166,24 @@ class StudyJob(ABC):
             analysed=outcome.result if isinstance(outcome.result, AnalysisResult) else None,
             classified=outcome.result if isinstance(outcome.result, ClassificationResult) else None,
             failure=outcome.failure,
+        )
+
+    def _analyse(self, begin: Begin) -> AnalysisResult:
+        begin("score")
+        analyses = Analyses(self.table, self.definition)
+        return analyses.analyse(self._draw(self.table, analyses.real, begin))
+
+    def _classify(self, begin: Begin) -> ClassificationResult:
+        begin("score")
+        train, test = split(self.table, self.seed) if self.name == HELD_OUT else [self.table] * 2
+        real, recipe = code_real_table(train), self.definition.classification
+        assert recipe
+        task = Classification(recipe, real, real.like(test.frame), self.seed)
+        agreements = [task.measure(rows) for rows in self._draw(train, real, begin)]
+        return ClassificationResult(
+            real_accuracy=task.real_accuracy,
+            accuracies=[agreement["accuracy"] for agreement in agreements],
+            same_class=[agreement["same_class"] for agreement in agreements],
         )
 
     def _draw(self, table: Table, real: CodedRows, begin: Begin) -> Iterator[CodedRows]:
@@ -206,80 +209,32 @@ class StudyJob(ABC):
             yield real.like(frame)
 
 
-@dataclass(frozen=True)
-class AnalysisJob(StudyJob):
-    """Puts the study's questions to each release."""
-
-    questions: Questions
-
-    def run(self, begin: Begin) -> AnalysisResult:
-        begin("score")
-        analyses = Analyses(self.table, self.questions)
-        return analyses.analyse(self._draw(self.table, analyses.real, begin))
-
-
-@dataclass(frozen=True)
-class ClassificationJob(StudyJob):
-    """Trains a classifier on each release.
-
-    The job named `held-out` tests on rows that the synthesizer never saw. The one named `seen`
-    tests on the rows that it was fitted on, as the paper's authors do.
-    """
-
-    classifier: ClassifierDefinition
-
-    def run(self, begin: Begin) -> ClassificationResult:
-        begin("score")
-        train, test = split(self.table, self.seed) if self.name == HELD_OUT else [self.table] * 2
-        real = code_real_table(train)
-        recipe = ClassifierRecipe(**self.classifier.model_dump(exclude={"target", "releases"}))
-        task = Classification(
-            self.classifier.target, real, real.like(test.frame), recipe, self.seed
-        )
-        agreements = [task.measure(rows) for rows in self._draw(train, real, begin)]
-        return ClassificationResult(
-            real_accuracy=task.real_accuracy,
-            accuracies=tuple(agreement.accuracy for agreement in agreements),
-            same_class=tuple(agreement.same_class for agreement in agreements),
-        )
-
-
 class Analyses:
     """A study's questions, set up once on the real table and put to each release."""
 
-    def __init__(self, table: Table, questions: Questions) -> None:
+    def __init__(self, table: Table, definition: TableDefinition) -> None:
         self.real = real = code_real_table(table)
-        self.regressions = [Regression(formula, real) for formula in questions.regressions]
-        ends = accumulate((len(regression.names) for regression in self.regressions), initial=0)
-        self.spans = [slice(start, end) for start, end in pairwise(ends)]
-        """Where each regression's coefficients are, when all are side by side."""
+        self.regressions = [Regression(formula, real) for formula in definition.regressions]
+        widths = [len(regression.names) for regression in self.regressions]
+        self.owners = np.repeat(np.arange(len(widths)), widths)
+        """The regression of each coefficient, when all are side by side."""
+        self.coefficients = self._side_by_side([model.real for model in self.regressions])
         self.means, self.wide_means = Means(real), Means(real, wide=True)
         self.divergence, self.unit_divergence = Divergence(real), Divergence(real, unit_bins=True)
-        self.shares = {name: Share(text, real) for name, text in questions.shares.items()}
-        check_columns(questions.distributions, real.columns, "distributions")
-        self.edges = {name: _histogram_edges(real, name) for name in questions.distributions}
+        self.shares = {name: Share(text, real) for name, text in definition.shares.items()}
+        check_columns(definition.distributions, real.columns, "distributions")
+        self.edges = {name: _histogram_edges(real, name) for name in definition.distributions}
 
     def analyse(self, releases: Iterable[CodedRows]) -> AnalysisResult:
         """Return the figures of these releases, which are read one at a time and not kept."""
-        separated, unconverged = [], []
-        matrices: dict[str, list[Floats]] = {}
-        for rows in releases:
-            fits = [regression.fit(rows) for regression in self.regressions]
-            separated.append(self.separated(fits))
-            unconverged.append(tuple(place for place, fit in enumerate(fits) if not fit.converged))
-            for name, figures in self._figures(rows, fits).items():
-                matrices.setdefault(name, []).append(figures)
-        # Estimates need 64 bits: the mean of a timestamp is ten million times its error.
-        packed = {
-            name: PackedMatrix.of(matrix, 64 if name in ("coefficients", "means") else 32)
-            for name, matrix in matrices.items()
-        }
-        return AnalysisResult(separated=tuple(separated), unconverged=tuple(unconverged), **packed)
-
-    def separated(self, fits: Sequence[Estimates]) -> tuple[int, ...]:
-        """Return the positions of the infinite coefficients, with all fits side by side."""
-        pairs = zip(self.spans, fits, strict=True)
-        return tuple(span.start + place for span, fit in pairs for place in fit.separated)
+        by_release = list(map(self._figures, releases))
+        fields: dict[str, Any] = {}
+        for name, field in AnalysisResult.model_fields.items():
+            rows = [figures[name] for figures in by_release]
+            # Estimates need 64 bits: the mean of a timestamp is ten million times its error.
+            bits = 64 if name in ("coefficients", "means") else 32
+            fields[name] = PackedMatrix.of(rows, bits) if field.annotation is PackedMatrix else rows
+        return AnalysisResult(**fields)
 
     def histograms(self, rows: CodedRows) -> Floats:
         """Return the share of rows in each bin, one column after another."""
@@ -289,27 +244,32 @@ class Analyses:
         ]
         return np.ravel(counts).astype(np.float64) / rows.size
 
-    def _figures(self, rows: CodedRows, fits: Sequence[Estimates]) -> dict[str, Floats]:
-        coefficients, errors = side_by_side(fits)
-        means, mean_errors = side_by_side([self.means.fit(rows)])
+    def by_column(self, histograms: Floats) -> dict[str, list[float]]:
+        """Return each column's part of `histograms`."""
+        return dict(zip(self.edges, histograms.round(5).reshape(-1, BINS).tolist(), strict=True))
+
+    def _figures(self, rows: CodedRows) -> dict[str, Any]:
+        fits = [regression.fit(rows) for regression in self.regressions]
+        joined, means = self._side_by_side(fits), self.means.fit(rows)
         return {
-            "coefficients": coefficients,
-            "errors": errors,
-            "means": means,
-            "mean_errors": mean_errors,
-            "deviations": side_by_side([self.wide_means.fit(rows)])[1],
+            "coefficients": joined.values,
+            "errors": np.sqrt(joined.variances),
+            "separated": np.flatnonzero(joined.separated).tolist(),
+            "unconverged": [place for place, fit in enumerate(fits) if not fit.converged],
+            "means": means.values,
+            "mean_errors": np.sqrt(means.variances),
+            "deviations": np.sqrt(self.wide_means.fit(rows).variances),
             "divergences": self.divergence.measure(rows),
             "unit_divergences": self.unit_divergence.measure(rows),
-            "shares": side_by_side([share.fit(rows) for share in self.shares.values()])[0],
+            "shares": [share.fit(rows).values[0] for share in self.shares.values()],
             "histograms": self.histograms(rows),
         }
 
-
-def side_by_side(fits: Sequence[Estimates]) -> tuple[Floats, Floats]:
-    """Return the estimates of several fits and their standard errors, with NaN for unknown."""
-    values = np.array([value for fit in fits for value in fit.values], dtype=np.float64)
-    variances = np.array([variance for fit in fits for variance in fit.variances], dtype=np.float64)
-    return values, np.sqrt(variances)
+    def _side_by_side(self, fits: Sequence[Estimates]) -> Estimates:
+        values, variances = np.hstack([[fit.values, fit.variances] for fit in fits])
+        separated = np.hstack([fit.separated for fit in fits])
+        converged = np.array([fit.converged for fit in fits])[self.owners]
+        return Estimates(values, variances, fits[0].rows, fits[0].rows, separated, converged)
 
 
 def _histogram_edges(real: CodedRows, name: str) -> Floats:

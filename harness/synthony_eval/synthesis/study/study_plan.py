@@ -24,8 +24,6 @@ from synthony_eval.synthesis.study.study_jobs import (
     JOBS_VERSION,
     SEEN,
     Analyses,
-    AnalysisJob,
-    ClassificationJob,
     StudyJob,
 )
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
@@ -77,29 +75,28 @@ class StudyPlan:
         return sorted(jobs, key=lambda job: job.releases.start)
 
     def _jobs(self, planned: TablePlan, limits: Limits) -> Iterator[StudyJob]:
-        table, seed, questions = planned.table, self.definition.seed, planned.definition.questions
+        table, definition, seed = planned.table, planned.definition, self.definition.seed
         levels = [values.levels for values in planned.analyses.real.columns.values()]
         shared = [JOBS_VERSION, data_version(table), levels, seed]
         for code, synthesizer in planned.synthesizers.items():
             basis = [*shared, method_version(synthesizer)]
-            # A share's name is only a caption, and changing it should cost nothing.
-            asked = [questions.regressions, [*questions.shares.values()], questions.distributions]
-            for start in range(0, self.pool, _RELEASES_PER_JOB):
-                name, numbers = (
-                    f"releases-{start + 1}",
-                    range(self.pool)[start : start + _RELEASES_PER_JOB],
+            for name, numbers, asked in self._tasks(definition, code):
+                version = digest(json.dumps([basis, asked]))[:16]
+                yield StudyJob(
+                    table, definition, code, name, synthesizer, seed, numbers, version, limits
                 )
-                version = _hash(basis, asked)
-                yield AnalysisJob(
-                    table, code, name, synthesizer, seed, numbers, version, limits, questions
-                )
-            if (classifier := planned.definition.classification) and not is_selective(code):
-                numbers = range(min(classifier.releases, self.pool))
-                version = _hash(basis, classifier.model_dump(exclude={"releases"}))
-                for name in (HELD_OUT, SEEN):
-                    yield ClassificationJob(
-                        table, code, name, synthesizer, seed, numbers, version, limits, classifier
-                    )
+
+    def _tasks(self, table: TableDefinition, code: str) -> Iterator[tuple[str, range, object]]:
+        """Yield the name of each of a variant's jobs, its releases, and what it asks of them."""
+        numbers = range(self.pool)
+        # A share's name is only a caption, and changing it should cost nothing.
+        asked = [table.regressions, [*table.shares.values()], table.distributions]
+        for start in numbers[::_RELEASES_PER_JOB]:
+            yield f"releases-{start + 1}", numbers[start : start + _RELEASES_PER_JOB], asked
+        if (classifier := table.classification) and not is_selective(code):
+            recipe = classifier.model_dump(exclude={"releases"})
+            for name in (HELD_OUT, SEEN):
+                yield name, numbers[: classifier.releases], recipe
 
 
 def plan_study(
@@ -140,7 +137,7 @@ def _plan_table(table: Table, definition: TableDefinition, codes: Sequence[str])
     check_columns(definition.order, table.kinds, "order")
     for column, partners in definition.predictors.items():
         check_columns({column, *partners}, table.kinds, "predictors")
-    analyses = Analyses(table, definition.questions)
+    analyses = Analyses(table, definition)
     if definition.classification:
         target = definition.classification.target
         if target in table.kinds and table.frame[target].nunique() > _MAX_CLASSES:
@@ -148,20 +145,14 @@ def _plan_table(table: Table, definition: TableDefinition, codes: Sequence[str])
                 f"{target!r} has over {_MAX_CLASSES} values, too many to classify. "
                 f"Group them under `levels`, or write cut({target}, [10, 20])."
             )
-        Classification(target, analyses.real, analyses.real, ClassifierRecipe(trees=1))
-    return TablePlan(
-        table, definition, analyses, {code: _synthesizer(code, definition) for code in codes}
-    )
+        Classification(ClassifierRecipe(target=target, trees=1), analyses.real, analyses.real)
+    synthesizers = {code: _synthesizer(code, definition) for code in codes}
+    return TablePlan(table, definition, analyses, synthesizers)
 
 
 def _synthesizer(code: str, definition: TableDefinition) -> Synthesizer:
-    settings = VARIANTS[code].open_settings if code in VARIANTS else ()
-    if "order" in settings and not definition.order:
+    names = VARIANTS[code].open_settings if code in VARIANTS else ()
+    if "order" in names and not definition.order:
         raise InputError(f"{code} visits the columns in your own order. List them under `order`.")
-    return create_synthesizer(
-        code, **{name: value for name in settings if (value := getattr(definition, name))}
-    )
-
-
-def _hash(*parts: object) -> str:
-    return digest(json.dumps(parts))[:16]
+    settings = {name: value for name in names if (value := getattr(definition, name))}
+    return create_synthesizer(code, **settings)

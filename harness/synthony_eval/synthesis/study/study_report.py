@@ -1,11 +1,23 @@
-"""A study as one report. The terminal gives the main figures, and the page those of the paper."""
+"""The result of `run_study`. A terminal gets its main figures, and a page those of the paper."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
+from typing import Any
 
 import yaml
+from pydantic import Field
 
-from synthony_eval.reports.charts import Axis
+from synthony_eval.files.documents import Document
+from synthony_eval.reports.charts import (
+    Axis,
+    Point,
+    Series,
+    legend,
+    range_bar,
+    range_ends,
+    xy_chart,
+)
 from synthony_eval.reports.parts import (
     Bullets,
     Cell,
@@ -22,103 +34,129 @@ from synthony_eval.reports.parts import (
     Tone,
     Views,
     figure_columns,
+    shown,
 )
-from synthony_eval.reports.plots import Point, Series, legend, range_bar, range_ends, xy_chart
+from synthony_eval.reports.reportable import Reportable
 from synthony_eval.reports.text import asset, count, p_value
 from synthony_eval.synthesis.study.study_plan import is_selective
-from synthony_eval.synthesis.study.study_results import (
-    Convention,
-    Figure,
-    FitCounts,
-    StudySummary,
-    TableResult,
-    VariantFigures,
-    VariantResult,
-)
+from synthony_eval.synthesis.study.table_results import StudyFindings, TableResult
+from synthony_eval.synthesis.study.variant_results import Convention, VariantFigures, VariantResult
 from synthony_eval.synthesis.synthesizers.methods import VARIANTS
 
 _Panel = Callable[[TableResult, Convention], Iterator[Section]]
 
 _MEASURES = {"cio": "CIO", "apo": "APO", "kl": "KL", "accuracy": "Accuracy"}
 _CONVENTIONS: dict[Convention, str] = {"default": "Default", "authors": "Authors' way"}
-_COLORS = {
-    "P Parametric": 0,
-    "D CART": 1,
-    "CP SaturatedPMM": 2,
-    "CC SaturatedCART": 3,
-    "S Sample": 4,
-}
-_OTHER_COLOR = 5
-_FIT_COUNTS = ("total", "separated", "unconverged", "incomplete")
+_METHODS = ("P Parametric", "D CART", "CP SaturatedPMM", "CC SaturatedCART", "S Sample")
+_COLORS = {words: color for color, words in enumerate(_METHODS)}
+_OTHER_COLOR = len(_COLORS)
 _RANGE = Column("", css="range")
 
 
-def study_report(study: StudySummary) -> Report:
-    """Return each table's best variant and main figures, and the jobs that failed."""
-    text = yaml.safe_load(asset("synthesis/study/study_text.yaml"))
+class FailedJob(Document):
+    """A job whose releases are missing from the results, and why."""
 
-    def card(name: str, panel: _Panel) -> Section:
-        views = {
-            label: [Section("", [s for t in study.tables for s in panel(t, way)], panels=True)]
-            for way, label in _CONVENTIONS.items()
-            if any(True for table in study.tables for _ in panel(table, way))
-        }
-        return plain_card(name, [Views(views)] if views else [])
+    table: str
+    variant: str
+    job: str
+    phase: str
+    cause: str
+    message: str
 
-    def plain_card(name: str, parts: Sequence[Part]) -> Section:
+
+class Study(Reportable, Document):
+    """The result of `run_study`. Print it, or export it."""
+
+    path: Path
+    """The file that stores the finished jobs."""
+    ran: int
+    """How many jobs this call ran."""
+    name: str
+    description: str
+    sha256: str
+    """The hash of the definition's file."""
+    pool: int
+    m: list[int]
+    compare_at: int
+    jobs: int
+    cpu_seconds: float
+    failed_jobs: list[FailedJob] = Field(serialization_alias="failed")
+    tables: list[TableResult]
+
+    @property
+    def failed(self) -> int:
+        """How many jobs failed, now or before."""
+        return len(self.failed_jobs)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the results as `--json` prints them."""
+        return self.model_dump(mode="json", by_alias=True)
+
+    def report(self) -> Report:
+        """Return each table's best variant and main figures, and the jobs that failed."""
+        text = yaml.safe_load(asset("synthesis/study/study_text.yaml"))
+        failures = [
+            f"{j.table}, {j.variant}, {j.job} failed in {j.phase}: {j.message}"
+            for j in self.failed_jobs
+        ]
+        retry = "Their releases are missing from every figure. --retry-failed runs them again."
+        failed = [Bullets(failures, "caution"), Note(retry if failures else "")]
+        summaries = [_summary(self, table) for table in self.tables]
+        return Report(
+            [
+                Section("Failed jobs", failed, aside=f"{len(failures)} of {self.jobs}"),
+                Only(["terminal", "markdown"], [*summaries, Note(text["brief"])]),
+                Only(["html"], _page(self, text)),
+            ],
+            title="Do analyses of synthetic data hold up?",
+            lede=self.description or self.name,
+            name=f"study: {self.name}",
+            glossary=text["glossary"],
+        )
+
+
+def _page(study: Study, text: dict[str, Any]) -> list[Section]:
+    def card(name: str, parts: Sequence[Part]) -> Section:
         words = text["cards"][name]
         note = Note(words["note"].format(m=study.compare_at) if parts else "")
         return Section(words["title"], [*parts, note], aside=words.get("source", ""))
 
-    failures = [
-        f"{j.table}, {j.variant}, {j.job} failed in {j.phase}: {j.message}" for j in study.failed
-    ]
-    retry = "Their releases are missing from every figure. --retry-failed runs them again."
+    def views(panel: _Panel) -> list[Views]:
+        by_label = {
+            label: [Section("", panels, panels=True)]
+            for way, label in _CONVENTIONS.items()
+            if (panels := [s for table in study.tables for s in shown(panel(table, way), "html")])
+        }
+        return [Views(by_label)] if by_label else []
+
     facts = {
         t.name: f"{count(t.rows, 'row')}, {count(len(t.regressions), 'regression')}"
         for t in study.tables
     }
     facts |= {"Drawn": f"a pool of {count(study.pool, 'release')}", "Definition": study.sha256[:8]}
     ad_hoc = [panel for table in study.tables for panel in _ad_hoc(table)]
-    introduction = [
-        Sentence(text["introduction"].format(m=study.compare_at)),
-        legend(_COLORS),
-    ]
-    page = [
+    introduction = [Sentence(text["introduction"].format(m=study.compare_at)), legend(_COLORS)]
+    return [
         Section("", [*introduction, Facts(facts, "inline")]),
-        card("best", _standings),
-        card("claims", _claims),
-        plain_card("variants", [_both_ways(table, n > 0) for n, table in enumerate(study.tables)]),
-        card("overlap", _overlap_charts),
-        card("means", _means),
-        card("accuracy", _accuracy),
-        plain_card("ad_hoc", [Section("", ad_hoc, panels=True)] if ad_hoc else []),
-        card("correlations", _correlations),
-        card("predictors", _predictors),
-        card("time", _time_charts),
-        plain_card("fits", list(map(_fits, study.tables))),
+        card("best", views(_standings)),
+        card("claims", views(_claims)),
+        card("variants", [_both_ways(table, n > 0) for n, table in enumerate(study.tables)]),
+        card("overlap", views(_overlap_charts)),
+        card("means", views(_means)),
+        card("accuracy", views(_accuracy)),
+        card("ad_hoc", [Section("", ad_hoc, panels=True)] if ad_hoc else []),
+        card("correlations", views(_correlations)),
+        card("predictors", views(_predictors)),
+        card("time", views(_time_charts)),
+        card("fits", list(map(_fits, study.tables))),
     ]
-    failed = [Bullets(failures, "caution"), Note(retry if failures else "")]
-    summaries = [_summary(study, table) for table in study.tables]
-    return Report(
-        [
-            Section("Failed jobs", failed, aside=f"{len(failures)} of {study.jobs}"),
-            Only(["terminal", "markdown"], [*summaries, Note(text["brief"])]),
-            Only(["html"], page),
-        ],
-        title="Do analyses of synthetic data hold up?",
-        lede=study.description or study.name,
-        name=f"study: {study.name}",
-        glossary=text["glossary"],
-    )
 
 
-def _summary(study: StudySummary, table: TableResult) -> Section:
-    rows = [
-        [v.code, *(_with_margin(v.figures["default"], name) for name in _MEASURES), seconds]
-        for v in table.variants
-        for seconds in [_decimal(v.cpu_seconds_for_100, 1)]
-    ]
+def _summary(study: Study, table: TableResult) -> Section:
+    rows = []
+    for variant in table.variants:
+        figures = [_with_margin(variant.figures["default"], name) for name in _MEASURES]
+        rows.append([variant.code, *figures, _decimal(variant.cpu_seconds_for_100, 1)])
     tallies = [tally for tally in table.findings["default"].tallies if tally.measure == "cio"]
     parts = [
         Sentence(_describe_best(table, "default"), "strong"),
@@ -130,12 +168,12 @@ def _summary(study: StudySummary, table: TableResult) -> Section:
 
 
 def _standings(table: TableResult, way: Convention) -> Iterator[Section]:
-    rows = []
+    findings, rows = table.findings[way], []
     for variant in sorted(table.variants, key=lambda variant: -(variant.figures[way].cio or 0)):
         if (cio := (figures := variant.figures[way]).cio) is not None:
             margin = figures.margins["cio"] or 0
             bar = Cell(chart=range_bar(Axis(0, 1), cio, cio - margin, cio + margin))
-            rows.append(_row(variant.code, bar, _with_margin(figures, "cio"), rank=(table, way)))
+            rows.append(_row(variant.code, bar, _with_margin(figures, "cio"), among=findings))
     axis = Column("", css="range", chart=range_ends("0: apart", "1: the same"))
     parts = [Sentence(_describe_best(table, way), "accent")]
     yield Section(table.name, [*parts, Table(["Variant", axis, *figure_columns("CIO")], rows)])
@@ -155,8 +193,7 @@ def _claims(table: TableResult, way: Convention) -> Iterator[Section]:
         [Cell(claim), *(cells.get(measure, Cell()) for measure in ("cio", "apo", "kl"))]
         for claim, cells in by_claim.items()
     ]
-    if rows:
-        yield Section(table.name, [Table(["Claim", *figure_columns("CIO", "APO", "KL")], rows)])
+    yield Section(table.name, [Table(["Claim", *figure_columns("CIO", "APO", "KL")], rows)])
 
 
 def _both_ways(table: TableResult, folded: bool) -> Section:
@@ -170,14 +207,12 @@ def _both_ways(table: TableResult, folded: bool) -> Section:
             cells += [_with_margin(figures, measure) for figures in variant.figures.values()]
             published = getattr(variant.published, measure, None)
             cells += [Cell(_format(published, measure), "soft")] * has_published
-        rows.append(_row(variant.code, *cells, rank=(table, "default")))
+        rows.append(_row(variant.code, *cells, among=table.findings["default"]))
     if has_published:
         cells = ["Spearman"]
         for measure in _MEASURES:
-            cells += [
-                *(_decimal(f.rank_correlations[measure]) for f in table.findings.values()),
-                "",
-            ]
+            cells += [_decimal(f.rank_correlations[measure]) for f in table.findings.values()]
+            cells.append("")
         rows.append(Row(cells, "strong"))
     return Section(table.name, [Table(["Variant", *columns], rows)], folded=folded)
 
@@ -198,8 +233,8 @@ def _overlap_charts(table: TableResult, way: Convention) -> Iterator[Section]:
 def _means(table: TableResult, way: Convention) -> Iterator[Section]:
     by_code = {v.code: v.figures[way].means_apo_by_m for v in _simple(table)}
     rows = [_row(code, *map(_shaded, by_m.values())) for code, by_m in by_code.items()]
-    for sizes in list(by_code.values())[:1]:
-        yield Section(table.name, [Table(["m", *figure_columns(*map(str, sizes))], rows)])
+    sizes = table.variants[0].figures[way].means_apo_by_m
+    yield Section(table.name, [Table(["m", *figure_columns(*map(str, sizes))], rows)])
 
 
 def _accuracy(table: TableResult, way: Convention) -> Iterator[Section]:
@@ -236,22 +271,12 @@ def _ad_hoc(table: TableResult) -> Iterator[Section]:
 
 
 def _correlations(table: TableResult, way: Convention) -> Iterator[Section]:
-    rows = [
-        Row(
-            [
-                _MEASURES[c.measure],
-                Cell(_decimal(c.r), heat=(c.r or 0) ** 2),
-                Cell("-" if c.p is None else p_value(c.p), "soft"),
-                _decimal(c.r_without_sample),
-            ],
-            group=f"Against {_MEASURES.get(c.against, c.against)}",
-        )
-        for c in table.findings[way].correlations
-    ]
-    if rows:
-        yield Section(
-            table.name, [Table(["Measure", *figure_columns("r", "p", "Without S")], rows)]
-        )
+    rows = []
+    for c in table.findings[way].correlations:
+        r, p = Cell(_decimal(c.r), heat=c.r**2), Cell("-" if c.p is None else p_value(c.p), "soft")
+        cells: list[str | Cell] = [_MEASURES[c.measure], r, p, _decimal(c.r_without_sample)]
+        rows.append(Row(cells, group=f"Against {_MEASURES.get(c.against, c.against)}"))
+    yield Section(table.name, [Table(["Measure", *figure_columns("r", "p", "Without S")], rows)])
 
 
 def _predictors(table: TableResult, way: Convention) -> Iterator[Section]:
@@ -259,9 +284,8 @@ def _predictors(table: TableResult, way: Convention) -> Iterator[Section]:
         _row(p.code, _shaded(p.simple_apo), _shaded(p.selective_apo), _percent(p.simple_wins, 0))
         for p in table.findings[way].selections
     ]
-    if rows:
-        columns = figure_columns("Simple", "Selective", "Simple wins")
-        yield Section(table.name, [Table(["Variant", *columns], rows)])
+    columns = figure_columns("Simple", "Selective", "Simple wins")
+    yield Section(table.name, [Table(["Variant", *columns], rows)])
 
 
 def _time_charts(table: TableResult, way: Convention) -> Iterator[Section]:
@@ -278,11 +302,9 @@ def _time_charts(table: TableResult, way: Convention) -> Iterator[Section]:
 
 
 def _fits(table: TableResult) -> Section:
-    def cells(fits: FitCounts) -> list[str]:
-        return [f"{getattr(fits, name):,}" for name in _FIT_COUNTS]
-
-    rows = [Row(["The real table", *cells(table.fits), "", ""], "strong")]
-    rows += [_row(v.code, *cells(v.fits), str(v.releases), str(v.excluded)) for v in table.variants]
+    rows = [Row(["The real table", *(f"{n:,}" for _, n in table.fits), "", ""], "strong")]
+    for v in table.variants:
+        rows.append(_row(v.code, *(f"{n:,}" for _, n in v.fits), str(v.releases), str(v.excluded)))
     columns = figure_columns(
         "Fits", "Separated", "Unconverged", "Incomplete", "Releases", "Excluded"
     )
@@ -292,7 +314,7 @@ def _fits(table: TableResult) -> Section:
 
 
 def _describe_fits(table: TableResult) -> str:
-    total, *wrong = (sum(getattr(v.fits, name) for v in table.variants) for name in _FIT_COUNTS)
+    total, *wrong = (sum(getattr(v.fits, name) for v in table.variants) for name, _ in table.fits)
     words = "{}: {:,} separated, {:,} unconverged, {:,} lacking a coefficient"
     return words.format(count(total, "fit"), *wrong)
 
@@ -326,18 +348,15 @@ def _series(code: str, points: Sequence[Point]) -> Series:
     return Series(code, points, color=_color(code), style="dashed" if is_proper else "solid")
 
 
-def _row(code: str, *cells: str | Cell, rank: tuple[TableResult, Convention] | None = None) -> Row:
-    """Return a variant's row. With `rank`, it is marked if it is best there, or level with it."""
+def _row(code: str, *cells: str | Cell, among: StudyFindings | None = None) -> Row:
+    """Return a variant's row, marked if it is the best `among` some findings, or level with it."""
     marks = []
-    if rank:
-        findings = rank[0].findings[rank[1]]
-        marks = (
-            ["best"] if code == findings.best else ["level"] * (code in findings.level_with_best)
-        )
+    if among:
+        marks = ["best"] if code == among.best else ["level"] * (code in among.level_with_best)
     return Row([Cell(code, marks=marks), *cells], data={"color": str(_color(code))})
 
 
-def _departures(real: Figure, values: Sequence[Figure]) -> list[Cell]:
+def _departures(real: float | None, values: Sequence[float | None]) -> list[Cell]:
     """Return a bar for each value, which runs to it from the real table's."""
     axis = Axis.around(value for value in (real, *values) if value is not None)
     return [
@@ -346,7 +365,7 @@ def _departures(real: Figure, values: Sequence[Figure]) -> list[Cell]:
     ]
 
 
-def _shaded(value: Figure) -> Cell:
+def _shaded(value: float | None) -> Cell:
     return Cell(_decimal(value), heat=value or 0)
 
 
@@ -359,13 +378,13 @@ def _with_margin(figures: VariantFigures, measure: str) -> str:
     return f"{value} ± {_format(max(margin, 0.001 if measure == 'accuracy' else 0.01), measure)}"
 
 
-def _format(value: Figure, measure: str) -> str:
+def _format(value: float | None, measure: str) -> str:
     return _percent(value) if measure == "accuracy" else _decimal(value)
 
 
-def _decimal(value: Figure, places: int = 2) -> str:
+def _decimal(value: float | None, places: int = 2) -> str:
     return "-" if value is None else f"{value:z,.{places}f}"
 
 
-def _percent(value: Figure, places: int = 1) -> str:
+def _percent(value: float | None, places: int = 1) -> str:
     return "-" if value is None else f"{value:.{places}%}"

@@ -3,22 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from synthony_eval.synthesis.assessment.overlap import (
-    Estimates,
-    OverlapRule,
-    Z,
-    overlaps,
-    release_sums,
-)
-from tests.synthesis.assessment.combined import combine
+from synthony_eval.synthesis.assessment.estimates import Estimates, OverlapRule, Z, combine
 
 
 def estimates(*values, variance=1.0, rows=100, **state):
-    variances = tuple(None if value is None else variance for value in values)
-    return Estimates(values, variances, rows, rows, **state)
+    numbers = np.array(values, dtype=float)
+    return Estimates(numbers, np.where(np.isnan(numbers), np.nan, variance), rows, rows, **state)
 
 
 REAL = estimates(0.0, 5.0)
+FIRST = np.array([True, False])
 
 
 @pytest.mark.parametrize(
@@ -53,7 +47,7 @@ def test_intervals_that_do_not_meet_overlap_zero_unless_unclipped():
 
 @pytest.mark.parametrize(
     "release",
-    [estimates(None, 5.0), estimates(-18.0, 5.0, separated=(0,))],
+    [estimates(None, 5.0), estimates(-18.0, 5.0, separated=FIRST)],
     ids=["gone", "infinite"],
 )
 def test_a_coefficient_without_an_estimate_overlaps_zero_and_spoils_no_other_release(release):
@@ -68,13 +62,13 @@ def test_a_fit_that_did_not_converge_is_not_used():
 
 
 def test_what_the_real_table_cannot_estimate_is_left_out_of_the_mean():
-    result = combine(estimates(-18.0, 5.0, separated=(0,)), [REAL], OverlapRule("mean"))
+    result = combine(estimates(-18.0, 5.0, separated=FIRST), [REAL], OverlapRule("mean"))
     assert np.isnan(result.overlaps[0])
     assert result.mean == 1
 
 
 def test_the_lenient_rule_rewards_an_infinite_interval_and_forgets_a_missing_one():
-    release = estimates(-18.0, None, variance=1e12, separated=(0,))
+    release = estimates(-18.0, None, variance=1e12, separated=FIRST)
     assert combine(REAL, [release], OverlapRule(lenient=True)).mean == pytest.approx(0.5, abs=1e-4)
 
 
@@ -83,8 +77,6 @@ def test_many_sets_of_releases_at_once_give_what_each_gives_alone(figures):
     releases = [estimates(value, 5.0, variance=variance) for value, variance in figures]
     subsets = [[0, 1], [2, 0], [1, 1]]
     alone = [combine(REAL, [releases[i] for i in subset], OverlapRule()).mean for subset in subsets]
-    values = np.array([release_sums(REAL, release, OverlapRule()) for release in releases])
-    assert overlaps(REAL, values[subsets].sum(axis=1), OverlapRule()).mean == pytest.approx(
-        np.array(alone)
-    )
+    sets = np.array([np.bincount(subset, minlength=len(releases)) for subset in subsets], float)
+    assert combine(REAL, releases, OverlapRule(), sets).mean == pytest.approx(np.array(alone))
     assert all(0 <= mean <= 1 for mean in alone)

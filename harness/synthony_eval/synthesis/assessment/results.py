@@ -1,13 +1,24 @@
 """What an assessment found. The fields of these models are the keys of `assess --json`."""
 
-from typing import Literal
+import math
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from synthony_eval.files.documents import Document
-from synthony_eval.synthesis.assessment.formulas import Family
-from synthony_eval.synthesis.assessment.overlap import Variance
 
+Variance = Literal["raab", "mean", "between", "synthpop", "synthpop-population"]
+Family = Literal["linear", "logistic"]
 CopyBasis = Literal["rows", "rare_rows", "identifiers", "whole_table"]
 LeakKind = Literal["personal_values", "copied_rows", "near_rows", "rare_combinations"]
+
+
+def _finite_or_none(number: float | None) -> float | None:
+    return None if number is None or not math.isfinite(number) else float(number)
+
+
+Figure = Annotated[float | None, BeforeValidator(_finite_or_none)]
+"""A number, or None for one that is infinite or NaN, which JSON cannot hold."""
 
 
 class QuantityInterval(Document):
@@ -25,7 +36,7 @@ class Quantity(Document):
     name: str
     real: QuantityInterval | None
     synthetic: QuantityInterval | None
-    ci_overlap: float | None
+    ci_overlap: Figure
     releases: int
     """How many releases gave an estimate."""
 
@@ -43,8 +54,8 @@ class FitProblem(Document):
 class EstimateComparison(Document):
     """The mean overlap of some quantities' intervals, and the share of them above 0.9."""
 
-    ci_overlap: float | None
-    high_overlap_share: float | None
+    ci_overlap: Figure
+    high_overlap_share: Figure
 
 
 class RegressionFinding(EstimateComparison):
@@ -69,7 +80,7 @@ class Divergences(Document):
     """A Kullback-Leibler divergence, and its ratio to what resampling the real rows gives."""
 
     kl: float
-    normalised: float | None
+    normalised: Figure
 
 
 class ColumnDivergence(Divergences):
@@ -109,7 +120,7 @@ class PropensityFinding(Document):
     """A model's pMSE, and its ratio to what a correct synthesizer gives."""
 
     pmse: float
-    ratio: float | None
+    ratio: Figure
 
 
 class ClassificationFinding(Document):
@@ -121,6 +132,7 @@ class ClassificationFinding(Document):
     real_accuracy: float
     accuracy: float
     same_class: float
+    """The share of test rows on which the two predict the same class."""
     both_right: float
     only_real_right: float
     only_synthetic_right: float
@@ -168,12 +180,12 @@ class BrokenRule(Document):
 class AssessmentFindings(Document):
     """Every finding. A figure that is measured on one release is the mean over all."""
 
-    verdict: str
+    verdict: str = ""
     """The findings in words, with a line for each paragraph."""
     leaks: list[Leak]
     """Empty unless a release must not be shared."""
-    fit_for: list[str]
-    unfit_for: list[str]
+    fit_for: list[str] = []
+    unfit_for: list[str] = []
     copied_rows: list[CopyFinding]
     """One for each release."""
     broken_rules: list[BrokenRule]
