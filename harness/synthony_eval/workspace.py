@@ -7,20 +7,14 @@ from pathlib import Path
 from synthony_eval.agents.prompts import PROMPTS, Prompt
 from synthony_eval.agents.spec import AGENTS, AgentFile, load_agent
 from synthony_eval.agents.strategies import plugin_names
-from synthony_eval.agents.tools import TOOLS
+from synthony_eval.agents.tools import TOOLS, declare
 from synthony_eval.benchmark.intents import intents_in, named_intents
-from synthony_eval.benchmark.metrics import METRICS
+from synthony_eval.benchmark.metrics import pair_regret, skill
 from synthony_eval.benchmark.registry import CALIBRATED, REGISTRIES, Registry, descriptions
 from synthony_eval.benchmark.suites import SUITES, Suite
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import read_document
-from synthony_eval.files.resources import (
-    BUILT_IN,
-    REGISTRY_FILES,
-    Resource,
-    ResourceFolder,
-    read_text,
-)
+from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, ResourceFolder
 from synthony_eval.reports.parts import Cell, Report, Table
 from synthony_eval.reports.reportable import Reportable
 from synthony_eval.runs.records import Header, Summary
@@ -38,16 +32,14 @@ def init(folder: str | Path = ".") -> list[Path]:
     Raises:
         InputError: A file cannot be written.
     """
-    example = read_text(BUILT_IN / "agents/example.py")
+    example = (BUILT_IN / "agents/example.py").read_text("utf-8")
     files = {
-        "experiment.yaml": read_text(_STARTER / "experiment.yaml"),
-        "agents/my-agent.yaml": read_text(_STARTER / "my-agent.yaml"),
+        "experiment.yaml": (_STARTER / "experiment.yaml").read_text("utf-8"),
+        "agents/my-agent.yaml": (_STARTER / "my-agent.yaml").read_text("utf-8"),
         "agents/my-rules.py": example.replace("--agent example", "--agent my-rules"),
-        "prompts/my-prompt.j2": read_text(_STARTER / "my-prompt.j2"),
+        "prompts/my-prompt.j2": (_STARTER / "my-prompt.j2").read_text("utf-8"),
     }
-    missing = {
-        path: text for name, text in files.items() if not (path := Path(folder, name)).exists()
-    }
+    missing = {Path(folder, name): files[name] for name in files if not Path(folder, name).exists()}
     for path, text in missing.items():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -130,10 +122,6 @@ def _agents() -> Iterator[ListedItem]:
     yield from (ListedItem(name, "entry point", "An agent in Python.") for name in plugin_names())
 
 
-def _prompts() -> Iterator[ListedItem]:
-    return _files(PROMPTS, lambda file: f"Uses {', '.join(sorted(Prompt(file).inputs))}.")
-
-
 def _registries() -> Iterator[ListedItem]:
     yield from _files(REGISTRIES, lambda file: read_document(file, Registry).credit)
     yield ListedItem(
@@ -173,25 +161,19 @@ def _runs() -> Iterator[ListedItem]:
 
 def _describe_run(header: Header, summary: Summary) -> str:
     cases = f"{summary.finished} of {summary.cases}" if not summary.complete else summary.cases
-    figures = {name: summary.metrics[name] for name in ("pair_regret", "skill")}
-    parts = [
-        f"{header.label} on {header.oracle.suite.name} ({header.split})",
-        f"{cases} cases",
-        *(
-            f"{METRICS[name].title.lower()} {METRICS[name].format(value)}"
-            for name, value in figures.items()
-            if value is not None
-        ),
-        header.tag and f"tag {header.tag}",
-    ]
-    return f"{', '.join(filter(None, parts))}. {header.note or ''}".strip()
+    parts = [f"{header.label} on {header.oracle.suite.name} ({header.split})", f"{cases} cases"]
+    for metric in (pair_regret, skill):
+        if (value := summary.metrics[metric.name]) is not None:
+            parts.append(f"{metric.title.lower()} {metric.format(value)}")
+    parts += [f"tag {header.tag}"] if header.tag else []
+    return f"{', '.join(parts)}. {header.note or ''}".strip()
 
 
 _KINDS: dict[str, Callable[[], Iterator[ListedItem]]] = {
     "agents": _agents,
-    "prompts": _prompts,
+    "prompts": lambda: _files(PROMPTS, lambda f: f"Uses {', '.join(sorted(Prompt(f).inputs))}."),
     "tools": lambda: (
-        ListedItem(name, "built-in", tool.declaration.description) for name, tool in TOOLS.items()
+        ListedItem(name, "built-in", declare(tool).description) for name, (tool, _) in TOOLS.items()
     ),
     "intents": _intents,
     "suites": lambda: _files(SUITES, lambda file: read_document(file, Suite).description),

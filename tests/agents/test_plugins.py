@@ -203,6 +203,18 @@ def test_a_users_registry_replaces_the_published_one(tiny_suite):
         run("synthony-no-factors", registry="mine.yaml")
 
 
+def test_an_agent_that_changes_its_registry_changes_only_its_own_copy(tiny_suite):
+    class Meddler:
+        def __init__(self, registry):
+            del registry.synthesizers["AIM"]
+
+        def rank(self, case):
+            return case.candidates
+
+    assert "AIM" in run(Meddler).header.registry.content.synthesizers
+    assert run("synthony-no-factors").summary.complete
+
+
 @pytest.mark.parametrize(
     "source",
     [

@@ -6,8 +6,9 @@ order. Here those keep the shuffled order.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from math import dist
 from statistics import fmean, pstdev
 from typing import Any
@@ -15,10 +16,9 @@ from typing import Any
 from pydantic import PositiveInt
 
 from synthony_eval.agents.protocol import Answer
-from synthony_eval.benchmark.cases import Case, SolvedCase, shuffled
-from synthony_eval.benchmark.intents import Intent
+from synthony_eval.benchmark.cases import Case, SolvedCase, by_intent, shuffled
 from synthony_eval.benchmark.solutions import best_fixed
-from synthony_eval.synthesis.scores.definitions import Score
+from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS, Score
 from synthony_eval.synthesis.tables.profiles import Profile
 
 _FOLLOWERS = {"TVAE": ("NFlow",), "ARF": ("BayesianNetwork", "CART", "SMOTE")}
@@ -36,8 +36,7 @@ class BestFixed:
     """Gives, for each intent, the one order that did best on the training tables."""
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        intents = {example.case.intent.name: example.case.intent for example in solved}
-        self._orders = {name: best_fixed(solved, intent) for name, intent in intents.items()}
+        self._orders = {name: best_fixed(cases) for name, cases in by_intent(solved).items()}
 
     async def rank(self, case: Case) -> Answer:
         return Answer(self._orders[case.intent.name])
@@ -47,13 +46,11 @@ class Majority:
     """Ranks by the number of training tables that each candidate won for the intent."""
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        self._wins = Counter(
-            (example.case.intent.name, example.solution.ranking[0]) for example in solved
-        )
+        self._cases = by_intent(solved)
 
     async def rank(self, case: Case) -> Answer:
-        wins = {name: self._wins[case.intent.name, name] for name in case.candidates}
-        return Answer(case.rank_by(wins))
+        winners = (example.solution.ranking[0] for example in self._cases[case.intent.name])
+        return Answer(case.rank_by(Counter(winners)))
 
 
 class Heuristic:
@@ -77,11 +74,8 @@ class Heuristic:
 
 
 def _full_order(score: Score, rows: int) -> list[str]:
-    order = [
-        name
-        for leader in _published_order(score, rows)
-        for name in (leader, *_FOLLOWERS.get(leader, ()))
-    ]
+    leaders = _published_order(score, rows)
+    order = [name for leader in leaders for name in (leader, *_FOLLOWERS.get(leader, ()))]
     if score == "privacy":
         order.sort(key=lambda name: name in _REUSE_REAL_VALUES)
     return order
@@ -100,45 +94,58 @@ def _published_order(score: Score, rows: int) -> tuple[str, ...]:
 
 
 class TrainingSet:
-    """The training tables as points: their nine meta-features, standardised over these tables."""
+    """The training cases by intent. A table is a point: its nine meta-features, standardised."""
 
     def __init__(self, solved: Sequence[SolvedCase]) -> None:
-        self._solved = solved
-        profiles = {example.table: example.case.profile for example in solved}
-        columns = list(zip(*map(_meta_features, profiles.values()), strict=True))
-        self._scales = [(fmean(column), pstdev(column) or 1.0) for column in columns]
-        self._points = {table: self.point(profile) for table, profile in profiles.items()}
+        self.cases = by_intent(solved)
+        self.mean_scores = cache(self._mean_scores)
+        self._profiles = {example.table: example.case.profile for example in solved}
+
+    @cached_property
+    def _scales(self) -> list[tuple[float, float]]:
+        rows = (vars(profile.meta_features).values() for profile in self._profiles.values())
+        return [(fmean(column), pstdev(column) or 1.0) for column in zip(*rows, strict=True)]
+
+    @cached_property
+    def points(self) -> dict[str, list[float]]:
+        return {table: self.point(profile) for table, profile in self._profiles.items()}
 
     def point(self, profile: Profile) -> list[float]:
-        """Return a table's standardised meta-features."""
-        pairs = zip(_meta_features(profile), self._scales, strict=True)
+        pairs = zip(vars(profile.meta_features).values(), self._scales, strict=True)
         return [(value - mean) / spread for value, (mean, spread) in pairs]
 
-    def cases(self, intent: Intent) -> list[SolvedCase]:
-        """Return the training cases of an intent."""
-        return [example for example in self._solved if example.case.intent == intent]
-
-    def distance(self, case: Case, example: SolvedCase) -> float:
-        """Return how far apart two tables lie, in standard deviations of the meta-features."""
-        return dist(self.point(case.profile), self._points[example.table])
-
-    def nearest(self, case: Case, count: int) -> list[SolvedCase]:
-        """Return the training cases of the same intent on the nearest tables, nearest first.
+    def nearest(self, case: Case, count: int) -> list[tuple[float, SolvedCase]]:
+        """Return the nearest training cases of the same intent, each after its distance.
 
         A family gives only its nearest table, since its tables share rows.
         """
-        point = self.point(case.profile)
-        by_distance = sorted(
-            self.cases(case.intent), key=lambda example: dist(point, self._points[example.table])
-        )
-        by_family: dict[str, SolvedCase] = {}
-        for example in by_distance:
-            by_family.setdefault(example.family, example)
+        point, examples = self.point(case.profile), self.cases[case.intent.name]
+        pairs = [(dist(point, self.points[example.table]), example) for example in examples]
+        by_family: dict[str, tuple[float, SolvedCase]] = {}
+        for distance, example in sorted(pairs, key=lambda pair: pair[0]):
+            by_family.setdefault(example.family, (distance, example))
         return list(by_family.values())[:count]
 
+    def _mean_scores(self, intent: str) -> dict[str, dict[str, dict[str, float]]]:
+        """Return the `mean` and `lead_sd` by candidate, and then by score or `intent`."""
+        examples = self.cases[intent]
+        by_score = {"intent": [example.solution.scores or {} for example in examples]}
+        for score, definition in SCORE_DEFINITIONS.items():
+            by_score[score] = [
+                {name: definition.capped(cell.scores[score]) for name, cell in cells.items()}
+                for cells in (example.measurements for example in examples)
+                if all(score in cell.scores for cell in cells.values())
+            ]
+        return {
+            name: {key: _mean_and_spread(name, rows) for key, rows in by_score.items() if rows}
+            for name in examples[0].solution.ranking
+        }
 
-def _meta_features(profile: Profile) -> list[float]:
-    return [value for _, value in profile.meta_features]
+
+def _mean_and_spread(name: str, tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return a candidate's mean, and how much its lead over the mean candidate varies by table."""
+    leads = [table[name] - fmean(table.values()) for table in tables]
+    return {"mean": fmean(table[name] for table in tables), "lead_sd": pstdev(leads)}
 
 
 @dataclass
@@ -151,7 +158,7 @@ class Knn:
         self._training = TrainingSet(solved)
 
     async def rank(self, case: Case) -> Answer:
-        neighbours = self._training.nearest(case, self.k)
+        neighbours = [example for _, example in self._training.nearest(case, self.k)]
         merit = {
             name: -fmean(neighbour.solution.ranking.index(name) for neighbour in neighbours)
             for name in case.candidates
@@ -173,10 +180,8 @@ class Logistic:
 
         self._training = TrainingSet(solved)
         self._fitted = {}
-        intents = {example.case.intent.name: example.case.intent for example in solved}
-        for name, intent in intents.items():
-            examples = self._training.cases(intent)
-            points = [self._training.point(example.case.profile) for example in examples]
+        for name, examples in self._training.cases.items():
+            points = [self._training.points[example.table] for example in examples]
             winners = [example.solution.ranking[0] for example in examples]
             classifier = self._classifier() if len(set(winners)) > 1 else DummyClassifier()
             self._fitted[name] = classifier.fit(points, winners)

@@ -1,20 +1,21 @@
 """The agent that asks a language model: a prompt, any turns with tools, and a repair turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from synthony_eval.agents.baselines import TrainingSet
 from synthony_eval.agents.learned import Forecaster
-from synthony_eval.agents.pilot import DEFAULT_BUDGET
-from synthony_eval.agents.prompt_variables import CaseContext, Knowledge, evidence_in
+from synthony_eval.agents.pilot import DEFAULT_BUDGET, TrialBudget
+from synthony_eval.agents.prompt_variables import DEFAULT_EXAMPLES, CaseContext, evidence_in
 from synthony_eval.agents.prompts import Prompt
 from synthony_eval.agents.protocol import Answer, Evidence, ReadAs
 from synthony_eval.agents.reply_reader import CUT_OFF, ParsedRanking, read_reply
-from synthony_eval.agents.synthony import Rules, Synthony
+from synthony_eval.agents.synthony import NO_RULES, Rules, Synthony
 from synthony_eval.agents.tools import SUBMIT, Toolbox, ToolFunction, as_error, read_submission
 from synthony_eval.benchmark.cases import Case, SolvedCase
-from synthony_eval.benchmark.registry import Registry
+from synthony_eval.benchmark.registry import Registry, descriptions
 from synthony_eval.benchmark.stored_results import TrialRunner
 from synthony_eval.llm.chat import Message, Model, Reply, Request
 
@@ -36,17 +37,17 @@ class LanguageAgent:
     repairs: NonNegativeInt = 1
     """How often a reply without a valid ranking is sent back, with its fault named."""
     tool_turns: PositiveInt = 8
-    examples: PositiveInt = 3
+    examples: PositiveInt = DEFAULT_EXAMPLES
     """How many similar training tables the variables `examples` and `neighbours` hold."""
     fit_factors: bool = True
-    rules: Rules = field(default_factory=Rules)
+    rules: Rules = NO_RULES
     trial_budget: PositiveFloat = DEFAULT_BUDGET
 
     def __post_init__(self) -> None:
         self._toolbox = Toolbox(self.tools)
-        engine = Synthony(self.registry, fit_factors=self.fit_factors, rules=self.rules)
-        self._knowledge = Knowledge(engine, self.examples, self.trial_runner, self.trial_budget)
-        self.reads = evidence_in(self.prompt.inputs | self._toolbox.variables, engine)
+        self._engine = Synthony(self.registry, fit_factors=self.fit_factors, rules=self.rules)
+        self._described, self._training = descriptions(self.registry), TrainingSet(())
+        self.reads = evidence_in(self.prompt.inputs | self._toolbox.variables, self._engine)
 
     @property
     def most_calls(self) -> int:
@@ -54,17 +55,21 @@ class LanguageAgent:
         return (self.tool_turns if self.tools else 0) + 1 + self.repairs
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        self._knowledge.fit(solved)
+        self._training = TrainingSet(solved)
+        self._engine.fit(solved)
         # Fitting these later would hold up calls in flight, and count as the model's latency.
         if Evidence.TRIALS in self.reads:
-            self._knowledge.forecaster = Forecaster(solved)
+            self._forecaster = Forecaster(solved)
         if "engine" in self.prompt.inputs:
-            for example in solved:
-                self._knowledge.engine.factors(example.case.intent)
+            for intent in self._training.cases:
+                self._engine.factors(intent)
 
     async def rank(self, case: Case) -> Answer:
-        context = CaseContext(case, self._knowledge)
-        messages = self.prompt.render(context.values(self.prompt.inputs))
+        context = CaseContext(case, self._engine, self._described, self._training, self.examples)
+        if Evidence.TRIALS in self.reads:
+            forecast, share = self._forecaster.forecast(case.profile), self.trial_budget
+            context.budget = TrialBudget(self.trial_runner, forecast, case.candidates, share)
+        messages = self.prompt.render(context)
         tool_turns = self.tool_turns if self.tools else 0
         repairs, had_fault, parsed = self.repairs, False, None
         answered: set[tuple[str, str]] = set()

@@ -1,22 +1,22 @@
 """Prompts: sandboxed Jinja templates, whose mistakes are reported with their file and line."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from textwrap import fill
 from traceback import walk_tb
 from urllib.parse import quote, unquote
 
-from jinja2 import Template, TemplateSyntaxError, meta, nodes
+from jinja2 import TemplateSyntaxError, nodes
 
-from synthony_eval.agents.prompt_variables import VARIABLES, CaseContext, Knowledge, evidence_in
+from synthony_eval.agents.baselines import TrainingSet
+from synthony_eval.agents.prompt_variables import VARIABLES, CaseContext, evidence_in
 from synthony_eval.agents.protocol import Evidence
 from synthony_eval.agents.sandbox import JINJA, compile_template, render
 from synthony_eval.agents.synthony import Synthony
 from synthony_eval.benchmark.cases import Case, SolvedCase
-from synthony_eval.benchmark.registry import Registry
+from synthony_eval.benchmark.registry import Registry, descriptions
 from synthony_eval.errors import InputError, UnknownNameError, unknown_name
 from synthony_eval.files.resources import LARGEST_TYPED_FILE, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Message
@@ -28,6 +28,9 @@ _HOW_TO_INCLUDE = (
     'A shared part is pasted in by a line that holds only {% include "parts/NAME.j2" %}, so that '
     "a run can record the whole text."
 )
+
+_Line = tuple[Resource, int, str]
+"""A line's file, its number there, and its text."""
 
 
 @dataclass(frozen=True)
@@ -43,37 +46,32 @@ class _PromptFolder(ResourceFolder):
 
     def find(self, name: str | Path, folder: Path = Path()) -> Resource:
         file = super().find(name, folder)
-        lines = self._pasted(file, ())
+        lines, size = [], 0
+        for line in self._lines(file, ()):
+            lines.append(line)
+            if (size := size + len(line[-1]) + 1) > LARGEST_TYPED_FILE + 1:
+                raise InputError(f"{file.label} is too long with its parts. Include fewer.")
         files, numbers, texts = zip(*lines, strict=True)
         overridden = file.origin == "built-in" and any(f.origin != "built-in" for f in files)
-        return _WholePrompt(
-            name=file.name,
-            path=file.path,
-            origin="working directory" if overridden else file.origin,
-            text="\n".join(texts),
-            places=tuple(map(_place, files, numbers)),
-        )
+        origin = "working directory" if overridden else file.origin
+        places = tuple(map(_place, files, numbers))
+        return _WholePrompt(file.name, file.path, origin, "\n".join(texts), places)
 
-    def _pasted(self, file: Resource, parents: tuple[Path, ...]) -> list[tuple[Resource, int, str]]:
-        """Return each line of a file and of its parts, with the file and line that it is from."""
-        text = file.text.removesuffix("\n") if parents else file.text
-        includes, parents = _include_lines(text), (*parents, file.path.resolve())
-        lines, size = [], 0
+    def _lines(self, file: Resource, above: tuple[Path, ...]) -> Iterator[_Line]:
+        """Yield each line of a file and of its parts. `above` are the files that include it."""
+        text = file.text.removesuffix("\n") if above else file.text
+        includes, above = _include_lines(text), (*above, file.path.resolve())
         for number, line in enumerate(text.split("\n"), start=1):
-            if number not in includes or not (include := _INCLUDE.fullmatch(line)):
-                lines.append((file, number, line))
-                continue
-            try:
-                part = self._part(include["name"], file)
-            except InputError as error:
-                raise InputError(f"{_place(file, number)}: {error}") from None
-            if part.path.resolve() in parents:
-                raise InputError(f"{_place(file, number)}: {part.label} would include itself.")
-            pasted = self._pasted(part, parents)
-            lines += pasted
-            if (size := size + sum(len(text) + 1 for *_, text in pasted)) > LARGEST_TYPED_FILE:
-                raise InputError(f"{file.label} is too long with its parts. Include fewer.")
-        return lines
+            if number in includes and (include := _INCLUDE.fullmatch(line)):
+                try:
+                    part = self._part(include["name"], file)
+                except InputError as error:
+                    raise InputError(f"{_place(file, number)}: {error}") from None
+                if part.path.resolve() in above:
+                    raise InputError(f"{_place(file, number)}: {part.label} would include itself.")
+                yield from self._lines(part, above)
+            else:
+                yield file, number, line
 
     def _part(self, name: str, parent: Resource) -> Resource:
         """Find a part beside the file that includes it, or else among the prompts."""
@@ -90,12 +88,6 @@ class _PromptFolder(ResourceFolder):
 PROMPTS: ResourceFolder = _PromptFolder("prompt", "prompts", (".j2", ".jinja", ".jinja2"))
 
 
-@lru_cache(maxsize=32)
-def _compile(text: str) -> tuple[nodes.Template, frozenset[str], Template]:
-    tree = JINJA.parse(text)
-    return tree, frozenset(meta.find_undeclared_variables(tree)), compile_template(text)
-
-
 def _include_lines(text: str) -> set[int]:
     """Return the lines that hold an include, apart from those in comments and raw blocks."""
     try:
@@ -110,18 +102,12 @@ def _place(file: Resource, line: int) -> str:
 
 
 class Prompt:
-    """A template for the user message. Its `{% set system %}` blocks make the system message.
-
-    Attributes:
-        source: The template's file.
-        inputs: The variables that it uses.
-        reason_first: Whether it has `{% set reason_first = true %}`.
-    """
+    """A template for the user message. Its `{% set system %}` blocks make the system message."""
 
     def __init__(self, source: Resource) -> None:
         self.source = source
         try:
-            tree, self.inputs, self._template = _compile(source.text)
+            tree, self.inputs, self._template = compile_template(source.text)
         except TemplateSyntaxError as error:
             is_curly = re.match("unexpected char '[\u2018-\u201e]", str(error.message))
             why = "Jinja does not know curly quotes. Use straight ones." if is_curly else None
@@ -149,25 +135,20 @@ class Prompt:
             line = source.text.count("\n", 0, single.start()) + 1
             raise self._mistake(line, f"A variable takes double braces: {{{{ {single[1]} }}}}.")
 
-    def render(self, context: Mapping[str, object]) -> list[Message]:
-        """Return the system message, if there is one, and the user message.
-
-        Raises:
-            InputError: The template fails on these values, or gives no text.
-        """
+    def render(self, context: CaseContext) -> list[Message]:
+        """Return the system message, if there is one, and the user message."""
+        values = {name: getattr(context, name)() for name in self.inputs}
         try:
-            system, user = render(self._template, context)
+            system, user = render(self._template, values)
         except Exception as error:  # A template can raise whatever its expressions can.
-            raise self._mistake(self._line_of(error), error) from None
+            frames = walk_tb(error.__traceback__)
+            lines = [line for frame, line in frames if "__jinja_template__" in frame.f_globals]
+            line = self._template.get_corresponding_lineno(lines[-1]) if lines else 1
+            raise self._mistake(line, error) from None
         if not user:
             raise InputError(f"{self.source.label} gives an empty message.")
         messages = [{"role": "system", "content": system}] if system else []
         return [*messages, {"role": "user", "content": user}]
-
-    def _line_of(self, error: Exception) -> int:
-        frames = walk_tb(error.__traceback__)
-        lines = [line for frame, line in frames if "__jinja_template__" in frame.f_globals]
-        return self._template.get_corresponding_lineno(lines[-1]) if lines else 1
 
     def _mistake(self, line: int, cause: object) -> InputError:
         places = self.source.places if isinstance(self.source, _WholePrompt) else ()
@@ -196,17 +177,17 @@ def render_prompt(
         InputError: The prompt has a mistake, or needs evidence that was not given.
     """
     prompt = Prompt(PROMPTS.find(name))
-    knowledge = Knowledge(Synthony(registry or Registry(synthesizers={})))
-    knowledge.fit(solved)
-    needed = evidence_in(prompt.inputs, knowledge.engine)
-    label = prompt.source.label
+    engine = Synthony(registry or Registry(synthesizers={}))
+    needed, label = evidence_in(prompt.inputs, engine), prompt.source.label
     if Evidence.TRIALS in needed:
         raise InputError(f"{label} uses `trials`, which only the strategy llm can fill in.")
     if Evidence.REGISTRY in needed and not registry:
         raise InputError(f"{label} shows the registry. Take a `registry`, and pass it on.")
     if (Evidence.TRAINING in needed or tuned_on(prompt.source.text)) and not solved:
         raise InputError(f"{label} holds training results. Define `fit(solved)`, and pass them on.")
-    return prompt.render(CaseContext(case, knowledge).values(prompt.inputs))
+    engine.fit(solved)
+    context = CaseContext(case, engine, descriptions(engine.registry), TrainingSet(solved))
+    return prompt.render(context)
 
 
 def tuned_on(template: str) -> frozenset[str]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from enum import Flag, auto
 from pathlib import Path
 from traceback import extract_tb, format_exception
-from typing import Annotated, Literal, Protocol, cast, get_args, runtime_checkable
+from typing import Annotated, Literal, Protocol, Self, cast, get_args
 
 from pydantic import Field, JsonValue, NonNegativeInt
 
 from synthony_eval.agents.reply_reader import read_names
-from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase
+from synthony_eval.benchmark.cases import Case, Ranking
 from synthony_eval.errors import SynthonyError
 from synthony_eval.files.documents import Document
 
@@ -18,8 +18,6 @@ Track = Literal["zero-knowledge", "registry", "oracle-informed", "pilot"]
 """What an agent was allowed to know, from least to most."""
 
 ReadAs = Literal["strict", "lenient", "repaired"]
-
-MAX_VOTES = 100
 
 
 class Evidence(Flag):
@@ -58,6 +56,11 @@ class Vote(Document):
     read_as: ReadAs | None = None
     error: str | None = None
 
+    @classmethod
+    def of(cls, case: Case, answer: "Answer") -> Self:
+        said = {key: value for key, value in vars(answer).items() if key in cls.model_fields}
+        return cls(seed=case.seed, shown=case.candidates, **said)
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -82,16 +85,12 @@ class Answer:
 
 
 class Agent(Protocol):
-    """Ranks the candidate synthesizers for one table and intent."""
+    """Ranks the candidate synthesizers for one table and intent.
+
+    One with a method `fit(solved)` first sees training tables, and so is `oracle-informed`.
+    """
 
     async def rank(self, case: Case) -> Answer: ...
-
-
-@runtime_checkable
-class Learner(Agent, Protocol):
-    """An agent that first sees training tables. That puts it on the `oracle-informed` track."""
-
-    def fit(self, solved: Sequence[SolvedCase]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -105,17 +104,7 @@ class Voting:
         cases = [case.for_vote(number) for number in range(self.votes)]
         # In turn, so that a server still holds the prompt's prefix from the vote before.
         answers = [await ask(self.agent, shown, ruled_out=ruled_out) for shown in cases]
-        votes = tuple(
-            Vote(
-                seed=shown.seed,
-                shown=shown.candidates,
-                ranking=answer.ranking,
-                reason=answer.reason,
-                read_as=answer.read_as,
-                error=answer.error,
-            )
-            for shown, answer in zip(cases, answers, strict=True)
-        )
+        votes = tuple(map(Vote.of, cases, answers))
         calls = tuple(call for answer in answers for call in answer.calls)
         rankings = [vote.ranking for vote in votes if vote.ranking]
         if not rankings:
@@ -135,12 +124,7 @@ async def ask(agent: Agent, case: Case, *, ruled_out: Collection[str] = ()) -> A
 
     The agent may be anyone's code. If it crashes or gives an invalid ranking, the answer has no
     ranking and its `error` says why.
-
-    Args:
-        agent: A built and fitted agent.
-        case: What the agent is told.
-        ruled_out: Synthesizers that the agent was trained on but that are not candidates here.
-            They are dropped from its ranking.
+    Names that it was trained on but that are `ruled_out` here are dropped from its ranking.
 
     Raises:
         SynthonyError: The agent could not answer, as when its model's provider is down. That is
@@ -153,7 +137,9 @@ async def ask(agent: Agent, case: Case, *, ruled_out: Collection[str] = ()) -> A
     except SynthonyError:
         raise
     except (Exception, SystemExit) as error:
-        cause = f"The agent raised {error!r} ({_crash_site(error)})."
+        frames = extract_tb(error.__traceback__)
+        site = ([frame for frame in frames if frame.name == "rank"] or frames)[-1]
+        cause = f"The agent raised {error!r} ({Path(site.filename).name}, line {site.lineno})."
         return Answer(None, error=cause, traceback="".join(format_exception(error)))
 
 
@@ -168,9 +154,8 @@ def _checked(answer: object, case: Case, ruled_out: Collection[str]) -> Answer:
     if not isinstance(calls, list | tuple) or not all(isinstance(c, ReportedCall) for c in calls):
         return Answer(None, error="An Answer's `calls` must be a list of ReportedCall.")
 
-    checked = Answer(
-        None, None if answer.reason is None else str(answer.reason), calls=tuple(calls)
-    )
+    reason = None if answer.reason is None else str(answer.reason)
+    checked = Answer(None, reason, calls=tuple(calls))
     if answer.ranking is None:
         return replace(checked, error=str(answer.error or "The agent gave no ranking."))
     if isinstance(answer.ranking, Set | str):
@@ -179,10 +164,3 @@ def _checked(answer: object, case: Case, ruled_out: Collection[str]) -> Answer:
     parsed = read_names(names, case.candidates)
     read_as = answer.read_as if answer.read_as in get_args(ReadAs) else None
     return replace(checked, ranking=parsed.ranking, error=parsed.fault, read_as=read_as)
-
-
-def _crash_site(error: BaseException) -> str:
-    """Return the file and line in the agent's `rank` that led to the error."""
-    frames = extract_tb(error.__traceback__)
-    frame = ([frame for frame in frames if frame.name == "rank"] or frames)[-1]
-    return f"{Path(frame.filename).name}, line {frame.lineno}"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from math import prod
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, nodes, pass_context
+from jinja2 import StrictUndefined, Template, meta, nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -74,12 +74,6 @@ def _check_format(pattern: object, *_: object) -> None:
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("*", "**", "%"))
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # Most look-ups are keys of plain dictionaries, which Jinja finds only after an exception.
-        if type(obj) is dict and attribute in obj and not hasattr(obj, attribute):
-            return obj[attribute]
-        return super().getattr(obj, attribute)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "**" and _size(right) > _LARGEST_EXPONENT:
@@ -176,10 +170,12 @@ class _Rewriter(NodeTransformer):
         return node
 
 
-def compile_template(text: str) -> Template:
-    """Return the template of this text, for `render`."""
-    tree = _Rewriter().visit(JINJA.parse(text))
-    return JINJA.from_string(tree.set_environment(JINJA))
+@lru_cache(maxsize=32)
+def compile_template(text: str) -> tuple[nodes.Template, frozenset[str], Template]:
+    """Return a text's syntax tree as written, its undeclared names, and its template."""
+    tree, rewritten = JINJA.parse(text), _Rewriter().visit(JINJA.parse(text))
+    names = frozenset(meta.find_undeclared_variables(tree))
+    return tree, names, JINJA.from_string(rewritten.set_environment(JINJA))
 
 
 def render(template: Template, values: Mapping[str, object]) -> tuple[str, str]:

@@ -2,48 +2,25 @@
 
 import inspect
 import pickle
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Annotated, Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import ValidationInfo, field_validator
 
+from synthony_eval.agents import strategies, user_code
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on
-from synthony_eval.agents.protocol import MAX_VOTES, Agent, Evidence, Learner, Track, Voting
-from synthony_eval.agents.strategies import (
-    BUILT_IN_STRATEGIES,
-    SUPPLIED,
-    Strategy,
-    function_strategy,
-    named_strategy,
-    plugin_names,
-    read_settings,
-    strategy_in_file,
-)
-from synthony_eval.agents.user_code import (
-    call_in_thread,
-    fresh_copy,
-    hashes_of_definition,
-    hashes_of_file,
-    run_file,
-)
-from synthony_eval.benchmark.cases import SolvedCase, TrialResult
-from synthony_eval.benchmark.registry import (
-    CALIBRATED,
-    NO_LEVELS,
-    PUBLISHED,
-    REGISTRIES,
-    Registry,
-    RegistryEntry,
-    calibrate,
-    read_registry,
-)
-from synthony_eval.benchmark.stored_results import TrialRunner
+from synthony_eval.agents.protocol import Agent, Evidence, Track, Voting
+from synthony_eval.agents.strategies import BUILT_IN_STRATEGIES, SUPPLIED, Strategy
+from synthony_eval.benchmark.cases import SolvedCase
+from synthony_eval.benchmark.registry import CALIBRATED, PUBLISHED, REGISTRIES, Registry, calibrate
+from synthony_eval.benchmark.stored_results import StoredTrials, TrialRunner
 from synthony_eval.errors import InputError, ProviderError, nearest, unknown_name
-from synthony_eval.files.documents import Document, Untyped, names_from, read_document, validate
+from synthony_eval.files.documents import Document, Untyped, names_from, read_document
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder, read_file
 from synthony_eval.llm.chat import Model, Reply, Request
 
@@ -53,7 +30,6 @@ PYTHON_OBJECT = "python object"
 
 AgentLike = str | Path | Agent | Callable[..., object]
 """A name, a file, an object or class with a `rank` method, or a function `rank(case)`."""
-_Result = TypeVar("_Result")
 
 
 class AgentFile(Document):
@@ -86,14 +62,6 @@ class AgentFile(Document):
         return bool(self.own_tools) or self.strategy not in BUILT_IN_STRATEGIES
 
 
-class _CommonSettings(Document):
-    """The settings that every agent takes, unless its strategy has one of the same name."""
-
-    votes: Annotated[int, Field(ge=1, le=MAX_VOTES)] = 1
-    ignored_families: tuple[str, ...] = ()
-    """Families of tables that are left out of the agent's training tables."""
-
-
 @dataclass(frozen=True)
 class AgentSpec:
     """An agent whose files are read and checked. `build` makes a fitted instance for each fold."""
@@ -102,16 +70,15 @@ class AgentSpec:
     file: AgentFile
     strategy: Strategy
     settings: Mapping[str, Any]
-    registry: Registry
+    """As the strategy takes them, with those that every agent has."""
     registry_source: Resource
-    prompt: Prompt | None = None
-    source: Resource | None = None
+    prompt: Prompt | None
+    source: Resource | None
     """The file that defines the agent, in YAML or Python."""
-    code: Resource | None = None
+    code: Resource | None
     """The Python file that holds its strategy, if that is not an installed one."""
-    tool_files: Mapping[str, Resource] = field(default_factory=dict)
+    tool_files: Mapping[str, Resource]
     """The Python file of each of the agent's own tools."""
-    common: _CommonSettings = field(default_factory=_CommonSettings)
     replaced_registry: str | None = None
     """The name of the agent's own registry, if the experiment gave it another."""
 
@@ -119,15 +86,21 @@ class AgentSpec:
         """Return whether the strategy's constructor has this parameter."""
         return parameter in inspect.signature(self.strategy).parameters
 
+    @property
+    def registry(self) -> Registry:
+        return Registry.read(self.registry_source)
+
     @cached_property
     def modules(self) -> dict[str, str]:
         """The hashes of the user's code behind the agent, by module, apart from `code` itself."""
         hashes = {file.name: file.sha256 for file in self.tool_files.values()}
         for file in filter(None, (self.code, *self.tool_files.values())):
             # A file in agents/ often imports from the project's folder too.
-            hashes |= hashes_of_file(file.path, Path())
-            hashes |= hashes_of_file(file.path, file.path.parent)
-        return hashes | (hashes_of_definition(self._definition) if self._definition else {})
+            hashes |= user_code.hashes_of_file(file.path, Path())
+            hashes |= user_code.hashes_of_file(file.path, file.path.parent)
+        if self._definition:
+            hashes |= user_code.hashes_of_definition(self._definition)
+        return hashes
 
     @property
     def track(self) -> Track:
@@ -161,36 +134,32 @@ class AgentSpec:
         model: Model,
         trials: TrialRunner,
     ) -> Agent:
-        """Create the agent and fit it. It is handed only the evidence that it reads.
-
-        Raises:
-            InputError: It lacks training tables or a registry entry, or its own code failed.
-        """
-        training = [case for case in training if case.family not in self.common.ignored_families]
+        """Create the agent and fit it. It is handed only the evidence that it reads."""
+        ignored = () if self.takes("ignored_families") else self.settings["ignored_families"]
+        training = [case for case in training if case.family not in ignored]
         if self._needs_training and not training:
-            raise InputError(
-                f"The agent {self.name} needs training tables, and this split has none."
-            )
-        registry = self._registry_for(training, candidates)
-        strategy = self.strategy
+            raise InputError(f"The agent {self.name} needs training tables. This split has none.")
+        strategy, registry = self.strategy, self._registry_for(training, candidates)
         if self._definition and self._needs_training:
-            strategy = self._guarded("copying", lambda: fresh_copy(self.strategy, self._definition))
-        agent = self._create(strategy, registry, model, trials if self.runs_trials else _NoTrials())
-        if inspect.iscoroutinefunction(getattr(agent, "fit", None)):
-            raise InputError(f"The agent {self.name}'s `fit` must be a plain `def`, not async.")
-        if Evidence.TRAINING in self._reads and isinstance(agent, Learner):
+            with self._own_code("copying"):
+                strategy = user_code.fresh_copy(strategy, self._definition)
+        trials = trials if self.runs_trials else StoredTrials({})
+        agent = self._create(strategy, registry, model, trials)
+        if Evidence.TRAINING in self._reads:
             if self.file.names_code:
                 # Other agents get the same cases. `deepcopy` takes twice as long.
                 training = pickle.loads(pickle.dumps(training))
-            self._guarded("fitting", partial(agent.fit, training))
+            with self._own_code("fitting"):
+                agent.fit(training)
         if not inspect.iscoroutinefunction(agent.rank):
-            agent = SimpleNamespace(rank=partial(call_in_thread, agent.rank))
-        return Voting(agent, self.common.votes) if self.common.votes > 1 else agent
+            agent = SimpleNamespace(rank=partial(user_code.call_in_thread, agent.rank))
+        votes = 1 if self.takes("votes") else self.settings["votes"]
+        return Voting(agent, votes) if votes > 1 else cast(Agent, agent)
 
     @cached_property
     def _unfitted(self) -> Any:
         """An instance that ranks nothing, and only shows what kind of agent this is."""
-        return self._create(self.strategy, self.registry, NoModel(), _NoTrials())
+        return self._create(self.strategy, self.registry, NoModel(), StoredTrials({}))
 
     @property
     def _definition(self) -> Any:
@@ -205,13 +174,12 @@ class AgentSpec:
     @cached_property
     def _reads(self) -> Evidence:
         """All that the strategy can be handed, less what it declares that it does not read."""
-        agent = self._unfitted
-        accepted = Evidence.TRAINING if isinstance(agent, Learner) else Evidence.NONE
+        accepted = Evidence.TRAINING if getattr(self._unfitted, "fit", None) else Evidence.NONE
         if self.takes("registry"):
             accepted |= Evidence.REGISTRY
         if self.takes("trial_runner"):
             accepted |= Evidence.TRIALS
-        declared = getattr(agent, "reads", None)
+        declared = getattr(self._unfitted, "reads", None)
         return accepted & declared if isinstance(declared, Evidence) else accepted
 
     @property
@@ -224,7 +192,7 @@ class AgentSpec:
 
     def _registry_for(self, training: Sequence[SolvedCase], candidates: Sequence[str]) -> Registry:
         if not self.reads_registry:
-            return _descriptions_only(self.registry)
+            return self.registry.descriptions_only()
         registry = calibrate(self.registry, training) if self._calibrates else self.registry
         if missing := [name for name in candidates if name not in registry.synthesizers]:
             close = nearest(missing[0], registry.synthesizers.keys() - set(candidates))
@@ -233,23 +201,24 @@ class AgentSpec:
                 f"The agent {self.name} needs an entry for {missing[0]} in "
                 f"{self.registry_source.label}. Add one, or use `registry: calibrated`.{hint}"
             )
-        # A copy, since the agent may change it.
-        return registry.model_copy(deep=True)
+        return registry
 
-    def _create(
-        self, strategy: Strategy, registry: Registry, model: Model, trials: TrialRunner
-    ) -> Agent:
+    def _create(self, make: Strategy, registry: Registry, model: Model, trials: TrialRunner) -> Any:
+        registry = registry.model_copy(deep=True)  # The agent may change it.
         supplied = zip(SUPPLIED, (model, self.prompt, registry, self._tools(), trials), strict=True)
-        arguments = {name: value for name, value in supplied if self.takes(name)}
+        offered = {**dict(supplied), **self.settings}
+        arguments = {name: offered[name] for name in offered if self.takes(name)}
         if self.code:
             # Run the file again, or state on the class would pass from one fold to the next.
-            strategy = strategy_in_file(self.code, self.file.strategy.partition(":")[2])
-        agent = self._guarded("starting", lambda: strategy(**arguments, **self.settings))
-        rank = getattr(agent, "rank", None)
-        if not callable(rank):
+            make = _strategy(self.file, self.code)
+        with self._own_code("starting"):
+            agent = make(**arguments)
+        if not callable(getattr(agent, "rank", None)):
             raise InputError(f"The agent {self.name} needs a method `rank(self, case)`.")
+        if inspect.iscoroutinefunction(getattr(agent, "fit", None)):
+            raise InputError(f"The agent {self.name}'s `fit` must be a plain `def`, not async.")
         for awaited in arguments.keys() & {"model", "trial_runner"}:
-            if not inspect.iscoroutinefunction(rank):
+            if not inspect.iscoroutinefunction(agent.rank):
                 raise InputError(
                     f"The agent {self.name} must await its `{awaited}`. Write `async def rank`."
                 )
@@ -257,7 +226,7 @@ class AgentSpec:
 
     def _tools(self) -> tuple[str | Callable[..., object], ...]:
         """Return the built-in tools' names, and the user's functions, whose files are run anew."""
-        modules = {code: vars(run_file(code)) for code in set(self.tool_files.values())}
+        modules = {code: vars(user_code.run_file(code)) for code in set(self.tool_files.values())}
         functions = {}
         for tool, code in self.tool_files.items():
             known = {name: item for name, item in modules[code].items() if callable(item)}
@@ -266,10 +235,11 @@ class AgentSpec:
             functions[tool] = known[name]
         return tuple(functions.get(tool, tool) for tool in self.file.tools)
 
-    def _guarded(self, step: str, action: Callable[[], _Result]) -> _Result:
-        """Run the agent's own code, and report any failure as bad input."""
+    @contextmanager
+    def _own_code(self, step: str) -> Iterator[None]:
+        """Report any failure of the agent's own code as bad input."""
         try:
-            return action()
+            yield
         except Exception as error:
             cause = error if isinstance(error, InputError) else repr(error)
             raise InputError(f"The agent {self.name} failed in {step}: {cause}") from error
@@ -282,35 +252,24 @@ class NoModel:
         raise ProviderError("This run has no model.")
 
 
-class _NoTrials:
-    async def run(self, synthesizer: str, size: str) -> TrialResult:
-        raise LookupError("Trials can be run only while a case is being ranked.")
-
-
 def load_agent(agent: AgentLike) -> AgentSpec:
-    """Read and check an agent.
-
-    Args:
-        agent: The name of an agent or an entry point, a YAML or Python file, or Python code.
-
-    Raises:
-        InputError: The name is unknown, or one of the agent's files has a mistake.
-    """
+    """Read and check an agent: a name, an entry point, a YAML or Python file, or Python code."""
     if not isinstance(agent, str | Path):
-        return _from_object(agent)
-    if agent not in AGENTS.names() and agent in plugin_names():
-        return assemble(str(agent), AgentFile(strategy=str(agent)), named_strategy(str(agent)))
+        name, strategy = _passed(agent)
+        return assemble(name, AgentFile(strategy=PYTHON_OBJECT), strategy)
+    if agent not in AGENTS.names() and agent in strategies.plugin_names():
+        file = AgentFile(strategy=str(agent))
+        return assemble(file.strategy, file, _strategy(file, None))
 
     source = AGENTS.find(agent)
     if source.path.suffix == ".py":
-        file = AgentFile(strategy=source.path.name)
-        return assemble(source.name, file, strategy_in_file(source), source=source, code=source)
+        file, strategy = AgentFile(strategy=source.path.name), strategies.strategy_in_file(source)
+        return assemble(source.name, file, strategy, source=source, code=source)
     file = read_document(source, AgentFile)
-    script, _, class_name = file.strategy.partition(":")
+    script = file.strategy.partition(":")[0]
     code = read_file(source.path.parent / script) if script.endswith(".py") else None
     with names_from(source):
-        strategy = strategy_in_file(code, class_name) if code else named_strategy(file.strategy)
-        return assemble(source.name, file, strategy, source=source, code=code)
+        return assemble(source.name, file, _strategy(file, code), source=source, code=code)
 
 
 def assemble(
@@ -327,9 +286,6 @@ def assemble(
 
     A `prompt` or `registry` that is given is used in place of the named one, as when a run resumes
     from the copies in its file.
-
-    Raises:
-        InputError: The file gives the strategy something that it does not take, or too little.
     """
     label = source.label if source else f"The agent {name}"
     folder = source.path.parent if source else Path()
@@ -342,36 +298,18 @@ def assemble(
             raise InputError(f"{label}: the strategy {file.strategy} needs a `prompt`.")
         prompt = PROMPTS.find(file.prompt, folder)
     registry = registry or _find_registry(file.registry, folder)
-    spec = AgentSpec(
-        name=name,
-        file=file,
-        strategy=strategy,
-        settings={},
-        registry=read_registry(registry),
-        registry_source=registry,
-        prompt=Prompt(prompt) if prompt else None,
-        source=source,
-        code=code,
-        tool_files={tool: _tool_file(tool, source, label) for tool in file.own_tools},
-    )
-    return with_settings(spec, file.settings, f"{label}, settings")
-
-
-def with_settings(spec: AgentSpec, changes: Mapping[str, Any], source: str) -> AgentSpec:
-    """Return the same agent with some settings changed. Errors name `source` as their place."""
-    given = spec.file.settings | dict(changes)
-    names = [name for name in _CommonSettings.model_fields if not spec.takes(name)]
-    common = validate({n: given.pop(n) for n in names if n in given}, _CommonSettings, source)
-    own = read_settings(spec.strategy, given, source)
-    stored = own.model_dump(mode="json") | common.model_dump(mode="json", exclude_defaults=True)
-    file = spec.file.model_copy(update={"settings": stored})
-    return replace(spec, file=file, settings=dict(own), common=common)
+    tool_files = {tool: _tool_file(tool, source, label) for tool in file.own_tools}
+    file, settings = _resolved(file, strategy, {}, f"{label}, settings")
+    template = Prompt(prompt) if prompt else None
+    return AgentSpec(name, file, strategy, settings, registry, template, source, code, tool_files)
 
 
 def with_votes(spec: AgentSpec, votes: int) -> AgentSpec:
     """Return the same agent with this many votes, or unchanged if it is a built-in baseline."""
-    is_baseline = not (spec.file.names_code or spec.takes("model"))
-    return spec if is_baseline else with_settings(spec, {"votes": votes}, "--votes")
+    if not (spec.file.names_code or spec.takes("model")):
+        return spec
+    file, settings = _resolved(spec.file, spec.strategy, {"votes": votes}, "--votes")
+    return replace(spec, file=file, settings=settings)
 
 
 def with_prompt(spec: AgentSpec, name: str | Path) -> AgentSpec:
@@ -383,26 +321,33 @@ def with_registry(spec: AgentSpec, name: str | Path) -> AgentSpec:
     """Return the same agent with another registry, or unchanged if it reads none."""
     if str(name) == spec.file.registry or not spec.reads_registry:
         return spec
-    source = _find_registry(str(name))
-    return replace(
-        spec,
-        file=spec.file.model_copy(update={"registry": str(name)}),
-        registry=read_registry(source),
-        registry_source=source,
-        replaced_registry=Path(spec.file.registry).stem,
-    )
+    source, own = _find_registry(str(name)), Path(spec.file.registry).stem
+    file = spec.file.model_copy(update={"registry": str(name)})
+    return replace(spec, file=file, registry_source=source, replaced_registry=own)
 
 
-def _from_object(agent: Agent | Callable[..., object]) -> AgentSpec:
-    file = AgentFile(strategy=PYTHON_OBJECT)
+def _resolved(
+    file: AgentFile, strategy: Strategy, changes: Mapping[str, Any], place: str
+) -> tuple[AgentFile, dict[str, Any]]:
+    """Return the file with all its settings, defaults included, and their Python values."""
+    settings = strategies.read_settings(strategy, {**file.settings, **changes}, place)
+    return file.model_copy(update={"settings": settings.model_dump(mode="json")}), dict(settings)
+
+
+def _strategy(file: AgentFile, code: Resource | None) -> Strategy:
+    if code:
+        return strategies.strategy_in_file(code, file.strategy.partition(":")[2])
+    return strategies.named_strategy(file.strategy)
+
+
+def _passed(agent: Any) -> tuple[str, Strategy]:
+    """Return the name and the strategy of a class, a function or an object."""
     if inspect.isclass(agent):
-        return assemble(agent.__name__, file, cast(Strategy, agent))
+        return agent.__name__, cast(Strategy, agent)
     if callable(agent) and not hasattr(agent, "rank"):
-        name = getattr(agent, "__name__", type(agent).__name__)
-        return assemble(name, file, function_strategy(agent))
-    name = str(getattr(agent, "name", type(agent).__name__))
+        return getattr(agent, "__name__", type(agent).__name__), strategies.function_strategy(agent)
     # If the object learns, `build` copies this function, and with it the object, for each fold.
-    return assemble(name, file, lambda: cast(Agent, agent))
+    return str(getattr(agent, "name", type(agent).__name__)), lambda: agent
 
 
 def _tool_file(tool: str, agent_file: Resource | None, label: str) -> Resource:
@@ -414,18 +359,7 @@ def _tool_file(tool: str, agent_file: Resource | None, label: str) -> Resource:
     return read_file(agent_file.path.parent / path)
 
 
-def _descriptions_only(registry: Registry) -> Registry:
-    """Return the registry without its judgements, which is what the lowest track may see."""
-    entries = {
-        name: RegistryEntry(description=entry.description, levels=NO_LEVELS)
-        for name, entry in registry.synthesizers.items()
-    }
-    return Registry(synthesizers=entries)
-
-
 def _find_registry(name: str, folder: Path = Path()) -> Resource:
     if name == CALIBRATED and name in REGISTRIES.names():
-        raise InputError(
-            f"{name!r} is the registry derived from training tables. Rename your file."
-        )
+        raise InputError(f"{name!r} is derived from the training tables. Rename your registry.")
     return REGISTRIES.find(PUBLISHED if name == CALIBRATED else name, folder)

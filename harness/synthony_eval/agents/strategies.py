@@ -6,9 +6,9 @@ from dataclasses import MISSING, fields, is_dataclass
 from functools import partial, wraps
 from importlib.metadata import entry_points
 from types import SimpleNamespace
-from typing import Any, cast, get_type_hints
+from typing import Annotated, Any, cast, get_type_hints
 
-from pydantic import ConfigDict, Field, create_model
+from pydantic import Field, create_model
 
 from synthony_eval.agents import baselines
 from synthony_eval.agents.learned import Learned
@@ -24,6 +24,12 @@ from synthony_eval.files.resources import Resource
 _ENTRY_POINTS = "synthony_eval.agents"
 SUPPLIED = ("model", "prompt", "registry", "tools", "trial_runner")
 """A constructor that has one of these parameters is handed that thing. The rest are settings."""
+
+_COMMON_SETTINGS = {
+    "votes": (Annotated[int, Field(ge=1, le=100, exclude_if=lambda votes: votes == 1)], 1),
+    "ignored_families": (Annotated[tuple[str, ...], Field(exclude_if=lambda names: not names)], ()),
+}
+"""Every agent takes these, unless its strategy has a setting of the same name."""
 
 Strategy = Callable[..., Agent]
 """An agent's class, or a function that stands in for its constructor."""
@@ -49,11 +55,7 @@ def plugin_names() -> list[str]:
 
 
 def named_strategy(name: str) -> Strategy:
-    """Return the built-in strategy of this name, or else the one that a package registers.
-
-    Raises:
-        InputError: The name is unknown, or its entry point fails to load.
-    """
+    """Return the built-in strategy of this name, or else the one that a package registers."""
     if name in BUILT_IN_STRATEGIES:
         return BUILT_IN_STRATEGIES[name]
     for entry in entry_points(group=_ENTRY_POINTS, name=name):
@@ -70,9 +72,6 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
 
     An agent is a class with a `rank` method. In a file with none, it is the function `rank`, or
     failing that a function whose first parameter is `case`.
-
-    Raises:
-        InputError: The file fails to run, or has no such agent.
     """
     module = run_file(code)
     defined: dict[str, Any] = {
@@ -85,28 +84,22 @@ def strategy_in_file(code: Resource, name: str = "") -> Strategy:
     functions = {key: item for key, item in defined.items() if _ranks_a_case(item)}
     if name and name not in classes | functions:
         raise unknown_name(f"agent in {code.label}:", name, classes | functions)
-    if not name:
-        public = [key for key in functions if not key.startswith("_")]
-        names = list(classes) or (["rank"] if "rank" in functions else public)
-        if not names:
-            raise InputError(
-                f"{code.label} defines no agent. Add a function `rank(case)`, or a class with a "
-                "method `rank(self, case)`."
-            )
-        if len(names) > 1:
-            raise InputError(
-                f"{code.label} defines {len(names)} agents: {', '.join(names)}. Keep one, or name "
-                f"it in an agent file: `strategy: {code.path.name}:{names[0]}`."
-            )
-        [name] = names
-    return classes[name] if name in classes else function_strategy(functions[name])
+    public = ["rank"] if "rank" in functions else [f for f in functions if not f.startswith("_")]
+    if not (names := [name] if name else list(classes) or public):
+        raise InputError(
+            f"{code.label} defines no agent. Add a function `rank(case)`, or a class with a "
+            "method `rank(self, case)`."
+        )
+    if len(names) > 1:
+        raise InputError(
+            f"{code.label} defines {len(names)} agents: {', '.join(names)}. Keep one, or name "
+            f"it in an agent file: `strategy: {code.path.name}:{names[0]}`."
+        )
+    return classes.get(names[0]) or function_strategy(functions[names[0]])
 
 
 def function_strategy(function: Callable[..., object]) -> Strategy:
-    """Return the strategy of a function `rank(case, ...)`.
-
-    Its further parameters are treated as those of a constructor.
-    """
+    """Return the strategy of a function `rank(case, ...)`, whose further parameters it takes."""
     signature = inspect.signature(function)
     if not signature.parameters:
         raise InputError("A function that ranks must take the case: `def rank(case)`.")
@@ -126,32 +119,22 @@ def _ranks_a_case(item: object) -> bool:
     return item.__name__ == "rank" or next(iter(inspect.signature(item).parameters), "") == "case"
 
 
-class _Settings(Document):
-    model_config = ConfigDict(protected_namespaces=())
-
-
-def read_settings(
-    strategy: Callable[..., object], given: Mapping[str, Any], source: str
-) -> Document:
-    """Check settings against the parameters of a strategy's constructor, and fill in defaults.
-
-    Raises:
-        InputError: A setting is unknown, missing or of the wrong type. `source` names its place.
-    """
-    factories = (
-        {f.name: f.default_factory for f in fields(strategy)} if is_dataclass(strategy) else {}
-    )
+def read_settings(strategy: Strategy, given: Mapping[str, Any], source: str) -> Document:
+    """Check settings against the parameters of a strategy's constructor, and fill in defaults."""
+    declared: tuple[Any, ...] = fields(strategy) if is_dataclass(strategy) else ()
+    factories = {f.name: f.default_factory for f in declared if f.default_factory is not MISSING}
     try:
         constructor = strategy.__init__ if inspect.isclass(strategy) else strategy
         hints = get_type_hints(constructor, include_extras=True)
     except NameError:  # Annotations that exist only for a type checker.
         hints = {}
-    model_fields: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
     for name, parameter in inspect.signature(strategy).parameters.items():
         if name in SUPPLIED or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         default = ... if parameter.default is parameter.empty else parameter.default
-        if (factory := factories.get(name, MISSING)) is not MISSING:
-            default = Field(default_factory=factory)
-        model_fields[name] = hints.get(name, Any), default
-    return validate(given, create_model("Settings", __base__=_Settings, **model_fields), source)
+        if name in factories:
+            default = Field(default_factory=factories[name])
+        settings[name] = hints.get(name, Any), default
+    settings |= {name: common for name, common in _COMMON_SETTINGS.items() if name not in settings}
+    return validate(given, create_model("Settings", __base__=Document, **settings), source)

@@ -12,8 +12,8 @@ It departs from the authors' code in three ways:
 - With a registry that has measured scores, quality is the intent's own score.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
 
@@ -22,7 +22,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from synthony_eval.agents.gaussian_process import Floats
 from synthony_eval.agents.protocol import Answer, Evidence
-from synthony_eval.benchmark.cases import Case, SolvedCase
+from synthony_eval.benchmark.cases import Case, SolvedCase, by_intent
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import NO_LEVELS, Levels, Registry, RegistryEntry
 from synthony_eval.errors import unknown_name
@@ -51,7 +51,7 @@ _WITH_A_GPU = ("GReaT", "TabDDPM", "TabSyn", "AutoDiff", "TVAE", "PATECTGAN")
 _OTHERWISE = ("CART", "SMOTE", "BayesianNetwork", "ARF", "NFlow")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verdict:
     """The engine's score for one candidate, with the terms behind it."""
 
@@ -71,14 +71,13 @@ class _Terms:
     filtered: str | None
     """The hard filter that the candidate fails, if any."""
 
-    def score(self, factors: Sequence[float]) -> float:
-        return sum(f * match for f, match in zip(factors, self.matches, strict=True)) + self.bonus
-
-    def explain(self, factors: Sequence[float]) -> str:
-        parts = zip(_CAPABILITIES, factors, self.matches, strict=True)
-        terms = " + ".join(f"{name} {f:.2f} x {match:.3g}" for name, f, match in parts)
+    def verdict(self, factors: Sequence[float]) -> Verdict:
+        parts = list(zip(_CAPABILITIES, factors, self.matches, strict=True))
+        score = sum(factor * match for _, factor, match in parts) + self.bonus
+        terms = " + ".join(f"{name} {factor:.2f} x {match:.3g}" for name, factor, match in parts)
         note = f" (filtered: {self.filtered})" if self.filtered else ""
-        return f"{self.score(factors):.3f} = {terms} + quality bonus {self.bonus:.3f}{note}"
+        explanation = f"{score:.3f} = {terms} + quality bonus {self.bonus:.3f}{note}"
+        return Verdict(self.name, score, self.filtered, explanation)
 
 
 class Rules(Document):
@@ -107,29 +106,27 @@ class Rules(Document):
             return "is not differentially private"
         return None
 
-    def promotion(
-        self, ordered: Sequence[_Terms], factors: Sequence[float], required: Levels, rows: int
-    ) -> tuple[str, str] | None:
-        """Return the candidate that a rule moves to the top, and the rule's name."""
-        eligible = {terms.name: terms.score(factors) for terms in ordered if not terms.filtered}
+    def promotions(
+        self, eligible: dict[str, float], required: Levels, rows: int
+    ) -> Iterator[tuple[str, str]]:
+        """Given the scores, best first, yield whom a rule would put first, and the rule's name."""
         if self.routing and required.skew and required.cardinality and required.zipf:
             preferred = (*(["TabDDPM"] if rows > _LARGE_ROWS else []), *_FOR_HARD_PROBLEMS)
-            if name := _first(preferred, eligible):
-                return name, "hard-problem routing"
+            yield from ((name, "hard-problem routing") for name in preferred if name in eligible)
         if self.tie_breaking and len(eligible) > 1:
             first, second, *_ = eligible.values()
-            close = (first - second) / max(first, 0.01) <= _TIE_MARGIN
-            if close and (name := _first(self._tie_order(rows), list(eligible)[:5])):
-                return name, "tie-breaking"
-        return None
+            if (first - second) / max(first, 0.01) <= _TIE_MARGIN:
+                preferred = (
+                    *(_FOR_SMALL_TABLES if rows < 1000 else ()),
+                    *(_FOR_SPEED if self.prefer_speed else ()),
+                    *(() if self.cpu_only else _WITH_A_GPU),
+                    *_OTHERWISE,
+                )
+                top_five = list(eligible)[:5]
+                yield from ((name, "tie-breaking") for name in preferred if name in top_five)
 
-    def _tie_order(self, rows: int) -> tuple[str, ...]:
-        return (
-            *(_FOR_SMALL_TABLES if rows < 1000 else ()),
-            *(_FOR_SPEED if self.prefer_speed else ()),
-            *(() if self.cpu_only else _WITH_A_GPU),
-            *_OTHERWISE,
-        )
+
+NO_RULES = Rules()
 
 
 @dataclass
@@ -141,10 +138,9 @@ class Synthony:
     use_stress: bool = True
     trials: PositiveInt = 200
     search_seed: NonNegativeInt = 42
-    rules: Rules = field(default_factory=Rules)
+    rules: Rules = NO_RULES
 
     def __post_init__(self) -> None:
-        self._factors: dict[str, tuple[float, ...]] = {}
         for name in (*(self.rules.allow or ()), *self.rules.exclude):
             if name not in self.registry.synthesizers:
                 raise unknown_name("synthesizer", name, self.registry.synthesizers)
@@ -154,24 +150,23 @@ class Synthony:
         return Evidence.REGISTRY | (Evidence.TRAINING if self.fit_factors else Evidence.NONE)
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        self._solved = solved
-        self._factors.clear()
+        self._examples = by_intent(solved)
+        self._factors: dict[str, tuple[float, ...]] = {}
 
-    def factors(self, intent: Intent) -> tuple[float, ...]:
+    def factors(self, intent: str) -> tuple[float, ...]:
         """Return an intent's scale factors. The search for them is slow, so it waits until now."""
         if not self.fit_factors:
             return _UNSCALED
         with _ONE_SEARCH_AT_A_TIME:
-            if intent.name not in self._factors:
-                examples = [e for e in self._solved if e.case.intent.name == intent.name]
+            if intent not in self._factors:
+                examples = self._examples[intent]
                 # As in the authors' ablation, the factors are not fitted again without stress.
-                self._factors[intent.name] = _search_factors(
-                    tuple(self._terms(e.case, required_levels(e.case.profile)) for e in examples),
-                    tuple(example.solution.ranking[0] for example in examples),
-                    self.trials,
-                    self.search_seed,
+                cases = [self._terms(e.case, required_levels(e.case.profile)) for e in examples]
+                winners = tuple(example.solution.ranking[0] for example in examples)
+                self._factors[intent] = _search(
+                    tuple(cases), winners, self.trials, self.search_seed
                 )
-        return self._factors[intent.name]
+        return self._factors[intent]
 
     async def rank(self, case: Case) -> Answer:
         verdicts = self.judge(case)
@@ -182,35 +177,27 @@ class Synthony:
 
     def judge(self, case: Case) -> list[Verdict]:
         """Return every candidate with its score and the terms behind it, best first."""
-        factors = self.factors(case.intent)
-        required = self._required(case)
-        ordered = _best_first(self._terms(case, required), factors)
-        promotion = self.rules.promotion(ordered, factors, required, case.profile.rows)
-        promoted, rule = promotion or (None, None)
-        return [
-            Verdict(
-                terms.name,
-                terms.score(factors),
-                terms.filtered,
-                terms.explain(factors) + (f" (first by {rule})" if terms.name == promoted else ""),
-            )
-            for terms in sorted(ordered, key=lambda terms: terms.name != promoted)
-        ]
+        factors, required = self.factors(case.intent.name), self._required(case)
+        verdicts = [terms.verdict(factors) for terms in self._terms(case, required)]
+        verdicts.sort(key=lambda verdict: (verdict.filtered is not None, -verdict.score))
+        eligible = {verdict.name: verdict.score for verdict in verdicts if not verdict.filtered}
+        if promotion := next(self.rules.promotions(eligible, required, case.profile.rows), None):
+            promoted, rule = promotion
+            verdicts.sort(key=lambda verdict: verdict.name != promoted)
+            verdicts[0].explanation += f" (first by {rule})"
+        return verdicts
 
     def _required(self, case: Case) -> Levels:
         return required_levels(case.profile) if self.use_stress else NO_LEVELS
 
     def _terms(self, case: Case, required: Levels) -> tuple[_Terms, ...]:
-        entries = ((name, self.registry.synthesizers[name]) for name in case.candidates)
-        return tuple(
-            _Terms(
-                name,
-                _matches(entry.levels, required),
-                _quality_bonus(entry, case.intent),
-                self.rules.failed_filter(name, entry, case.profile.rows),
-            )
-            for name, entry in entries
-        )
+        terms = []
+        for name in case.candidates:
+            entry = self.registry.synthesizers[name]
+            matches, bonus = _matches(entry.levels, required), _quality_bonus(entry, case.intent)
+            filtered = self.rules.failed_filter(name, entry, case.profile.rows)
+            terms.append(_Terms(name, matches, bonus, filtered))
+        return tuple(terms)
 
 
 def required_levels(profile: Profile) -> Levels:
@@ -241,17 +228,9 @@ def _quality_bonus(entry: RegistryEntry, intent: Intent) -> float:
     return _QUALITY_WEIGHT * (intent.value(entry.scores) if measured else entry.quality)
 
 
-def _best_first(candidates: Sequence[_Terms], factors: Sequence[float]) -> list[_Terms]:
-    return sorted(candidates, key=lambda terms: (terms.filtered is not None, -terms.score(factors)))
-
-
-def _first(preferred: Iterable[str], among: Collection[str]) -> str | None:
-    return next((name for name in preferred if name in among), None)
-
-
 # Cached, because the ablations, `hybrid` and `agentic` all fit the same factors.
 @lru_cache(maxsize=256)
-def _search_factors(
+def _search(
     cases: tuple[tuple[_Terms, ...], ...], winners: tuple[str, ...], trials: int, seed: int
 ) -> tuple[float, ...]:
     """Return the scale factors that pick the most cases' winners, as far as a search finds them."""

@@ -7,14 +7,13 @@ import asyncio
 import inspect
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, partial, wraps
 from typing import Annotated, Any
 
 from pydantic import Field
 from pydantic_core import to_jsonable_python
 
-from synthony_eval.agents.prompt_variables import CaseContext, traits_of
+from synthony_eval.agents.prompt_variables import CaseContext
 from synthony_eval.agents.reply_reader import ParsedRanking, read_names
 from synthony_eval.agents.user_code import call_in_thread
 from synthony_eval.errors import InputError, SynthonyError, unknown_name
@@ -23,91 +22,73 @@ from synthony_eval.synthesis.oracle.cells import Size
 
 ToolFunction = Callable[..., object]
 _Name = Annotated[str, Field(description="The name of one candidate.")]
+_Columns = Annotated[Sequence[str], Field(description="The columns to show. By default, all.")]
+_Size = Annotated[Size, Field(description="small, or large: more rows, and more time.")]
 
-
-@dataclass(frozen=True)
-class BuiltInTool:
-    """A built-in tool, and the prompt variable that it discloses, which decides its track."""
-
-    function: ToolFunction
-    variable: str
-
-    @property
-    def declaration(self) -> Tool:
-        return _declare(self.function)
-
-
-TOOLS: dict[str, BuiltInTool] = {}
+TOOLS: dict[str, tuple[ToolFunction, str]] = {}
+"""Each built-in tool, and the prompt variable that it discloses, which decides its track."""
 
 
 def _shows(variable: str) -> Callable[[ToolFunction], None]:
-    return lambda tool: TOOLS.update({tool.__name__: BuiltInTool(tool, variable)})
+    return lambda tool: TOOLS.update({tool.__name__: (tool, variable)})
 
 
 @_shows("profile")
 def inspect_profile(context: CaseContext) -> object:
     """The table's size, its four stresses with the columns behind them, and its meta-features."""
-    return context.value("profile")
+    return context.profile()
 
 
 @_shows("columns")
-def inspect_columns(
-    context: CaseContext,
-    names: Annotated[
-        Sequence[str], Field(description="The columns to show. By default, all.")
-    ] = (),
-) -> object:
+def inspect_columns(context: CaseContext, names: _Columns = ()) -> object:
     """Summary figures of the table's columns."""
-    by_name = {column["name"]: column for column in context.value("columns")}
+    by_name = {column["name"]: column for column in context.columns()}
     return [_look_up("column", name, by_name) for name in names or by_name]
 
 
 @_shows("traits")
 def inspect_traits(context: CaseContext) -> object:
     """The table's traits: how its rows lie, and how its columns and its target go together."""
-    return context.value("traits")
+    return context.traits()
 
 
 @_shows("registry")
 def look_up_synthesizer(context: CaseContext, name: _Name) -> object:
     """One candidate's entry in the capability registry. Levels run from 0 (poor) to 4."""
-    return _look_up("synthesizer", name, context.value("registry"))
+    return _look_up("synthesizer", name, context.registry())
 
 
 @_shows("engine")
 async def ask_rule_engine(context: CaseContext) -> object:
     """The ranking of a rule engine that matches capabilities to the table's stresses."""
     # The engine is fitted on first use, which must not hold up the calls of other cases.
-    return await asyncio.to_thread(context.value, "engine")
+    return await asyncio.to_thread(context.engine)
 
 
 @_shows("examples")
 def similar_tables(context: CaseContext) -> object:
     """The most similar other tables, with how the candidates really did for this intent."""
-    return _with_likeness(context, context.value("examples"))
+    return _with_likeness(context, context.examples())
 
 
 @_shows("neighbours")
 def nearest_tables(context: CaseContext) -> object:
     """The most similar other tables, with each candidate's value there for this intent."""
-    return _with_likeness(context, context.value("neighbours"))
+    return _with_likeness(context, context.neighbours())
 
 
 @_shows("mean_scores")
 def look_up_mean_scores(context: CaseContext) -> object:
     """Each candidate's mean value for this intent on other tables, and the standard deviation
     of its lead over the mean candidate."""
-    return {name: scores["intent"] for name, scores in context.value("mean_scores").items()}
+    return {name: scores["intent"] for name, scores in context.mean_scores().items()}
 
 
 @_shows("trials")
-async def run_trial(
-    context: CaseContext,
-    name: _Name,
-    size: Annotated[Size, Field(description="small, or large: more rows, and more time.")],
-) -> object:
+async def run_trial(context: CaseContext, name: _Name, size: _Size) -> object:
     """Try one candidate on a sample of the table, with short training, and see its scores.
     Each trial spends CPU seconds from a small budget."""
+    assert context.budget
     trial = await context.budget.run(name, size)
     return {**trial.model_dump(), "seconds_left": context.budget.left}
 
@@ -131,12 +112,8 @@ def _look_up(kind: str, name: str, entries: dict[str, Any]) -> object:
 def _with_likeness(context: CaseContext, entries: Sequence[dict[str, Any]]) -> object:
     """Add to each neighbour's entry what tells how much it resembles the case's table."""
     return [
-        {
-            "distance": context.knowledge.training.distance(context.case, neighbour),
-            "traits": traits_of(neighbour.case.profile),
-            **entry,
-        }
-        for neighbour, entry in zip(context.neighbours, entries, strict=True)
+        {"distance": distance, "traits": to_jsonable_python(example.case.profile.traits), **entry}
+        for (distance, example), entry in zip(context.nearest(), entries, strict=True)
     ]
 
 
@@ -148,18 +125,15 @@ class Toolbox:
         for name in set(names) - TOOLS.keys():
             hint = "A tool of your own is written as FILE.py:FUNCTION."
             raise InputError(f"{unknown_name('tool', name, (*TOOLS, SUBMIT))} {hint}")
-        self._built_in = {name: TOOLS[name] for name in names}
-        self._own: dict[str, ToolFunction] = {}
+        self._functions = {name: TOOLS[name][0] for name in names}
+        self.variables = {TOOLS[name][1] for name in names}
+        declared = list(map(declare, self._functions.values()))
         for tool in dict.fromkeys(tool for tool in tools if callable(tool)):
-            if tool.__name__ in (*TOOLS, SUBMIT, *self._own):
+            if tool.__name__ in (*TOOLS, SUBMIT, *self._functions):
                 raise InputError(f"Another tool is called {tool.__name__}. Rename your function.")
-            self._own[tool.__name__] = tool
-        declared = [
-            *(tool.declaration for tool in self._built_in.values()),
-            *(Tool.from_function(tool, hidden=("case",)) for tool in self._own.values()),
-        ]
-        self.declarations = (*declared, _declare(submit_ranking)) if tools else ()
-        self.variables = {tool.variable for tool in self._built_in.values()}
+            self._functions[tool.__name__] = tool
+            declared.append(Tool.from_function(tool, hidden=("case",)))
+        self.declarations = (*declared, declare(submit_ranking)) if tools else ()
 
     async def answer(self, call: ToolCall, context: CaseContext) -> str:
         """Return a call's result as JSON. A bad call gets an error that the model can act on.
@@ -168,12 +142,12 @@ class Toolbox:
             SynthonyError: A user's tool crashed. That is no fault of the model's.
         """
         try:
-            if tool := self._built_in.get(call.name):
-                result = _compact(await call.run(tool.function, context=context))
-            elif call.name in self._own:
-                result = await _run_own(call, self._own[call.name], context)
+            if not (tool := self._functions.get(call.name)):
+                raise unknown_name("tool", call.name, [one.name for one in self.declarations])
+            if call.name in TOOLS:
+                result = _compact(await call.run(tool, context=context))
             else:
-                raise unknown_name("tool", call.name, [tool.name for tool in self.declarations])
+                result = await _run_own(call, tool, context)
         except InputError as error:
             return as_error(str(error))
         return json.dumps(result, ensure_ascii=False)
@@ -199,18 +173,16 @@ def read_submission(call: ToolCall, candidates: Sequence[str]) -> ParsedRanking:
         arguments = call.parse_arguments()
     except InputError as error:
         return ParsedRanking(None, fault=str(error))
-    reason = arguments.get("reason")
-    parsed = read_names(arguments.get("ranking"), candidates)
-    return replace(parsed, reason=reason if isinstance(reason, str) else None)
+    return read_names(arguments.get("ranking"), candidates, arguments.get("reason"))
 
 
-def as_error(message: str | None) -> str:
+def as_error(message: str) -> str:
     """Return the tool result that reports an error."""
     return json.dumps({"error": message}, ensure_ascii=False)
 
 
 @cache
-def _declare(function: ToolFunction) -> Tool:
+def declare(function: ToolFunction) -> Tool:
     """Declare a built-in tool, with only the keywords that every provider takes."""
     tool = Tool.from_function(function, hidden=("context",))
     properties = {
@@ -219,9 +191,8 @@ def _declare(function: ToolFunction) -> Tool:
     }
     required = tool.parameters.get("required", [])
     parameters = {"type": "object", "properties": properties, "required": required}
-    return Tool(
-        name=tool.name, description=tool.description.replace("\n", " "), parameters=parameters
-    )
+    description = tool.description.replace("\n", " ")
+    return Tool(name=tool.name, description=description, parameters=parameters)
 
 
 def _compact(value: object) -> object:

@@ -46,11 +46,7 @@ async def call_in_thread(function: Callable[..., Any], /, *args: object, **kwarg
 
 
 def run_file(code: Resource) -> ModuleType:
-    """Run a Python file as a new module, with new copies of the modules beside it.
-
-    Raises:
-        InputError: The file fails to run.
-    """
+    """Run a Python file as a new module, with new copies of the modules beside it."""
     module = ModuleType(f"synthony_agent_{code.sha256[:12]}")
     module.__file__ = str(code.path)
     vars(module)["__builtins__"] = _Importer(code.path.resolve()).builtins

@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from synthony_eval.benchmark.cases import (
@@ -26,12 +27,7 @@ from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Fold, Split, Su
 from synthony_eval.errors import InputError, UnknownNameError, unknown_name
 from synthony_eval.files.documents import names_from
 from synthony_eval.files.resources import Resource, digest, read_file
-from synthony_eval.synthesis.oracle.cells import (
-    profiles_path,
-    read_cells,
-    read_profiles,
-    read_trials,
-)
+from synthony_eval.synthesis.oracle import cells as stored
 from synthony_eval.synthesis.tables.profiles import Profile
 
 
@@ -107,8 +103,8 @@ class Benchmark:
 
     @cached_property
     def trials(self) -> Mapping[str, TableTrials]:
-        stored = (trial for file in self.trial_files for trial in read_trials(file.path))
-        return trials_by_table(stored, self.grid, self.profiles)
+        trials = (trial for file in self.trial_files for trial in stored.read_trials(file.path))
+        return trials_by_table(trials, self.grid, self.profiles)
 
     @cached_property
     def trials_sha256(self) -> str:
@@ -132,21 +128,12 @@ class Benchmark:
             self._eval_cases[key] = [case for f in folds for case in self._cases_of(f, intents)]
         return list(self._eval_cases[key])
 
-    def _cases_of(self, fold: Fold, intents: Sequence[Intent]) -> list[EvalCase]:
-        orders = {i.name: best_fixed(self.solved(fold.training, [i]), i) for i in intents}
-        return [
-            EvalCase(
-                table=test.table,
-                family=test.family,
-                intent=test.case.intent,
-                profile=test.case.profile,
-                fold=fold,
-                solution=test.solution,
-                measurements=test.measurements,
-                fixed_order=orders[test.case.intent.name],
-            )
-            for test in self.solved(fold.test, intents)
-        ]
+    def _cases_of(self, fold: Fold, intents: Sequence[Intent]) -> Iterator[EvalCase]:
+        orders = [best_fixed(self.solved(fold.training, [intent])) for intent in intents]
+        for table, (intent, order) in product(fold.test, zip(intents, orders, strict=True)):
+            family, profile = self.suite.family(table), self.profiles[table]
+            solution = self._solve(table, intent).solution
+            yield EvalCase(table, family, intent, profile, fold, solution, self.grid[table], order)
 
     def solved(
         self, tables: Sequence[str], intents: Sequence[Intent], *, trials: bool = False
@@ -183,6 +170,7 @@ class Benchmark:
         optional = {
             "folds": self.suite.folds,
             "train_folds": self.suite.train_folds,
+            "train": bool(self.suite.train),
             "family": table in self.suite.derived and self.suite.family(table),
         }
         return content | {key: value for key, value in optional.items() if value}
@@ -197,17 +185,15 @@ def load_benchmark(name: str | Path) -> Benchmark:
     suite, source = find_suite(name)
     with names_from(source):
         files = tuple(MEASUREMENTS.find(entry, source.path.parent) for entry in suite.measurements)
-    beside = [profiles_path(file.path) for file in files]
+    beside = [stored.profiles_path(file.path) for file in files]
     profile_files = [read_file(path) for path in beside if path.exists()]
     key = tuple(file.sha256 for file in (source, *files, *profile_files))
     if key not in _last_loaded:
-        grid = build_grid(suite, (cell for file in files for cell in read_cells(file.path)))
-        profiles = {table: p for file in files for table, p in read_profiles(file.path).items()}
+        grid = build_grid(suite, [cell for file in files for cell in stored.read_cells(file.path)])
+        profiles = {t: p for file in files for t, p in stored.read_profiles(file.path).items()}
         if missing := [table for table in suite.all_tables if table not in profiles]:
-            raise InputError(
-                f"{profiles_path(files[-1].path)} has no profile of {missing[0]}. "
-                "`synthony-eval measure` writes it."
-            )
+            problem = f"{beside[-1]} has no profile of {missing[0]}."
+            raise InputError(f"{problem} `synthony-eval measure` writes it.")
         _last_loaded.clear()
         _last_loaded[key] = Benchmark(suite, source, files, profiles, grid)
     # The copy shares the solved cases, and finds its trials anew.
@@ -263,14 +249,11 @@ def choose_cases(
             raise unknown_name(f"{kind} of this split", unknown[0], known)
     if case_ids or tables:
         cases = [case for case in cases if case.id in case_ids or case.table in tables]
-    if sample is None:
-        return list(cases)
-    drawn = _draw_evenly(cases, sample, seed)
-    return [case for case in cases if case.id in drawn]
+    return list(cases) if sample is None else _draw_evenly(cases, sample, seed)
 
 
-def _draw_evenly(cases: Sequence[EvalCase], count: int, seed: int) -> set[str]:
-    """Return the ids of `count` cases. A larger count draws the same cases first.
+def _draw_evenly(cases: Sequence[EvalCase], count: int, seed: int) -> list[EvalCase]:
+    """Return `count` of the cases, in their order. A larger count draws the same cases first.
 
     Each draw is a case of the family that has the fewest so far, and then of the rarest intent.
     """
@@ -286,4 +269,4 @@ def _draw_evenly(cases: Sequence[EvalCase], count: int, seed: int) -> set[str]:
         chosen = min(left, key=lambda case_id: [drawn[group] for group in by_id[case_id]])
         left.remove(chosen)
         drawn.update(by_id[chosen])
-    return by_id.keys() - left
+    return [case for case in cases if case.id not in left]

@@ -1,5 +1,6 @@
 """A case, which an agent may see, and its solution, which it may see for training tables only."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -135,6 +136,14 @@ class SolvedCase:
     def family(self) -> str:
         """Tables of one family share rows. Keep them together when you validate a model."""
         return self.derived_from or self.table
+
+
+def by_intent(solved: Iterable[SolvedCase]) -> dict[str, list[SolvedCase]]:
+    """Group cases by the name of their intent."""
+    groups = defaultdict(list)
+    for example in solved:
+        groups[example.case.intent.name].append(example)
+    return groups
 
 
 def seed_from(text: str) -> int:

@@ -147,15 +147,10 @@ def pair_costs(solution: Solution) -> Mapping[tuple[str, str], float]:
 
 # A case is taken apart for each run that is compared, and for each group that it is in.
 @lru_cache(maxsize=1024)
-def _pair_costs(named_scores: tuple[tuple[str, float], ...]) -> Mapping[tuple[str, str], float]:
-    scores = dict(named_scores)
-    gaps = {
-        (above, below): gap
-        for above, below in permutations(scores, 2)
-        if (gap := scores[below] - scores[above]) > 0
-    }
-    total = sum(gaps.values())
-    return {pair: gap / total for pair, gap in gaps.items()}
+def _pair_costs(scores: tuple[tuple[str, float], ...]) -> Mapping[tuple[str, str], float]:
+    gaps = {(a, b): below - above for (a, above), (b, below) in permutations(scores, 2)}
+    total = sum(gap for gap in gaps.values() if gap > 0)
+    return {pair: gap / total for pair, gap in gaps.items() if gap > 0}
 
 
 skill = relative_metric(

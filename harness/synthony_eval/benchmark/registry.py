@@ -55,21 +55,25 @@ class Registry(Document):
     credit: str = ""
     synthesizers: dict[str, RegistryEntry]
 
+    @staticmethod
+    @lru_cache(maxsize=8)
+    def read(file: Resource) -> "Registry":
+        """Return the registry in a file, which every agent and fold would otherwise parse again."""
+        return read_document(file, Registry)
 
-@lru_cache(maxsize=8)
-def read_registry(file: Resource) -> Registry:
-    """Return the registry in a file, which every agent and fold would otherwise parse again."""
-    return read_document(file, Registry)
+    def descriptions_only(self) -> "Registry":
+        """Return the registry without its judgements, which is what the lowest track may see."""
+        entries = {
+            name: RegistryEntry(description=entry.description, levels=NO_LEVELS)
+            for name, entry in self.synthesizers.items()
+        }
+        return Registry(synthesizers=entries)
 
 
 def descriptions(*more: Registry) -> dict[str, str]:
     """Return a line on how each synthesizer works. The published lines, which judge none, win."""
-    published = read_registry(REGISTRIES.find(PUBLISHED))
-    return {
-        name: entry.description
-        for registry in (*more, published)
-        for name, entry in registry.synthesizers.items()
-    }
+    registries = (*more, Registry.read(REGISTRIES.find(PUBLISHED)))
+    return {name: e.description for one in registries for name, e in one.synthesizers.items()}
 
 
 def calibrate(published: Registry, solved: Sequence[SolvedCase]) -> Registry:

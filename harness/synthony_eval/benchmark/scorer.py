@@ -65,12 +65,8 @@ def chance(solution: Solution) -> Metrics:
 
 
 def _evaluate(solution: Solution, value_of: Callable[[CaseMetric], float]) -> Metrics:
-    return Metrics.model_validate(
-        {
-            name: None if metric.needs_scores and solution.scores is None else value_of(metric)
-            for name, metric in CASE_METRICS.items()
-        }
-    )
+    defined = (m for m in CASE_METRICS.values() if solution.scores or not m.needs_scores)
+    return Metrics.model_validate({metric.name: value_of(metric) for metric in defined})
 
 
 def mean_metrics(cases: Sequence[Metrics]) -> Metrics:
@@ -105,11 +101,7 @@ class MetricThreshold:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read `METRIC=VALUE`.
-
-        Raises:
-            InputError: The metric is unknown or better when lower, or the value is no number.
-        """
+        """Read `METRIC=VALUE`."""
         name, _, value = (part.strip() for part in text.partition("="))
         if name not in METRICS:
             gated = [metric.name for metric in METRICS.values() if not metric.lower_is_better]

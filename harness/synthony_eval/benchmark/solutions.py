@@ -13,22 +13,9 @@ _STANDARD_ERRORS = 2
 _DIGITS = 12  # Sums in another order must not break an exact tie.
 
 
-_SeedValues = Mapping[str, Sequence[float]]
-"""Each candidate's value for an intent, seed by seed."""
-
-
 def solve(measurements: Mapping[str, Measurement], intent: Intent) -> Solution:
     """Return the oracle's answer for one table's measurements and an intent."""
-    return _solve(measurements, _seed_values(measurements, intent), intent)
-
-
-def _seed_values(measurements: Mapping[str, Measurement], intent: Intent) -> _SeedValues:
-    return {name: list(map(intent.value, cells.seeds)) for name, cells in measurements.items()}
-
-
-def _solve(
-    measurements: Mapping[str, Measurement], values: _SeedValues, intent: Intent
-) -> Solution:
+    values = {name: list(map(intent.value, cells.seeds)) for name, cells in measurements.items()}
     # A floor applies to each seed, since a user releases one sample and not the mean of several.
     means = {
         name: fmean(values[name]) if intent.floors else intent.value(measured.scores)
@@ -58,9 +45,8 @@ def _rank(
         return rounded[name], round(sum(others), _DIGITS), -measurements[name].cpu_seconds
 
     has_ties = len(set(rounded.values())) < len(rounded)
-    return tuple(
-        sorted(rounded, key=key_with_ties if has_ties else rounded.__getitem__, reverse=True)
-    )
+    key = key_with_ties if has_ties else rounded.__getitem__
+    return tuple(sorted(rounded, key=key, reverse=True))
 
 
 def _noise(best: Sequence[float], other: Sequence[float]) -> float:
@@ -76,27 +62,20 @@ def _noise(best: Sequence[float], other: Sequence[float]) -> float:
 
 def remeasure(measurements: Mapping[str, Measurement], intent: Intent) -> Metrics | None:
     """Score each seed's order against the other seeds, as if every candidate were run once."""
-    seeds = range(len(next(iter(measurements.values())).seeds))
-    if len(seeds) < 2:
+    if (seeds := len(next(iter(measurements.values())).seeds)) < 2:
         return None
-
-    values = _seed_values(measurements, intent)
-
-    def against_the_others(seed: int) -> Metrics:
-        alone, others = (
-            {name: measured.seed_splits[seed][part] for name, measured in measurements.items()}
-            for part in (0, 1)
-        )
-        ranking = _rank(alone, {name: row[seed] for name, row in values.items()}, intent)
-        rest = {name: [*row[:seed], *row[seed + 1 :]] for name, row in values.items()}
-        return score_ranking(ranking, _solve(others, rest, intent))
-
-    return mean_metrics([against_the_others(seed) for seed in seeds])
+    scored = []
+    for seed in range(seeds):
+        alone = {name: cells.seed_splits[seed][0] for name, cells in measurements.items()}
+        others = {name: cells.seed_splits[seed][1] for name, cells in measurements.items()}
+        values = {name: intent.value(cells.scores) for name, cells in alone.items()}
+        scored.append(score_ranking(_rank(alone, values, intent), solve(others, intent)))
+    return mean_metrics(scored)
 
 
-def best_fixed(solved: Sequence[SolvedCase], intent: Intent) -> Ranking | None:
-    """Return one order for all tables: by mean rank on the training tables, then by mean regret."""
-    solutions = [example.solution for example in solved if example.case.intent == intent]
+def best_fixed(solved: Sequence[SolvedCase]) -> Ranking | None:
+    """Return one order for these cases of one intent: by mean rank, then by mean regret."""
+    solutions = [example.solution for example in solved]
     if not solutions:
         return None
 

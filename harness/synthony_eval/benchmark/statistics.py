@@ -162,10 +162,7 @@ def mean_bounds(totals: FamilyTotals, scale: Scale) -> tuple[Values, Values]:
 def difference_interval(gaps: FamilyTotals, scale: Scale, unit: Values | None = None) -> Interval:
     """Return a mean paired difference with its interval.
 
-    Args:
-        gaps: The differences in one metric between two agents, on the same cases.
-        scale: That metric's scale.
-        unit: Each family's sum of `best-fixed`'s loss, to state the difference as a share of it.
+    Given each family's sum of `best-fixed`'s loss as the `unit`, it is stated as a share of that.
     """
     value = gaps.estimate if unit is None else replace(gaps, weights=unit).estimate
     return Interval.between(float(value), *map(float, difference_bounds(gaps, scale, unit)))

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from statistics import fmean
-from typing import Literal, Protocol
+from typing import Protocol
 
 from synthony_eval.benchmark.cases import Measurement, TableTrials, TrialResult
 from synthony_eval.benchmark.suites import Suite
 from synthony_eval.errors import InputError, nearest
-from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS, Capability, Cell, Size, Trial, Versions
+from synthony_eval.synthesis.oracle.cells import TRIAL_ROWS, Cell, Size, Trial
 from synthony_eval.synthesis.scores.definitions import SCORES, Score
 from synthony_eval.synthesis.tables.profiles import Profile
 
@@ -20,14 +20,10 @@ Grid = Mapping[str, Mapping[str, Measurement]]
 """Measurements by table, then by candidate."""
 
 
-def build_grid(suite: Suite, stored: Iterable[Cell]) -> Grid:
+def build_grid(suite: Suite, stored: Sequence[Cell]) -> Grid:
     """Return the suite's cells as a complete grid. A failed cell takes its seed's worst scores."""
-    stored, tables = list(stored), set(suite.all_tables)
-    cells = {
-        cell.key: cell
-        for cell in stored
-        if cell.table in tables and cell.synthesizer in suite.candidates
-    }
+    tables = set(suite.all_tables)
+    cells = {c.key: c for c in stored if c.table in tables and c.synthesizer in suite.candidates}
     seeds = sorted({seed for _, _, seed in cells}) or [0]
     wanted = list(product(suite.all_tables, suite.candidates, seeds))
     if missing := [key for key in wanted if key not in cells]:
@@ -48,7 +44,7 @@ def build_grid(suite: Suite, stored: Iterable[Cell]) -> Grid:
     return grid
 
 
-def _check_versions(cells: Iterable[Cell], kind: Literal["cells", "trials"]) -> None:
+def _check_versions(cells: Iterable[Cell], kind: str) -> None:
     versions = defaultdict(set)
     for cell in cells:
         versions["the scores"].add(cell.versions.scores)
@@ -80,22 +76,20 @@ def _worst_scores(cells: Sequence[Cell]) -> dict[Score, float]:
 
 def _measurement(cells: Sequence[Cell], worst: Sequence[Mapping[Score, float]]) -> Measurement:
     shared = [score for score in SCORES if all(score in seed for seed in worst)]
-    kept: dict[Capability, list[float]] = defaultdict(list)
-    for cell in cells:
-        for capability, value in cell.preservation.items():
-            kept[capability].append(value)
+    capabilities = dict.fromkeys(key for cell in cells for key in cell.preservation)
+    phases = dict.fromkeys(phase for cell in cells for phase in cell.phase_seconds)
     return Measurement(
         seeds=tuple(
             {score: (cell.scores if cell.status == "ok" else floor)[score] for score in shared}
             for cell, floor in zip(cells, worst, strict=True)
         ),
-        preservation={capability: fmean(values) for capability, values in kept.items()},
-        cpu_seconds=fmean([cell.cpu_seconds for cell in cells]),
-        versions=cells[0].versions,
-        phase_seconds={
-            phase: fmean([cell.phase_seconds.get(phase, 0) for cell in cells])
-            for phase in dict.fromkeys(phase for cell in cells for phase in cell.phase_seconds)
+        preservation={
+            key: fmean([cell.preservation[key] for cell in cells if key in cell.preservation])
+            for key in capabilities
         },
+        cpu_seconds=fmean([cell.cpu_seconds for cell in cells]),
+        phase_seconds={p: fmean([cell.phase_seconds.get(p, 0) for cell in cells]) for p in phases},
+        versions=cells[0].versions,
     )
 
 
@@ -120,7 +114,7 @@ class StoredTrials:
 
 def trials_by_table(
     stored: Iterable[Trial], grid: Grid, profiles: Mapping[str, Profile]
-) -> dict[str, TableTrials]:
+) -> Mapping[str, TableTrials]:
     """Return a trial of each size for every table and candidate of the grid."""
     trials = {(trial.table, trial.synthesizer, trial.size): trial for trial in stored}
     wanted = [(table, *pair) for table in grid for pair in product(grid[table], TRIAL_ROWS)]
@@ -134,22 +128,16 @@ def trials_by_table(
         _check_versions((trials[key] for key in wanted if key[2] == size), "trials")
     results: dict[str, dict[tuple[str, Size], TrialResult]] = {table: {} for table in grid}
     for table, name, size in wanted:
-        trial = trials[table, name, size]
-        _check_fresh(trial, grid[table][name].versions, profiles[table].rows)
-        results[table][name, size] = TrialResult.of(trial)
-    return dict(results)
-
-
-def _check_fresh(trial: Trial, cell: Versions | None, rows: int) -> None:
-    """Raise `InputError` if a trial was measured with other code or rows than its cells."""
-    # Shortened settings and subsampled rows always hash differently, so those are not compared.
-    versions = trial.versions
-    if cell and not (
-        versions.scores == cell.scores
-        and versions.method.partition("+")[0] == cell.method.partition("+")[0]
-        and (versions.data == cell.data or rows > TRIAL_ROWS[trial.size])
-    ):
-        raise InputError(
-            f"The trials of {trial.synthesizer} on {trial.table} are of another version than its "
-            "cells. Run `synthony-eval measure --suite` on the suite, with and without --trials."
-        )
+        tried, measured = trials[table, name, size].versions, grid[table][name].versions
+        # Shortened settings and subsampled rows always hash differently, and are not compared.
+        if measured and not (
+            tried.scores == measured.scores
+            and tried.method.partition("+")[0] == measured.method.partition("+")[0]
+            and (tried.data == measured.data or profiles[table].rows > TRIAL_ROWS[size])
+        ):
+            raise InputError(
+                f"The trials of {name} on {table} are of another version than its cells. Run "
+                "`synthony-eval measure --suite` on the suite, with and without --trials."
+            )
+        results[table][name, size] = TrialResult.of(trials[table, name, size])
+    return results

@@ -23,17 +23,8 @@ from synthony_eval.runs.run_search import RunSource, run_files
 
 _Json = dict[str, Any]
 
-_SAMPLE_FACTS = {
-    "table",
-    "family",
-    "fold",
-    "intent",
-    "stresses",
-    "shown",
-    "status",
-    "trials",
-    "votes",
-}
+_CASE_FACTS = {"table", "family", "fold", "intent", "stresses", "shown"}
+_ANSWER_FACTS = {"status", "trials", "votes"}
 _ROLES = ("system", "user", "assistant", "tool")
 
 
@@ -108,39 +99,32 @@ def _log(run: Run) -> _Json:
 
 def _means(run: Run) -> Iterator[_Json]:
     """Yield each metric's mean. Skill and closed gap stand beside the metric that they rest on."""
-    means = run.summary.metrics
+    means, scored = run.summary.metrics, run.summary.finished
     for name in CASE_METRICS:
         relative = {key: means[key] for key, m in RELATIVE_METRICS.items() if m.loss.name == name}
         values = {"mean": means[name], **relative}
         metrics = {k: {"name": k, "value": v} for k, v in values.items() if v is not None}
         if metrics:
-            yield {
-                "name": name,
-                "scorer": name,
-                "scored_samples": run.summary.finished,
-                "metrics": metrics,
-            }
+            yield {"name": name, "scorer": name, "scored_samples": scored, "metrics": metrics}
 
 
 def _usage(model: str, spend: Spend) -> _Json:
     """Return the tokens by model, or nothing if they are unknown."""
     if not spend.calls or spend.input_tokens is None or spend.output_tokens is None:
         return {}
-    usage = {
-        "input_tokens": spend.input_tokens,
-        "output_tokens": spend.output_tokens,
-        "total_tokens": spend.input_tokens + spend.output_tokens,
-        "total_cost": spend.cost,
-    }
-    return {model: usage}
+    tokens = {"input_tokens": spend.input_tokens, "output_tokens": spend.output_tokens}
+    return {model: tokens | {"total_tokens": sum(tokens.values()), "total_cost": spend.cost}}
 
 
 def _sample(result: CaseResult, calls: Sequence[Call], model: str) -> _Json:
-    messages = _conversation(calls)
+    functions: dict[object, str] = {}
+    said = (new for sent, reply, _ in exchanges(calls) for new in (*sent, reply.message))
+    messages = [_message(message, functions) for message in said]
     answer = ", ".join(result.ranking or ())
     last_reply = calls[-1].reply.text if calls and not result.votes else ""
     output = {"role": "assistant", "content": last_reply or answer}
     question = f"Rank {', '.join(result.shown)} for the intent {result.intent}."
+    facts = result.model_dump(include=_CASE_FACTS | _ANSWER_FACTS)
     sample = {
         "id": result.case,
         "epoch": result.repeat + 1,
@@ -153,26 +137,14 @@ def _sample(result: CaseResult, calls: Sequence[Call], model: str) -> _Json:
             for name, value in result.metrics or ()
             if value is not None
         },
-        "metadata": result.model_dump(include=_SAMPLE_FACTS)
-        | {"oracle_scores": result.oracle.scores},
+        "metadata": facts | {"oracle_scores": result.oracle.scores},
         "model_usage": _usage(model, result.spend),
         "total_time": result.spend.seconds,
     }
     if result.status == "unanswered":
-        trace = result.traceback or ""
-        sample["error"] = {
-            "message": result.error or "",
-            "traceback": trace,
-            "traceback_ansi": trace,
-        }
+        traces = dict.fromkeys(("traceback", "traceback_ansi"), result.traceback or "")
+        sample["error"] = {"message": result.error or "", **traces}
     return sample
-
-
-def _conversation(calls: Sequence[Call]) -> list[_Json]:
-    """Join a case's calls into one list of messages, without the history that each repeats."""
-    messages = [new for sent, reply, _ in exchanges(calls) for new in (*sent, reply.message)]
-    functions: dict[object, str] = {}
-    return [_message(message, functions) for message in messages]
 
 
 def _message(message: Message, functions: dict[object, str]) -> _Json:

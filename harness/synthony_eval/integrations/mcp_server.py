@@ -28,7 +28,7 @@ from synthony_eval.agents.tools import SUBMIT, TOOLS, Toolbox, as_error
 from synthony_eval.errors import InputError, SynthonyError, unknown_name
 from synthony_eval.llm.chat import Reply, Request, Tool, ToolCall
 from synthony_eval.llm.cost import Budget
-from synthony_eval.runs.records import Header, package_versions
+from synthony_eval.runs.records import package_versions
 from synthony_eval.runs.run_lines import read_header
 from synthony_eval.runs.run_log import RunLog
 from synthony_eval.runs.run_plan import RunPlan, plan_runs
@@ -106,17 +106,12 @@ async def serve_on_stdio(server: Server[Any]) -> None:
 
 def _annotated(tool: Tool) -> types.Tool:
     """Return a tool with its hints, without which a host takes it to be destructive."""
+    is_read_only = tool.name not in _CHANGE_THE_RUN
     hints = types.ToolAnnotations(
-        read_only_hint=tool.name not in _CHANGE_THE_RUN,
-        destructive_hint=False,
-        open_world_hint=False,
+        read_only_hint=is_read_only, destructive_hint=False, open_world_hint=False
     )
-    return types.Tool(
-        name=tool.name,
-        description=tool.description,
-        input_schema=tool.parameters,
-        annotations=hints,
-    )
+    about = tool.model_dump(exclude={"parameters"})
+    return types.Tool(**about, input_schema=tool.parameters, annotations=hints)
 
 
 def _plan(name: str, track: str, options: Mapping[str, Any]) -> RunPlan:
@@ -150,18 +145,14 @@ def _plan(name: str, track: str, options: Mapping[str, Any]) -> RunPlan:
 
 def _outside_agent(name: str, evidence: Evidence, **settings: object) -> AgentSpec:
     """Return a tool-using agent with every tool that shows no more than this evidence."""
-    tools = [key for key, tool in TOOLS.items() if VARIABLES[tool.variable].reads in evidence]
+    tools = [tool for tool, (_, variable) in TOOLS.items() if VARIABLES[variable] in evidence]
+    settings |= {"tool_turns": _MOST_CALLS, "repairs": 0}
     file = AgentFile(
         description="An outside agent that takes the benchmark through the MCP server.",
         strategy="llm",
         prompt="outside-pilot" if Evidence.TRIALS in evidence else "outside",
         tools=tuple(tool for tool in tools if tool != _NOT_OFFERED),
-        settings={
-            "tool_turns": _MOST_CALLS,
-            "repairs": 0,
-            "fit_factors": Evidence.TRAINING in evidence,
-            **settings,
-        },
+        settings=settings | {"fit_factors": Evidence.TRAINING in evidence},
     )
     return assemble(name, file, LanguageAgent)
 
@@ -170,17 +161,17 @@ class _OutsideSession:
     """Plays the model of one run, by waiting for the client's next tool call."""
 
     def __init__(self, plan: RunPlan) -> None:
-        self._plan = plan
-        self._log = RunLog(plan, Budget(None))
+        self._plan, self._log = plan, RunLog(plan, Budget(None))
         self._runner: asyncio.Task[None] | None = None
-        self._turn: tuple[Request, asyncio.Future[Reply]] | None = None
+        self._calls: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
+        self._request: Request | None = None
+        """The request that awaits the client's next call."""
         self._is_waiting = asyncio.Event()
-        """Set while the runner waits for a reply, and once it has ended."""
+        """Set while there is such a request, and once the runner has ended."""
         self._one_at_a_time = asyncio.Lock()
         self._is_shown = False
         self._first_number: int | None = None
         """The number of the first case that this client was shown, which has the briefing."""
-        self._since = monotonic()
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:
@@ -192,26 +183,34 @@ class _OutsideSession:
                 await asyncio.wait([self._runner])
 
     async def complete(self, request: Request) -> Reply:
-        self._turn = request, asyncio.get_running_loop().create_future()
-        self._since = monotonic()
+        self._request, since = request, monotonic()
         self._is_waiting.set()
-        return await self._turn[1]
+        tool, arguments = await self._calls.get()
+        call = ToolCall(id=f"call_{len(request.messages)}", name=tool, arguments=arguments)
+        listed = {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
+        return Reply(
+            message={"role": "assistant", "tool_calls": [listed]},
+            text="",
+            tool_calls=(call,),
+            usage=None,
+            cost=None,
+            seconds=monotonic() - since,
+            tool_protocol="native",
+        )
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """Return the result of one of the client's tool calls, as JSON."""
         async with self._one_at_a_time:
             if tool == _NEXT_CASE.name:
-                return json.dumps(
-                    await self._next_case(bool(arguments.get("briefing"))), ensure_ascii=False
-                )
+                case = await self._next_case(bool(arguments.get("briefing")))
+                return json.dumps(case, ensure_ascii=False)
             # Otherwise a ranking that is sent twice would answer the next case, unseen.
-            if not (self._is_shown and self._turn):
+            if not (self._is_shown and (request := self._request)):
                 raise InputError("No case is open. Call next_case.")
-            request, reply = self._turn
             failed, finished = len(self._log.tally.failed), len(self._log.tally.finished)
-            self._turn, self._is_shown = None, False
+            self._request, self._is_shown = None, False
             self._is_waiting.clear()
-            reply.set_result(_as_reply(request, tool, arguments, monotonic() - self._since))
+            self._calls.put_nowait((tool, json.dumps(arguments)))
 
             following = await self._open_request()
             if len(self._log.tally.failed) > failed:
@@ -248,12 +247,11 @@ class _OutsideSession:
         """Return the request that awaits a reply, or `None` if the run is complete."""
         assert self._runner
         await self._is_waiting.wait()
-        if self._turn:
-            return self._turn[0]
-        await self._runner
-        if not (summary := self._log.run.summary).complete:
-            raise SynthonyError(f"{summary.stopped} Call next_case to go on.")
-        return None
+        if not self._request:
+            await self._runner
+            if not (summary := self._log.run.summary).complete:
+                raise SynthonyError(f"{summary.stopped} Call next_case to go on.")
+        return self._request
 
     async def _run(self) -> None:
         try:
@@ -271,27 +269,10 @@ class _OutsideSession:
 
 def _continued(plan: RunPlan) -> RunPlan:
     """Return the plan for the file that an earlier server began under the same settings, if any."""
-
-    def settings(header: Header) -> dict[str, Any]:
-        incidental = {"format", "id", "experiment", "created", "note", "versions"}
-        return header.model_dump(exclude=incidental)
-
+    incidental = {"format", "id", "experiment", "created", "note", "versions"}
+    settings = plan.header.model_dump(exclude=incidental)
     for path in sorted(plan.path.parent.glob("*.jsonl"), reverse=True):
         with suppress(InputError):
-            if settings(header := read_header(path)) == settings(plan.header):
+            if (header := read_header(path)).model_dump(exclude=incidental) == settings:
                 return replace(plan, path=path, header=header)
     return plan
-
-
-def _as_reply(request: Request, tool: str, arguments: Mapping[str, Any], seconds: float) -> Reply:
-    call = ToolCall(id=f"call_{len(request.messages)}", name=tool, arguments=json.dumps(arguments))
-    listed = {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
-    return Reply(
-        message={"role": "assistant", "tool_calls": [listed]},
-        text="",
-        tool_calls=(call,),
-        usage=None,
-        cost=None,
-        seconds=seconds,
-        tool_protocol="native",
-    )
