@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Collection, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -22,7 +22,6 @@ from synthony_eval.benchmark.intents import Intent, find_intent
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import validate
 from synthony_eval.llm.cache import ReplyCache
-from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.llm.client import Client, ClientEvent
 from synthony_eval.llm.settings import ModelSettings
 from synthony_eval.recommendation.forecasts import (
@@ -45,7 +44,7 @@ from synthony_eval.runs.experiment import (
     check_model_options,
     configure,
 )
-from synthony_eval.runs.recorder import Samples
+from synthony_eval.runs.run_plan import SampledModel
 from synthony_eval.synthesis.oracle.cell_jobs import plan_trials
 from synthony_eval.synthesis.oracle.cells import Size
 from synthony_eval.synthesis.oracle.holdout import HELD_OUT_SHARE, cut
@@ -57,7 +56,7 @@ from synthony_eval.synthesis.tables.load import Source, load_table
 from synthony_eval.synthesis.tables.stress import profile
 from synthony_eval.synthesis.tables.table import Table
 from synthony_eval.synthesis.workers.job import Limits
-from synthony_eval.synthesis.workers.pool import Worker
+from synthony_eval.synthesis.workers.pool import WorkerPool
 
 logger = logging.getLogger(__name__)
 
@@ -128,9 +127,7 @@ def recommend(
             replace(example, case=_disclosed(example.case, names=share_column_names))
             for example in training
         ]
-        built = spec.build(
-            examples, allowed, _SampledModel(client) if client else NoModel(), trials
-        )
+        built = spec.build(examples, allowed, SampledModel(client) if client else NoModel(), trials)
         by_forecast = isinstance(built, Learned)
         forecaster = built.forecaster if isinstance(built, Learned) else Forecaster(training)
         prior = forecaster.forecast(seen)
@@ -259,23 +256,12 @@ def _similar_table(solved: SolvedCase) -> SimilarTable:
     )
 
 
-@dataclass
-class _SampledModel:
-    """A model that answers an agent's identical requests separately, as it does in a run."""
-
-    client: Client
-    samples: Samples = field(default_factory=Samples)
-
-    async def complete(self, request: Request) -> Reply:
-        return await self.client.complete(self.samples.number(request))
-
-
 class _LiveTrials:
     """A `TrialRunner` that really runs trials on the user's table, as the stored ones were run."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._worker, self._busy, self._closed = Worker(), asyncio.Lock(), Event()
+        self._worker, self._busy, self._closed = WorkerPool(), asyncio.Lock(), Event()
         self.results: dict[tuple[str, Size], TrialResult] = {}
         self.problems: dict[str, str] = {}
         """For the user alone: an error may quote the table, and the agent may be a model."""
