@@ -42,6 +42,7 @@ _WITH_CLOCK = re.compile(
 _ZONE_NAME = re.compile(
     r"(\d:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? )([A-Z]{2,4}T|UTC|MSK|MES?Z|[A-Z][a-z]+/[\w/-]+)\b"
 )
+_WORD = re.compile("(?<![A-Za-z])(?!(UTC|GMT)(?![A-Za-z]))[A-Za-z]{3,}")
 # The flags of GNU date, and a count of digits: %-d is 6, %^b MAR, %#p pm and %3f 250.
 _FLAGGED_FIELD = re.compile(r"%([-^#1-9])([A-Za-z])")
 COMPACT = "%Y%m%d"
@@ -51,7 +52,7 @@ _COMPACT_TEXT = re.compile(r"[1-9]\d{7}(\.0)?")
 EPOCH = np.datetime64(0, "us")
 _SECOND = np.timedelta64(1, "s")
 _FORMAT_SAMPLE = 20
-_NAMED_AS_DATE = re.compile(
+NAMED_AS_DATE = re.compile(
     r"(?i:(^|[\W_])(date|datum|fecha|dob|born|birthday|timestamp)($|[\W_])|(date|ed_at|ed_on)$)"
     r"|[a-z](Date|edAt)"
 )
@@ -80,11 +81,6 @@ def is_date(column: pd.Series) -> bool:
     return pattern is not None and not is_timetable(column.drop_duplicates(), pattern, len(column))
 
 
-def is_named_as_date(name: Hashable) -> bool:
-    """Return whether a column's name, such as `start_date`, says that it holds dates."""
-    return bool(_NAMED_AS_DATE.search(str(name)))
-
-
 def are_compact_dates(name: Hashable, numbers: NDArray[Any]) -> bool:
     """Return whether numbers such as 20210518 are dates, going by their name or their variety.
 
@@ -97,7 +93,7 @@ def are_compact_dates(name: Hashable, numbers: NDArray[Any]) -> bool:
     if not reads_all(pd.Series(distinct), COMPACT):
         return False
     is_varied = len(distinct) > _FEW_VALUES and distinct[-1] // 100 > distinct[0] // 100
-    is_named = is_named_as_date(name) or _NAMED_AS_EVENT.search(str(name))
+    is_named = NAMED_AS_DATE.search(str(name)) or _NAMED_AS_EVENT.search(str(name))
     return bool(is_named or (is_varied and distinct[-1] <= high))
 
 
@@ -117,15 +113,12 @@ def text_format(column: pd.Series) -> str | None:
     if holds_dates(column):
         return None
     distinct = column.dropna().drop_duplicates()
-    for candidate in _guess_formats(distinct.head(_FORMAT_SAMPLE)):
-        if reads_all(distinct, candidate):
-            return candidate
-    return None
+    return next((each for each in _guess_formats(distinct) if reads_all(distinct, each)), None)
 
 
 def format_that_gives(text: pd.Series, times: Times) -> str | None:
     """Return the format that reads these texts as these times, or None if there is none."""
-    formats = _guess_formats(text.head(_FORMAT_SAMPLE))
+    formats = _guess_formats(text)
     return next((f for f in formats if (to_times_near(text, f, times) == times).all()), None)
 
 
@@ -155,8 +148,7 @@ def reads_all(text: pd.Series, pattern: str) -> bool:
 
 def date_like(text: pd.Series) -> NDArray[np.bool_]:
     """Return which values are dates in the format that reads the most of them."""
-    formats = _guess_formats(text.head(_FORMAT_SAMPLE))
-    fits = [~np.isnat(to_times(text, pattern)) for pattern in formats]
+    fits = [~np.isnat(to_times(text, pattern)) for pattern in _guess_formats(text)]
     return max(fits, key=np.count_nonzero, default=np.zeros(len(text), dtype=bool))
 
 
@@ -301,7 +293,10 @@ class DateStyle:
             text = _format_text(times, self.written_as)
             values = pd.to_numeric(text) if self.held_as == "number" else text
         elif self.held_as == "period":
-            values = pd.Series(_nearest_periods(times, self.frequency))
+            # A period is read as its start, so take the one whose start is nearest.
+            periods = times.to_period(self.frequency)
+            half = ((periods + 1).start_time - periods.start_time) / 2
+            values = pd.Series((times + half).to_period(self.frequency))
         else:
             values = pd.Series(getattr(times, self.held_as) if self.held_as else times)
         # Categories are the real dates, and new dates would not be among them.
@@ -330,13 +325,6 @@ def _zone_named(names: list[str], times: Times) -> tzinfo:
     examples = list(zip(names, times.tolist(), strict=True))
     zones: list[tzinfo] = [commonest, *map(ZoneInfo, sorted(available_timezones()))]
     return max(zones, key=lambda zone: sum(zone.tzname(at) == name for name, at in examples))
-
-
-def _nearest_periods(times: pd.DatetimeIndex, frequency: Any) -> pd.PeriodIndex:
-    """Return the periods whose starts are nearest, since a period is read as its start."""
-    periods = times.to_period(frequency)
-    half = ((periods + 1).start_time - periods.start_time) / 2
-    return (times + half).to_period(frequency)
 
 
 def _value_type(column: pd.Series) -> str:
@@ -368,12 +356,13 @@ def _serial_clock(numbers: NDArray[Any]) -> tuple[np.datetime64, Any, Any] | Non
 
 
 def _guess_formats(values: pd.Series) -> list[str]:
-    """Return the formats that may read these values. Month-first ones precede day-first ones."""
+    """Return the formats that may read the first values. Month-first ones precede day-first."""
+    values = values.head(_FORMAT_SAMPLE)
     if len(values) and all(_COMPACT_TEXT.fullmatch(str(value)) for value in values):
         return [COMPACT]
     texts = [text for text in values if isinstance(text, str) and _MAY_BE_DATE.fullmatch(text)]
     # pandas knows the names of months only in title case, and of zones only UTC.
-    texts = [re.sub("[A-Za-z]{3,}", _title_case, _with_utc_for_zone(text)) for text in texts]
+    texts = [_WORD.sub(lambda word: word[0].title(), _with_utc_for_zone(text)) for text in texts]
     joined = (pattern for text in texts for pattern in _joined(text))
     return list(dict.fromkeys([*_pandas_guesses(texts), *joined]))
 
@@ -400,11 +389,6 @@ def is_time_of_day(pattern: str) -> bool:
     return not re.search(r"%\W?[YyGmbBdjUWVxc]|ISO8601", pattern)
 
 
-def is_date_format(pattern: str) -> bool:
-    """Return whether a format that a user stated is for dates, rather than a number's example."""
-    return bool(re.search(r"%[-^#1-9]?[A-Za-z]", pattern))
-
-
 def check_date_format(pattern: str) -> None:
     """Raise a `ValueError` unless dates can be read in this format."""
     try:
@@ -428,16 +412,13 @@ def _with_utc_for_zone(value: Any) -> Any:
     return _ZONE_NAME.sub(r"\1UTC", value) if isinstance(value, str) else value
 
 
-def _title_case(word: re.Match[str]) -> str:
-    return word[0] if word[0] in ("UTC", "GMT") else word[0].title()
-
-
 @lru_cache(maxsize=160)
 def _pandas_guess(text: str, day_first: bool) -> str | None:
     """Return pandas' format for a whole date. It is slow, and a column is asked several times."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        guess = guess_datetime_format(text, day_first)
-    return guess if guess and _is_whole_date(guess) else None
+        guess = guess_datetime_format(text, day_first) or ""
+    # A year or a month alone is more often a label, and nobody writes year, day, month.
+    return guess if "%Y" in guess and "%d" in guess and not re.match("%Y.%d", guess) else None
 
 
 def _pandas_guesses(texts: list[str]) -> list[str]:
@@ -463,8 +444,3 @@ def _joined(text: str) -> list[str]:
     clock += "".join(field for name, field in fields.items() if parts[name])
     days = (days or _pandas_guesses([day])) if day else [""]
     return [pattern + parts["join"] + clock for pattern in days]
-
-
-def _is_whole_date(pattern: str) -> bool:
-    # A year or a month alone is more often a label, and nobody writes year, day, month.
-    return "%Y" in pattern and "%d" in pattern and not re.match("%Y.%d", pattern)

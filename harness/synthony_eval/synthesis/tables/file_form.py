@@ -7,11 +7,10 @@ title or footnote is copied from the table's file.
 
 import json
 import re
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -19,79 +18,58 @@ import pandas as pd
 from pandas.api.types import is_float_dtype
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.tables.dates import (
-    DateStyle,
-    Times,
-    format_that_gives,
-    holds_dates,
-    is_date_format,
-    reads_all,
-    serial_numbers,
-    text_format,
-    to_times,
-)
+from synthony_eval.synthesis.tables import dates
+from synthony_eval.synthesis.tables.dates import DateStyle, Times
 from synthony_eval.synthesis.tables.kinds import holds_numbers
 from synthony_eval.synthesis.tables.number_style import NumberStyle
-from synthony_eval.synthesis.tables.read.column_parser import ParsedColumn
+from synthony_eval.synthesis.tables.read.cells import (
+    Cells,
+    Mask,
+    Positions,
+    Reading,
+    cells_at,
+    is_gap,
+)
+from synthony_eval.synthesis.tables.read.columns import ParsedColumn, as_text_cells
 from synthony_eval.synthesis.tables.read.number_cells import looks_numeric
-from synthony_eval.synthesis.tables.read.spellings import is_gap
-from synthony_eval.synthesis.tables.read.text_grid import Cells, Mask, Positions, TextGrid, cells_at
-from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells
-from synthony_eval.synthesis.tables.table import ColumnExamples, Table, TableForm
+from synthony_eval.synthesis.tables.table import Table, TableForm
 
 _EXAMPLES = 100
-
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 
 
-def remember_columns(
-    grid: TextGrid, parsed: Mapping[str, ParsedColumn], missing_texts: Collection[str]
-) -> TableForm:
-    """Return the grid's form, with each column's spelling of missing and examples of its cells."""
-    form = grid.form
-    gaps: dict[Hashable, str] = {}
-    examples: dict[Hashable, ColumnExamples] = {}
-    for name, cells in zip(grid.names, grid.columns, strict=True):
-        column = parsed[name]
-        if (missing := column.values.isna().to_numpy()).any():
-            # A stray word was read as missing too, but it may tell of a person.
-            gap_texts = Counter(
-                text
-                for text in _texts(cells, _spread(missing))
-                if is_gap(text) or text in missing_texts or looks_numeric(text)
-            )
-            gaps[name] = max(gap_texts, key=gap_texts.__getitem__, default="")
-        # The numbers of a sheet or of JSON are typed, so their text is the reader's own.
-        is_typed = grid.unit == "row" or (form.key_paths and name not in form.quoted)
-        is_figure = column.kind == "date" or (holds_numbers(column.values) and not is_typed)
-        if is_figure and not missing.all():
-            rows = _example_rows(column.values, missing)
-            examples[name] = _examples(_texts(cells, rows), column.values.iloc[rows])
-    return replace(form, gaps=gaps, examples=examples)
+def remember_column(name: str, cells: Cells, column: ParsedColumn, reading: Reading) -> None:
+    """Add to the reading's form a column's spelling of missing, and examples of its cells."""
+    form, values, stated = reading.form, column.values, reading.options.missing
+    if (missing := values.isna().to_numpy()).any():
+        texts = map(str.strip, cells_at(cells, _spread(missing)))
+        # A stray word was read as missing too, but it may tell of a person.
+        gaps = [text for text in texts if is_gap(text) or text in stated or looks_numeric(text)]
+        form.gaps[name] = mode(gaps or [""])
+    # The numbers of a sheet or of JSON are typed, so their text is the reader's own.
+    is_typed = reading.unit == "row" or (form.key_paths and name not in form.quoted)
+    if (column.kind == "date" or (holds_numbers(values) and not is_typed)) and not missing.all():
+        rows = _example_rows(values, missing)
+        form.examples[name] = _indexed(values.iloc[rows], cells_at(cells, rows))
 
 
-def remember_changes(original: pd.DataFrame, table: Table) -> TableForm:
-    """Return the table's form, with examples of the typed columns that were read as text."""
-    examples: dict[Hashable, ColumnExamples] = {}
+def changed_examples(original: pd.DataFrame, table: Table) -> dict[Hashable, pd.Series]:
+    """Return examples of the typed columns that were read as text."""
+    examples: dict[Hashable, pd.Series] = {}
     for name in table.columns("numeric", "date"):
         before, after = original[name], table.frame[name]
-        is_kept = holds_dates(before) or (holds_numbers(before) and holds_numbers(after))
+        is_kept = dates.holds_dates(before) or (holds_numbers(before) and holds_numbers(after))
         if not is_kept and not (missing := after.isna().to_numpy()).all():
             rows = _example_rows(after, missing)
-            texts = _texts(as_text_cells(before.iloc[rows]), np.arange(len(rows)))
-            examples[name] = _examples(texts, after.iloc[rows])
-    return replace(table.form, examples={**examples, **table.form.examples})
+            texts = as_text_cells(before.iloc[rows]).to_pylist()
+            examples[name] = _indexed(after.iloc[rows], texts)
+    return examples
 
 
 def _example_rows(values: pd.Series, missing: Mask) -> Positions:
     """Return rows from all over the column, and its extremes, which show its sign and grouping."""
-    rows = _spread(~missing)
-    if not holds_numbers(values):
-        return rows
-    numbers = values.to_numpy(np.float64, na_value=np.nan)
-    return np.append(
-        rows, [(numbers == end.reduce(numbers)).argmax() for end in (np.fmin, np.fmax)]
-    )
+    extremes = [values.argmin(), values.argmax()] if holds_numbers(values) else []
+    return np.array([*_spread(~missing), *extremes])
 
 
 def _spread(chosen: Mask) -> Positions:
@@ -99,12 +77,8 @@ def _spread(chosen: Mask) -> Positions:
     return rows[:: len(rows) // _EXAMPLES + 1]
 
 
-def _texts(cells: Cells, rows: Positions) -> list[str]:
-    return [text.strip() for text in cells_at(cells, rows)]
-
-
-def _examples(texts: list[str], values: pd.Series) -> ColumnExamples:
-    return ColumnExamples(pd.Series(texts, dtype=object), values.reset_index(drop=True))
+def _indexed(values: pd.Series, texts: list[str]) -> pd.Series:
+    return values.set_axis([text.strip() for text in texts])
 
 
 def file_content(frame: pd.DataFrame, table: Table, suffix: str = ".csv") -> bytes:
@@ -135,30 +109,27 @@ def file_content(frame: pd.DataFrame, table: Table, suffix: str = ".csv") -> byt
 
 def number_style(table: Table, name: Hashable) -> NumberStyle | None:
     """Return the style that the user stated for a column of numbers, or else that its file has."""
-    stated, mark = table.reading.formats.get(name), table.reading.decimal
-    if stated and not is_date_format(stated):
+    mark, examples = table.reading.decimal, table.form.examples.get(name)
+    if stated := table.reading.number_example(name):
         return NumberStyle.stated(stated, mark)
-    examples = table.form.examples.get(name)
-    if examples is None or not holds_numbers(examples.values):
+    if examples is None or not holds_numbers(examples):
         return None
-    return NumberStyle.of(examples.texts.tolist(), examples.values.tolist(), mark or ".")
+    return NumberStyle.of(examples.index.tolist(), examples.tolist(), mark or ".")
 
 
 def date_format(table: Table, name: Hashable) -> str | None:
     """Return the format that the user stated for a date column, or else that its file has."""
-    stated, examples = table.reading.formats.get(name), table.form.examples.get(name)
-    if stated and is_date_format(stated):
+    stated, examples = table.reading.date_format(name), table.form.examples.get(name)
+    if stated or examples is None:
         return stated
-    if examples is None:
-        return None
-    return format_that_gives(examples.texts, _times(examples.values, table.frame[name]))
+    return dates.format_that_gives(pd.Series(examples.index), _times(examples, table.frame[name]))
 
 
 def _restyled(column: pd.Series, name: Any, table: Table) -> pd.Series | None:
     """Return the column as its file's text, or None if it needs no style."""
     has_dates = table.kinds.get(name) == "date" and column.notna().any()
-    if has_dates and (dates := _restyled_dates(column, name, table)) is not None:
-        return dates
+    if has_dates and (text := _restyled_dates(column, name, table)) is not None:
+        return text
     if holds_numbers(column) and (style := number_style(table, name)):
         return _styled_numbers(column, style)
     return None
@@ -166,31 +137,27 @@ def _restyled(column: pd.Series, name: Any, table: Table) -> pd.Series | None:
 
 def _restyled_dates(column: pd.Series, name: Hashable, table: Table) -> pd.Series | None:
     """Return the dates as their file has them, or None if the table holds them so already."""
-    real, examples = table.frame[name], table.form.examples.get(name)
-    if is_date_format(stated := table.reading.formats.get(name, "")):
-        style = DateStyle.of(real)
-        if examples is not None and "%z" in stated.lower() and reads_all(examples.texts, stated):
-            style = DateStyle.of_text(examples.texts, stated)
-        times = style.read(pd.Series(_times(column, real)))
-        return DateStyle(object, style.zone or UTC, written_as=stated).write(times)
-    if (
-        examples is None
-        or holds_numbers(real)
-        or examples.texts.tolist() == examples.values.tolist()
-    ):
+    real, examples = table.frame[name], table.form.examples.get(name, pd.Series())
+    texts, stated = pd.Series(examples.index), table.reading.date_format(name)
+    if not stated and (holds_numbers(real) or texts.tolist() == examples.tolist()):
         return None
+    times = _times(column, real)
+    if stated:
+        has_zones = "%z" in stated.lower() and len(texts) and dates.reads_all(texts, stated)
+        style = DateStyle.of_text(texts, stated) if has_zones else DateStyle.of(real)
+        written = DateStyle(object, style.zone or UTC, written_as=stated)
+        return written.write(style.read(pd.Series(times)))
     if pattern := date_format(table, name):
-        style = DateStyle.of_text(examples.texts, pattern)
-        return style.write(style.read(pd.Series(_times(column, real))))
-    serials = pd.to_numeric(examples.texts, errors="coerce").to_numpy(np.float64)
-    if (numbers := serial_numbers(_times(column, real), like=serials)) is None:
+        style = DateStyle.of_text(texts, pattern)
+        return style.write(style.read(pd.Series(times)))
+    serials = pd.to_numeric(texts, errors="coerce").to_numpy(np.float64)
+    if (numbers := dates.serial_numbers(times, like=serials)) is None:
         return None
-    style_of_serials = NumberStyle.of(examples.texts.tolist(), serials.tolist())
-    return _styled_numbers(pd.Series(numbers), style_of_serials)
+    return _styled_numbers(pd.Series(numbers), NumberStyle.of(texts.tolist(), serials.tolist()))
 
 
 def _times(column: pd.Series, real: pd.Series) -> Times:
-    return to_times(column, text_format(real))
+    return dates.to_times(column, dates.text_format(real))
 
 
 def _styled_numbers(column: pd.Series, style: NumberStyle) -> pd.Series:

@@ -13,8 +13,7 @@ from pandas.api.types import is_integer_dtype
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.documents import validate
 from synthony_eval.synthesis.tables.catalogue import CatalogueEntry, fetch, read_catalogue
-from synthony_eval.synthesis.tables.dates import is_date_format
-from synthony_eval.synthesis.tables.file_form import remember_changes, remember_columns
+from synthony_eval.synthesis.tables.file_form import changed_examples, remember_column
 from synthony_eval.synthesis.tables.kinds import (
     as_table,
     check_shape,
@@ -24,19 +23,10 @@ from synthony_eval.synthesis.tables.kinds import (
 )
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.read.arff import read_arff
-from synthony_eval.synthesis.tables.read.column_parser import ColumnParser
+from synthony_eval.synthesis.tables.read.cells import Reading, TextGrid, kind_flag
+from synthony_eval.synthesis.tables.read.columns import adjust_frame, parse_column, without_missing
 from synthony_eval.synthesis.tables.read.formats import open_file
-from synthony_eval.synthesis.tables.read.options import (
-    MAX_COLUMNS,
-    MAX_SIZE,
-    DateOrder,
-    DecimalMark,
-    Notes,
-    ReadOptions,
-    kind_flag,
-)
-from synthony_eval.synthesis.tables.read.text_grid import TextGrid
-from synthony_eval.synthesis.tables.read.typed_columns import adjust_frame, without_missing
+from synthony_eval.synthesis.tables.read.options import ReadOptions
 from synthony_eval.synthesis.tables.table import Table
 
 Source = str | Path | pd.DataFrame | Table
@@ -49,24 +39,11 @@ def load_table(
     identifiers: str | Iterable[str] = (),
     data_dir: str | Path | None = None,
     kinds: Mapping[str, Kind] | None = None,
-    separator: str | None = None,
-    decimal: DecimalMark | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
-    header: bool = True,
-    header_row: int | None = None,
-    missing: str | Iterable[str | float] = (),
-    not_missing: str | Iterable[str] = (),
-    date_order: DateOrder | None = None,
-    merge_labels: bool = False,
-    formats: Mapping[str, str] | None = None,
-    keep_footer: bool = False,
-    max_size: float = MAX_SIZE,
-    max_columns: int = MAX_COLUMNS,
+    **options: Any,
 ) -> Table:
     """Return the typed table for a catalogue name, a file's path or a DataFrame.
 
-    What a file leaves open is settled by `kinds` and the options after it. Whatever the reader
+    What a file leaves open is settled by `kinds` and the keywords after it. Whatever the reader
     decides without them is reported in a `ReadingWarning`. A catalogued table is typed by its entry
     alone, so that better inference never changes the oracle.
 
@@ -90,57 +67,49 @@ def load_table(
         formats: How columns are written, where that cannot be inferred: a date format such as
             `%d%m%Y`, or an example of a number such as `1,234.50 kg`. Releases follow it too.
         keep_footer: Whether last rows that look like totals or footnotes are data.
-        max_size: The largest file to read, in megabytes once unpacked.
-        max_columns: The most columns to read.
+        max_size: The largest file to read, in megabytes once unpacked. Default: 2,000.
+        max_columns: The most columns to read. Default: 10,000.
 
     Raises:
         InputError: If the table cannot be found or could be misread. The message names the place
             and the option that settles it.
     """
-    given = {name: value for name, value in locals().items() if name in ReadOptions.model_fields}
-    identifier_names = [identifiers] if isinstance(identifiers, str) else identifiers
-    given["kinds"] = dict(kinds or {}) | dict.fromkeys(identifier_names, "identifier")
-    given["formats"] = dict(formats or {})
-    options = validate(given, ReadOptions, "The options for reading")
+    identifiers = [identifiers] if isinstance(identifiers, str) else identifiers
+    options = {name: value for name, value in options.items() if value is not None}
+    options["kinds"] = dict(kinds or {}) | dict.fromkeys(identifiers, "identifier")
+    given = validate(options, ReadOptions, "The options for reading")
     if isinstance(source, str) and (entry := _catalogue_entry(source)):
         source = _read_catalogued(source, entry, data_dir)
     if isinstance(source, Table):
-        notes = Notes(source.name)
-        table = _apply_options(source, target, options, notes)
-        notes.warn()
-        return table
+        reading = Reading(source.name, given)
+        table = source if given == ReadOptions() else _retyped(source, target, reading)
+        reading.warn()
+        return as_table(table, target=target)
     if isinstance(source, pd.DataFrame):
-        notes = Notes("table")
-        table = _from_frame(source, "table", target, options, notes)
+        reading, name = Reading("table", given), "table"
+        opened: TextGrid | pd.DataFrame = source
     else:
         path = Path(source).expanduser()
-        notes = Notes(str(path))
-        opened = open_file(path, options, notes)
-        name = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
-        if isinstance(opened, TextGrid):
-            table = _from_cells(opened, name, target, options, notes)
-        else:
-            options = options.model_copy(update={"formats": {**opened.formats, **options.formats}})
-            table = _from_frame(opened.frame, name, target, options, notes)
-            table = replace(table, form=replace(table.form, suffix=opened.suffix))
-    _note_uncertain_kinds(table, options, notes)
-    notes.warn()
-    return replace(table, reading=options)
+        reading, name = Reading(str(path), given), Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+        opened = open_file(path, reading)
+    if isinstance(opened, TextGrid):
+        table = _from_cells(opened, name, target, reading)
+    else:
+        table = _from_frame(opened, name, target, reading)
+    _note_uncertain_kinds(table, reading)
+    reading.warn()
+    return replace(table, reading=reading.options, form=reading.form)
 
 
-def _note_uncertain_kinds(table: Table, options: ReadOptions, notes: Notes) -> None:
-    for column in repeated_identifiers(table):
-        if column not in options.kinds:
-            text = "it was taken for an identifier by its name, though its values repeat. To model "
-            flag = kind_flag(column, "categorical")
-            notes.add_for_column(column, "ids", f"{text}it, give {flag}.")
-    for column in table.columns("date"):
-        if holds_numbers(table.frame[column]) and column not in options.kinds:
-            example, flag = table.frame[column].min(), kind_flag(column, "numeric")
-            text = (
-                f"numbers such as {example:.0f} were read as dates. If they are not, give {flag}."
-            )
-            notes.add_for_column(column, "compact dates", text)
+def _note_uncertain_kinds(table: Table, reading: Reading) -> None:
+    for name in repeated_identifiers(table):
+        if name not in reading.options.kinds:
+            text = "it was taken for an identifier by its name, though its values repeat. To model"
+            reading.note(f"{text} it, give {kind_flag(name, 'categorical')}.", name, topic="ids")
+    for name in table.columns("date"):
+        if holds_numbers(column := table.frame[name]) and name not in reading.options.kinds:
+            text = f"numbers such as {column.min():.0f} were read as dates. If they are not,"
+            reading.note(f"{text} give {kind_flag(name, 'numeric')}.", name, topic="compact dates")
 
 
 def _catalogue_entry(source: str) -> CatalogueEntry | None:
@@ -167,7 +136,10 @@ def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | No
         if column not in frame.columns:
             raise unknown_name(f"column of {name}", column, frame.columns)
     frame = frame.drop(columns=list(entry.drop))
-    kinds = {column: _declared_kind(frame[column], entry) for column in frame.columns}
+    kinds: dict[str, Kind] = dict.fromkeys(frame.columns, "categorical")
+    for column in frame.columns:
+        if holds_numbers(frame[column]) and column not in entry.categorical:
+            kinds[column] = "numeric"
     return as_table(Table(frame, kinds, name, group=entry.group), target=entry.target)
 
 
@@ -184,41 +156,32 @@ def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
 
 def _arff_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
     options = ReadOptions(missing=entry.na_values)
-    frame = read_arff(content.decode("utf-8-sig"), entry.file, options).frame
+    frame = read_arff(content.decode("utf-8-sig"), Reading(entry.file, options))
     frame = frame.set_axis(list(entry.columns or frame.columns), axis="columns")
     return frame.apply(without_missing, options=options)
 
 
-def _declared_kind(column: pd.Series, entry: CatalogueEntry) -> Kind:
-    is_numeric = holds_numbers(column) and column.name not in entry.categorical
-    return "numeric" if is_numeric else "categorical"
-
-
-def _from_cells(
-    grid: TextGrid, name: str, target: str | None, options: ReadOptions, notes: Notes
-) -> Table:
-    _check_column_names(grid.names, name, target, options)
-    parser = ColumnParser(options, notes, grid.place, grid.columns)
-    parsed = dict(zip(grid.names, map(parser.parse, grid.names, grid.columns), strict=True))
-    first, form = grid.names[0], remember_columns(grid, parsed, options.missing)
-    is_unnamed = first == "Unnamed: 0" and first not in (target, *options.kinds) and len(parsed) > 1
-    if is_unnamed and _is_row_number(parsed[first].values):
-        notes.add(
-            "its first column has no name and only numbers the rows, so it was left out. "
-            f"To keep it, give {kind_flag(first, 'identifier')}."
-        )
-        form = replace(form, first_row_number=int(parsed.pop(first).values.min()))
-    elif is_unnamed:
-        notes.add(
-            "its first column has no name. If the header lacks another name, add that. If the "
-            f"column labels the rows, give {kind_flag(first, 'identifier')}, or else its own kind."
-        )
-    frame = pd.DataFrame({column: result.values for column, result in parsed.items()}, copy=False)
-    known = {
-        column: result.kind for column, result in parsed.items() if result.kind and column != target
-    }
-    table = infer_table(frame, name=name, target=target, known=known | options.kinds)
-    return replace(table, form=form)
+def _from_cells(grid: TextGrid, name: str, target: str | None, reading: Reading) -> Table:
+    _check_column_names(grid.names, name, target, reading.options)
+    values, kinds, stated = {}, {}, reading.options.kinds
+    for column, cells in zip(grid.names, grid.columns, strict=True):
+        parsed = parse_column(column, cells, reading)
+        remember_column(column, cells, parsed, reading)
+        values[column] = parsed.values
+        if parsed.kind and column != target:
+            kinds[column] = parsed.kind
+    first = grid.names[0]
+    if first == "Unnamed: 0" and first not in (target, *stated) and len(values) > 1:
+        flag = kind_flag(first, "identifier")
+        if _is_row_number(values[first]):
+            reading.form.first_row_number = int(values.pop(first).min())
+            text = f" and only numbers the rows, so it was left out. To keep it, give {flag}."
+        else:
+            text = ". If the header lacks another name, add that. If the column labels the rows, "
+            text += f"give {flag}, or else its own kind."
+        reading.note(f"its first column has no name{text}")
+    frame = pd.DataFrame(values, copy=False)
+    return infer_table(frame, name=name, target=target, known=kinds | stated)
 
 
 def _is_row_number(column: pd.Series) -> bool:
@@ -231,40 +194,33 @@ def _is_row_number(column: pd.Series) -> bool:
     return bool(column.max() - column.min() == len(column) - 1) and column.is_unique
 
 
-def _from_frame(
-    frame: pd.DataFrame, name: str, target: str | None, options: ReadOptions, notes: Notes
-) -> Table:
+def _from_frame(frame: pd.DataFrame, name: str, target: str | None, reading: Reading) -> Table:
     check_shape(frame, name)
-    _check_column_names(frame.columns, name, target, options)
-    adjusted = adjust_frame(frame, options, notes)
-    table = infer_table(adjusted, name=name, target=target, known=options.kinds)
-    return replace(table, form=remember_changes(frame, table))
+    _check_column_names(frame.columns, name, target, reading.options)
+    adjusted = adjust_frame(frame, reading)
+    table = infer_table(adjusted, name=name, target=target, known=reading.options.kinds)
+    reading.form.examples = changed_examples(frame, table)
+    return table
 
 
-def _apply_options(table: Table, target: str | None, options: ReadOptions, notes: Notes) -> Table:
+def _retyped(table: Table, target: str | None, reading: Reading) -> Table:
     """Return a typed table under further options. Only the kinds that they name change."""
-    if options == ReadOptions():
-        return as_table(table, target=target)
+    options, earlier, frame = reading.options, table.reading, table.frame
     _check_column_names(table.kinds, table.name, target or table.target, options)
-    frame = table.frame
     retypes = {*options.kinds.values()} & {"numeric", "date"}
     if retypes or options.formats or options.missing or options.merge_labels or options.date_order:
-        frame = adjust_frame(frame, options, notes)
-    given = {key: value for key, value in options if value != getattr(ReadOptions(), key)}
-    given |= {
-        key: getattr(table.reading, key) | getattr(options, key) for key in ("kinds", "formats")
-    }
-    stated: dict[str, Kind] = {
-        name: "date" if is_date_format(pattern) else "numeric"
-        for name, pattern in options.formats.items()
-        if is_date_format(pattern) or not holds_numbers(table.frame[name])
-    }
-    kinds = {**table.kinds, **stated, **options.kinds}
-    retyped = replace(
-        table, frame=frame, kinds=kinds, reading=table.reading.model_copy(update=given)
+        frame = adjust_frame(frame, reading)
+    kinds = dict(table.kinds)
+    for name in options.formats:
+        if options.date_format(name) or not holds_numbers(table.frame[name]):
+            kinds[name] = "date" if options.date_format(name) else "numeric"
+    given = options.model_dump(exclude_defaults=True)
+    given |= {"kinds": earlier.kinds | options.kinds, "formats": earlier.formats | options.formats}
+    retyped = replace(table, frame=frame, kinds=kinds | options.kinds)
+    form = replace(
+        table.form, examples=changed_examples(table.frame, retyped) | table.form.examples
     )
-    retyped = replace(retyped, form=remember_changes(table.frame, retyped))
-    return as_table(retyped, target=target)
+    return replace(retyped, reading=earlier.model_copy(update=given), form=form)
 
 
 def _check_column_names(

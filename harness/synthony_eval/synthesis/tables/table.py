@@ -15,16 +15,7 @@ DERIVED = "derived"
 """The `group` of a derived table."""
 
 
-@dataclass(frozen=True, eq=False)
-class ColumnExamples:
-    """Some of a column's cells as its file has them, from which its style can be learned."""
-
-    texts: pd.Series
-    values: pd.Series
-    """What each text was read as."""
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class TableForm:
     """How a table's file was written. The defaults are those of a plain UTF-8 CSV file."""
 
@@ -40,18 +31,18 @@ class TableForm:
     """The line with the column names, counted from 1, or None if there are none."""
     data_line: int = 2
     quotes_header: bool = False
-    headers: Mapping[Hashable, tuple[str, ...]] = field(default_factory=dict)
+    headers: dict[Hashable, tuple[str, ...]] = field(default_factory=dict)
     """Each column's cells in the header rows, where a name may be empty or repeated."""
-    quoted: frozenset[Hashable] = frozenset()
+    quoted: set[Hashable] = field(default_factory=set)
     """The columns whose cells are in quotation marks even where they need none."""
     first_row_number: int | None = None
     """Where the row numbers began, if an unnamed first column of them was left out."""
-    key_paths: Mapping[Hashable, tuple[str, ...]] = field(default_factory=dict)
+    key_paths: dict[Hashable, tuple[str, ...]] = field(default_factory=dict)
     """The keys that lead to each column in a JSON record."""
-    gaps: Mapping[Hashable, str] = field(default_factory=dict)
+    gaps: dict[Hashable, str] = field(default_factory=dict)
     """Each column's commonest spelling of a missing value."""
-    examples: Mapping[Hashable, ColumnExamples] = field(default_factory=dict)
-    """For each column of numbers or dates that was read from text."""
+    examples: dict[Hashable, pd.Series] = field(default_factory=dict)
+    """Some values of each column of figures that was read from text, indexed by that text."""
 
 
 @dataclass(frozen=True, eq=False)

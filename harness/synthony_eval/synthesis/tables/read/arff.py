@@ -1,14 +1,12 @@
 """Read dense ARFF, the format of Weka and OpenML."""
 
 import re
-from collections.abc import Sequence
 
 import pandas as pd
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.tables.kinds import LONG_NUMBER
-from synthony_eval.synthesis.tables.read.options import ReadOptions
-from synthony_eval.synthesis.tables.read.typed_columns import TypedRows
+from synthony_eval.synthesis.tables.read.cells import Reading
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.+)""", re.IGNORECASE)
@@ -24,14 +22,14 @@ _JAVA_FIELDS = (
 )
 
 
-def read_arff(text: str, source: str, options: ReadOptions) -> TypedRows:
-    """Return a dense ARFF file's rows. Attributes that are not numeric are text.
+def read_arff(text: str, reading: Reading) -> pd.DataFrame:
+    """Return a dense ARFF file's rows. Dates are text, and their formats join the options.
 
     liac-arff refuses date attributes, trailing comments and unquoted spaces, and rounds long
     integers. scipy's reader takes neither strings nor text outside ASCII.
     """
     numbered = enumerate(map(_without_comment, text.splitlines()), start=1)
-    lines = ((f"{source}, line {number}", line) for number, line in numbered if line)
+    lines = ((f"{reading.source}, line {number}", line) for number, line in numbered if line)
     names, numeric, formats = [], [], {}
     for place, line in lines:
         if line.lower().startswith("@data"):
@@ -42,17 +40,22 @@ def read_arff(text: str, source: str, options: ReadOptions) -> TypedRows:
             numeric.append(declared.startswith(_NUMERIC))
             if declared.startswith("relational"):
                 raise InputError(f"{place}: relational attributes are not read. Flatten them.")
-            if declared.startswith("date") and (pattern := _date_format(attribute[2][4:].strip())):
+            java = _unquote(attribute[2][4:].strip()) if declared.startswith("date") else ""
+            if pattern := _date_format(java):
                 formats[names[-1]] = pattern
     else:
-        raise InputError(f"{source} has no @data line, so it is not an ARFF file.")
-    options.check_width(len(names), source)
+        raise InputError(f"{reading.source} has no @data line, so it is not an ARFF file.")
+    reading.check_width(len(names))
+    formats |= reading.options.formats
+    reading.options = reading.options.model_copy(update={"formats": formats})
     rows = [_arff_row(line, numeric, place) for place, line in lines]
     frame = pd.DataFrame(rows, columns=names)
-    for position, values in enumerate(zip(*rows, strict=True)):
-        if None in values and _are_long_integers(values):
-            frame.isetitem(position, pd.array(values, "Int64"))
-    return TypedRows(frame, formats=formats)
+    for at, values in enumerate(zip(*rows, strict=True)):
+        # Beside a gap pandas makes floats of whole numbers, which lose the last digits.
+        exact = pd.array(values) if numeric[at] and None in values else None
+        if exact is not None and exact.dtype == "Int64" and abs(exact).max() >= LONG_NUMBER:
+            frame.isetitem(at, exact)
+    return frame
 
 
 def _without_comment(line: str) -> str:
@@ -62,18 +65,9 @@ def _without_comment(line: str) -> str:
 def _date_format(java: str) -> str | None:
     """Return the `strftime` format for one of Java's, or None if the text is left to show it."""
     try:
-        pattern = _JAVA_FIELD.sub(
-            lambda part: _JAVA_FIELDS[part[0]] if part[2] else part[1], _unquote(java)
-        )
+        return _JAVA_FIELD.sub(lambda part: _JAVA_FIELDS[part[0]] if part[2] else part[1], java)
     except KeyError:
         return None
-    return pattern or None
-
-
-def _are_long_integers(values: Sequence[object]) -> bool:
-    present = [value for value in values if value is not None]
-    sizes = [abs(value) for value in present if isinstance(value, int)]
-    return len(sizes) == len(present) and LONG_NUMBER <= max(sizes, default=0) < 2**63
 
 
 def _arff_row(line: str, numeric: list[bool], place: str) -> list[str | float | None]:
@@ -84,9 +78,7 @@ def _arff_row(line: str, numeric: list[bool], place: str) -> list[str | float | 
         raise InputError(
             f"{place} has {len(cells)} values for {len(numeric)} attributes. Correct or remove it."
         )
-    return [
-        _arff_value(cell, is_number, place) for cell, is_number in zip(cells, numeric, strict=True)
-    ]
+    return [_arff_value(cell, numeric[at], place) for at, cell in enumerate(cells)]
 
 
 def _arff_value(cell: str, is_number: bool, place: str) -> str | float | None:

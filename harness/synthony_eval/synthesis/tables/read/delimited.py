@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from synthony_eval.errors import InputError
+from synthony_eval.synthesis.tables.read.cells import Reading, TextGrid, TextRow, is_gap
 from synthony_eval.synthesis.tables.read.header import (
     HEAD_ROWS,
     HeaderRows,
@@ -26,9 +27,6 @@ from synthony_eval.synthesis.tables.read.header import (
 )
 from synthony_eval.synthesis.tables.read.margins import without_margins
 from synthony_eval.synthesis.tables.read.number_cells import looks_numeric
-from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions
-from synthony_eval.synthesis.tables.read.spellings import is_gap
-from synthony_eval.synthesis.tables.read.text_grid import ExpectedColumns, TextGrid, TextRow
 from synthony_eval.synthesis.tables.table import TableForm
 
 # The comma is last, and loses a tie: it also comes in numbers and in prose.
@@ -39,35 +37,32 @@ _FORM_ROWS = 30
 _BLOCK_BYTES = 1 << 24
 
 
-def read_delimited(
-    text: bytes, options: ReadOptions, notes: Notes, expected: ExpectedColumns | None
-) -> TextGrid:
+def read_delimited(text: bytes, reading: Reading) -> TextGrid:
     """Return the cells below the header. `text` is UTF-8 with Unix line ends."""
-    separator = options.separator
+    stated, reading.unit = reading.options.separator, "line"
     if declared := _DECLARED.match(text):
         # Emptied rather than removed, so that lines keep their numbers.
-        separator, text = separator or declared[1].decode(), text[declared.end() - 1 :]
-    is_known = separator is not None
-    separator = separator or _find_separator(text, options, expected)
-    rows = _rows(text, separator, notes.source, first=options.header_row or 1)
-    head = []
+        stated, text = stated or declared[1].decode(), text[declared.end() - 1 :]
+        reading.form.declares_separator = True
+    separator = stated or _find_separator(text[:_SNIFFED_BYTES], reading)
+    rows, head = _rows(text, separator, reading), []
     for row in islice(rows, HEAD_ROWS):
-        options.check_width(len(row.filled), notes.source)
+        reading.check_width(len(row.filled))
         head.append(row)
-    if not is_known and not expected:
-        _refuse_spaces(head, notes.source)
-    header = find_header(head, "line", options, notes, expected)
+    if not stated and not reading.expected:
+        _refuse_spaces(head, reading.source)
+    header = find_header(head, reading)
     body = [row for row in head if row.number > header.end]
-    grid = _split_with_arrow(text, separator, header, body, notes.source)
-    if grid is None:
-        grid = TextGrid.of(notes.source, "line", header.names, chain(body, rows), options)
-    form = _form_of(text, separator, header, body)
-    grid = replace(grid, form=replace(form, declares_separator=declared is not None))
-    return without_margins(grid, header, options, notes, expected)
+    grid = _split_with_arrow(text, separator, header.names, body[0].number) if body else None
+    grid = grid or TextGrid.of(header.names, chain(body, rows), reading)
+    quoted = _learn_form(reading.form, text, separator, header, body)
+    return without_margins(replace(grid, quoted=quoted), header.further, reading)
 
 
-def _form_of(text: bytes, separator: str, header: HeaderRows, body: list[TextRow]) -> TableForm:
-    """Return how the first lines are laid out, padded and quoted."""
+def _learn_form(
+    form: TableForm, text: bytes, separator: str, header: HeaderRows, body: list[TextRow]
+) -> set[int]:
+    """Record how the first lines are laid out and padded, and return which columns are quoted."""
     body = body[:_FORM_ROWS]
     lines = text[:_SNIFFED_BYTES].split(b"\n", body[-1].number if body else 0)
     mark = re.escape(separator)
@@ -78,21 +73,13 @@ def _form_of(text: bytes, separator: str, header: HeaderRows, body: list[TextRow
         return cell.findall(separator + line)
 
     rows = [cells for row in body if len(cells := raw_cells(row.number)) == len(header.names)]
-    quoted = {
-        name or f"Unnamed: {place}"
-        for place, name in enumerate(header.names)
-        if _are_quoted(row[place] for row in rows)
-    }
     pairs = [pair for row in rows for pair in pairwise(row) if all(map(str.strip, pair))]
     before = " " * bool(pairs and all(left.endswith(" ") for left, _ in pairs))
     after = " " * bool(pairs and all(right.startswith(" ") for _, right in pairs))
-    return TableForm(
-        separator=before + separator + after,
-        header_line=header.number,
-        data_line=header.end + 1,
-        quotes_header=_are_quoted(raw_cells(header.number or 0)),
-        quoted=frozenset(quoted),
-    )
+    form.separator = before + separator + after
+    form.header_line, form.data_line = header.number, header.end + 1
+    form.quotes_header = _are_quoted(raw_cells(header.number or 0))
+    return {place for place, cells in enumerate(zip(*rows, strict=True)) if _are_quoted(cells)}
 
 
 def _are_quoted(cells: Iterable[str]) -> bool:
@@ -100,9 +87,9 @@ def _are_quoted(cells: Iterable[str]) -> bool:
     return bool(present) and all(text.startswith('"') for text in present)
 
 
-def _rows(text: bytes, separator: str, source: str, first: int = 1) -> Iterator[TextRow]:
-    """Yield the trimmed cells of each row that is not blank, from line `first` on."""
-    text = _without_padding(text, separator)
+def _rows(text: bytes, separator: str, reading: Reading) -> Iterator[TextRow]:
+    """Yield the trimmed cells of each row that is not blank, from any chosen header row on."""
+    text, first = _without_padding(text, separator), reading.options.header_row or 1
     stream = io.TextIOWrapper(io.BytesIO(text), "utf-8", errors="ignore", newline="\n")
     lines = islice(stream, first - 1, None)
     spaced = (f"{line.strip()}\n" for line in lines) if separator == " " else lines
@@ -116,8 +103,8 @@ def _rows(text: bytes, separator: str, source: str, first: int = 1) -> Iterator[
             number = first + reader.line_num
     except csv.Error as error:
         raise InputError(
-            f"{source}, line {number}: {error}. Check its quotation marks, or give --separator "
-            f"if that is not {separator!r}."
+            f"{reading.source}, line {number}: {error}. Check its quotation marks, or give "
+            f"--separator if that is not {separator!r}."
         ) from error
 
 
@@ -130,42 +117,39 @@ def _without_padding(text: bytes, separator: str) -> bytes:
     return re.sub(padded_cell, rb"\1", text)
 
 
-def _find_separator(text: bytes, options: ReadOptions, expected: ExpectedColumns | None) -> str:
+def _find_separator(start: bytes, reading: Reading) -> str:
     """Return the separator that reveals the expected names, or else the most rows of one width.
 
     CleverCSV splits a single column at its decimal commas, takes apostrophes for quotation marks
     and cannot use the expected names. Importing it also takes longer than reading most tables.
     """
-    start, first = text[:_SNIFFED_BYTES], options.header_row or 1
-    best, best_fit = ",", (False, 0.0)
-    for separator in _SEPARATORS:
-        if separator.encode() not in start:
-            continue
-        head, is_whole = _readable_head(start, separator, first)
+    best, best_fit, expected = ",", (False, 0.0), reading.expected
+    for separator in (mark for mark in _SEPARATORS if mark.encode() in start):
+        head, is_whole = _readable_head(start, separator, reading)
         if not head or (width := usual_width(head)) == 1:
             continue
-        if len(head[0].cells) == 1 and (options.header_row or len(expected or ()) == 1):
+        if len(head[0].cells) == 1 and (reading.options.header_row or len(expected) == 1):
             continue
         is_named = bool(expected and find_expected_header(head, expected) is not None)
         share = sum(len(row.cells) == width for row in head) / (len(head) + (not is_whole))
         if (is_named, share) > best_fit:
             best, best_fit = separator, (is_named, share)
-    return "\t" if best == "," and _is_one_column_of_numbers(start, first) else best
+    return "\t" if best == "," and _is_one_column_of_numbers(start, reading) else best
 
 
-def _is_one_column_of_numbers(start: bytes, first: int) -> bool:
+def _is_one_column_of_numbers(start: bytes, reading: Reading) -> bool:
     """Return whether all commas are decimal ones, which a European spreadsheet does not quote."""
-    lines = ["\t".join(row.cells) for row in _readable_head(start, "\t", first)[0]]
+    lines = ["\t".join(row.cells) for row in _readable_head(start, "\t", reading)[0]]
     if len(lines) < 2 or "," in lines[0] or "\t" in lines[0]:
         return False
     return all(looks_numeric(line) or is_gap(line) for line in lines[1:])
 
 
-def _readable_head(start: bytes, separator: str, first: int) -> tuple[list[TextRow], bool]:
+def _readable_head(start: bytes, separator: str, reading: Reading) -> tuple[list[TextRow], bool]:
     """Return the first rows under this separator, and whether all of them could be split."""
     head: list[TextRow] = []
     try:
-        head.extend(islice(_rows(start, separator, "", first), HEAD_ROWS))
+        head.extend(islice(_rows(start, separator, reading), HEAD_ROWS))
     except InputError:
         return head, False
     return head, True
@@ -182,19 +166,17 @@ def _refuse_spaces(head: list[TextRow], source: str) -> None:
             )
 
 
-def _split_with_arrow(
-    text: bytes, separator: str, header: HeaderRows, body: list[TextRow], source: str
-) -> TextGrid | None:
-    """Split the body with Arrow, or return None if a line's width or quoting is irregular."""
-    if not body or separator == " " or not separator.isascii():
+def _split_with_arrow(text: bytes, separator: str, names: list[str], first: int) -> TextGrid | None:
+    """Split from line `first` on, or return None if a line's width or quoting is irregular."""
+    if separator == " " or not separator.isascii():
         return None
     start = 0
-    for _ in range(body[0].number - 1):
+    for _ in range(first - 1):
         start = text.index(b"\n", start) + 1
     is_quoted = text.find(b'"', start) >= 0
     if is_quoted and not _is_well_quoted(text, start, separator):
         return None
-    keys = [str(place) for place in range(len(header.names))]
+    keys = [str(place) for place in range(len(names))]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text).slice(start)),
@@ -208,11 +190,11 @@ def _split_with_arrow(
         )
     except pa.ArrowInvalid:
         return None
-    numbers = np.arange(len(table)) + body[0].number
+    numbers = np.arange(len(table)) + first
     if is_quoted and text.count(b"\n", start, -1) >= len(table):
         breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
         numbers += np.cumsum(breaks) - breaks
-    return TextGrid(source, "line", header.names, table.columns, numbers)
+    return TextGrid(names, table.columns, numbers)
 
 
 def _is_well_quoted(text: bytes, start: int, separator: str) -> bool:

@@ -2,15 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from synthony_eval.errors import InputError
+from synthony_eval.synthesis.tables.read.cells import Reading, TextRow, is_gap, quoted
 from synthony_eval.synthesis.tables.read.number_cells import looks_numeric
-from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions, quoted
-from synthony_eval.synthesis.tables.read.spellings import is_gap
-from synthony_eval.synthesis.tables.read.text_grid import ExpectedColumns, TextRow
 
 HEAD_ROWS = 200
 """How many rows are enough to tell how a file is laid out."""
@@ -39,49 +37,45 @@ class HeaderRows:
     """The number of the row that holds the names, or None if there is none."""
     end: int
     """The number of the last row above the data."""
-    further: Sequence[TextRow] = ()
+    further: tuple[TextRow, ...] = ()
     """The rows below the names that are certainly no data, and so can be copied into a release."""
 
 
-def find_header(
-    head: Sequence[TextRow],
-    unit: str,
-    options: ReadOptions,
-    notes: Notes,
-    expected: ExpectedColumns | None,
-) -> HeaderRows:
+def find_header(head: list[TextRow], reading: Reading) -> HeaderRows:
     """Return the header, given the file's first rows that are not blank.
-
-    `unit` is what a message calls a row: "line" in a text file and "row" in a sheet.
 
     Raises:
         InputError: If there are no rows, or the first row seems to be data.
     """
-    if not head and not options.header_row:
-        raise InputError(f"{notes.source} is empty.")
-    at = find_expected_header(head, expected) if expected else None
-    if at is None and not options.header:
-        width = usual_width(head)
-        options.check_width(width, notes.source)
+    source, unit, chosen = reading.source, reading.unit, reading.options.header_row
+    if not head and not chosen:
+        raise InputError(f"{source} is empty.")
+    at = known = find_expected_header(head, reading.expected) if reading.expected else None
+    if at is None and not reading.options.header:
+        reading.check_width(width := usual_width(head))
         return HeaderRows([f"column_{place + 1}" for place in range(width)], None, 0)
-    guessed = at is None and options.header_row is None
-    if at is None:
-        at = (
-            _first_row_below_titles(head)
-            if guessed
-            else _chosen_row(head, unit, options, notes.source)
+    if at is None and chosen and not (head and head[0].number == chosen):
+        raise InputError(
+            f"{source}, {unit} {chosen}, is empty, so it cannot hold the column names. "
+            f"--header-row counts every {unit} from 1, empty ones too."
         )
-    header, body = head[at], head[at + 1 :]
-    options.check_width(len(header.filled), notes.source)
+    if at is None:
+        at = 0 if chosen else _first_row_below_titles(head)
+    header, *body = head[at:]
+    reading.check_width(len(header.filled))
     if not body:
-        raise InputError(f"{notes.source} has a header and no rows.")
+        raise InputError(f"{source} has a header and no rows.")
     names = _align_names(header.cells, body)
     # Qualtrics exports each column's question, and then its id as JSON.
     is_export = len(body) > 1 and any(cell.startswith('{"ImportId"') for cell in body[1].cells)
-    if guessed and not is_export:
-        _refuse_headerless(names, body, f"{unit} {header.number}", notes.source, below_title=at > 0)
-    if at and options.header_row is None:
-        notes.add(
+    if known is None and not (chosen or is_export) and (cause := _sign_of_data(names, body)):
+        other = "N if another row holds" if at else f"{header.number} if it does hold"
+        raise InputError(
+            f"{source} seems to have no header: {unit} {header.number} {cause}. Give --no-header "
+            f"if there are no column names, or --header-row {other} them."
+        )
+    if at and not chosen:
+        reading.note(
             f"the column names were taken from {unit} {header.number}, and what is above it, from "
             f"{quoted(head[0].cells[head[0].filled[0]])} on, was skipped. "
             "If that is wrong, give --header-row."
@@ -89,35 +83,31 @@ def find_header(
     if _is_rule(body[0], body[1:]):
         return HeaderRows(names, header.number, body[0].number)
     if is_export or _is_subheader(names, body[0], body[1:]):
-        labels = body[: 2 if is_export else 1]
-        notes.add(f"the header goes on to {unit} {labels[-1].number}, so the data begins below it.")
-        return HeaderRows(names, header.number, labels[-1].number, labels)
-    further = _further_rows(names, body, options, expected or {})
-    if further:
-        notes.add(
-            f"{' and '.join(f'{unit} {row.number}' for row in further)} had words above columns of "
+        labels = tuple(body[: 2 if is_export else 1])
+        end = labels[-1].number
+        reading.note(f"the header goes on to {unit} {end}, so the data begins below it.")
+        return HeaderRows(names, header.number, end, labels)
+    if units := _rows_of_units(names, body, reading):
+        reading.note(
+            f"{' and '.join(f'{unit} {row.number}' for row in units)} had words above columns of "
             "numbers. Such a row of units or labels is skipped. If it holds the column names, give "
-            f"--header-row {further[0].number}."
+            f"--header-row {units[0].number}."
         )
     # Such a row may be a person's, with words for numbers, so a release does not get it.
-    return HeaderRows(names, header.number, further[-1].number if further else header.number)
+    return HeaderRows(names, header.number, [header, *units][-1].number)
 
 
-def _further_rows(
-    names: list[str], body: Sequence[TextRow], options: ReadOptions, expected: ExpectedColumns
-) -> Sequence[TextRow]:
+def _rows_of_units(names: list[str], body: list[TextRow], reading: Reading) -> list[TextRow]:
     """Return the first rows below the names that hold units, questions or codes, and no data."""
     for count in range(min(_MAX_FURTHER_ROWS, len(body)), 0, -1):
-        below = body[count:]
-        if all(
-            _may_be_units(row, below) and not _holds_data(names, row, below, options, expected)
-            for row in body[:count]
-        ):
-            return body[:count]
-    return ()
+        rows, below = body[:count], body[count:]
+        may_be_units = all(_may_be_units(row, below) for row in rows)
+        if may_be_units and not any(_holds_data(names, row, below, reading) for row in rows):
+            return rows
+    return []
 
 
-def _is_subheader(names: list[str], row: TextRow, below: Sequence[TextRow]) -> bool:
+def _is_subheader(names: list[str], row: TextRow, below: list[TextRow]) -> bool:
     """Return whether a row completes the names, as the choices do below a survey's questions."""
     # A row of data opens with its id or its number, and this one with nothing.
     if len(row.cells) != len(names) or row.cells[0]:
@@ -138,29 +128,19 @@ def _is_subheader(names: list[str], row: TextRow, below: Sequence[TextRow]) -> b
     )
 
 
-def find_expected_header(head: Sequence[TextRow], expected: ExpectedColumns) -> int | None:
+def find_expected_header(head: list[TextRow], expected: Iterable[str]) -> int | None:
     """Return the position of the first row that holds all the expected names, or None."""
     names = {name.strip() for name in expected if not _UNNAMED.fullmatch(name)}
     return next((at for at, row in enumerate(head) if names <= set(row.cells)), None)
 
 
-def usual_width(rows: Sequence[TextRow]) -> int:
+def usual_width(rows: list[TextRow]) -> int:
     """Return the commonest number of cells in a row, and the larger of two that tie."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _chosen_row(head: Sequence[TextRow], unit: str, options: ReadOptions, source: str) -> int:
-    for at, row in enumerate(head):
-        if row.number == options.header_row:
-            return at
-    raise InputError(
-        f"{source}, {unit} {options.header_row}, is empty, so it cannot hold the column names. "
-        f"--header-row counts every {unit} from 1, empty ones too."
-    )
-
-
-def _first_row_below_titles(head: Sequence[TextRow]) -> int:
+def _first_row_below_titles(head: list[TextRow]) -> int:
     width = usual_width(head)
     for at, row in enumerate(head[: min(_MAX_TITLE_ROWS, len(head) - 1)]):
         below = [other for other in head[at + 1 :] if len(other.cells) == width]
@@ -169,16 +149,15 @@ def _first_row_below_titles(head: Sequence[TextRow]) -> int:
     return 0
 
 
-def _is_title(row: TextRow, below: Sequence[TextRow], width: int) -> bool:
+def _is_title(row: TextRow, below: list[TextRow], width: int) -> bool:
     """Return whether a row is a title or a row of group names, rather than the header."""
     if not below:
         return False
     filled = row.filled
     if filled[-1] >= width:
         # Without numbers to tell by, this may be the header of rows that lack their last cells.
-        return not any(map(looks_numeric, below[0].cells)) and bool(
-            _figure_columns(below[1:], width)
-        )
+        is_words = not any(map(looks_numeric, below[0].cells))
+        return is_words and bool(_figure_columns(below[1:], width))
     names = _align_names(row.cells, below)
     if filled[-1] > 1 and _is_subheader(names, below[0], below[1:]):
         return False
@@ -192,7 +171,7 @@ def _is_title(row: TextRow, below: Sequence[TextRow], width: int) -> bool:
     return is_short or _is_row_of_words(below[0], below[1:])
 
 
-def _align_names(cells: list[str], body: Sequence[TextRow]) -> list[str]:
+def _align_names(cells: list[str], body: list[TextRow]) -> list[str]:
     """Return the header's cells, padded or cut to the width of the rows below."""
     width = usual_width(body)
     rows = [row.cells for row in body if len(row.cells) == width]
@@ -205,11 +184,11 @@ def _align_names(cells: list[str], body: Sequence[TextRow]) -> list[str]:
     return cells[:width] + [""] * (width - len(cells))
 
 
-def _column(rows: Sequence[TextRow], place: int) -> list[str]:
+def _column(rows: list[TextRow], place: int) -> list[str]:
     return [row.cells[place] for row in rows if len(row.cells) > place]
 
 
-def _figure_columns(rows: Sequence[TextRow], width: int) -> list[int]:
+def _figure_columns(rows: list[TextRow], width: int) -> list[int]:
     """Return the positions of the columns that hold figures, that is, numbers or dates."""
 
     def holds_figures(place: int) -> bool:
@@ -221,23 +200,26 @@ def _figure_columns(rows: Sequence[TextRow], width: int) -> list[int]:
     return [place for place in range(width) if holds_figures(place)]
 
 
+def _above_figures(cells: list[str], below: list[TextRow]) -> list[int]:
+    """Return the positions of the cells that hold something above a column of figures."""
+    return [place for place in _figure_columns(below, len(cells)) if not is_gap(cells[place])]
+
+
 def _is_figure(cell: str) -> bool:
     return looks_numeric(cell) or _DATE.fullmatch(cell) is not None
 
 
-def _is_row_of_words(row: TextRow, below: Sequence[TextRow]) -> bool:
+def _is_row_of_words(row: TextRow, below: list[TextRow]) -> bool:
     """Return whether a row has only words, found nowhere else, above the columns of figures."""
     if any(map(_is_figure, row.cells)):
         return False
-    words = [
-        place for place in _figure_columns(below, len(row.cells)) if not is_gap(row.cells[place])
-    ]
+    words = _above_figures(row.cells, below)
     if any(row.cells[place] in _column(below, place) for place in words):
         return False
     return len(words) > 1 or any(_BRACKETED.fullmatch(row.cells[place]) for place in words)
 
 
-def _may_be_units(row: TextRow, below: Sequence[TextRow]) -> bool:
+def _may_be_units(row: TextRow, below: list[TextRow]) -> bool:
     """Return whether a row has words above figures. One will do if it is $ or among dashes."""
     if any(map(_is_figure, row.cells)):
         return False
@@ -255,7 +237,7 @@ def _may_be_units(row: TextRow, below: Sequence[TextRow]) -> bool:
     return has_sign or len(units) == 1 < len(row.filled)
 
 
-def _is_rule(row: TextRow, below: Sequence[TextRow]) -> bool:
+def _is_rule(row: TextRow, below: list[TextRow]) -> bool:
     """Return whether a row has only single dashes, which underline names or mean "no unit"."""
     if not set(row.cells) <= {"", *_DASHES}:
         return False
@@ -264,16 +246,10 @@ def _is_rule(row: TextRow, below: Sequence[TextRow]) -> bool:
     return bool(measured) and not any("-" in _column(below, place) for place in labelled)
 
 
-def _holds_data(
-    names: list[str],
-    row: TextRow,
-    below: Sequence[TextRow],
-    options: ReadOptions,
-    expected: ExpectedColumns,
-) -> bool:
+def _holds_data(names: list[str], row: TextRow, below: list[TextRow], reading: Reading) -> bool:
     """Return whether a row holds a known value or an email address, as units never do."""
     return any(
-        cell in (*options.missing, *expected.get(name, ()), *_column(below, place))
+        cell in (*reading.options.missing, *reading.expected.get(name, ()), *_column(below, place))
         or _BOUND.fullmatch(cell)
         or _shape(cell) == "@"
         for place, (name, cell) in enumerate(zip(names, row.cells, strict=False))
@@ -281,20 +257,9 @@ def _holds_data(
     )
 
 
-def _refuse_headerless(
-    names: list[str], body: Sequence[TextRow], place: str, source: str, below_title: bool
-) -> None:
-    if cause := _sign_of_data(names, body):
-        other = "another row holds them" if below_title else "it does hold them"
-        raise InputError(
-            f"{source} seems to have no header: {place} {cause}. Give --no-header if there are no "
-            f"column names, or --header-row {'N' if below_title else place.split()[1]} if {other}."
-        )
-
-
-def _sign_of_data(names: list[str], body: Sequence[TextRow]) -> str | None:
+def _sign_of_data(names: list[str], body: list[TextRow]) -> str | None:
     """Return why the supposed names look like a row of data, or None if they do not."""
-    above = [place for place in _figure_columns(body, len(names)) if not is_gap(names[place])]
+    above = _above_figures(names, body)
     figures = [names[place] for place in above]
     columns = [_column(body, place) for place in above]
     if figures and all(map(_is_like_below, figures, columns)):
@@ -355,18 +320,11 @@ def _are_names(figures: list[str], columns: list[list[str]]) -> bool:
     if len(figures) > 2 and len(steps) == 1:
         return True
     if all(map(_YEAR.fullmatch, figures)):
-        is_ordered = len({step > 0 for step in steps}) < 2
-        return is_ordered and not any(map(_holds_years, columns))
-    if len(figures) != 2:
-        return False
+        years = (all(_YEAR.fullmatch(cell) or is_gap(cell) for cell in below) for below in columns)
+        return len({step > 0 for step in steps}) < 2 and not any(years)
     # Any two numbers are evenly spaced, so these must also be written unlike those below.
-    alike = map(_has_same_digits, figures, columns)
-    return not (all(alike) if steps == {1} else any(alike))
-
-
-def _holds_years(cells: list[str]) -> bool:
-    return all(_YEAR.fullmatch(cell) or is_gap(cell) for cell in cells)
-
-
-def _has_same_digits(figure: str, below: list[str]) -> bool:
-    return any(len(cell) == len(figure) and _WHOLE.fullmatch(cell) for cell in below)
+    alike = (
+        any(len(cell) == len(figure) and _WHOLE.fullmatch(cell) for cell in below)
+        for figure, below in zip(figures, columns, strict=True)
+    )
+    return len(figures) == 2 and not (all(alike) if steps == {1} else any(alike))

@@ -1,63 +1,56 @@
 """Read JSON Lines, or a JSON array of objects. Each key is a column."""
 
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.tables.read.number_cells import number_text
-from synthony_eval.synthesis.tables.read.options import ReadOptions, quoted
-from synthony_eval.synthesis.tables.read.text_grid import TextGrid
-from synthony_eval.synthesis.tables.table import TableForm
+from synthony_eval.synthesis.tables.read.cells import Reading, TextGrid, quoted
+from synthony_eval.synthesis.tables.read.number_cells import cell_text
 
 _REMEDY = "Write one object a row, as pandas' to_json(orient='records', lines=True) does."
 
 
-def read_records(text: bytes, options: ReadOptions, source: str) -> TextGrid:
+def read_records(text: bytes, reading: Reading) -> TextGrid:
     """Return the records' values as text, with an empty cell where a record lacks a key."""
-    is_array = text.lstrip()[:1] == b"["
-    unit = "record" if is_array else "line"
+    source, form, is_array = reading.source, reading.form, text.lstrip()[:1] == b"["
+    reading.unit, form.suffix = ("record", ".json") if is_array else ("line", ".jsonl")
     columns: dict[str, list[str]] = {}
     numbers: list[int] = []
-    key_paths: dict[Hashable, tuple[str, ...]] = {}
-    strings: set[str] = set()
     lines = enumerate([] if is_array else text.split(b"\n"), start=1)
     records = ((number, _parse(line, source, number)) for number, line in lines if line.strip())
     for number, record in enumerate(_parse(text, source, 1), start=1) if is_array else records:
-        place = f"{source}, {unit} {number}"
+        place = f"{source}, {reading.unit} {number}"
         if not isinstance(record, dict):
             raise InputError(f"{place}, is not an object. {_REMEDY}")
         if not numbers and record and all(_is_a_column(value) for value in record.values()):
             raise InputError(f"{place}, holds whole columns. {_REMEDY}")
         for keys, value in _values(record, place):
             name = ".".join(key.strip() for key in keys)
-            key_paths[name] = keys
+            form.key_paths[name] = keys
             if isinstance(value, str):
-                strings.add(name)
-            if name not in columns:
-                options.check_width(len(columns) + 1, source)
+                form.quoted.add(name)
             cells = columns.setdefault(name, [])
             if len(cells) > len(numbers):
                 raise InputError(f"{place}, gives {quoted(name)} twice. Rename one.")
             cells.extend([""] * (len(numbers) - len(cells)))
             cells.append(_text(value))
         numbers.append(number)
+        reading.check_width(len(columns))
         # Records with keys of their own make a table far larger than their text.
-        options.check_size(len(numbers) * len(columns), source, unpacked=True)
+        reading.check_size(len(numbers) * len(columns))
     if not columns:
         raise InputError(f"{source} is empty.")
     padded = (cells + [""] * (len(numbers) - len(cells)) for cells in columns.values())
-    suffix = ".json" if is_array else ".jsonl"
-    form = TableForm(suffix, quoted=frozenset(strings), key_paths=key_paths)
     try:
         names = [name.encode().decode() for name in columns]
         texts = [pa.chunked_array([cells], pa.string()) for cells in padded]
     except UnicodeError as error:
         raise InputError(f"{source} has an escape for half a character. Correct it.") from error
-    return TextGrid(source, unit, names, texts, np.array(numbers), form=form)
+    return TextGrid(names, texts, np.array(numbers))
 
 
 def _parse(text: bytes, source: str, line: int) -> Any:
@@ -90,9 +83,7 @@ def _values(
 
 
 def _text(value: object) -> str:
-    if isinstance(value, float):
-        return number_text(value)
     if isinstance(value, bool):
         return str(value).lower()
     # Fixed-width exports pad their text with zero bytes.
-    return "" if value is None else str(value).rstrip("\0")
+    return "" if value is None else cell_text(value).rstrip("\0")

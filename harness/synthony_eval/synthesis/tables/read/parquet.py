@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.tables.kinds import LONG_NUMBER
-from synthony_eval.synthesis.tables.read.options import ReadOptions
-from synthony_eval.synthesis.tables.read.typed_columns import TypedRows
+from synthony_eval.synthesis.tables.read.cells import Reading
 
 _BYTES_PER_VALUE = 8
 
 
-def read_parquet_folder(folder: Path, options: ReadOptions) -> TypedRows:
+def read_parquet_folder(folder: Path, reading: Reading) -> pd.DataFrame:
     """Return the rows of a folder of Parquet parts, as Spark, Dask and Arrow write them.
 
     A subfolder such as `year=2024` gives its rows that column.
@@ -33,22 +32,18 @@ def read_parquet_folder(folder: Path, options: ReadOptions) -> TypedRows:
             if path.is_file()
             and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
         ]
-        options.check_size(sum(part.stat().st_size for part in parts), str(folder))
-        contents = {part: _part_content(part, folder) for part in parts}
+        reading.check_size(sum(part.stat().st_size for part in parts), "holds")
+        contents = {part: part.read_bytes() for part in parts}
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
     if not parts:
         raise InputError(f"{folder} is an empty folder. Name a table's file.")
-    return read_parquet(contents, folder, options)
-
-
-def _part_content(part: Path, folder: Path) -> bytes:
-    if not (content := part.read_bytes()).startswith(b"PAR1"):
+    if other := next((part for part in parts if not contents[part].startswith(b"PAR1")), None):
         raise InputError(
-            f"{folder} is a folder, and {part.relative_to(folder)} in it is not Parquet. Name one "
+            f"{folder} is a folder, and {other.relative_to(folder)} in it is not Parquet. Name one "
             "file, or a folder of nothing but Parquet parts."
         )
-    return content
+    return read_parquet(contents, folder, reading)
 
 
 def counting_order(path: Path) -> str:
@@ -56,21 +51,21 @@ def counting_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def read_parquet(parts: Mapping[Path, bytes], source: Path, options: ReadOptions) -> TypedRows:
+def read_parquet(parts: Mapping[Path, bytes], source: Path, reading: Reading) -> pd.DataFrame:
     """Return the rows of the file or folder `source`, given the content of each of its files."""
     from pyarrow.parquet import ParquetFile
 
-    tables, size = [], 0
+    tables, size, reading.form.suffix = [], 0, ".parquet"
     for path, content in parts.items():
         try:
             # In nanoseconds, Arrow's default, a date such as 9999-12-31 overflows.
             file = ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
             metadata = file.metadata
-            options.check_width(metadata.num_columns, str(source))
+            reading.check_width(metadata.num_columns)
             groups = map(metadata.row_group, range(metadata.num_row_groups))
             values = metadata.num_rows * metadata.num_columns * _BYTES_PER_VALUE
             size += max(sum(group.total_byte_size for group in groups), values)
-            options.check_size(size, str(source), unpacked=True)
+            reading.check_size(size)
             tables.append(_with_partition_columns(file.read(), path.relative_to(source)))
         except (ValueError, NotImplementedError, OSError) as error:
             raise InputError(f"{path} is not a whole Parquet file: {error}") from error
@@ -81,7 +76,7 @@ def read_parquet(parts: Mapping[Path, bytes], source: Path, options: ReadOptions
             )
     try:
         table = pa.concat_tables(tables, promote_options="permissive" if tables[1:] else "none")
-        return TypedRows(_as_frame(table), ".parquet")
+        return _as_frame(table)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise InputError(f"{source} cannot be read as one table: {error}") from error
 

@@ -12,29 +12,16 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from synthony_eval.errors import InputError
-from synthony_eval.synthesis.tables.dates import (
-    holds_dates,
-    reads_all,
-    text_format,
-    to_times,
-    to_times_near,
-)
+from synthony_eval.synthesis.tables import dates
+from synthony_eval.synthesis.tables.dates import text_format, to_times
 from synthony_eval.synthesis.tables.file_form import date_format, number_style
 from synthony_eval.synthesis.tables.kinds import holds_numbers, normalize_frame
-from synthony_eval.synthesis.tables.read.column_parser import (
-    ColumnParser,
-    loose_key,
-    unicode_key,
-    without_missing_numbers,
-)
+from synthony_eval.synthesis.tables.read import columns, date_cells, number_cells
+from synthony_eval.synthesis.tables.read.cells import Cells, Reading, TextColumn, missing_texts
 from synthony_eval.synthesis.tables.read.formats import SUFFIXES, open_file, suffix_of
-from synthony_eval.synthesis.tables.read.number_cells import read_plain_numbers
-from synthony_eval.synthesis.tables.read.options import Notes, ReadOptions
+from synthony_eval.synthesis.tables.read.options import ReadOptions
 from synthony_eval.synthesis.tables.read.parquet import counting_order
-from synthony_eval.synthesis.tables.read.spellings import Spellings, missing_texts
-from synthony_eval.synthesis.tables.read.text_grid import Cells, TextGrid
-from synthony_eval.synthesis.tables.read.typed_columns import as_text_cells, without_missing
-from synthony_eval.synthesis.tables.table import Table
+from synthony_eval.synthesis.tables.table import Table, TableForm
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?([eE][+-]?\d+)?")
 
@@ -64,12 +51,13 @@ def read_like(
     # A file has its column names as text.
     kinds = {str(column): kind for column, kind in real.kinds.items()}
     real = replace(real, frame=real.frame.rename(columns=str), kinds=kinds)
-    first, second = _without_layout(real.reading), real.reading
-    if held_out:
-        first, second = second, first
+    layout = dict.fromkeys(("separator", "decimal", "sheet", "header_row"))
+    encoding = real.reading.encoding and "utf-8"
+    plain = real.reading.model_copy(update={**layout, "header": True, "encoding": encoding})
+    first, second = (real.reading, plain) if held_out else (plain, real.reading)
     if isinstance(source, Table | pd.DataFrame):
         frame = source.frame if isinstance(source, Table) else source
-        return _adjust(frame, real, first, name)
+        return _adjust(frame, real, Reading(name, first))
     path = Path(source).expanduser()
     try:
         return _read_file(path, real, first)
@@ -107,123 +95,102 @@ def level_name(value: object) -> str:
     return str(value)
 
 
-def _without_layout(options: ReadOptions) -> ReadOptions:
-    unset = dict.fromkeys(("separator", "decimal", "sheet", "header_row"))
-    encoding = options.encoding and "utf-8"
-    return options.model_copy(update={**unset, "header": True, "encoding": encoding})
-
-
 def _level_names(column: pd.Series) -> list[str]:
     return sorted(map(level_name, column.dropna().unique()))
 
 
 def _read_file(path: Path, real: Table, options: ReadOptions) -> pd.DataFrame:
-    notes = Notes(str(path))
     expected = {
         name: set(_level_names(real.frame[name])) if kind == "categorical" else set()
         for name, kind in real.kinds.items()
         if kind != "identifier"
     }
-    opened = open_file(path, options, notes, expected)
-    if real.form.encoding == "cp1252":
-        # It was said of the real table, and need not be said again of each release.
-        notes.drop("encoding")
-    if isinstance(opened, TextGrid):
-        parser = ColumnParser(options, notes, opened.place, opened.columns)
-        cells = dict(zip(opened.names, opened.columns, strict=True))
-        frame = pd.DataFrame(
-            {
-                name: _parse(name, cells[name.strip()], real, parser)
-                for name in real.kinds
-                if name.strip() in cells
-            }
-        )
-        known = set(map(str.strip, real.kinds))
-        for name in (name for name in cells if name not in known):
-            frame[name] = cells[name].to_pandas()
+    reading = Reading(str(path), options, expected, TableForm(encoding=real.form.encoding))
+    opened = open_file(path, reading)
+    if isinstance(opened, pd.DataFrame):
+        frame = _adjust(opened, real, replace(reading, options=options))
     else:
-        frame = _adjust(opened.frame, real, options, str(path))
+        cells = dict(zip(opened.names, opened.columns, strict=True))
+        found = [name for name in real.kinds if name.strip() in cells]
+        values = {name: _parse(name, cells[name.strip()], real, reading) for name in found}
+        known = set(map(str.strip, found))
+        added = {name: cells[name].to_pandas() for name in cells if name not in known}
+        frame = pd.DataFrame(values | added)
     if expected and not expected.keys() & set(frame.columns):
         raise InputError(f"{path} lacks the column {next(iter(expected))!r} of {real.name}.")
-    notes.warn()
+    reading.warn()
     return frame
 
 
-def _adjust(frame: pd.DataFrame, real: Table, options: ReadOptions, source: str) -> pd.DataFrame:
+def _adjust(frame: pd.DataFrame, real: Table, reading: Reading) -> pd.DataFrame:
     """Treat typed columns as the real table's were treated when it was loaded."""
     frame = normalize_frame(frame).rename(columns=str)
     if frame.columns.has_duplicates:
         return frame
-    parser = ColumnParser(options, Notes(source), lambda row: f"{source}, row {row + 1}")
     for name in real.kinds.keys() & set(frame.columns):
-        column = frame[name] = without_missing(frame[name], options)
+        typed = frame[name] = columns.without_missing(frame[name], reading.options)
         kind = real.kinds[name]
-        if kind == "date" and not holds_dates(column) and column.notna().any():
-            texts = Spellings.of(name, as_text_cells(column), parser.place)
-            frame[name] = texts.column(_parse_dates(texts, real, parser))
-        elif kind == "numeric" and name in real.form.examples and not holds_numbers(column):
-            texts = Spellings.of(name, as_text_cells(column), parser.place)
-            frame[name] = _parse_numbers(texts.present(options), real, parser)
-        elif kind == "categorical" and options.merge_labels:
-            texts = Spellings.of(name, as_text_cells(column), parser.place)
-            frame[name] = texts.column(_match_levels(texts, real.frame[name], options))
+        if kind == "date" and not dates.holds_dates(typed) and typed.notna().any():
+            parse = _parse_dates
+        elif kind == "numeric" and name in real.form.examples and not holds_numbers(typed):
+            parse = _parse_numbers
+        elif kind == "categorical" and reading.options.merge_labels:
+            parse = _match_levels
+        else:
+            continue
+        frame[name] = parse(TextColumn.of(name, columns.as_text_cells(typed), reading), real)
     return frame
 
 
-def _parse(name: str, cells: Cells, real: Table, parser: ColumnParser) -> pd.Series:
-    options, kind, real_column = parser.options, real.kinds[name], real.frame[name]
-    if kind == "numeric" and (numbers := read_plain_numbers(cells, options)) is not None:
-        return without_missing_numbers(pd.Series(numbers), options)
-    texts = Spellings.of(name, cells, parser.place)
+def _parse(name: str, cells: Cells, real: Table, reading: Reading) -> pd.Series:
+    options, kind = reading.options, real.kinds[name]
+    if kind == "numeric" and (plain := number_cells.read_plain_numbers(cells, options)) is not None:
+        return columns.without_missing(pd.Series(plain), options)
+    column = TextColumn.of(name, cells, reading)
     if kind == "categorical":
-        return texts.column(_match_levels(texts, real_column, options))
+        return _match_levels(column, real)
     if kind == "identifier":
-        texts = texts.present(options)
-        return texts.column(texts.as_text())
-    texts = texts.present(options).figures(options)
-    if kind == "date" and len(texts):
-        return parser.past_stray_words(texts, lambda t: t.column(_parse_dates(t, real, parser)))
-    return parser.past_stray_words(texts, lambda t: _parse_numbers(t, real, parser))
+        return column.present().by_row()
+    figures = column.present().figures()
+    parse = _parse_dates if kind == "date" and len(figures) else _parse_numbers
+    return columns.past_stray_words(figures, lambda texts: parse(texts, real))
 
 
-def _parse_numbers(texts: Spellings, real: Table, parser: ColumnParser) -> pd.Series:
+def _parse_numbers(column: TextColumn, real: Table) -> pd.Series:
     """Use the real style if the texts show it, since a release may not show its decimal mark."""
-    style = number_style(real, texts.name)
-    signs = (style.mark, style.grouping, *style.positive) if style else ()
-    if style and any(
-        pc.any(pc.match_substring(texts.texts, sign)).as_py() for sign in signs if sign
-    ):
-        numbers = parser.numbers_in_style(texts, style, required=False)
-    else:
-        numbers = parser.numbers(texts, required=False)
-    if numbers is None:
-        return texts.column(texts.as_text())
-    return without_missing_numbers(texts.column(numbers), parser.options)
+    bare = column = column.present()
+    if style := number_style(real, column.name):
+        signs = filter(None, (style.mark, style.grouping, *style.positive))
+        if any(pc.any(pc.match_substring(column.texts, sign)).as_py() for sign in signs):
+            bare = number_cells.without_style(column, style)
+    if (numbers := number_cells.read_numbers(bare, required=False)) is None:
+        return column.by_row()
+    return columns.without_missing(column.by_row(numbers), column.reading.options)
 
 
-def _parse_dates(texts: Spellings, real: Table, parser: ColumnParser) -> pd.Series:
+def _parse_dates(column: TextColumn, real: Table) -> pd.Series:
     """Try the real formats first, since a release may not show whether the day comes first."""
-    text, real_column = texts.as_text(), real.frame[texts.name]
+    text, real_column = column.series, real.frame[column.name]
     if isinstance(real_column.dtype, pd.PeriodDtype):
         with suppress(ValueError):
-            return pd.Series(to_times(text.astype(real_column.dtype), None))
-    for pattern in (date_format(real, texts.name), text_format(real_column)):
-        if pattern and reads_all(text, pattern):
-            known = to_times(real_column.drop_duplicates(), text_format(real_column))
-            return pd.Series(to_times_near(text, pattern, known))
-    parsed = parser.dates(texts, required=True)
-    text = text if parsed is None else parsed
-    return pd.Series(to_times(text, text_format(text)))
+            return column.by_row(to_times(text.astype(real_column.dtype), None))
+    held_as = text_format(real_column)
+    for pattern in (date_format(real, column.name), held_as):
+        if pattern and dates.reads_all(text, pattern):
+            known = to_times(real_column.drop_duplicates(), held_as)
+            return column.by_row(dates.to_times_near(text, pattern, known))
+    days = date_cells.read_dates(column, required=True)
+    text = text if days is None else days
+    return column.by_row(to_times(text, text_format(text)))
 
 
-def _match_levels(texts: Spellings, real_column: pd.Series, options: ReadOptions) -> pd.Series:
-    """Return for each text the real level that it spells, as 1.0 does 1, or None for a gap."""
+def _match_levels(column: TextColumn, real: Table) -> pd.Series:
+    """Return for each row the real level that it spells, as 1.0 does 1, or None for a gap."""
+    options, levels = column.reading.options, _level_names(real.frame[column.name])
 
     def key(text: str) -> str:
-        is_loose = options.merge_labels or text.lower() in ("true", "false")
-        return loose_key(text) if is_loose else unicode_key(text)
+        return columns.label_key(text, options.merge_labels or text.lower() in ("true", "false"))
 
-    levels = _level_names(real_column)
     exact, gaps = set(levels), missing_texts(options)
     by_key = {key(level): level for level in reversed(levels)}
 
@@ -236,4 +203,4 @@ def _match_levels(texts: Spellings, real_column: pd.Series, options: ReadOptions
         as_number = level_name(float(number)) if _NUMBER.fullmatch(number) else text
         return by_key.get(key(text)) or by_key.get(as_number, text)
 
-    return pd.Series(list(map(match, texts.texts.to_pylist())), dtype=object)
+    return column.by_row(pd.Series(list(map(match, column.texts.to_pylist())), dtype=object))
