@@ -35,16 +35,13 @@ class UnknownNameError(InputError):
 
 
 class MissingExtraError(InputError):
-    """The job needs packages from an extra that is not installed."""
-
-    def __init__(self, job: str, extra: str) -> None:
-        super().__init__(job, extra)
-        self.job, self.extra = job, extra
+    """A job needs an extra that is not installed. The arguments are the job and the extra."""
 
     def __str__(self) -> str:
+        job, extra = self.args
         return (
-            f"{self.job} needs the [{self.extra}] extra. In the synthony-eval checkout, run: "
-            f'pip install -c constraints.txt ".[{self.extra}]"'
+            f"{job} needs the [{extra}] extra. In the synthony-eval checkout, run: "
+            f'pip install -c constraints.txt ".[{extra}]"'
         )
 
 
@@ -91,10 +88,6 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """Return the known name that `name` most likely stands for, in any case or letter width."""
-    choices = {_folded(choice): choice for choice in known}
-    close = get_close_matches(_folded(name[:200]), choices, n=1)
+    choices = {normalize("NFKC", choice).casefold(): choice for choice in known}
+    close = get_close_matches(normalize("NFKC", name[:200]).casefold(), choices, n=1)
     return choices[close[0]] if close else None
-
-
-def _folded(name: str) -> str:
-    return normalize("NFKC", name).casefold()

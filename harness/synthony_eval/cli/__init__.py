@@ -7,7 +7,6 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -21,7 +20,7 @@ from synthony_eval.cli import (
     table_commands,
 )
 from synthony_eval.cli.output import report
-from synthony_eval.errors import InputError, StorageError, SynthonyError
+from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.reports.console import show_log
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -69,31 +68,21 @@ def main(args: list[str] | None = None) -> None:
     program = typer.main.get_command(app)
     words = _one_value_a_flag(sys.argv[1:] if args is None else args, program)
     try:
-        with _whole_output():
+        try:
             program(list(words), "synthony-eval")
+        finally:
+            sys.stdout.flush()
     except SynthonyError as error:
         report(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
-
-
-@contextmanager
-def _whole_output() -> Iterator[None]:
-    """Flush stdout as the block ends, and raise `StorageError` if its disk is full."""
-    try:
-        try:
-            yield
-        finally:
-            sys.stdout.flush()
     except OSError as error:
         if error.errno not in (*_NO_ROOM, errno.EPIPE):
             raise
         # Python flushes stdout once more as it exits, which would fail again with a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if error.errno == errno.EPIPE:
-            sys.exit(1)
-        raise StorageError(
-            f"Cannot write {error.filename or 'the output'}: {error.strerror}."
-        ) from None
+        if error.errno in _NO_ROOM:
+            report(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        sys.exit(1)
 
 
 def _one_value_a_flag(args: list[str], program: object) -> Iterator[str]:
@@ -102,13 +91,9 @@ def _one_value_a_flag(args: list[str], program: object) -> Iterator[str]:
     A flag takes several values only if its help shows `...`, as in `--agent NAME...`.
     """
     command = getattr(program, "commands", {}).get(args[0]) if args else None
-    params = getattr(command, "params", ())
-    list_flags = {
-        name
-        for param in params
-        if param.multiple and (param.metavar or "").endswith("...")
-        for name in param.opts
-    }
+    repeatable = (param for param in getattr(command, "params", ()) if param.multiple)
+    lists = (param for param in repeatable if (param.metavar or "").endswith("..."))
+    list_flags = {name for param in lists for name in param.opts}
     flag, has_value = "", False
     for arg in args:
         if arg.startswith("-") and not arg[1:2].isdigit():

@@ -1,24 +1,13 @@
-"""The flags of the commands that read a table, and those that give a synthesizer's settings.
+"""The flags of the commands that read a table, and those that give a synthesizer's settings."""
 
-The flags that say how a table's file is written come as a group:
-
-    @app.command()
-    @with_reading_flags
-    def command(table: str, target: Target = None, *, reading: ReadingFlags) -> None:
-        loaded = reading.load(table, target=target, data_dir=data_dir)
-
-The decorator puts the flags in the place of `reading`, in a help panel of their own. While the
-command runs, warnings, such as the reader's guesses, are plain lines on stderr.
-"""
-
-import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
 from functools import wraps
+from inspect import Parameter, Signature, signature
 from json import JSONDecodeError
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal, get_args
 
 import typer
@@ -28,9 +17,10 @@ from synthony_eval.cli.output import report
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.synthesizers.methods import VARIANTS, NamedOrder, canonical_name
 
+Texts = list[str] | None
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")]
 Identifiers = Annotated[
-    list[str] | None,
+    Texts,
     typer.Option(metavar="COL", help="Columns to treat as identifiers, beside those recognised."),
 ]
 DataDir = Annotated[
@@ -42,18 +32,17 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
 ]
 Order = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL,COL", help="The order of the columns, for a code with V."),
+    Texts, typer.Option(metavar="COL,COL", help="The order of the columns, for a code with V.")
 ]
 Predictors = Annotated[
-    list[str] | None,
+    Texts,
     typer.Option(
         metavar="COL=COL,COL",
         help="Repeatable. A column's partners, for a code with Se. Default: the related columns.",
     ),
 ]
 Rules = Annotated[
-    list[str] | None,
+    Texts,
     typer.Option(
         "--rule",
         metavar="'COL <= COL'",
@@ -61,7 +50,7 @@ Rules = Annotated[
     ),
 ]
 SkipRules = Annotated[
-    list[str] | None,
+    Texts,
     typer.Option(
         "--skip-rule",
         metavar="'COL <= COL'|all",
@@ -71,54 +60,36 @@ SkipRules = Annotated[
 
 
 def _flag(metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Reading files")
+    return typer.Option(None, *names, metavar=metavar, help=text, rich_help_panel="Reading files")
 
 
-@dataclass(frozen=True)
-class ReadingFlags:
-    """The values of the reading flags. Each field declares one flag."""
+class ReadingFlags(SimpleNamespace):
+    """The values of the reading flags, with None for those not given. Each field declares one."""
 
-    kind: Annotated[
-        list[str] | None, _flag("COL=KIND", "numeric, categorical, date or identifier. Repeatable.")
-    ] = None
-    separator: Annotated[str | None, _flag("CHAR", "Between cells: a character, tab or space.")] = (
-        None
+    kind: Texts = _flag("COL=KIND", "numeric, categorical, date or identifier. Repeatable.")
+    separator: str | None = _flag("CHAR", "Between cells: a character, tab or space.")
+    decimal: Literal[".", ","] | None = _flag(None, "The decimal mark.")
+    encoding: str | None = _flag("NAME", "Such as cp1251 or utf-16-le.")
+    sheet: str | None = _flag("NAME", "A workbook's sheet, or its number.")
+    header_row: int | None = _flag("N", "The line with the column names, from 1.")
+    no_header: bool | None = _flag(None, "The file has no column names.", "--no-header")
+    missing: Texts = _flag("TEXT", "More spellings of missing, such as unknown. Repeatable.")
+    not_missing: Texts = _flag("TEXT", "Usual spellings of missing that are labels, such as NA.")
+    date_order: Literal["day-first", "month-first"] | None = _flag(None, "How to read 01/02/2024.")
+    merge_labels: bool | None = _flag(
+        None, "Ignore case, spacing and a final dot.", "--merge-labels"
     )
-    decimal: Annotated[Literal[".", ","] | None, _flag(None, "The decimal mark.")] = None
-    encoding: Annotated[str | None, _flag("NAME", "Such as cp1251 or utf-16-le.")] = None
-    sheet: Annotated[str | None, _flag("NAME", "A workbook's sheet, or its number.")] = None
-    header_row: Annotated[int | None, _flag("N", "The line with the column names, from 1.")] = None
-    no_header: Annotated[bool, _flag(None, "The file has no column names.", "--no-header")] = False
-    missing: Annotated[
-        list[str] | None, _flag("TEXT", "More spellings of missing, such as unknown. Repeatable.")
-    ] = None
-    not_missing: Annotated[
-        list[str] | None, _flag("TEXT", "Usual spellings of missing that are labels, such as NA.")
-    ] = None
-    date_order: Annotated[
-        Literal["day-first", "month-first"] | None, _flag(None, "How to read 01/02/2024.")
-    ] = None
-    merge_labels: Annotated[
-        bool, _flag(None, "Ignore case, spacing and a final dot.", "--merge-labels")
-    ] = False
-    format: Annotated[
-        list[str] | None,
-        _flag("COL=FORMAT", "A date format such as %d%m%Y, or an example such as '1,234.50 kg'."),
-    ] = None
-    keep_footer: Annotated[
-        bool, _flag(None, "A last row such as Total is data.", "--keep-footer")
-    ] = False
-    max_size: Annotated[float | None, _flag("MB", "Of a file, unpacked. Default: 2000.")] = None
-    max_columns: Annotated[int | None, _flag("N", "Of a file. Default: 10000.")] = None
+    format: Texts = _flag(
+        "COL=FORMAT", "A date format such as %d%m%Y, or an example such as '1,234.50 kg'."
+    )
+    keep_footer: bool | None = _flag(None, "A last row such as Total is data.", "--keep-footer")
+    max_size: float | None = _flag("MB", "Of a file, unpacked. Default: 2000.")
+    max_columns: int | None = _flag("N", "Of a file. Default: 10000.")
 
     @property
     def options(self) -> dict[str, Any]:
         """The flags that were given, as arguments of `load_table`."""
-        given = {
-            flag.name: value
-            for flag in fields(self)
-            if (value := getattr(self, flag.name)) is not flag.default and value != []
-        }
+        given = {name: value for name, value in vars(self).items() if value not in (None, [])}
         if given.pop("no_header", False):
             given["header"] = False
         if pairs := given.pop("kind", None):
@@ -128,25 +99,21 @@ class ReadingFlags:
             given["formats"] = _by_column("format", "born=%d%m%Y", pairs)
         return given
 
-    def load(
-        self,
-        table: str | Path,
-        *,
-        target: str | None = None,
-        identifiers: Iterable[str] | None = None,
-        data_dir: Path | None = None,
-    ) -> "api.Table":
-        """Load a table under these flags."""
-        return api.load_table(
-            table, target=target, identifiers=identifiers or (), data_dir=data_dir, **self.options
-        )
+    def load(self, table: str | Path, identifiers: Texts = None, **others: Any) -> "api.Table":
+        """Load a table under these flags, and `others` of `load_table`'s arguments."""
+        return api.load_table(table, identifiers=identifiers or (), **others, **self.options)
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `reading` parameter with the flags, since typer cannot group options."""
-    flags = inspect.signature(ReadingFlags).parameters
-    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    parameters += [flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags.values()]
+    """Replace a command's `reading` parameter with the flags, since typer cannot group options.
+
+    While the command runs, warnings, such as the reader's guesses, are plain lines on stderr.
+    """
+    flags = ReadingFlags.__annotations__
+    parameters = [p for p in signature(command).parameters.values() if p.name != "reading"]
+    for name, kind in flags.items():
+        option = getattr(ReadingFlags, name)
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind))
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
@@ -154,7 +121,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
         with plain_warnings():
             command(**arguments, reading=reading)
 
-    vars(with_flags)["__signature__"] = inspect.Signature(parameters)
+    vars(with_flags)["__signature__"] = Signature(parameters)
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags
 
@@ -184,27 +151,22 @@ def _by_column(flag: str, example: str, texts: Iterable[str]) -> dict[str, str]:
     return values
 
 
-def read_settings(
-    order: list[str] | None, predictors: list[str] | None, others: list[str] | None = None
-) -> dict[str, Any]:
+def read_settings(order: Texts, predictors: Texts, others: Texts = None) -> dict[str, Any]:
     """Return the settings that `--order`, `--predictors` and `--set` (`others`) give."""
-    settings = {name: _value(name, text) for name, text in _pairs("--set", others or ()).items()}
-    flags: dict[str, Any] = {
-        "order": [name for listed in order or () for name in _columns(listed)],
-        "predictors": {
-            name: _columns(listed)
-            for name, listed in _pairs("--predictors", predictors or ()).items()
-        },
-    }
+    flags: dict[str, Any] = {}
     if order and len(order) == 1 and order[0] in get_args(NamedOrder):
         flags["order"] = order[0]
-    for name, value in flags.items():
-        if value and name in settings:
-            raise InputError(f"--{name} and --set both give {name!r}. Keep one.")
-    return settings | {name: value for name, value in flags.items() if value}
+    elif names := _columns(",".join(order or ())):
+        flags["order"] = names
+    if partners := _pairs("--predictors", predictors):
+        flags["predictors"] = {name: _columns(listed) for name, listed in partners.items()}
+    settings = {name: _value(name, text) for name, text in _pairs("--set", others).items()}
+    if name := min(flags.keys() & settings.keys(), default=None):
+        raise InputError(f"--{name} and --set both give {name!r}. Keep one.")
+    return settings | flags
 
 
-def with_settings(names: list[str] | None, settings: dict[str, Any]) -> list[Any] | None:
+def with_settings(names: Texts, settings: dict[str, Any]) -> list[Any] | None:
     """Return the synthesizers, with the order given to codes with V and the partners to Se."""
     chosen: list[Any] = []
     unused = dict(settings)
@@ -219,10 +181,10 @@ def with_settings(names: list[str] | None, settings: dict[str, Any]) -> list[Any
     return chosen or None
 
 
-def _pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
+def _pairs(flag: str, texts: Texts) -> dict[str, str]:
     """Return the names and values of a repeated NAME=VALUE flag."""
     pairs = {}
-    for text in texts:
+    for text in texts or ():
         name, sign, value = text.partition("=")
         if not name or not sign:
             raise InputError(f"{flag} takes NAME=VALUE, not {text!r}.")

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from inspect import isclass
@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from synthony_eval.errors import InputError, UnknownNameError, nearest
 from synthony_eval.files.resources import TOO_DEEP, Resource, is_too_deep
-from synthony_eval.files.yaml_loader import guess_types, parse_yaml
+from synthony_eval.files.yaml_loader import KeyPath, Lines, guess_types, parse_yaml
 
 T = TypeVar("T")
 
@@ -61,30 +61,31 @@ class Document(BaseModel):
 def read_document(resource: Resource, shape: type[T]) -> T:
     """Read a YAML or JSON file as a `shape`, or raise an `InputError` that names the line."""
     text, label = resource.text, resource.label
-    is_json = resource.path.suffix.lower() == ".json"
-    data, lines = (None, {}) if is_json else parse_yaml(text, label)
-    if is_json and text.strip():
-        data = _parse_json(text, label)
+    if resource.path.suffix.lower() == ".json" and text.strip():
+        return validate(_parse_json(text, label), shape, label)
+    data, lines = parse_yaml(text, label)
     if data is None:
         raise InputError(f"{label} is empty. Fill it in, or remove it.")
-    if is_json:
-        return validate(data, shape, label)
     if isinstance(data, dict) and str(data.get("format")).isdecimal():
         data["format"] = int(data["format"])  # pydantic converts no text to a `Literal[1]`.
-
-    def place(path: Sequence[object]) -> str:
-        found: tuple[str, ...] = ()
-        for step in map(str, path):
-            # pydantic's path also names the members of a union, which the file does not have.
-            found += (step,) * ((*found, step) in lines)
-        return f"{label}, line {lines[found]}" if found else label
-
-    return _validate(data, shape, place)
+    return validate(data, shape, label, lines)
 
 
-def validate(data: object, shape: type[T], source: str) -> T:
+def validate(data: object, shape: type[T], source: str, lines: Lines | None = None) -> T:
     """Return `data` as a `shape`, or raise an `InputError` that lists the faults in `source`."""
-    return _validate(data, shape, lambda _: source)
+    try:
+        return cast(T, _adapter(cast(Hashable, shape)).validate_python(data))
+    except ValidationError as error:
+        faults = error.errors(include_url=False)
+    # A list whose one item is faulty also counts as too short, and a misspelt key as missing.
+    causes = [fault for fault in faults if fault["type"] not in ("too_short", "missing")]
+    shown = (causes or faults)[:_MOST_FAULTS_SHOWN]
+    found: KeyPath = ()
+    for step in map(str, shown[0]["loc"]):
+        # pydantic's path also names the members of a union, which the file does not have.
+        found += (step,) * ((*found, step) in (lines or ()))
+    place = f"{source}, line {lines[found]}" if lines and found else source
+    raise InputError(f"{place}: {'; '.join(_describe_fault(fault, shape) for fault in shown)}")
 
 
 @contextmanager
@@ -98,19 +99,6 @@ def names_from(resource: Resource | None) -> Iterator[None]:
             raise
         line = resource.text.count("\n", 0, match.end()) + 1
         raise InputError(f"{resource.label}, line {line}: {error}") from None
-
-
-def _validate(data: object, shape: type[T], place: Callable[[Sequence[object]], str]) -> T:
-    adapter: TypeAdapter[T] = _adapter(cast(Hashable, shape))
-    try:
-        return adapter.validate_python(data)
-    except ValidationError as error:
-        faults = error.errors(include_url=False)
-    # A list whose one item is faulty also counts as too short, and a misspelt key as missing.
-    causes = [fault for fault in faults if fault["type"] not in ("too_short", "missing")]
-    shown = (causes or faults)[:_MOST_FAULTS_SHOWN]
-    explanation = "; ".join(_describe_fault(fault, shape) for fault in shown)
-    raise InputError(f"{place(shown[0]['loc'])}: {explanation}")
 
 
 def _describe_fault(fault: ErrorDetails, shape: object) -> str:
@@ -150,15 +138,13 @@ def _models_in(shape: object) -> list[type[BaseModel]]:
 
 def _parse_json(text: str, source: str) -> object:
     try:
-        data = decode_json(text)
+        if is_too_deep(data := decode_json(text)):
+            raise ValueError(TOO_DEEP)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{source}, line {error.lineno} is not JSON: {explain_json_error(error)}."
-        ) from None
+        cause = explain_json_error(error)
+        raise InputError(f"{source}, line {error.lineno} is not JSON: {cause}.") from None
     except ValueError as error:
         raise InputError(f"{source}: {error}") from None
-    if is_too_deep(data):
-        raise InputError(f"{source}: {TOO_DEEP}")
     return data
 
 

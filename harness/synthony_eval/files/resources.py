@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +28,6 @@ MOST_YAML_VALUES = 200_000
 """Counted with every alias written out, since a few lines of them can stand for billions."""
 
 TOO_DEEP = f"lists and mappings are nested more than {DEEPEST_NESTING} deep. Flatten them."
-
 
 Origin = Literal["built-in", "working directory", "file"]
 YAML = (".yaml", ".yml")
@@ -174,16 +172,11 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
 
 def is_too_deep(value: object) -> bool:
     """Return whether lists and mappings are nested beyond `DEEPEST_NESTING`."""
-    level = [value]
+    level = [value] if isinstance(value, dict | list) else []
     for _ in range(DEEPEST_NESTING):
-        level = [part for whole in level for part in _parts(whole) if isinstance(part, dict | list)]
-        if not level:
-            return False
-    return True
-
-
-def _parts(value: object) -> Collection[object]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        parts = (whole.values() if isinstance(whole, dict) else whole for whole in level)
+        level = [part for inner in parts for part in inner if isinstance(part, dict | list)]
+    return bool(level)
 
 
 def cache_dir() -> Path:

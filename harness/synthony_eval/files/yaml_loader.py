@@ -16,6 +16,7 @@ from synthony_eval.errors import InputError
 from synthony_eval.files.resources import DEEPEST_NESTING, MOST_YAML_VALUES, TOO_DEEP, is_too_deep
 
 KeyPath = tuple[str, ...]
+Lines = dict[KeyPath, int]
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -43,7 +44,7 @@ class _BareText(str):
     """A value that was typed without quotes."""
 
 
-def parse_yaml(text: str, source: str) -> tuple[object, dict[KeyPath, int]]:
+def parse_yaml(text: str, source: str) -> tuple[object, Lines]:
     """Return a document's data and the line of each key and item, or raise an `InputError`."""
     text = _ODD_SPACE.sub(" ", text)
     builder = _Builder(yaml.parse(text, _LOADER), source)
@@ -74,7 +75,7 @@ def guess_types(value: object) -> object:
 
 class _Builder:
     def __init__(self, events: Iterator[Any], source: str) -> None:
-        self.lines: dict[KeyPath, int] = {}
+        self.lines: Lines = {}
         self._events, self._source = events, source
         self._anchors: dict[str, tuple[object, int]] = {}
         self._size = 0

@@ -69,16 +69,17 @@ DAY_OF_TIMES = date(1900, 1, 1)
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 Times = NDArray[np.datetime64]
+# Guessing is slow, and a column is asked several times.
+_guess = lru_cache(maxsize=160)(guess_datetime_format)
 
 
 def is_date(column: pd.Series) -> bool:
     """Return whether the column holds dates or times of day, rather than labels or quantities."""
-    if holds_dates(column):
-        return True
-    pattern = text_format(column)
+    if (pattern := text_format(column)) is None:
+        return holds_dates(column)
     if pattern == COMPACT:
         return are_compact_dates(column.name, np.array(column.dropna().tolist(), np.float64))
-    return pattern is not None and not is_timetable(column.drop_duplicates(), pattern, len(column))
+    return not is_timetable(column.drop_duplicates(), pattern, len(column))
 
 
 def are_compact_dates(name: Hashable, numbers: NDArray[Any]) -> bool:
@@ -412,18 +413,13 @@ def _with_utc_for_zone(value: Any) -> Any:
     return _ZONE_NAME.sub(r"\1UTC", value) if isinstance(value, str) else value
 
 
-@lru_cache(maxsize=160)
-def _pandas_guess(text: str, day_first: bool) -> str | None:
-    """Return pandas' format for a whole date. It is slow, and a column is asked several times."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        guess = guess_datetime_format(text, day_first) or ""
-    # A year or a month alone is more often a label, and nobody writes year, day, month.
-    return guess if "%Y" in guess and "%d" in guess and not re.match("%Y.%d", guess) else None
-
-
 def _pandas_guesses(texts: list[str]) -> list[str]:
-    guesses = (_pandas_guess(text, day_first) for day_first in (False, True) for text in texts)
-    return list(filter(None, guesses))
+    """Return pandas' formats for the texts that are whole dates."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        guesses = [_guess(text, day_first) or "" for day_first in (False, True) for text in texts]
+    # A year or a month alone is more often a label, and nobody writes year, day, month.
+    whole = (guess for guess in guesses if "%Y" in guess and "%d" in guess)
+    return [guess for guess in whole if not re.match("%Y.%d", guess)]
 
 
 def _joined(text: str) -> list[str]:

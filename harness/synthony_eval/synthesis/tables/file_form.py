@@ -50,7 +50,7 @@ def remember_column(name: str, cells: Cells, column: ParsedColumn, reading: Read
     is_typed = reading.unit == "row" or (form.key_paths and name not in form.quoted)
     if (column.kind == "date" or (holds_numbers(values) and not is_typed)) and not missing.all():
         rows = _example_rows(values, missing)
-        form.examples[name] = _indexed(values.iloc[rows], cells_at(cells, rows))
+        form.examples[name] = values.iloc[rows].set_axis([*map(str.strip, cells_at(cells, rows))])
 
 
 def changed_examples(original: pd.DataFrame, table: Table) -> dict[Hashable, pd.Series]:
@@ -62,7 +62,7 @@ def changed_examples(original: pd.DataFrame, table: Table) -> dict[Hashable, pd.
         if not is_kept and not (missing := after.isna().to_numpy()).all():
             rows = _example_rows(after, missing)
             texts = as_text_cells(before.iloc[rows]).to_pylist()
-            examples[name] = _indexed(after.iloc[rows], texts)
+            examples[name] = after.iloc[rows].set_axis([*map(str.strip, texts)])
     return examples
 
 
@@ -75,10 +75,6 @@ def _example_rows(values: pd.Series, missing: Mask) -> Positions:
 def _spread(chosen: Mask) -> Positions:
     rows = np.flatnonzero(chosen)
     return rows[:: len(rows) // _EXAMPLES + 1]
-
-
-def _indexed(values: pd.Series, texts: list[str]) -> pd.Series:
-    return values.set_axis([text.strip() for text in texts])
 
 
 def file_content(frame: pd.DataFrame, table: Table, suffix: str = ".csv") -> bytes:
@@ -94,7 +90,11 @@ def file_content(frame: pd.DataFrame, table: Table, suffix: str = ".csv") -> byt
     """
     frame = frame.reset_index(drop=True)
     if suffix == ".parquet":
-        return _parquet(frame, table)
+        # Each column keeps its type, but what was read from text is text again.
+        for name in table.form.examples.keys() & set(frame.columns):
+            if (styled := _restyled(frame[name], name, table)) is not None:
+                frame[name] = styled
+        return frame.to_parquet(index=False)
     cells = {name: _as_text(column, name, table) for name, column in frame.items()}
     is_json = suffix in (".json", ".jsonl")
     text = _json(cells, table.form, suffix) if is_json else _delimited(cells, table)
@@ -246,11 +246,3 @@ def _json(cells: Mapping[Hashable, pd.Series], form: TableForm, suffix: str) -> 
     records = map(record, zip(*cells.values(), strict=True))
     text = "\n".join(records) if suffix == ".jsonl" else "[\n" + ",\n".join(records) + "\n]"
     return f"{text}\n".replace("\n", form.line_end)
-
-
-def _parquet(frame: pd.DataFrame, table: Table) -> bytes:
-    """Keep each column's type, and turn back into text what was read from text."""
-    for name, column in frame.items():
-        if name in table.form.examples and (text := _restyled(column, name, table)) is not None:
-            frame[name] = text
-    return frame.to_parquet(index=False)

@@ -8,13 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import (
-    infer_dtype,
-    is_bool_dtype,
-    is_float_dtype,
-    is_integer_dtype,
-    is_numeric_dtype,
-)
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype, is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.synthesis.tables.dates import are_compact_dates, is_date
@@ -38,31 +33,31 @@ _FIRST_SERIAL = 10_000
 _MAX_CODED_CLASSES = 10
 
 
-def as_table(source: Table | pd.DataFrame, *, target: str | None = None) -> Table:
-    """Return `source` with a kind for each column. A `Table` keeps the kinds that it has."""
-    if isinstance(source, Table):
-        return source if target is None else _with_target(source, target)
-    return infer_table(source, name="table", target=target)
-
-
-def infer_table(
-    frame: pd.DataFrame,
+def as_table(
+    source: Table | pd.DataFrame,
     *,
-    name: str,
     target: str | None = None,
+    name: str = "table",
     known: Mapping[Any, Kind] | None = None,
 ) -> Table:
-    """Return the frame as a table, inferring the kind of each column that is not in `known`."""
-    check_shape(frame, name)
-    frame = normalize_frame(frame)
-    kinds = dict(known or {})
-    for column in frame.columns:
-        if column not in kinds:
-            kinds[column] = _infer_kind(frame[column], name, column == target)
-        elif kinds[column] == "numeric":
-            _check_finite(frame[column].dropna(), f"{name}, column {column!r}")
-    table = Table(frame, {column: kinds[column] for column in frame.columns}, name)
-    return table if target is None else _with_target(table, target)
+    """Return a frame with its `known` kinds, and the others inferred. A `Table` keeps its kinds."""
+    if isinstance(source, pd.DataFrame):
+        check_shape(source, name)
+        frame, known = normalize_frame(source), known or {}
+        kinds = {}
+        for column in frame.columns:
+            kinds[column] = _kind(frame[column], known.get(column), name, column == target)
+        source = Table(frame, kinds, name)
+    if target is None:
+        return source
+    if target not in source.kinds:
+        raise unknown_name(f"column of {source.name}", target, map(str, source.kinds))
+    if source.kinds[target] == "identifier":
+        raise InputError(
+            f"{source.name}: the target {target!r} holds identifiers, so it cannot be predicted. "
+            "Choose another target, or give this one another kind with --kind."
+        )
+    return replace(source, target=target)
 
 
 def normalize_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -93,13 +88,11 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def label_kind(name: Hashable, distinct: int, rows: int, is_target: bool = False) -> Kind:
     """Return whether labels are identifiers or categories, given how many of them differ."""
-    is_named_as_id = _NAMED_AS_ID.search(str(name))
-    can_tell = (
-        rows >= _IDENTIFIER_MIN_ROWS or is_named_as_id or _NAMED_AS_INDEX.fullmatch(str(name))
-    )
+    is_id = _NAMED_AS_ID.search(str(name))
+    can_tell = rows >= _IDENTIFIER_MIN_ROWS or is_id or _NAMED_AS_INDEX.fullmatch(str(name))
     if can_tell and rows > 1 and distinct >= _IDENTIFIER_DISTINCT_SHARE * rows:
         return "identifier"
-    repeats = is_named_as_id and distinct >= max(_IDENTIFIER_MIN_ROWS, rows / _MAX_ROWS_PER_ID)
+    repeats = is_id and distinct >= max(_IDENTIFIER_MIN_ROWS, rows / _MAX_ROWS_PER_ID)
     return "identifier" if repeats and not is_target else "categorical"
 
 
@@ -111,25 +104,21 @@ def repeated_identifiers(table: Table) -> list[str]:
     return [name for name, ids in sampled.items() if ids.nunique() < share * len(ids)]
 
 
-def _with_target(table: Table, target: str) -> Table:
-    if target not in table.kinds:
-        raise unknown_name(f"column of {table.name}", target, map(str, table.kinds))
-    if table.kinds[target] == "identifier":
-        raise InputError(
-            f"{table.name}: the target {target!r} holds identifiers, so it cannot be predicted. "
-            "Choose another target, or give this one another kind with --kind."
-        )
-    return replace(table, target=target)
-
-
-def _infer_kind(column: pd.Series, table: str, is_target: bool) -> Kind:
+def _kind(column: pd.Series, known: Kind | None, table: str, is_target: bool) -> Kind:
+    if known not in (None, "numeric"):
+        return known
     present = column.dropna() if column.hasnans else column
-    value_type = infer_dtype(present)
-    place = f"{table}, column {column.name!r}"
+    value_type, place = infer_dtype(present), f"{table}, column {column.name!r}"
     if present.empty:
-        return "categorical"
-    if value_type in _NUMBERS:
-        return _number_kind(present, place, is_target)
+        return known or "categorical"
+    if known or value_type in _NUMBERS:
+        numbers = present.to_numpy(dtype=np.float64)
+        if (infinite := np.isinf(numbers)).any():
+            raise InputError(
+                f"{place}, row {present.index[infinite][0] + 1}, is infinite. Give it a number, or "
+                f"read it as missing with --missing={present[infinite].iloc[0]}."
+            )
+        return known or _number_kind(present, numbers, is_target)
     is_nested = value_type.startswith("mixed") and not all(map(pd.api.types.is_hashable, present))
     if value_type in _UNSUPPORTED or is_nested:
         raise InputError(
@@ -141,13 +130,11 @@ def _infer_kind(column: pd.Series, table: str, is_target: bool) -> Kind:
     return label_kind(column.name, present.nunique(), len(present), is_target)
 
 
-def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
-    numbers = present.to_numpy(dtype=np.float64)
-    if not is_integer_dtype(present):
-        _check_finite(present, place)
-        # The first rows nearly always show a fraction, if there is one.
-        if any((part != np.floor(part)).any() for part in np.split(numbers, [100])):
-            return "numeric"
+def _number_kind(present: pd.Series, numbers: NDArray[np.float64], is_target: bool) -> Kind:
+    # The first rows nearly always show a fraction, if there is one.
+    parts = [] if present.dtype.kind in "iu" else np.split(numbers, [100])
+    if any((part != np.floor(part)).any() for part in parts):
+        return "numeric"
     if is_target:
         return "categorical" if present.nunique() <= _MAX_CODED_CLASSES else "numeric"
     long_share = np.mean(np.abs(numbers[:_SAMPLE_ROWS]) >= LONG_NUMBER)
@@ -162,11 +149,3 @@ def _number_kind(present: pd.Series, place: str, is_target: bool) -> Kind:
     starts_as_serial = numbers[0] in (0, 1) or numbers[0] >= _FIRST_SERIAL
     counts_rows = starts_as_serial and (np.diff(numbers) == 1).all()
     return "identifier" if counts_rows and len(numbers) >= _IDENTIFIER_MIN_ROWS else "numeric"
-
-
-def _check_finite(present: pd.Series, place: str) -> None:
-    if (infinite := np.isinf(present.to_numpy(dtype=np.float64))).any():
-        raise InputError(
-            f"{place}, row {present.index[infinite][0] + 1}, is infinite. Give it a number, or "
-            f"read it as missing with --missing={present[infinite].iloc[0]}."
-        )

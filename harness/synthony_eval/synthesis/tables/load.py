@@ -18,7 +18,6 @@ from synthony_eval.synthesis.tables.kinds import (
     as_table,
     check_shape,
     holds_numbers,
-    infer_table,
     repeated_identifiers,
 )
 from synthony_eval.synthesis.tables.profiles import Kind
@@ -95,7 +94,10 @@ def load_table(
     if isinstance(opened, TextGrid):
         table = _from_cells(opened, name, target, reading)
     else:
-        table = _from_frame(opened, name, target, reading)
+        check_shape(opened, name)
+        _check_column_names(opened.columns, name, target, reading.options)
+        table = as_table(adjust_frame(opened, reading), name=name, target=target, known=given.kinds)
+        reading.form.examples = changed_examples(opened, table)
     _note_uncertain_kinds(table, reading)
     reading.warn()
     return replace(table, reading=reading.options, form=reading.form)
@@ -125,11 +127,8 @@ def _catalogue_entry(source: str) -> CatalogueEntry | None:
 
 
 def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | None) -> Table:
-    content = fetch(entry, data_dir)
-    # An entry that skips an ARFF header and names the columns reads the rest as CSV.
-    is_arff = entry.format == "arff" and not (entry.skiprows and entry.columns)
     try:
-        frame = _arff_frame(content, entry) if is_arff else _csv_frame(content, entry)
+        frame = _catalogued_frame(fetch(entry, data_dir), entry)
     except ValueError as error:
         raise InputError(f"{entry.file} does not fit its catalogue entry: {error}") from error
     for column in (*entry.drop, *entry.categorical):
@@ -143,7 +142,13 @@ def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | No
     return as_table(Table(frame, kinds, name, group=entry.group), target=entry.target)
 
 
-def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
+def _catalogued_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
+    # An entry that skips an ARFF header and names the columns reads the rest as CSV.
+    if entry.format == "arff" and not (entry.skiprows and entry.columns):
+        options = ReadOptions(missing=entry.na_values)
+        frame = read_arff(content.decode("utf-8-sig"), Reading(entry.file, options))
+        frame = frame.set_axis(list(entry.columns or frame.columns), axis="columns")
+        return frame.apply(without_missing, options=options)
     return pd.read_csv(
         io.BytesIO(content),
         sep="\t" if entry.format == "tsv" else ",",
@@ -152,13 +157,6 @@ def _csv_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
         na_values=entry.na_values,
         low_memory=False,
     )
-
-
-def _arff_frame(content: bytes, entry: CatalogueEntry) -> pd.DataFrame:
-    options = ReadOptions(missing=entry.na_values)
-    frame = read_arff(content.decode("utf-8-sig"), Reading(entry.file, options))
-    frame = frame.set_axis(list(entry.columns or frame.columns), axis="columns")
-    return frame.apply(without_missing, options=options)
 
 
 def _from_cells(grid: TextGrid, name: str, target: str | None, reading: Reading) -> Table:
@@ -181,7 +179,7 @@ def _from_cells(grid: TextGrid, name: str, target: str | None, reading: Reading)
             text += f"give {flag}, or else its own kind."
         reading.note(f"its first column has no name{text}")
     frame = pd.DataFrame(values, copy=False)
-    return infer_table(frame, name=name, target=target, known=kinds | stated)
+    return as_table(frame, name=name, target=target, known=kinds | stated)
 
 
 def _is_row_number(column: pd.Series) -> bool:
@@ -192,15 +190,6 @@ def _is_row_number(column: pd.Series) -> bool:
     if not is_integer_dtype(column) or column.min() not in (0, 1):
         return False
     return bool(column.max() - column.min() == len(column) - 1) and column.is_unique
-
-
-def _from_frame(frame: pd.DataFrame, name: str, target: str | None, reading: Reading) -> Table:
-    check_shape(frame, name)
-    _check_column_names(frame.columns, name, target, reading.options)
-    adjusted = adjust_frame(frame, reading)
-    table = infer_table(adjusted, name=name, target=target, known=reading.options.kinds)
-    reading.form.examples = changed_examples(frame, table)
-    return table
 
 
 def _retyped(table: Table, target: str | None, reading: Reading) -> Table:

@@ -1,10 +1,10 @@
 """How a column writes its numbers, such as 558.70, $1,200 or 12,5 %, learned from examples."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeVar
+from statistics import mode
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +17,6 @@ _PARTS = re.compile(
 _SIGNS = re.compile(r"[-+()\u2212\u2013]")
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(?:(\D)\d{3})+|\d{4,}")
 
-T = TypeVar("T")
 Affixes = tuple[str, str]
 
 
@@ -27,7 +26,7 @@ class NumberStyle:
 
     positive: Affixes
     negative: Affixes
-    mark: Literal[".", ","]
+    mark: str
     grouping: str
     whole_digits: int
     """The fewest digits before the mark: 0 for .5, and 3 for 007."""
@@ -40,21 +39,20 @@ class NumberStyle:
     """Whether values are rounded to `decimals`, as only a style that the user states does."""
 
     @classmethod
-    def of(
-        cls, texts: Sequence[str], values: Sequence[float], usual_mark: Literal[".", ","] = "."
-    ) -> Self:
+    def of(cls, texts: Sequence[str], values: Sequence[float], usual_mark: str = ".") -> Self:
         """Return the style that turns the most of these values back into their texts."""
         pairs = zip(map(_PARTS.fullmatch, texts), values, strict=True)
         examples = [(parts, value) for parts, value in pairs if parts]
-        marks: tuple[Literal[".", ","], ...] = (usual_mark, ".", ",")
-        styles = [style for mark in marks for style in cls._candidates(examples, mark)]
+        styles = [
+            style for mark in (usual_mark, ".", ",") for style in cls._candidates(examples, mark)
+        ]
         return max(
             dict.fromkeys(styles),
             key=lambda style: sum(style.write(value) == parts[0] for parts, value in examples),
         )
 
     @classmethod
-    def stated(cls, example: str, usual_mark: Literal[".", ","] | None = None) -> Self:
+    def stated(cls, example: str, usual_mark: str | None = None) -> Self:
         """Return the style of one example, such as `$1,234.50`, or of a pattern such as `#,##0.00`.
 
         Raises:
@@ -68,14 +66,14 @@ class NumberStyle:
             )
         digits = parts["digits"]
         last = (re.findall("[.,]", digits) or [""])[-1]
-        if "#" not in example and re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits) and not usual_mark:
-            raise ValueError(
-                f"{example!r} may have decimals or thousands. Write 0,000 or 1,000,000 instead"
-            )
         # The last point or comma is the decimal mark, unless it groups thousands.
         is_group = digits.count(last) > 1 or f"{last}#" in example
-        if usual_mark and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits) and "#" not in example:
-            is_group = last != usual_mark
+        if "#" not in example and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
+            if last == "," and not usual_mark:
+                raise ValueError(
+                    f"{example!r} may have decimals or thousands. Write 0,000 or 1,000,000 instead"
+                )
+            is_group = last != (usual_mark or ".")
         is_comma = (last == ",") != is_group if last else usual_mark == ","
         value = -1 if re.search(r"[-(]", parts["before"]) else 1
         style = cls._candidates([(parts, value)], "," if is_comma else ".")[0]
@@ -108,38 +106,32 @@ class NumberStyle:
         return text
 
     @classmethod
-    def _candidates(
-        cls, examples: Sequence[tuple[re.Match[str], float]], mark: Literal[".", ","]
-    ) -> list[Self]:
+    def _candidates(cls, examples: Sequence[tuple[re.Match[str], float]], mark: str) -> list[Self]:
         """Return the styles that the examples suggest if `mark` is their decimal mark."""
         affixes = [((parts["before"], parts["after"]), value) for parts, value in examples]
-        negative = _commonest((pair for pair, value in affixes if value < 0), None)
-        usual = _commonest((pair for pair, _ in affixes), ("", ""))
+        usual = mode([pair for pair, _ in affixes] or [("", "")])
         unsigned = (_SIGNS.sub("", usual[0]), _SIGNS.sub("", usual[1]))
-        positive = _commonest((pair for pair, value in affixes if value > 0), unsigned)
+        positive = mode([pair for pair, value in affixes if value > 0] or [unsigned])
+        signed = ("-" + positive[0].replace("+", ""), positive[1])
         split = [parts["digits"].partition(mark) for parts, _ in examples]
         wholes = [whole for whole, _, _ in split]
         groups = filter(None, map(_GROUPED_DIGITS.fullmatch, wholes))
-        padded = (len(whole) for whole in wholes if whole[:1] in ("", "0"))
+        padded = [len(whole) for whole in wholes if whole[:1] in ("", "0")]
         letters = [parts["exponent"][0] for parts, _ in examples if parts["exponent"]]
-        lengths = [len(fraction) for _, _, fraction in split]
+        lengths = [len(fraction) for _, _, fraction in split] or [0]
         style = cls(
             positive=positive,
-            negative=negative or ("-" + positive[0].replace("+", ""), positive[1]),
+            negative=mode([pair for pair, value in affixes if value < 0] or [signed]),
             mark=mark,
-            grouping=_commonest((group[1] or "" for group in groups), ""),
-            whole_digits=_commonest(padded, 1),
-            decimals=min(lengths, default=0),
-            exponent=_commonest(letters, ""),
+            grouping=mode([group[1] or "" for group in groups] or [""]),
+            whole_digits=mode(padded or [1]),
+            decimals=min(lengths),
+            exponent=mode(letters or [""]),
             always_exponent=2 * len(letters) > len(examples),
         )
         # Where lengths vary, a column is not padded unless its zeros show it, so try that first.
         unpadded = min(style.decimals, 1) if len(set(lengths)) > 1 else style.decimals
-        decimals = (unpadded, style.decimals, _commonest(lengths, 0))
+        decimals = (unpadded, style.decimals, mode(lengths))
         styles = [replace(style, decimals=places) for places in decimals]
         # Programs that write the shortest digits use an exponent only for extreme values.
         return [*styles, replace(styles[0], always_exponent=False)]
-
-
-def _commonest(items: Iterable[T], default: T) -> T:
-    return next((item for item, _ in Counter(items).most_common(1)), default)

@@ -9,7 +9,7 @@ sample of the rows and columns, so their cost does not grow with the table.
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from synthony_eval.synthesis.tables.load import Source, load_table
 from synthony_eval.synthesis.tables.profiles import (
     ColumnSummary,
-    Kind,
     MetaFeatures,
     Profile,
     Stress,
@@ -66,9 +65,7 @@ def profile(
     typed = load_table(table, target=target, data_dir=data_dir)
     frame = typed.frame
     counts = {name: _level_counts(frame[name]) for name in typed.columns("categorical")}
-    summaries = [
-        _summarise(frame[name], typed.kinds[name], counts.get(name)) for name in frame.columns
-    ]
+    summaries = [_summarise(typed, name, counts.get(name)) for name in frame.columns]
     skews = {summary.name: abs(summary.skew or 0) for summary in summaries}
     cardinalities = {name: len(levels) for name, levels in counts.items()}
     zipfs = {name: zipf_share(levels) for name, levels in counts.items()}
@@ -150,19 +147,17 @@ def _distinct(present: pd.Series) -> int:
 def _stress(values: Mapping[str, float], limit: float) -> Stress:
     """Return the largest of the columns' values, with the columns above the limit, worst first."""
     causes = sorted((name for name in values if values[name] > limit), key=lambda n: -values[n])
-    return Stress(
-        value=max(values.values(), default=0),
-        stressed=bool(causes),
-        columns=tuple(map(str, causes)),
-    )
+    largest = max(values.values(), default=0)
+    return Stress(value=largest, stressed=bool(causes), columns=tuple(map(str, causes)))
 
 
-def _summarise(column: pd.Series, kind: Kind, counts: NDArray[np.int64] | None) -> ColumnSummary:
+def _summarise(table: Table, name: str, counts: NDArray[np.int64] | None) -> ColumnSummary:
+    column, kind, rows = table.frame[name], table.kinds[name], len(table.frame)
     if counts is None:
-        column, rows = column.dropna() if column.hasnans else column, len(column)
+        column = column.dropna() if column.hasnans else column
         distinct, present = _distinct(column), len(column)
     else:
-        distinct, present, rows = len(counts), int(counts.sum()), len(column)
+        distinct, present = len(counts), int(counts.sum())
     summary = ColumnSummary(
         name=str(column.name),
         kind=kind,
@@ -202,7 +197,9 @@ def pearson(columns: Sequence[Floats], min_rows: int) -> Floats:
     what `DataFrame.corr` gives, but that loops over pairs and rows and so is slower.
     """
     counts, sums, squares, products = np.zeros((4, len(columns), len(columns)))
-    centres = np.array([_centre(column) for column in columns])
+    # Subtracting a value near the mean keeps the sums of squares from losing digits.
+    firsts = (column[~np.isnan(column)][:_BLOCK_ROWS] for column in columns)
+    centres = np.array([values.mean() if len(values) else 0.0 for values in firsts])
     for start in range(0, len(columns[0]) if columns else 0, _BLOCK_ROWS):
         block = np.array([column[start : start + _BLOCK_ROWS] for column in columns])
         block -= centres[:, None]
@@ -217,12 +214,6 @@ def pearson(columns: Sequence[Floats], min_rows: int) -> Floats:
         spread = squares - sums * sums / counts
         spread[(spread <= _ROUNDING * squares) | (counts < min_rows)] = np.nan
         return np.asarray((products - sums * sums.T / counts) / np.sqrt(spread * spread.T))
-
-
-def _centre(column: Floats) -> float:
-    """Return a value near the mean. Subtracting it keeps the sums of squares from losing digits."""
-    first_values = column[~np.isnan(column)][:_BLOCK_ROWS]
-    return float(first_values.mean()) if len(first_values) else 0.0
 
 
 def _meta_features(
@@ -254,39 +245,34 @@ def _traits(table: Table) -> Traits | None:
         return None
     rows = table.frame.iloc[random.permutation(len(table.frame))[:_TRAIT_ROWS]]
     numeric = [table.kinds[name] == "numeric" for name in names]
-    codes = [_codes(rows[name], ordered) for name, ordered in zip(names, numeric, strict=True)]
-    coarse = [_coarsen(*column) for column in zip(codes, numeric, strict=True)]
+    codes, coarse = zip(*map(_codes, (rows[name] for name in names), numeric), strict=True)
     associations = np.zeros((len(names), len(names)))
     for i, j in combinations(range(len(names)), 2):
         associations[i, j] = associations[j, i] = _association(coarse[i], coarse[j])
-    point_masses = [
-        _top_share(column) for column, ordered in zip(codes, numeric, strict=True) if ordered
-    ]
+    top_shares = [np.bincount(column).max() / len(rows) for column in codes]
     return Traits(
         repeated_share=pd.DataFrame(np.column_stack(codes)).duplicated().mean(),
         sparsity=_sparsity(codes, numeric),
         mean_association=associations.sum() / max(associations.size - len(names), 1),
         best_association=associations.max(axis=1).mean(),
-        point_mass_share=np.mean(point_masses or [0.0]),
+        point_mass_share=np.mean([*compress(top_shares, numeric)] or [0.0]),
         target_numeric=None if target is None else numeric[0],
         target_association=None if target is None else associations[0].max(),
-        target_top_share=None if target is None else _top_share(codes[0]),
+        target_top_share=None if target is None else top_shares[0],
     )
 
 
-def _codes(column: pd.Series, numeric: bool) -> Codes:
-    """Return each number's rank or each level's number, from 1, with 0 for a missing value."""
-    if numeric:
-        return np.asarray(column.rank(method="min").fillna(0), dtype=np.intp)
-    return pd.factorize(column)[0] + 1
+def _codes(column: pd.Series, numeric: bool) -> tuple[Codes, Codes]:
+    """Return each number's rank or each level's number, from 1, with 0 for a missing value.
 
-
-def _coarsen(codes: Codes, numeric: bool) -> Codes:
-    """Group numbers into deciles, and pool all but the commonest levels."""
+    Coarser codes come second, with numbers in deciles and all but the commonest levels pooled.
+    """
     if numeric:
-        return np.ceil(codes * _LEVELS / len(codes)).astype(np.intp)
+        ranks = np.asarray(column.rank(method="min").fillna(0), dtype=np.intp)
+        return ranks, np.ceil(ranks * _LEVELS / len(ranks)).astype(np.intp)
+    codes = pd.factorize(column)[0] + 1
     places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
-    return np.minimum(places[codes], _LEVELS)
+    return codes, np.minimum(places[codes], _LEVELS)
 
 
 def _association(first: Codes, second: Codes) -> float:
@@ -301,7 +287,7 @@ def _association(first: Codes, second: Codes) -> float:
     return float(np.sqrt(max(phi_squared - chance, 0) / (min(joint.shape) - 1)))
 
 
-def _sparsity(codes: list[Codes], numeric: list[bool]) -> float:
+def _sparsity(codes: Sequence[Codes], numeric: list[bool]) -> float:
     """Return the mean distance to the nearest other row, over the mean distance to any row."""
     rows = len(codes[0])
     queries = min(rows, _QUERY_ROWS)
@@ -313,7 +299,3 @@ def _sparsity(codes: list[Codes], numeric: list[bool]) -> float:
     typical = float(distances.mean())
     np.fill_diagonal(distances, np.inf)
     return float(distances.min(axis=1).mean()) / typical if typical else 0.0
-
-
-def _top_share(codes: Codes) -> float:
-    return float(np.bincount(codes).max() / len(codes))
