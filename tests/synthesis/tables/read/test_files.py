@@ -191,6 +191,7 @@ def test_a_file_beyond_a_limit_is_refused(name, content, options, message):
         ({"kinds": {"city": "numeric"}}, "line 2, column 'city': 'Zürich' is not a number"),
         ({"kinds": {"city": "date"}}, "'Zürich' is not a date"),
         ({"separator": ";;"}, "one character"),
+        ({"seperator": ";"}, "did you mean 'separator'"),
         ({"encoding": "klingon"}, "'klingon' is not one"),
         ({"header": False, "header_row": 1}, "contradict"),
         ({"header_row": 9}, "line 9, is empty"),
