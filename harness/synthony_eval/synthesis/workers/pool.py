@@ -158,9 +158,6 @@ class WorkerPool:
         return None
 
 
-Worker = WorkerPool
-
-
 class _Worker(subprocess.Popen[bytes]):
     """The parent's end of `serve`."""
 

@@ -24,11 +24,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from synthony_eval.synthesis.synthesizers.neural.networks import Denoiser, LevelSoftmax, mlp, train
-from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import (
-    NeuralSynthesizer,
-    TensorRows,
-)
+from synthony_eval.synthesis.synthesizers.encoding.features import Matrix
+from synthony_eval.synthesis.synthesizers.neural.networks import Denoiser, LevelSoftmax, mlp
+from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import NeuralSynthesizer
 from synthony_eval.synthesis.synthesizers.neural.transforms import MixedNumber
 
 _DECODER_HIDDEN = 128
@@ -48,27 +46,24 @@ _Clock = TypeVar("_Clock", float, Tensor)
 class AutoDiff(NeuralSynthesizer):
     """Draws latent vectors by diffusion, and decodes them."""
 
-    version = "1"
-
     steps: PositiveInt = 3000
     """The diffusion's steps. The autoencoder gets a fifth as many, however small the table."""
 
-    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
-        self._numbers = [MixedNumber(values) for values in rows.numbers.T]
-        scores = torch.empty(rows.numbers.shape, device=self._device)
-        columns, sizes = [rows.codes], list(self._sizes)
+    def _train(self, numbers: Matrix, codes: Tensor, rng: np.random.Generator) -> None:
+        self._numbers = [MixedNumber(values) for values in numbers.T]
+        scores = torch.empty(numbers.shape, device=self._device)
+        columns, sizes = [codes], list(self._sizes)
         for place, number in enumerate(self._numbers):
-            scores[:, place], dummy = number.split(rows.numbers[:, place])
+            scores[:, place], dummy = number.split(numbers[:, place])
             if number.has_masses:
                 columns.append(torch.tensor(dummy[:, None], device=self._device))
                 sizes.append(number.dummy_levels)
         codes = torch.cat(columns, 1)
 
         self._coder = coder = _Autoencoder(len(self._numbers), LevelSoftmax(sizes)).to(self._device)
-        train(
+        self._optimize(
             coder,
             lambda chosen: coder.loss(scores[chosen], codes[chosen]),
-            rows=len(rows),
             steps=ceil(self.steps * _AUTOENCODER_SHARE),
             rate=_AUTOENCODER_RATE,
         )
@@ -76,15 +71,9 @@ class AutoDiff(NeuralSynthesizer):
             parts = zip(torch.split(scores, 4096), torch.split(codes, 4096), strict=True)
             latent = torch.cat([coder.encode(*part) for part in parts])
         self._diffusion = diffusion = _LatentDiffusion(latent).to(self._device)
-        train(
-            diffusion,
-            lambda chosen: diffusion.loss(latent[chosen]),
-            rows=len(rows),
-            steps=steps,
-            rate=_RATE,
-        )
+        self._optimize(diffusion, lambda chosen: diffusion.loss(latent[chosen]), rate=_RATE)
 
-    def _generate(self, count: int) -> TensorRows:
+    def _generate(self, count: int) -> tuple[Matrix, Tensor]:
         scores, logits = self._coder.decode(self._diffusion.generate(count))
         codes = self._coder.levels.draw(self._coder.levels.softmax(logits))
         dummies = iter(codes[:, len(self._sizes) :].cpu().numpy().T)
@@ -92,7 +81,7 @@ class AutoDiff(NeuralSynthesizer):
         for place, number in enumerate(self._numbers):
             dummy = next(dummies) if number.has_masses else np.zeros(count, dtype=int)
             numbers[:, place] = number.join(scores[:, place], dummy)
-        return TensorRows(numbers, codes[:, : len(self._sizes)])
+        return numbers, codes[:, : len(self._sizes)]
 
 
 class _Autoencoder(nn.Module):

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, sqrt
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor
 from synthony_eval.errors import InputError
 from synthony_eval.synthesis.synthesizers.base import EncodedSynthesizer
 from synthony_eval.synthesis.synthesizers.encoding.features import Feature, Matrix
+from synthony_eval.synthesis.synthesizers.neural.networks import train
 from synthony_eval.synthesis.tables.table import Table
 
 _DEVICE_NAME = re.compile(r"cpu|cuda(:\d+)?")
@@ -22,24 +24,14 @@ _CHUNK = 2048
 _FULL_ROWS = 3000
 
 
-@dataclass(frozen=True, eq=False)
-class TensorRows:
-    """Rows as the networks take and return them: numbers and codes. Either may be empty."""
-
-    numbers: Matrix
-    """These stay in double precision until transformed, since 1e32 squared overflows float32."""
-    codes: Tensor
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-
 @dataclass(kw_only=True, eq=False)
 class NeuralSynthesizer(EncodedSynthesizer):
     """A synthesizer that trains a torch network.
 
     A subclass writes `_train` and `_generate`, in which torch's global generator is seeded.
-    `self._sizes` is the number of levels in each categorical column.
+    They deal in numbers and codes, either of which may be empty. Numbers stay in double precision
+    until transformed, since 1e32 squared overflows float32. `self._sizes` is the number of levels
+    in each categorical column, and `self._optimize` is `train` for this table's rows and steps.
     """
 
     max_levels = 64
@@ -60,11 +52,11 @@ class NeuralSynthesizer(EncodedSynthesizer):
         _find_device(self.device)
 
     @abstractmethod
-    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
-        """Build the network and train it for `steps` steps."""
+    def _train(self, numbers: Matrix, codes: Tensor, rng: np.random.Generator) -> None:
+        """Build the network and train it."""
 
     @abstractmethod
-    def _generate(self, count: int) -> TensorRows:
+    def _generate(self, count: int) -> tuple[Matrix, Tensor]:
         """Return `count` new rows."""
 
     def _fit(self, table: Table, rng: np.random.Generator) -> None:
@@ -74,23 +66,20 @@ class NeuralSynthesizer(EncodedSynthesizer):
     def _learn(self, matrix: Matrix, features: Sequence[Feature], rng: np.random.Generator) -> None:
         self._categorical = np.array([feature.categorical for feature in features])
         self._sizes = tuple(feature.levels for feature in features if feature.categorical)
-        rows = TensorRows(
-            numbers=matrix[:, ~self._categorical],
-            codes=torch.tensor(matrix[:, self._categorical], dtype=torch.long, device=self._device),
-        )
+        codes = torch.tensor(matrix[:, self._categorical], dtype=torch.long, device=self._device)
         # The same number of steps would take a small table's network far into memorising it.
         steps = ceil(self.steps * min(1, sqrt(len(matrix) / _FULL_ROWS)))
+        self._optimize = partial(train, rows=len(matrix), steps=steps)
         with repeatable(int(rng.integers(2**63)), self._device):
-            self._train(rows, steps, rng)
+            self._train(matrix[:, ~self._categorical], codes, rng)
 
     def _draw(self, rows: int, rng: np.random.Generator) -> Matrix:
         matrix = np.empty((rows, len(self._categorical)))
         with repeatable(int(rng.integers(2**63)), self._device), torch.no_grad():
             for start in range(0, rows, _CHUNK):
                 chunk = matrix[start : start + _CHUNK]
-                drawn = self._generate(len(chunk))
-                chunk[:, ~self._categorical] = drawn.numbers
-                chunk[:, self._categorical] = drawn.codes.cpu().numpy()
+                chunk[:, ~self._categorical], codes = self._generate(len(chunk))
+                chunk[:, self._categorical] = codes.cpu().numpy()
         return matrix
 
 

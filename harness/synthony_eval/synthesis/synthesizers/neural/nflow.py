@@ -21,11 +21,7 @@ from zuko.nn import MaskedMLP  # type: ignore[import-untyped]
 from zuko.transforms import MonotonicRQSTransform  # type: ignore[import-untyped]
 
 from synthony_eval.synthesis.synthesizers.encoding.features import Matrix
-from synthony_eval.synthesis.synthesizers.neural.networks import train
-from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import (
-    NeuralSynthesizer,
-    TensorRows,
-)
+from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import NeuralSynthesizer
 from synthony_eval.synthesis.synthesizers.neural.transforms import NormalScores, Quantiles
 
 _HIDDEN = (128, 128)
@@ -35,43 +31,30 @@ _MAX_LOG_SCALE = 3.0
 _BATCH = 128
 _RATE = 6e-3
 
+_Stretch = tuple[int, float, float]
+"""A level's column, and the cumulative shares at which that level starts and ends."""
+
 
 @dataclass(kw_only=True, eq=False)
 class NFlow(NeuralSynthesizer):
     """Maps standard normal noise to rows, through the inverse of a learned flow."""
 
-    version = "1"
-
     steps: PositiveInt = 900
 
-    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
-        codes = rows.codes.cpu().numpy().astype(float)
-        self._codes, self._numbers = Quantiles(codes), Quantiles(rows.numbers)
-        values = np.hstack([codes, rows.numbers])
+    def _train(self, numbers: Matrix, codes: Tensor, rng: np.random.Generator) -> None:
+        levels = codes.cpu().numpy().astype(float)
+        self._codes, self._numbers = Quantiles(levels), Quantiles(numbers)
+        values = np.hstack([levels, numbers])
         scores = NormalScores(values, self._device)
-        self._flow = flow = _Flow(values.shape[1], _stretches(codes)).to(self._device)
-        train(
-            flow,
-            lambda chosen: flow.loss(scores.draw(chosen)),
-            rows=len(rows),
-            steps=steps,
-            rate=_RATE,
-            batch=_BATCH,
+        self._flow = flow = _Flow(values.shape[1], _stretches(levels)).to(self._device)
+        self._optimize(
+            flow, lambda chosen: flow.loss(scores.draw(chosen)), rate=_RATE, batch=_BATCH
         )
 
-    def _generate(self, count: int) -> TensorRows:
+    def _generate(self, count: int) -> tuple[Matrix, Tensor]:
         scores = self._flow.generate(count)
         codes = torch.tensor(self._codes.nearest(scores[:, : len(self._sizes)]))
-        return TensorRows(self._numbers.between(scores[:, len(self._sizes) :]), codes.long())
-
-
-@dataclass(frozen=True)
-class _Stretch:
-    """The part of a column's distribution that one level holds, as cumulative shares."""
-
-    column: int
-    start: float
-    end: float
+        return self._numbers.between(scores[:, len(self._sizes) :]), codes.long()
 
 
 def _stretches(codes: Matrix) -> list[_Stretch]:
@@ -80,7 +63,7 @@ def _stretches(codes: Matrix) -> list[_Stretch]:
     for column, values in enumerate(codes.T):
         _, counts = np.unique(values, return_counts=True)
         edges = np.append(0, counts.cumsum()) / len(values)
-        stretches += [_Stretch(column, start, end) for start, end in pairwise(edges.tolist())]
+        stretches += [(column, start, end) for start, end in pairwise(edges.tolist())]
     return stretches
 
 
@@ -114,9 +97,10 @@ class _Layer(nn.Module):
     def __init__(self, columns: int, bins: int, stretches: list[_Stretch]) -> None:
         super().__init__()
         self.parts = [1, 1, bins, bins, bins - 1]
-        self.sources = nn.Buffer(torch.tensor([s.column for s in stretches], dtype=torch.long))
-        self.starts = nn.Buffer(torch.special.ndtri(torch.tensor([s.start for s in stretches])))
-        self.ends = nn.Buffer(torch.special.ndtri(torch.tensor([s.end for s in stretches])))
+        sources, starts, ends = zip(*stretches, strict=True) if stretches else ((), (), ())
+        self.sources = nn.Buffer(torch.tensor(sources, dtype=torch.long))
+        self.starts = nn.Buffer(torch.special.ndtri(torch.tensor(starts)))
+        self.ends = nn.Buffer(torch.special.ndtri(torch.tensor(ends)))
         # The constant input, numbered -1, is all that the first column depends on.
         inputs = torch.cat([torch.arange(-1, columns), self.sources])
         outputs = torch.arange(columns).repeat_interleave(sum(self.parts))

@@ -19,11 +19,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from synthony_eval.synthesis.synthesizers.neural.networks import Denoiser, LevelSoftmax, train
-from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import (
-    NeuralSynthesizer,
-    TensorRows,
-)
+from synthony_eval.synthesis.synthesizers.encoding.features import Matrix
+from synthony_eval.synthesis.synthesizers.neural.networks import Denoiser, LevelSoftmax
+from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import NeuralSynthesizer
 from synthony_eval.synthesis.synthesizers.neural.transforms import NormalScores, Quantiles
 
 _TIMES = 100
@@ -34,35 +32,31 @@ _RATE = 8e-3
 class TabDDPM(NeuralSynthesizer):
     """Turns noise into rows in 100 steps of denoising."""
 
-    version = "1"
-
     steps: PositiveInt = 2500
 
-    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
+    def _train(self, numbers: Matrix, codes: Tensor, rng: np.random.Generator) -> None:
         self._is_label = self._find_label()
-        self._labels, codes = rows.codes[:, self._is_label], rows.codes[:, ~self._is_label]
-        self._quantiles = Quantiles(rows.numbers)
-        scores = NormalScores(rows.numbers, self._device)
+        self._labels, codes = codes[:, self._is_label], codes[:, ~self._is_label]
+        self._quantiles = Quantiles(numbers)
+        scores = NormalScores(numbers, self._device)
         sizes = torch.tensor(self._sizes, dtype=torch.long)
         self._network = network = _MixedDiffusion(
-            numbers=rows.numbers.shape[1],
+            numbers=numbers.shape[1],
             levels=LevelSoftmax(sizes[~self._is_label].tolist()),
             classes=LevelSoftmax(sizes[self._is_label].tolist()),
         ).to(self._device)
-        train(
+        self._optimize(
             network,
             lambda chosen: network.loss(scores.draw(chosen), codes[chosen], self._labels[chosen]),
-            rows=len(rows),
-            steps=steps,
             rate=_RATE,
         )
 
-    def _generate(self, count: int) -> TensorRows:
+    def _generate(self, count: int) -> tuple[Matrix, Tensor]:
         labels = self._labels[torch.randint(len(self._labels), (count,), device=self._device)]
         scores, others = self._network.generate(labels)
         codes = labels.new_empty(count, len(self._sizes))
         codes[:, self._is_label], codes[:, ~self._is_label] = labels, others
-        return TensorRows(self._quantiles.between(scores), codes)
+        return self._quantiles.between(scores), codes
 
     def _find_label(self) -> Tensor:
         """Return which category is the target. None is marked if it is the only column."""

@@ -24,12 +24,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
 from torch import Tensor, nn
 
-from synthony_eval.synthesis.synthesizers.encoding.features import Indices, Vector
-from synthony_eval.synthesis.synthesizers.neural.networks import LevelSoftmax, mlp, train
-from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import (
-    NeuralSynthesizer,
-    TensorRows,
-)
+from synthony_eval.synthesis.synthesizers.encoding.features import Indices, Matrix, Vector
+from synthony_eval.synthesis.synthesizers.neural.networks import LevelSoftmax, mlp
+from synthony_eval.synthesis.synthesizers.neural.neural_synthesizer import NeuralSynthesizer
 from synthony_eval.synthesis.synthesizers.neural.transforms import point_masses
 
 _MAX_MODES = 10
@@ -47,38 +44,34 @@ _RATE = 1e-2
 class TVAE(NeuralSynthesizer):
     """Decodes standard normal noise with the decoder of a variational autoencoder."""
 
-    version = "1"
-
     steps: PositiveInt = 1500
 
-    def _train(self, rows: TensorRows, steps: int, rng: np.random.Generator) -> None:
+    def _train(self, numbers: Matrix, codes: Tensor, rng: np.random.Generator) -> None:
         self._modes: list[Modes] = []
-        modes, offsets = np.empty(rows.numbers.shape, dtype=int), np.empty(rows.numbers.shape)
-        for place, values in enumerate(rows.numbers.T):
+        modes, offsets = np.empty(numbers.shape, dtype=int), np.empty(numbers.shape)
+        for place, values in enumerate(numbers.T):
             column, modes[:, place], offsets[:, place] = fit_modes(values, rng)
             self._modes.append(column)
-        codes = torch.cat([torch.tensor(modes, device=self._device), rows.codes], 1)
-        numbers = torch.tensor(offsets, dtype=torch.float32, device=self._device)
+        codes = torch.cat([torch.tensor(modes, device=self._device), codes], 1)
+        inputs = torch.tensor(offsets, dtype=torch.float32, device=self._device)
         masses = torch.tensor([len(column.masses) for column in self._modes], device=self._device)
         spread = codes[:, : len(masses)] >= masses
 
         network = _VariationalAutoencoder([len(column) for column in self._modes], self._sizes)
         self._network = network.to(self._device)
-        train(
+        self._optimize(
             network,
-            lambda chosen: network.loss(numbers[chosen], spread[chosen], codes[chosen]),
-            rows=len(rows),
-            steps=steps,
+            lambda chosen: network.loss(inputs[chosen], spread[chosen], codes[chosen]),
             rate=_RATE,
         )
 
-    def _generate(self, count: int) -> TensorRows:
+    def _generate(self, count: int) -> tuple[Matrix, Tensor]:
         drawn, codes = self._network.generate(count)
         offsets, modes = drawn.double().cpu().numpy(), codes.cpu().numpy()
         numbers = np.empty(offsets.shape)
         for place, column in enumerate(self._modes):
             numbers[:, place] = column.restore(modes[:, place], offsets[:, place])
-        return TensorRows(numbers, codes[:, len(self._modes) :])
+        return numbers, codes[:, len(self._modes) :]
 
 
 class _VariationalAutoencoder(nn.Module):
