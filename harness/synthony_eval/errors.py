@@ -1,6 +1,6 @@
 """The errors that the package raises on purpose. Each message names a cause and a way out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 from typing import Literal
@@ -70,6 +70,13 @@ def require_extra(extra: Extra, job: str) -> None:
     """Raise `MissingExtraError` unless the extra that `job` needs is installed."""
     if not has_extra(extra):
         raise MissingExtraError(job, extra)
+
+
+def check_known(kind: str, known: Collection[object], *names: object) -> None:
+    """Raise the error of `unknown_name` for the first of `names` that is not among `known`."""
+    for name in names:
+        if name not in known:
+            raise unknown_name(kind, str(name), map(str, known))
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import Document, read_document
 from synthony_eval.files.resources import YAML, Resource, ResourceFolder
 from synthony_eval.synthesis.assessment.classification import ClassifierRecipe
@@ -155,8 +155,7 @@ def prepare_table(
 def check_columns(named: Iterable[str], known: Collection[str], key: str) -> None:
     """Raise `InputError` if the definition's `key` names an unknown column, or one twice."""
     for name, count in Counter(list(named)).items():
-        if name not in known:
-            raise unknown_name(f"column under `{key}`,", name, known)
+        check_known(f"column under `{key}`,", known, name)
         if count > 1:
             raise InputError(f"`{key}` lists {name!r} twice. Keep one.")
 
@@ -169,8 +168,7 @@ def _relevel(column: pd.Series, levels: Sequence[Level]) -> pd.Series:
     becomes: dict[str, str] = {}
     for name, values in (pair for level in levels for pair in level.items()):
         for value in values:
-            if value not in spellings.values():
-                raise unknown_name(f"level of {column.name}", value, spellings.values())
+            check_known(f"level of {column.name}", spellings.values(), value)
             if value in becomes:
                 raise InputError(f"`levels` lists {value!r} twice for {column.name}. Keep one.")
             becomes[value] = name

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_bool_dtype, is_float_dtype, is_numeric_dtype
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.synthesis.tables.dates import are_compact_dates, is_date
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.table import Table
@@ -50,8 +50,7 @@ def as_table(
         source = Table(frame, kinds, name)
     if target is None:
         return source
-    if target not in source.kinds:
-        raise unknown_name(f"column of {source.name}", target, map(str, source.kinds))
+    check_known(f"column of {source.name}", source.kinds, target)
     if source.kinds[target] == "identifier":
         raise InputError(
             f"{source.name}: the target {target!r} holds identifiers, so it cannot be predicted. "

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_integer_dtype
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import validate
 from synthony_eval.synthesis.tables.catalogue import CatalogueEntry, fetch, read_catalogue
 from synthony_eval.synthesis.tables.file_form import changed_examples, remember_column
@@ -121,8 +121,8 @@ def _catalogue_entry(source: str) -> CatalogueEntry | None:
     if path.suffix and path.is_file():
         return None
     catalogue = read_catalogue()
-    if source not in catalogue and source == path.stem and not path.exists():
-        raise unknown_name("table", source, catalogue)
+    if source == path.stem and not path.exists():
+        check_known("table", catalogue, source)
     return catalogue.get(source)
 
 
@@ -131,9 +131,7 @@ def _read_catalogued(name: str, entry: CatalogueEntry, data_dir: str | Path | No
         frame = _catalogued_frame(fetch(entry, data_dir), entry)
     except ValueError as error:
         raise InputError(f"{entry.file} does not fit its catalogue entry: {error}") from error
-    for column in (*entry.drop, *entry.categorical):
-        if column not in frame.columns:
-            raise unknown_name(f"column of {name}", column, frame.columns)
+    check_known(f"column of {name}", frame.columns, *entry.drop, *entry.categorical)
     frame = frame.drop(columns=list(entry.drop))
     kinds: dict[str, Kind] = dict.fromkeys(frame.columns, "categorical")
     for column in frame.columns:
@@ -215,9 +213,7 @@ def _retyped(table: Table, target: str | None, reading: Reading) -> Table:
 def _check_column_names(
     columns: Iterable[Any], table: str, target: str | None, options: ReadOptions
 ) -> None:
-    known = list(columns)
-    for column in (*options.kinds, *options.formats, *([] if target is None else [target])):
-        if column not in known:
-            raise unknown_name(f"column of {table}", str(column), map(str, known))
+    targets = [] if target is None else [target]
+    check_known(f"column of {table}", list(columns), *options.kinds, *options.formats, *targets)
     if target is not None and options.kinds.get(target) == "identifier":
         raise InputError(f"{target!r} cannot be both the target and an identifier.")

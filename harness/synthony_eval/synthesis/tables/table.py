@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from synthony_eval.errors import unknown_name
+from synthony_eval.errors import check_known
 from synthony_eval.synthesis.tables.profiles import Kind
 from synthony_eval.synthesis.tables.read.options import ReadOptions
 
@@ -73,9 +73,7 @@ class Table:
 
 def derive(table: Table, name: str, *, rows: int, columns: Sequence[str], seed: int) -> Table:
     """Return at most `rows` random rows, with the target and `columns`, or with every column."""
-    for column in columns:
-        if column not in table.kinds:
-            raise unknown_name(f"column of {table.name}", column, table.kinds)
+    check_known(f"column of {table.name}", table.kinds, *columns)
     wanted = (*(columns or table.kinds), table.target)
     kinds = {column: table.kinds[column] for column in table.frame.columns if column in wanted}
     narrowed = replace(table, frame=table.frame[list(kinds)], kinds=kinds, name=name, group=DERIVED)
