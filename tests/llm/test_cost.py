@@ -7,6 +7,7 @@ import pytest
 
 from synthony_eval import InputError, ModelSettings, ProviderError, Reply
 from synthony_eval.errors import BudgetError, StorageError
+from synthony_eval.llm.cache import ReplyCache
 from synthony_eval.llm.chat import Usage
 from synthony_eval.llm.client import Client
 from synthony_eval.llm.cost import (
@@ -20,9 +21,11 @@ from synthony_eval.llm.cost import (
 )
 from synthony_eval.llm.settings import Price
 from tests.provider.script import Drop, Fail, Raw, Say
+from tests.provider.wires import REPLIES
 
 # Each output token costs a cent, so a call costs at most $1 and usually $0.20.
 COSTLY = {"price": Price(input=0, output=10_000), "max_tokens": 100}
+CACHE_USE = {"cached_tokens": 2, "cache_write_tokens": 4}
 
 
 def price(name, **more):
@@ -75,6 +78,69 @@ def test_a_lost_reply_is_charged_once_for_input_that_a_gateway_counts_in_two_for
     provider.queue(Raw({"error": "Lost", "usage": usage}))
     ask(connect(price=Price(input=1000, output=0)))
     assert charges(events) == [(pytest.approx(1), None)]
+
+
+@pytest.mark.parametrize(
+    ("wire", "counts"),
+    [
+        ("openai", {"prompt_tokens": 7, "prompt_tokens_details": CACHE_USE}),
+        ("openai", {"input_tokens": 7, "input_tokens_details": CACHE_USE}),
+        (
+            "anthropic",
+            {"input_tokens": 1, "cache_read_input_tokens": 2, "cache_creation_input_tokens": 4},
+        ),
+    ],
+)
+def test_a_lost_reply_pays_the_prompt_caches_prices(wire, counts, provider, connect, ask, events):
+    provider.queue(Raw({"error": "Lost", "usage": counts}))
+    ask(connect(wire, price=Price(input=1000, output=0, cached_input=100, cache_write=2000)))
+    assert charges(events) == [(pytest.approx(0.001 + 0.0002 + 0.008), None)]
+
+
+def test_a_lost_reply_of_gemini_pays_less_for_cached_input(provider, connect, ask, events):
+    counts = {"promptTokenCount": 1000, "cachedContentTokenCount": 800}
+    provider.queue(Raw({"error": "Lost", "usageMetadata": counts}))
+    ask(connect("gemini", price=Price(input=1000, output=0, cached_input=100)))
+    assert charges(events) == [(pytest.approx(0.28), None)]
+
+
+def test_a_lost_reply_is_charged_at_the_tier_that_served_it(provider, connect, ask, events):
+    lost = {"error": "Lost", "usage": {"prompt_tokens": 1000, "completion_tokens": 1000}}
+    provider.queue(Raw(lost), Raw(lost | {"service_tier": "default"}))
+    ask(connect(name="openai/gpt-6-luna", params={"service_tier": "flex"}))
+    assert [cost for cost, _ in charges(events)] == pytest.approx([0.0003, 0.0006])
+
+
+def test_a_lost_reply_costs_what_a_proxy_reports(provider, connect, ask, events):
+    lost = {"error": "Lost", "usage": {"prompt_tokens": 9, "completion_tokens": 50}}
+    provider.queue(Raw(lost, headers={"x-litellm-response-cost": "0.125"}))
+    ask(connect(**COSTLY))
+    assert charges(events) == [(0.125, None)]
+
+
+def test_a_proxys_cost_of_zero_does_not_make_a_timeout_free(provider, connect, ask, events):
+    provider.queue(Raw({"error": "Timed out"}, 504, {"x-litellm-response-cost": "0"}))
+    ask(connect(**COSTLY))
+    assert charges(events) == [(None, 1)]
+
+
+def test_a_cost_that_is_reported_over_the_responses_api_wins(provider, connect, ask):
+    body = REPLIES["responses"](Say("Done"), {"model": "scripted"})
+    provider.queue(Raw(body), Raw(body | {"usage": body["usage"] | {"cost": 0.75}}))
+    client = connect(name="openai/responses/scripted", **COSTLY)
+    assert [ask(client).cost for _ in range(2)] == pytest.approx([0.2, 0.75])
+
+
+def test_a_long_prompt_that_is_priced_from_the_cache_pays_its_higher_rate(
+    provider, connect, ask, monkeypatch
+):
+    provider.queue(Say("Done", input_tokens=200_000, output_tokens=0))
+    model = {"name": "anthropic/claude-haiku-5-5", "cache": ReplyCache()}
+    with monkeypatch.context() as unlisted:
+        unlisted.setattr("synthony_eval.llm.price_list.list_price", lambda *_: (None, None))
+        assert ask(connect("anthropic", **model)).cost is None
+    again = ask(connect("anthropic", **model))
+    assert (again.cached, again.cost) == (True, pytest.approx(0.1))
 
 
 def test_a_model_on_the_users_server_gets_no_price_from_a_similar_name():

@@ -236,8 +236,10 @@ class Client:
             result = await backend.send(call)
             if isinstance(result, Reply):
                 cost = result.cost
+            elif result.may_be_billed:
+                cost = cost_at(self._route, result.usage, result.service_tier)
             else:
-                cost = cost_at(self._route, result.usage) if result.may_be_billed else 0.0
+                cost = 0.0
             result = unless_cut_short(result, call, self.settings)
             return result
         finally:

@@ -23,6 +23,15 @@ _TEXTS = {
     *("content", "text", "refusal", "arguments", "partial_json"),
     *("reasoning", "reasoning_content", "thinking", "summary"),
 }
+# Where each format counts the input that was read from the prompt cache, or written to it.
+_CACHE_READS = (
+    *("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"),
+    *("cache_read_input_tokens", "cachedContentTokenCount"),
+)
+_CACHE_WRITES = (
+    *("prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"),
+    "cache_creation_input_tokens",
+)
 
 
 @dataclass(repr=False)
@@ -66,8 +75,8 @@ class Exchange:
             input_tokens=read,
             output_tokens=written,
             reasoning_tokens=count("completion_tokens_details.reasoning_tokens"),
-            cached_input_tokens=count("prompt_tokens_details.cached_tokens"),
-            cache_write_tokens=count("prompt_tokens_details.cache_write_tokens"),
+            cached_input_tokens=count(*_CACHE_READS),
+            cache_write_tokens=count(*_CACHE_WRITES),
             reported_cost=self._reported_cost(),
         )
 

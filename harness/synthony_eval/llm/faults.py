@@ -82,6 +82,7 @@ class Fault:
     """The model may have done its work, though no reply came of it."""
     usage: Usage | None = None
     """The tokens that the server counted all the same."""
+    service_tier: object = None
 
     def says(self, pattern: str) -> bool:
         """Return whether the message holds a pattern, in any case."""

@@ -72,7 +72,7 @@ class LiteLLMBackend:
         words = " ".join(self._secrets.hide_in_error(result.message).split())
         line = "".join(filter(str.isprintable, words[:_LONGEST_FAULT_MESSAGE])).rstrip(".")
         if result.kind != "output":
-            return replace(result, message=line)
+            return replace(result, message=line, service_tier=exchange.body.get("service_tier"))
         empty = {"message": {"role": "assistant", "content": ""}, "text": ""}
         cut_off = "max completion tokens reached" in exchange.start  # As Groq puts it.
         return self._reply(call, result.usage, exchange, **empty, rejected=line, cut_off=cut_off)
