@@ -12,10 +12,22 @@ from synthony_eval.benchmark.scorer import Metrics, mean_metrics, score_ranking
 _STANDARD_ERRORS = 2
 _DIGITS = 12  # Sums in another order must not break an exact tie.
 
+_SeedValues = Mapping[str, Sequence[float]]
+"""Each candidate's value for an intent, seed by seed."""
+
 
 def solve(measurements: Mapping[str, Measurement], intent: Intent) -> Solution:
     """Return the oracle's answer for one table's measurements and an intent."""
-    values = {name: list(map(intent.value, cells.seeds)) for name, cells in measurements.items()}
+    return _solve(measurements, _seed_values(measurements, intent), intent)
+
+
+def _seed_values(measurements: Mapping[str, Measurement], intent: Intent) -> _SeedValues:
+    return {name: list(map(intent.value, cells.seeds)) for name, cells in measurements.items()}
+
+
+def _solve(
+    measurements: Mapping[str, Measurement], values: _SeedValues, intent: Intent
+) -> Solution:
     # A floor applies to each seed, since a user releases one sample and not the mean of several.
     means = {
         name: fmean(values[name]) if intent.floors else intent.value(measured.scores)
@@ -64,12 +76,13 @@ def remeasure(measurements: Mapping[str, Measurement], intent: Intent) -> Metric
     """Score each seed's order against the other seeds, as if every candidate were run once."""
     if (seeds := len(next(iter(measurements.values())).seeds)) < 2:
         return None
-    scored = []
+    values, scored = _seed_values(measurements, intent), []
     for seed in range(seeds):
         alone = {name: cells.seed_splits[seed][0] for name, cells in measurements.items()}
         others = {name: cells.seed_splits[seed][1] for name, cells in measurements.items()}
-        values = {name: intent.value(cells.scores) for name, cells in alone.items()}
-        scored.append(score_ranking(_rank(alone, values, intent), solve(others, intent)))
+        ranking = _rank(alone, {name: row[seed] for name, row in values.items()}, intent)
+        rest = {name: [*row[:seed], *row[seed + 1 :]] for name, row in values.items()}
+        scored.append(score_ranking(ranking, _solve(others, rest, intent)))
     return mean_metrics(scored)
 
 
