@@ -1,11 +1,11 @@
 """A suite with its measurements loaded: the source of cases and of their solutions."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 from synthony_eval.benchmark.cases import (
@@ -242,31 +242,42 @@ def choose_cases(
 ) -> list[EvalCase]:
     """Return the cases that `--case` and `--table` name, or all, and of those a `sample`."""
     for kind, names, known in (
-        ("case", case_ids, [case.id for case in cases]),
-        ("table", tables, [case.table for case in cases]),
+        ("case", case_ids, dict.fromkeys(case.id for case in cases)),
+        ("table", tables, dict.fromkeys(case.table for case in cases)),
     ):
         if unknown := [name for name in names if name not in known]:
             raise unknown_name(f"{kind} of this split", unknown[0], known)
     if case_ids or tables:
-        cases = [case for case in cases if case.id in case_ids or case.table in tables]
-    return list(cases) if sample is None else _draw_evenly(cases, sample, seed)
+        ids, names_of_tables = set(case_ids), set(tables)
+        cases = [case for case in cases if case.id in ids or case.table in names_of_tables]
+    if sample is None or sample >= len(cases):
+        return list(cases)
+    drawn = set(islice(_draws(cases, seed), max(sample, 0)))
+    return [case for case in cases if case.id in drawn]
 
 
-def _draw_evenly(cases: Sequence[EvalCase], count: int, seed: int) -> list[EvalCase]:
-    """Return `count` of the cases, in their order. A larger count draws the same cases first.
+def _draws(cases: Sequence[EvalCase], seed: int) -> Iterator[str]:
+    """Yield the cases' ids in the order in which a sample of any size draws them.
 
-    Each draw is a case of the family that has the fewest so far, and then of the rarest intent.
+    Each round draws one case of every family, and each draw takes the rarest intent so far.
     """
+    left, counts = {case.id: case for case in cases}, Counter[tuple[str, ...]]()
+    places = {case_id: place for place, case_id in enumerate(shuffled(left, f"sample/{seed}"))}
 
     def groups(case: EvalCase) -> list[tuple[str, ...]]:
-        family, intent = case.family, case.intent.name
-        return [("family", family), ("intent", intent), ("table", case.table), (family, intent)]
+        return [(case.intent.name,), ("table", case.table), (case.family, case.intent.name)]
 
-    by_id = {case.id: groups(case) for case in cases}
-    left = list(shuffled(by_id, f"sample/{seed}"))
-    drawn: Counter[tuple[str, ...]] = Counter()
-    for _ in range(min(count, len(left))):
-        chosen = min(left, key=lambda case_id: [drawn[group] for group in by_id[case_id]])
-        left.remove(chosen)
-        drawn.update(by_id[chosen])
-    return [case for case in cases if case.id not in left]
+    def sort_key(case: EvalCase) -> list[int]:
+        return [*(counts[group] for group in groups(case)), places[case.id]]
+
+    while left:
+        # No draw reorders the other families' cases of an intent, so one sort serves a round.
+        queues: dict[str, dict[str, EvalCase]] = defaultdict(dict)
+        for case in sorted(left.values(), key=sort_key):
+            queues[case.intent.name].setdefault(case.family, case)
+        while firsts := [next(iter(queue.values())) for queue in queues.values() if queue]:
+            case = left.pop(min(firsts, key=sort_key).id)
+            counts.update(groups(case))
+            for queue in queues.values():
+                queue.pop(case.family, None)
+            yield case.id
