@@ -145,8 +145,9 @@ def pair_costs(solution: Solution) -> Mapping[tuple[str, str], float]:
     return _pair_costs(tuple(solution.scores.items()))
 
 
-# A case is taken apart for each run that is compared, and for each group that it is in.
-@lru_cache(maxsize=1024)
+# A case is taken apart for each run that is compared, and for each group that it is in. They
+# come in turn, so the cache must hold a whole suite's cases, or it never hits.
+@lru_cache(maxsize=4096)
 def _pair_costs(scores: tuple[tuple[str, float], ...]) -> Mapping[tuple[str, str], float]:
     gaps = {(a, b): below - above for (a, above), (b, below) in permutations(scores, 2)}
     total = sum(gap for gap in gaps.values() if gap > 0)
