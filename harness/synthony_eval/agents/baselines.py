@@ -46,11 +46,11 @@ class Majority:
     """Ranks by the number of training tables that each candidate won for the intent."""
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
-        self._cases = by_intent(solved)
+        self._wins = Counter((e.case.intent.name, e.solution.ranking[0]) for e in solved)
 
     async def rank(self, case: Case) -> Answer:
-        winners = (example.solution.ranking[0] for example in self._cases[case.intent.name])
-        return Answer(case.rank_by(Counter(winners)))
+        wins = {name: self._wins[case.intent.name, name] for name in case.candidates}
+        return Answer(case.rank_by(wins))
 
 
 class Heuristic:
