@@ -187,9 +187,8 @@ class _OutsideSession:
         self._is_waiting.set()
         tool, arguments = await self._calls.get()
         call = ToolCall(id=f"call_{len(request.messages)}", name=tool, arguments=arguments)
-        listed = {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
         return Reply(
-            message={"role": "assistant", "tool_calls": [listed]},
+            message={"role": "assistant", "tool_calls": [call.as_entry()]},
             text="",
             tool_calls=(call,),
             usage=None,
