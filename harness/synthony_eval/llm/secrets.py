@@ -45,7 +45,7 @@ def fill_settings(settings: ModelSettings) -> ModelSettings:
         return PLACEHOLDER.sub(lambda match: os.environ.get(match[1]) or match[0], text)
 
     fields = {"name": settings.name, "api_base": settings.api_base, "params": settings.params}
-    return settings.model_copy(update=_map_texts(fields, fill))
+    return settings.model_copy(update=map_texts(fields, fill))
 
 
 class Secrets:
@@ -74,7 +74,7 @@ class Secrets:
 
     def hide_in_reply(self, value: Any) -> Any:
         """Return a text, or lists and mappings of them, without the secrets."""
-        return _map_texts(value, self._clean)
+        return map_texts(value, self._clean)
 
     def _clean(self, text: str) -> str:
         for form in self._forms:
@@ -135,11 +135,12 @@ def _redact(settings: ModelSettings, secrets: list[str]) -> ModelSettings:
     return settings.model_copy(update=changes)
 
 
-def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a value with each text in it changed, however deep in its lists and mappings."""
     if isinstance(value, dict):
-        return {key: _map_texts(item, change) for key, item in value.items()}
+        return {key: map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_map_texts(item, change) for item in value]
+        return [map_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
 
 
