@@ -15,7 +15,7 @@ from synthony_eval.synthesis.tables.dates import DateStyle, to_seconds
 from synthony_eval.synthesis.tables.file_form import file_content
 from synthony_eval.synthesis.tables.number_style import NumberStyle
 from synthony_eval.synthesis.tables.read.release_files import read_like
-from tests.synthesis.tables.saved import CLEAN, EXPECTED, read
+from tests.synthesis.tables.saved import CLEAN, EXPECTED, read, workbook
 
 pytestmark = pytest.mark.filterwarnings("ignore::synthony_eval.ReadingWarning")
 
@@ -126,11 +126,12 @@ def test_typed_dates_keep_their_type(real, expected):
         ('a,b\n"1,50","x\ny"\n"2,25",z\n', {}),
         ("a, b, c\n1, x, ?\n2, y, 3\n", {}),
         ("sep=|\na|b\n1|x\n", {}),
+        ("sep=;\n1;x\n2;y\n", {"header": False}),
         ("1 x\n-999 y\n", {"separator": "space", "header": False, "missing": -999}),
         ("a\n1\nNA\n2\n", {}),
         ("a,b\n12.50 kg,x\n3.00 kg,y\n", {"formats": {"a": "0.00 kg"}}),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_tables_own_rows_give_its_file_again(content, options):
     table = read(content, **options)
@@ -138,6 +139,12 @@ def test_a_tables_own_rows_give_its_file_again(content, options):
     back = read_like("people.csv", table, "release")
     for name in table.columns("numeric"):
         np.testing.assert_equal(back[name].to_numpy(), table.frame[name].to_numpy())
+
+
+def test_a_workbook_with_two_header_rows_is_written_like_its_csv():
+    rows = [["When", "Happy"], ["", "Response"], [1, "Yes"], [2, "No"], [3, "No"]]
+    table = read(workbook(survey=rows), "survey.xlsx")
+    assert file_content(table.frame, table) == b"When,Happy\n,Response\n1,Yes\n2,No\n3,No\n"
 
 
 def test_titles_units_and_totals_are_not_copied_but_lines_keep_their_numbers():

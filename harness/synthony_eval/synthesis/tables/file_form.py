@@ -209,13 +209,13 @@ def _delimited(cells: Mapping[Hashable, pd.Series], table: Table) -> str:
         numbers = range(form.first_row_number, form.first_row_number + len(columns[0]))
         headers.insert(0, ("",) * len(headers[0]))
         columns.insert(0, column_text("Unnamed: 0", map(str, numbers)))
+    lines = [f"sep={separator}"] if form.declares_separator else []
     # A title or a row of units becomes an empty line, so that lines keep their numbers.
-    lines = [""] * (form.data_line - 1)
-    if form.declares_separator:
-        lines[0] = f"sep={separator}"
-    for line, names in enumerate(zip(*headers, strict=True) if form.header_line else ()):
-        header = (quote(name, form.quotes_header) for name in names)
-        lines[(form.header_line or 1) - 1 + line] = form.separator.join(header)
+    if form.header_line:
+        lines += [""] * (form.header_line - 1 - len(lines))
+        for names in zip(*headers, strict=True):
+            lines.append(form.separator.join(quote(name, form.quotes_header) for name in names))
+    lines += [""] * (form.data_line - 1 - len(lines))
     # Readers take a row of empty cells for a blank line.
     filled_row = [_unused_gap(table.frame)] * len(columns)
     lines += (
