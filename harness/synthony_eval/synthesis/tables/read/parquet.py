@@ -33,16 +33,18 @@ def read_parquet_folder(folder: Path, reading: Reading) -> pd.DataFrame:
             and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
         ]
         reading.check_size(sum(part.stat().st_size for part in parts), "holds")
-        contents = {part: part.read_bytes() for part in parts}
+        contents = {}
+        for part in parts:
+            contents[part] = part.read_bytes()
+            if not contents[part].startswith(b"PAR1"):
+                raise InputError(
+                    f"{folder} is a folder, and {part.relative_to(folder)} in it is not Parquet. "
+                    "Name one file, or a folder of nothing but Parquet parts."
+                )
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
     if not parts:
         raise InputError(f"{folder} is an empty folder. Name a table's file.")
-    if other := next((part for part in parts if not contents[part].startswith(b"PAR1")), None):
-        raise InputError(
-            f"{folder} is a folder, and {other.relative_to(folder)} in it is not Parquet. Name one "
-            "file, or a folder of nothing but Parquet parts."
-        )
     return read_parquet(contents, folder, reading)
 
 
