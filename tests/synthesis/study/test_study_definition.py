@@ -5,6 +5,7 @@ import pytest
 
 from synthony_eval import InputError, run_study
 from synthony_eval.synthesis.study.study_definition import find_definition
+from synthony_eval.synthesis.study.study_jobs import read_records
 from synthony_eval.synthesis.study.study_plan import is_selective, plan_study
 from synthony_eval.synthesis.workers.job import Limits
 from tests.conftest import ROOT
@@ -126,3 +127,9 @@ def test_a_mistake_in_a_definition_is_reported_before_anything_is_written(change
 def test_a_study_is_narrowed_only_to_what_it_has(options, message):
     with pytest.raises(InputError, match=message):
         run_study(write_study(), **options)
+
+
+def test_the_jobs_in_a_store_of_the_first_format_are_still_current():
+    jobs = plan(write_study(top={"pool": 2}), "P").jobs(Limits(1, 1))
+    stored = read_records(ROOT / "tests/formats/study-1.jsonl")
+    assert {(job.key, job.version) for job in jobs} == set(stored)
