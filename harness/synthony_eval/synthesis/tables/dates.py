@@ -42,6 +42,7 @@ _WITH_CLOCK = re.compile(
 _ZONE_NAME = re.compile(
     r"(\d:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? )([A-Z]{2,4}T|UTC|MSK|MES?Z|[A-Z][a-z]+/[\w/-]+)\b"
 )
+# A month or a weekday, but not UTC or GMT, which must keep their case.
 _WORD = re.compile("(?<![A-Za-z])(?!(UTC|GMT)(?![A-Za-z]))[A-Za-z]{3,}")
 # The flags of GNU date, and a count of digits: %-d is 6, %^b MAR, %#p pm and %3f 250.
 _FLAGGED_FIELD = re.compile(r"%([-^#1-9])([A-Za-z])")
