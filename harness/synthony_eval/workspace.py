@@ -12,7 +12,7 @@ from synthony_eval.benchmark.intents import intents_in, named_intents
 from synthony_eval.benchmark.metrics import pair_regret, skill
 from synthony_eval.benchmark.registry import CALIBRATED, REGISTRIES, Registry, descriptions
 from synthony_eval.benchmark.suites import SUITES, Suite
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import read_document
 from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, ResourceFolder
 from synthony_eval.reports.parts import Cell, Report, Table
@@ -84,8 +84,7 @@ def available(kind: str) -> "Listing":
     Raises:
         InputError: The kind is unknown.
     """
-    if kind not in _KINDS:
-        raise unknown_name("kind", kind, _KINDS)
+    check_known("kind", _KINDS, kind)
     return Listing(_KINDS[kind]())
 
 

@@ -25,7 +25,7 @@ from synthony_eval.agents.protocol import Answer, Evidence
 from synthony_eval.benchmark.cases import Case, SolvedCase, by_intent
 from synthony_eval.benchmark.intents import Intent
 from synthony_eval.benchmark.registry import NO_LEVELS, Levels, Registry, RegistryEntry
-from synthony_eval.errors import unknown_name
+from synthony_eval.errors import check_known
 from synthony_eval.files.documents import Document
 from synthony_eval.synthesis.tables.profiles import Dimension, Profile
 
@@ -141,9 +141,8 @@ class Synthony:
     rules: Rules = NO_RULES
 
     def __post_init__(self) -> None:
-        for name in (*(self.rules.allow or ()), *self.rules.exclude):
-            if name not in self.registry.synthesizers:
-                raise unknown_name("synthesizer", name, self.registry.synthesizers)
+        named = (*(self.rules.allow or ()), *self.rules.exclude)
+        check_known("synthesizer", self.registry.synthesizers, *named)
 
     @property
     def reads(self) -> Evidence:

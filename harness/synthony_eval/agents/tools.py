@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from synthony_eval.agents.prompt_variables import CaseContext
 from synthony_eval.agents.reply_reader import ParsedRanking, read_names
 from synthony_eval.agents.user_code import call_in_thread
-from synthony_eval.errors import InputError, SynthonyError, unknown_name
+from synthony_eval.errors import InputError, SynthonyError, check_known, unknown_name
 from synthony_eval.llm.chat import Tool, ToolCall
 from synthony_eval.synthesis.oracle.cells import Size
 
@@ -104,8 +104,7 @@ SUBMIT = submit_ranking.__name__
 
 
 def _look_up(kind: str, name: str, entries: dict[str, Any]) -> object:
-    if name not in entries:
-        raise unknown_name(kind, name, entries)
+    check_known(kind, entries, name)
     return entries[name]
 
 

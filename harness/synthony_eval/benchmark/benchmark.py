@@ -24,7 +24,7 @@ from synthony_eval.benchmark.scorer import Metrics, score_ranking
 from synthony_eval.benchmark.solutions import best_fixed, remeasure, solve
 from synthony_eval.benchmark.stored_results import Grid, build_grid, trials_by_table
 from synthony_eval.benchmark.suites import MEASUREMENTS, TRIALS, Fold, Split, Suite, find_suite
-from synthony_eval.errors import InputError, UnknownNameError, unknown_name
+from synthony_eval.errors import InputError, UnknownNameError, check_known
 from synthony_eval.files.documents import names_from
 from synthony_eval.files.resources import Resource, digest, read_file
 from synthony_eval.synthesis.oracle import cells as stored
@@ -241,12 +241,8 @@ def choose_cases(
     tables: Sequence[str] = (),
 ) -> list[EvalCase]:
     """Return the cases that `--case` and `--table` name, or all, and of those a `sample`."""
-    for kind, names, known in (
-        ("case", case_ids, dict.fromkeys(case.id for case in cases)),
-        ("table", tables, dict.fromkeys(case.table for case in cases)),
-    ):
-        if unknown := [name for name in names if name not in known]:
-            raise unknown_name(f"{kind} of this split", unknown[0], known)
+    check_known("case of this split", dict.fromkeys(case.id for case in cases), *case_ids)
+    check_known("table of this split", dict.fromkeys(case.table for case in cases), *tables)
     if case_ids or tables:
         ids, names_of_tables = set(case_ids), set(tables)
         cases = [case for case in cases if case.id in ids or case.table in names_of_tables]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, field_validator
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import BUILT_IN, REGISTRY_FILES, Resource, read_file
 from synthony_eval.synthesis.scores.definitions import SCORE_DEFINITIONS, SCORES, Score
@@ -67,8 +67,7 @@ def find_intent(text: str) -> Intent:
     intents = named_intents()
     if "=" in text or (text not in intents and _OPERATOR.search(text)):
         return _from_weights(text, intents)
-    if text not in intents:
-        raise unknown_name("intent", text, intents)
+    check_known("intent", intents, text)
     return intents[text]
 
 
@@ -93,8 +92,7 @@ def _from_weights(text: str, named: Mapping[str, Intent]) -> Intent:
     typed: dict[str, dict[Score, str]] = {"weights": {}, "floors": {}}
     for term in text.split(","):
         name, operator, number = (*map(str.strip, _OPERATOR.split(term, 1)), "=", "")[:3]
-        if name not in scores:
-            raise unknown_name("score", name, scores)
+        check_known("score", scores, name)
         if operator not in ("=", ">=", "≥"):
             raise InputError(
                 f"The intent {text!r} has {operator!r}. Higher is better on every score: write a "

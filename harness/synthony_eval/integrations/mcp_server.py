@@ -25,7 +25,7 @@ from synthony_eval.agents.prompt_variables import VARIABLES
 from synthony_eval.agents.protocol import Evidence
 from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble
 from synthony_eval.agents.tools import SUBMIT, TOOLS, Toolbox, as_error
-from synthony_eval.errors import InputError, SynthonyError, unknown_name
+from synthony_eval.errors import InputError, SynthonyError, check_known
 from synthony_eval.llm.chat import Reply, Request, Tool, ToolCall
 from synthony_eval.llm.cost import Budget
 from synthony_eval.runs.records import package_versions
@@ -120,8 +120,7 @@ def _plan(name: str, track: str, options: Mapping[str, Any]) -> RunPlan:
     A client remembers what it was shown. So no family with a case in the run is a training table,
     and where trials show a table's results, its family has only one case.
     """
-    if track not in _EVIDENCE:
-        raise unknown_name("track", track, _EVIDENCE)
+    check_known("track", _EVIDENCE, track)
     if not (name := name.strip()):
         raise InputError("--name is empty. Give the name that the leaderboard should show.")
     evidence = _EVIDENCE[track]

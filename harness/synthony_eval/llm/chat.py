@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, Self, get_type_hints
 from pydantic import BaseModel, create_model, field_validator, model_validator
 from pydantic_core import to_json
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import Document, validate
 
 Message = dict[str, Any]
@@ -178,8 +178,7 @@ class Reply(Document):
         by_name, results = {function.__name__: function for function in functions}, []
         for call in self.tool_calls:
             try:
-                if call.name not in by_name:
-                    raise unknown_name("tool", call.name, by_name)
+                check_known("tool", by_name, call.name)
                 result = await call.run(by_name[call.name])
             except InputError as error:
                 result = {"error": str(error)}
