@@ -1,5 +1,6 @@
 """How runs are named, listed, and found beside the published ones."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -94,6 +95,33 @@ def test_published_runs_of_other_cases_are_left_out(published, caplog):
     make("random", split="train")
     assert len(ranked(published=True)) == 1
     assert "They are on: tiny (test)" in caplog.text
+
+
+def damage(run, keep=()):
+    """Make each case's line unreadable, except for these cases."""
+    lines = run.path.read_text().splitlines()
+    for place, record in enumerate(map(json.loads, lines)):
+        if record["type"] == "case" and record["case"] not in keep:
+            lines[place] = lines[place][:-1]
+    run.path.write_text("\n".join(lines) + "\n")
+
+
+def test_a_published_run_that_is_not_needed_is_not_read(cli, published):
+    mine = make("random", split="train", tag="ada")
+    damage(published)
+    assert list(ranked(published=True)) == [mine.path]
+    assert [run["name"] for run in cli("list", "runs", "--json").json["runs"]] == [mine.header.id]
+    assert api.show("random").as_dict()["id"] == mine.header.id
+    make("majority")
+    assert list(ranked(published=True, tag="ada")) == [mine.path]
+    with pytest.raises(InputError, match="is not JSON"):
+        api.leaderboard(published=True)
+
+
+def test_only_the_samples_lines_of_a_published_run_are_read(published):
+    mine = make("random", sample=4)
+    damage(published, keep=mine.header.case_ids)
+    assert ranked(published=True)[published.path]["finished"] == 4
 
 
 def test_list_runs_shows_the_latest_first_with_tag_and_note(cli, published):

@@ -1,16 +1,16 @@
 """The public `leaderboard` function, and its result as a report, as JSON and as CSV."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 from synthony_eval.benchmark.metrics import HEADLINE
 from synthony_eval.benchmark.scorer import MetricThreshold
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError
 from synthony_eval.leaderboards.answers import By, check_breakdown
 from synthony_eval.leaderboards.audit import edited_runs
 from synthony_eval.leaderboards.board_report import BoardReport, model_calls
-from synthony_eval.leaderboards.boards import Board, BoardRow, RunConditions, build_boards
+from synthony_eval.leaderboards.boards import Board, BoardRow, build_boards
 from synthony_eval.leaderboards.caveats import is_tuned_on_its_tables
 from synthony_eval.leaderboards.columns import COLUMNS
 from synthony_eval.leaderboards.history import History
@@ -178,29 +178,12 @@ def leaderboard(
         InputError: There is no run to rank, or no run has a given tag.
     """
     check_breakdown(by)
-    opened, left_out = find_runs(runs, published=published)
-    if tags := as_list(tag):
-        opened = _tagged(opened, tags)
+    opened, left_out = find_runs(runs, as_list(tag), published=published)
     if not opened:
         raise InputError("A leaderboard needs at least one run. `synthony-eval run` makes one.")
     for path, sign in edited_runs(opened).items():
         left_out[path] = f"It seems to have been edited. {sign}"
     return Leaderboard([run for run in opened if run.path not in left_out], left_out, by, history)
-
-
-def _tagged(runs: Sequence[Run], tags: Sequence[str]) -> list[Run]:
-    """Return the runs with one of the tags, and the published runs that share their boards."""
-    known = {run.header.tag for run in runs if run.header.tag}
-    if not known:
-        raise InputError("None of these runs has a tag. `synthony-eval run --tag` gives one.")
-    if unknown := [tag for tag in tags if tag not in known]:
-        raise unknown_name("tag", unknown[0], sorted(known))
-    boards = {RunConditions.of(run.header) for run in runs if run.header.tag in tags}
-    return [
-        run
-        for run in runs
-        if run.header.tag in tags or (run.published and RunConditions.of(run.header) in boards)
-    ]
 
 
 def _conditions(board: Board) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A `Run` as it is read from its file, with its totals, and the `Results` of an experiment."""
 
 import hashlib
+import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -400,9 +401,12 @@ def read_run(
     if wanted != listed:
         keys = ("intents", "only_cases", "only_tables", "sample", "case_ids")
         header = header.model_copy(update={key: getattr(on_cases_of, key) for key in keys})
+    # A sample needs few of a large run's lines, and parsing the rest would take most of the time.
+    unwanted = [json.dumps(case) for case in listed - wanted]
+    skip = tuple(f'{{"type":"{kind}","case":{id_}' for kind in ("case", "call") for id_ in unwanted)
     tally, hashed, line = RunTally(header), hashlib.sha256(), None
     content = RunContent(tally)
-    for line in read_body(path, header, cases, on_bytes=hashed.update):
+    for line in read_body(path, header, cases, skip, on_bytes=hashed.update):
         if isinstance(line, Reservation | Call | Charge | CaseResult):
             if line.case not in listed or line.repeat not in repeats:
                 raise InputError(

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from synthony_eval.errors import InputError
+from synthony_eval.errors import InputError, unknown_name
 from synthony_eval.files.jsonl import read_lines
 from synthony_eval.files.resources import BUILT_IN
 from synthony_eval.reports.text import count
@@ -33,12 +33,13 @@ _MOST_MATCHES_SHOWN = 5
 
 
 def find_runs(
-    sources: RunSource | Iterable[RunSource], *, published: bool = False
+    sources: RunSource | Iterable[RunSource], tags: Sequence[str], *, published: bool
 ) -> tuple[list[Run], dict[Path, str]]:
     """Open each run once, however often it is named.
 
     Args:
         sources: Runs, or any of their names. A folder's subfolders are searched too.
+        tags: Keep only the runs that have one of these, if any are given.
         published: Also open the published runs that can be ranked with these, on the same cases.
             If `runs/` is the only source and holds no run, open all the published ones.
 
@@ -46,12 +47,12 @@ def find_runs(
         The runs, and for each damaged file what is wrong with it.
 
     Raises:
-        InputError: A name stands for no run, or every file is damaged.
+        InputError: A name or tag stands for no run, or every file is damaged.
     """
     named = as_list(sources)
     is_default = all(not isinstance(source, Run) and Path(source) == RUNS for source in named)
     if published and is_default and not _runs_in(RUNS):
-        return [read_run(path, published=True) for path in _published_headers()], {}
+        return _tagged([read_run(path, published=True) for path in _published_headers()], tags), {}
     runs: dict[Path, Run] = {}
     damaged: dict[Path, str] = {}
     for source in named:
@@ -65,7 +66,7 @@ def find_runs(
                 damaged[path] = str(error)
     if damaged and not runs:
         raise InputError(next(iter(damaged.values())))
-    given = list(runs.values())
+    given = _tagged(list(runs.values()), tags)
     return [*given, *(_published_beside(given) if published else ())], damaged
 
 
@@ -116,6 +117,15 @@ def position_name(position: int) -> str:
     return f"latest~{position}" if position else "latest"
 
 
+def _tagged(runs: list[Run], tags: Sequence[str]) -> list[Run]:
+    known = {run.header.tag for run in runs if run.header.tag}
+    if tags and not known:
+        raise InputError("None of these runs has a tag. `synthony-eval run --tag` gives one.")
+    if unknown := [tag for tag in tags if tag not in known]:
+        raise unknown_name("tag", unknown[0], sorted(known))
+    return [run for run in runs if not tags or run.header.tag in tags]
+
+
 def _locate(source: str | Path) -> list[Path]:
     """Return the files or folders of a path, a pattern or a name, in that order of precedence."""
     name = str(source)
@@ -147,7 +157,7 @@ def _named(name: str) -> Path:
         elif any(part in text for text in names):
             partial.append(path)
     # A whole name wins, or `synthony` could not be told from `synthony-calibrated`.
-    matches = whole or partial or [path for path in _runs_in(PUBLISHED) if path.stem == name]
+    matches = whole or partial or [path for path in PUBLISHED.rglob("*.jsonl") if path.stem == name]
     if not matches:
         raise InputError(
             f"There is no run file or folder {name}, and no run in {RUNS}/ has that in its id or "
@@ -200,7 +210,10 @@ def _published_headers() -> dict[Path, Header]:
 
 
 def _published_beside(runs: Sequence[Run]) -> Iterator[Run]:
-    """Yield each published run that has all the cases of one of these, cut down to those cases."""
+    """Yield each published run that has all the cases of one of these, cut down to those cases.
+
+    Of the others, only the header is read.
+    """
     headers = _published_headers()
     given = {run.path.resolve() for run in runs}
     matches = {
