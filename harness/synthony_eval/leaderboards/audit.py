@@ -49,7 +49,7 @@ def edited_runs(runs: Sequence[Run]) -> dict[Path, str]:
     signs = {}
     for run in (run for run in runs if not run.published):
         own, oracles = digests[run.header.oracle.suite], on_oracle[run.header.oracle.sha256]
-        key = [_code_digest(), run.content.sha256, own, sorted(map(str, oracles))]
+        key = [_code_digest(), run.tally.sha256, own, sorted(map(str, oracles))]
         entry = cache_dir() / "audits" / digest(json.dumps(key))
         try:
             found = json.loads(entry.read_bytes())["sign"]
@@ -98,11 +98,11 @@ class Audit:
         self.problems, self.unchecked = Remarks(), Remarks()
         self._check_header()
         self._check_drop()
-        if again := run.content.answered_again:
+        if again := run.tally.answered_again:
             self.problems.add("A case was answered again after it had been scored", *again)
         for result in self.finished:
             self._check_result(result)
-        if stored := run.content.stored_summary:
+        if isinstance(stored := run.tally.last_line, Summary):
             self._check_summary(stored, run.summary)
 
     def _check_header(self) -> None:

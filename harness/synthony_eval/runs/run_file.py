@@ -47,6 +47,7 @@ class RunTally:
     def __init__(self, header: Header) -> None:
         self.cases = len(header.case_ids) * header.repeats
         self.in_force: Header | Resumption = header
+        self.last_line: Line | None = None
         self.spend = Spend()
         self.max_case_cost = 0.0
         """The most that a case is known to have cost."""
@@ -77,6 +78,7 @@ class RunTally:
 
     def add(self, line: Line) -> None:
         """Count a line."""
+        self.last_line = line
         if isinstance(line, CaseResult):
             self._add_case(line)
         elif isinstance(line, Call):
@@ -171,19 +173,26 @@ class ReplyFacts:
         return cls(call.slot, **copied, tool_calls=used)
 
 
-@dataclass
-class RunContent:
-    """What one pass over a run file keeps of its lines."""
+class RunContent(RunTally):
+    """The tally of a run that is read from its file, which also keeps its results and replies."""
 
-    tally: RunTally
-    sha256: str = ""
-    """The hash of the lines as they were read."""
-    results: dict[Slot, CaseResult] = field(default_factory=dict)
-    replies: list[ReplyFacts] = field(default_factory=list)
-    answered_again: list[Slot] = field(default_factory=list)
-    """The cases that have a further line after the one that scored them."""
-    stored_summary: Summary | None = None
-    """The last line, if it is a summary."""
+    def __init__(self, header: Header) -> None:
+        super().__init__(header)
+        self.sha256 = ""
+        """The hash of the lines as they were read."""
+        self.results: dict[Slot, CaseResult] = {}
+        self.replies: list[ReplyFacts] = []
+        self.answered_again: list[Slot] = []
+        """The cases that have a further line after the one that scored them."""
+
+    def add(self, line: Line) -> None:
+        if isinstance(line, CaseResult):
+            if (slot := line.slot) in self.finished:
+                self.answered_again.append(slot)
+            self.results[slot] = line
+        elif isinstance(line, Call):
+            self.replies.append(ReplyFacts.of(line))
+        super().add(line)
 
 
 @dataclass(frozen=True, repr=False)
@@ -200,25 +209,20 @@ class Run(Reportable):
     _content: RunContent | None = field(default=None, compare=False)
 
     @cached_property
-    def content(self) -> RunContent:
+    def tally(self) -> RunContent:
         """What the file holds. A run that was just written is read when this is first needed."""
-        return self._content or read_run(self.path).content
+        return self._content or read_run(self.path).tally
 
     @cached_property
     def results(self) -> list[CaseResult]:
         """The last line of each case and repeat, in the order of the suite."""
         order = {case: place for place, case in enumerate(self.header.case_ids)}
-        return sorted(self.content.results.values(), key=lambda r: (order[r.case], r.repeat))
-
-    @property
-    def tally(self) -> RunTally:
-        """The totals behind the summary."""
-        return self.content.tally
+        return sorted(self.tally.results.values(), key=lambda r: (order[r.case], r.repeat))
 
     @property
     def replies(self) -> list[ReplyFacts]:
         """The cost, time and origin of each reply, in the order in which they returned."""
-        return self.content.replies
+        return self.tally.replies
 
     @cached_property
     def date(self) -> str:
@@ -404,8 +408,7 @@ def read_run(
     # A sample needs few of a large run's lines, and parsing the rest would take most of the time.
     unwanted = [json.dumps(case) for case in listed - wanted]
     skip = tuple(f'{{"type":"{kind}","case":{id_}' for kind in ("case", "call") for id_ in unwanted)
-    tally, hashed, line = RunTally(header), hashlib.sha256(), None
-    content = RunContent(tally)
+    tally, hashed = RunContent(header), hashlib.sha256()
     for line in read_body(path, header, cases, skip, on_bytes=hashed.update):
         if isinstance(line, Reservation | Call | Charge | CaseResult):
             if line.case not in listed or line.repeat not in repeats:
@@ -415,17 +418,10 @@ def read_run(
                 )
             if line.case not in wanted:
                 continue
-        if isinstance(line, CaseResult):
-            if (slot := line.slot) in tally.finished:
-                content.answered_again.append(slot)
-            content.results[slot] = line
-        elif isinstance(line, Call):
-            content.replies.append(ReplyFacts.of(line))
         tally.add(line)
-    content.sha256 = hashed.hexdigest()
-    stored = content.stored_summary = line if isinstance(line, Summary) else None
-    summary = tally.summary(stored.stopped if stored else None)
-    return Run(path, header, summary, tally.in_force, published, content)
+    tally.sha256 = hashed.hexdigest()
+    stopped = tally.last_line.stopped if isinstance(tally.last_line, Summary) else None
+    return Run(path, header, tally.summary(stopped), tally.in_force, published, tally)
 
 
 def read_summary(path: Path) -> Summary:

@@ -54,14 +54,13 @@ class RunLog:
         self.retrying: set[Slot] = set()
         self.was_opened = False
         self._writer = JsonlWriter(plan.path)
-        self._needs_summary = False
 
     def __enter__(self) -> Self:
         """Lock the file for this process, and only then read what it holds."""
         with ExitStack() as lock:
             lock.enter_context(self._writer)
             for line in read_body(self.plan.path, self.header, {c.id: c for c in self.plan.cases}):
-                self._count(line)
+                self.tally.add(line)
                 if isinstance(line, Call) and not line.reported:
                     self.unfinished_calls[line.slot].append(line)
                     self.last_reply = line.reply
@@ -74,7 +73,7 @@ class RunLog:
     def __exit__(self, *_: object) -> None:
         # The summary can be worked out again from the other lines, so a full disk may lose it.
         with self._lock, suppress(StorageError):
-            if self._needs_summary:
+            if (last := self.tally.last_line) and last.type != "summary":
                 self.append(self.run.summary)
 
     @property
@@ -87,7 +86,7 @@ class RunLog:
         if isinstance(line, CaseResult):
             line = line.model_copy(update={"checksum": line.checksum_in(self.header)})
         self._writer.append(line)
-        self._count(line)
+        self.tally.add(line)
 
     def mark_resumed(self) -> None:
         """Write the settings with which the run goes on."""
@@ -99,10 +98,6 @@ class RunLog:
             versions=package_versions(),
         )
         self.append(line)
-
-    def _count(self, line: Line) -> None:
-        self.tally.add(line)
-        self._needs_summary = line.type != "summary"
 
 
 @dataclass
