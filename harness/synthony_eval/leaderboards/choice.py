@@ -30,6 +30,7 @@ class Choice:
         losses = (max(test.interval.bounds[1], 0.0) for test in paired if test)
         self.largest_loss = max(losses, default=None)
 
+        # The frontier holds the contenders that no other beats on both quality and cost.
         points = {r: (board.regrets[r], _cost(r)) for r in self.contenders if _cost(r) < inf}
         self.frontier = [
             row

@@ -228,16 +228,19 @@ class Comparison(Reportable):
     def _causes(self) -> Iterator[tuple[float, str]]:
         """Yield each cause of the change in pair regret, as its size and a sentence."""
         pairing, a, b = self._pairing, self._pairing.a, self._pairing.b
-        went = f"went from {{a}} of {len(a)} to {{b}} of {len(b)}"
+
+        def went(counts: dict[str, int]) -> str:
+            return f"went from {counts['a']} of {len(a)} to {counts['b']} of {len(b)}"
+
         if self._echoed["a"] != self._echoed["b"]:
             before, after = pairing.by_case(pair_regret.name)
             changed = a.where(is_echo).cases.keys() ^ b.where(is_echo).cases.keys()
             # An echo moves synthesizers too, and explains that, so it comes first in a tie.
             cost = 1.001 * float(((after - before) * [case in changed for case in a.cases]).mean())
-            yield cost, f"Answers that only repeat the order shown {went.format(**self._echoed)}."
+            yield cost, f"Answers that only repeat the order shown {went(self._echoed)}."
         if any(self._invalid.values()):
             cost = self._due_to_invalid
-            yield cost, f"Invalid answers {went.format(**self._invalid)}, which {_effect(cost)}."
+            yield cost, f"Invalid answers {went(self._invalid)}, which {_effect(cost)}."
         for name, places, cost in pairing.losses.most_misplaced:
             moved = f"{abs(places):.1f} places {'higher' if places > 0 else 'lower'}"
             yield cost, f"B ranks {name} {moved} on average, which {_effect(cost)}."

@@ -57,9 +57,8 @@ class Diagnosis(Reportable):
         self._run, self._answers, self._losses = run, answers, _losses(answers)
         self._invalid, self._echoed = answers.where(is_invalid), answers.where(is_echo)
         self._groups = {by: answers.by(by) for by in get_args(By)}
-        self._errors = Counter(
-            r.error or "No ranking." for r in self._invalid.results
-        ).most_common()
+        errors = Counter(result.error or "No ranking." for result in self._invalid.results)
+        self._errors = errors.most_common()
         regrets = zip(answers.regrets.tolist(), answers.results, strict=True)
         self._worst = nlargest(_WORST_CASES, filter(itemgetter(0), regrets), key=itemgetter(0))
         self._order = _OrderEffects(answers.results)
@@ -143,12 +142,13 @@ class Diagnosis(Reportable):
         """Yield each cause with its share. An echo comes first in a tie, as it explains a bias."""
         faults = {"only repeat the order shown": self._echoed, "are invalid": self._invalid}
         for fault, part in faults.items():
+            if not part:
+                continue
             share = self._part_dict(part)["share"]
             text = f"{len(part)} of {len(self._answers)} answers {fault} ({share:.0%} of the loss)."
-            if part and part is self._invalid:
+            if part is self._invalid:
                 text += f" The commonest fault: {self._errors[0][0]}"
-            if part:
-                yield share + 1e-9, text
+            yield share + 1e-9, text
         for item in self._losses.most_misplaced:
             share = self._share(item.cost)
             leaning = f"It {_leaning(item)} by {abs(item.places):.1f} places on average."

@@ -94,9 +94,8 @@ def _inline(facts: Facts, width: int) -> Iterator[Text]:
     """Lay out keys and values one after another, with as many on a line as fit whole."""
     line = Text()
     for key, value in facts.items.items():
-        fact = Text.assemble(
-            "   ", (f"{one_line(key).lower()} ", "dim"), _cell(parts.as_cell(value))
-        )
+        label = f"{one_line(key).lower()} "
+        fact = Text.assemble("   ", (label, "dim"), _cell(parts.as_cell(value)))
         if line and line.cell_len + fact.cell_len > width:
             yield line
             line = Text()

@@ -41,12 +41,11 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
                 raise KeyboardInterrupt from None
             raise
 
+    is_main = threading.current_thread() is threading.main_thread()
     with ExitStack() as stack:
-        for number in (
-            _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-        ):
+        for number in _STOP_SIGNALS:
             # A signal that the host program handles or ignores is left to it.
-            if signal.getsignal(number) == signal.SIG_DFL:
+            if is_main and signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, stop)
                 stack.callback(signal.signal, number, signal.SIG_DFL)
         if not _is_in_event_loop():

@@ -25,18 +25,19 @@ def migrated(lines: Iterable[_Line], header: Header, cases: Cases | None) -> Ite
     for place, record in lines:
         if record.get("type") == "resume":
             written_in, started = record.setdefault("format", 1), record.get("created", started)
-        match record if written_in != FORMAT else None:
-            case {"type": "call", "reply": {"cached": True} as reply}:
-                reply["cost"] = None  # It was logged as 0, whatever the call had cost.
-            case {"type": "call", "reply": dict(reply)}:
-                reply["created"] = started
-            case {"spend": {"calls": 0} as spend} if header.may_call_unseen:
-                spend["cost"] = None
-        if written_in != FORMAT and record.get("type") == "case":
-            record.setdefault("parser_version", 1)
-            if "fold" not in record:
-                cases = run_cases(header) if cases is None else cases
-                _complete_first_release_case(record, place, header, cases)
+        if written_in != FORMAT:
+            match record:
+                case {"type": "call", "reply": {"cached": True} as reply}:
+                    reply["cost"] = None  # It was logged as 0, whatever the call had cost.
+                case {"type": "call", "reply": dict(reply)}:
+                    reply["created"] = started
+                case {"spend": {"calls": 0} as spend} if header.may_call_unseen:
+                    spend["cost"] = None
+            if record.get("type") == "case":
+                record.setdefault("parser_version", 1)
+                if "fold" not in record:
+                    cases = run_cases(header) if cases is None else cases
+                    _complete_first_release_case(record, place, header, cases)
         yield place, record
 
 

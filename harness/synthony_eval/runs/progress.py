@@ -92,6 +92,7 @@ def _limit_to_finish(experiment: Sequence[RunLog]) -> float:
     for log in experiment:
         spend, finished = log.tally.spend, len(log.tally.finished)
         paid_calls = spend.calls - spend.cached_calls
+        # Cached calls are left out of the mean. With no paid call, the refused one's worst counts.
         call_cost = spend.cost / paid_calls if spend.cost and paid_calls else budget.refused
         case_cost = call_cost * max(spend.calls / max(finished, 1), 1)
         # A call starts only if its worst case fits, and that grows within a conversation.

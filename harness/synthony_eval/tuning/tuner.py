@@ -142,11 +142,8 @@ class Tuner:
             after = await self._evaluator.evaluate(found.guidance, held_out)
             old, new = ([rollout.pair_regret for rollout in side] for side in (before, after))
             test = paired_test(families, old, new)
-            found.after, found.change, found.p_value = (
-                mean_regret(after),
-                test.interval,
-                test.p_value,
-            )
+            found.after = mean_regret(after)
+            found.change, found.p_value = test.interval, test.p_value
 
     async def _affordable_cases(self) -> int:
         """Return how many cases the limits pay for, judged by the first few of those held out."""
