@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.leaderboards.run_labels import settings_of
 from synthony_eval.leaderboards.usage import RunUsage
 from synthony_eval.llm.chat import Message, Reply, reasoning_in
@@ -39,8 +39,7 @@ def show(
         if repeat is not None:
             raise InputError(f"--repeat needs a case, such as {run.header.case_ids[0]}.")
         return RunOverview(run)
-    if case not in run.header.case_ids:
-        raise unknown_name("case", case, run.header.case_ids)
+    check_known("case", run.header.case_ids, case)
     slot = case, repeat or 0
     if slot[1] not in range(run.header.repeats):
         raise InputError(

@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from synthony_eval.benchmark.intents import refuse_split_weights
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import Document, read_document, validate
 from synthony_eval.files.resources import ResourceFolder, read_file
 from synthony_eval.llm.settings import DEFAULT_MODEL, SETTINGS, ModelSettings
@@ -218,9 +218,7 @@ def configure(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings
 
 def check_model_options(options: Mapping[str, Any], others: Collection[str] = ()) -> None:
     """Raise `InputError` if an option is neither a model setting nor one of these others."""
-    for name in options:
-        if name not in (known := [*others, *_MODEL_OPTIONS]):
-            raise unknown_name("option", name, known)
+    check_known("option", [*others, *_MODEL_OPTIONS], *options)
 
 
 def _given(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from synthony_eval.benchmark.cases import Solution
 from synthony_eval.benchmark.intents import find_intent
 from synthony_eval.benchmark.scorer import Metrics, score_ranking, summarise
 from synthony_eval.benchmark.suites import find_suite
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import names_from, read_document, validate
 from synthony_eval.files.resources import YAML, Resource, read_file
 from synthony_eval.reports.parts import Bullets, Column, Report, Sentence, Table
@@ -132,8 +132,7 @@ def _score_run(run: Run, gold: Rankings | None, suite: str | Path | None) -> Sco
 def _scorecard(answers: list[tuple[str, Any]], keys: _AnswerKeys, *, complete: bool) -> Scorecard:
     metrics, faults, failed = [], {}, 0
     for case, names in answers:
-        if case not in keys:
-            raise unknown_name("case", case, keys)
+        check_known("case", keys, case)
         solution, _ = keys[case]
         parsed = read_names(names, solution.ranking)
         metrics.append(score_ranking(parsed.ranking, solution))

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.jsonl import read_lines
 from synthony_eval.files.resources import BUILT_IN
 from synthony_eval.reports.text import count
@@ -121,8 +121,7 @@ def _tagged(runs: list[Run], tags: Sequence[str]) -> list[Run]:
     known = {run.header.tag for run in runs if run.header.tag}
     if tags and not known:
         raise InputError("None of these runs has a tag. `synthony-eval run --tag` gives one.")
-    if unknown := [tag for tag in tags if tag not in known]:
-        raise unknown_name("tag", unknown[0], sorted(known))
+    check_known("tag", sorted(known), *tags)
     return [run for run in runs if not tags or run.header.tag in tags]
 
 
