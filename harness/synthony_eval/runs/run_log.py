@@ -15,7 +15,7 @@ from synthony_eval.files.jsonl import JsonlWriter
 from synthony_eval.llm.chat import Model, Reply, Request, Usage
 from synthony_eval.llm.client import ClientEvent
 from synthony_eval.llm.cost import Budget
-from synthony_eval.llm.secrets import HIDDEN, redact_settings
+from synthony_eval.llm.secrets import HIDDEN, map_texts, redact_settings
 from synthony_eval.llm.settings import KEY_LIKE
 from synthony_eval.runs.records import (
     Call,
@@ -156,7 +156,8 @@ class Recorder:
         """Log the calls that the agent made with its own client, which share the case's time."""
         case, repeat = self.slot
         for reported in calls:
-            call = ReportedCall.model_validate(_without_keys(reported.model_dump()))
+            without_keys = map_texts(reported.model_dump(), lambda text: KEY_LIKE.sub(HIDDEN, text))
+            call = ReportedCall.model_validate(without_keys)
             inputs, outputs = call.input_tokens, call.output_tokens
             is_counted = inputs is not None and outputs is not None
             request = Request(messages=call.messages, candidates=shown.candidates, seed=shown.seed)
@@ -170,12 +171,3 @@ class Recorder:
             line = Call(case=case, repeat=repeat, request=request, reply=reply, reported=True)
             self.log.append(line)
             self.spend = self.spend.plus(reply)
-
-
-def _without_keys(value: object) -> object:
-    """Return JSON data with nothing like a provider's key in its texts."""
-    if isinstance(value, dict):
-        return {name: _without_keys(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_keys(item) for item in value]
-    return KEY_LIKE.sub(HIDDEN, value) if isinstance(value, str) else value
