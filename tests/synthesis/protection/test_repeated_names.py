@@ -51,6 +51,23 @@ def test_surnames_are_known_by_their_endings_under_any_header(ending):
     assert not api.synthesize(visits_of("Wer", names), seed=0)[0].Wer.isin(names).any()
 
 
+def one_common_value(common, rare):
+    who = [common] * 200 + rare * 2
+    return pd.DataFrame({"Wer": who, "Puls": np.resize(range(60, 97), len(who))})
+
+
+def test_one_common_town_that_ends_like_a_surname_is_not_a_person():
+    releases = api.synthesize(one_common_value("Tucson", WORDS[:20]), seed=0)
+    assert releases.protection.people.key is None
+    assert (releases[0].Wer == "Tucson").any()
+
+
+def test_one_common_surname_among_rare_ones_gets_stand_ins():
+    names = [word + "sson" for word in WORDS[:20]]
+    (release,) = api.synthesize(one_common_value(names[0], names[1:]), seed=0)
+    assert not release.Wer.isin(names).any()
+
+
 def test_a_few_names_get_stand_ins_if_the_header_can_mean_nothing_else():
     (release,) = api.synthesize(visits_of("Nachname", WORDS[:4]), seed=0)
     assert not release.Nachname.isin(WORDS).any()
@@ -62,6 +79,9 @@ def test_a_few_names_get_stand_ins_if_the_header_can_mean_nothing_else():
         ("Stadt", WORDS[:20]),
         ("nom_commune", WORDS[:20]),
         ("economy", WORDS[:20]),
+        ("powiat", [word.lower() + "ski" for word in WORDS[:20]]),
+        ("регион", [word + "ская" for word in WORDS[:20]]),
+        ("cause", [word + "_reason" for word in WORDS[:20]]),
         ("nom", WORDS[:4]),
         ("nombre", range(20)),
     ],

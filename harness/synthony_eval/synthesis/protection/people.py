@@ -50,8 +50,10 @@ _NAMED_AS_NAME = re.compile(
     rf"(?i)(?<![a-z\u0430-\u044f])({_PERSONS_NAME})(?![a-z\u0430-\u044f])"
     rf"|^({_ANY_NAME})($|.{{0,7}}({_OF_A_PERSON}))"
 )
+# Districts are adjectives in -ski, which Polish writes without a capital, or in Russian -ский.
 _SURNAME = (
-    r"(?i)[^ ]{2,}(son|sen|mann|[^i]ez|sk[ia]|wicz|ić|escu|oğlu|poulos|[оеё]ва?|ский|ская|енко)"
+    r"(?i:[^ _]{2,}(son|sen|mann|[^i]ez|wicz|ić|escu|oğlu|poulos|[оеё]ва?|енко))"
+    r"|[A-ZĆŁŚŹŻ][^ _]+(?i:sk[ia])"
 )
 _UNSPACED_NAME_OR_EMAIL = "[\u4e00-\u9fff\uac00-\ud7a3]{2,4}|[^ @]+@[^ @]+"
 _MIN_VALUES = 10
@@ -212,6 +214,7 @@ def _key_evidence(table: Table, name: str, values: dict[str, Codes]) -> _Evidenc
     may_be_people = len(frequent) and (
         _is_named_personal(column)
         or _are_names_or_addresses(frequent)
+        or any(map(_are_surnames, (frequent, column)))
         or is_phone
         or (has_few_rows_each and len(sizes) >= 3 * _MIN_VALUES and len(determined) > 1)
     )
@@ -262,17 +265,25 @@ def _is_named_personal(column: pd.Series) -> bool:
     return bool(is_name or _NAMED_AS_PERSONAL.search(str(column.name)))
 
 
+def _distinct_texts(column: pd.Series) -> pd.Series:
+    return pd.Series(column.head(_SAMPLED_ROWS).dropna().unique()).astype(str)
+
+
 def _are_full_names(column: pd.Series) -> bool:
     """Return whether the values are of two to four words each, and have no digits."""
-    texts = pd.Series(column.head(_SAMPLED_ROWS).dropna().unique()).astype(str)
-    return bool(texts.str.fullmatch(r"[^\s\d]+( [^\s\d]+){1,3}").mean() > 0.9)
+    return bool(_distinct_texts(column).str.fullmatch(r"[^\s\d]+( [^\s\d]+){1,3}").mean() > 0.9)
+
+
+def _are_surnames(column: pd.Series) -> bool:
+    """Return whether most values end as surnames do. A few may by chance, such as Tucson."""
+    is_surname = _distinct_texts(column).str.fullmatch(_SURNAME)
+    return bool(is_surname.sum() >= MIN_PEOPLE and is_surname.mean() > 0.6)
 
 
 def _are_names_or_addresses(column: pd.Series) -> bool:
-    """Return whether the values are full names, surnames, Chinese or Korean names, or e-mails."""
-    texts = pd.Series(column.head(_SAMPLED_ROWS).dropna().unique()).astype(str)
-    matches = texts.str.fullmatch
-    if matches(_UNSPACED_NAME_OR_EMAIL).mean() > 0.9 or matches(_SURNAME).mean() > 0.6:
+    """Return whether the values are capitalised words, Chinese or Korean names, or e-mails."""
+    texts = _distinct_texts(column)
+    if texts.str.fullmatch(_UNSPACED_NAME_OR_EMAIL).mean() > 0.9:
         return True
     if texts.str.split().str[-1].nunique() < min(len(texts) / 2, 2 * _MIN_VALUES):
         return False  # "Brown Hair" and "Red Hair" end alike, as surnames do not.
