@@ -16,16 +16,12 @@ Score = Literal["shapes", "pairs", "utility", "privacy"]
 
 @dataclass(frozen=True)
 class ScoreDefinition:
-    """What a score measures and what it needs. Higher is better for every score."""
+    """What a score measures. Higher is better for every score."""
 
     meaning: str
     """A phrase that explains the figure beside which it is printed."""
     cap: float = math.inf
     """The most that the score counts for in an intent."""
-    needs_target: bool = False
-    """Whether only a table with a column to predict has this score."""
-    needs_held_out: bool = False
-    """Whether it is measured on real rows that the synthesizer never saw."""
 
     def capped(self, value: float) -> float:
         """Return the value as an intent counts it."""
@@ -35,13 +31,9 @@ class ScoreDefinition:
 SCORE_DEFINITIONS: dict[Score, ScoreDefinition] = {
     "shapes": ScoreDefinition("each column's distribution; 1 is the same"),
     "pairs": ScoreDefinition("each two columns' distribution; 1 is the same"),
-    "utility": ScoreDefinition(
-        "skill on held-out rows; 0 is none, 1 is perfect", needs_target=True, needs_held_out=True
-    ),
+    "utility": ScoreDefinition("skill on held-out rows; 0 is none, 1 is perfect"),
     # Privacy exceeds 1 only by luck, which should not make up for another score.
-    "privacy": ScoreDefinition(
-        "0 is a copy, 1 is no sign of memorising", cap=1.0, needs_held_out=True
-    ),
+    "privacy": ScoreDefinition("0 is a copy, 1 is no sign of memorising", cap=1.0),
 }
 SCORES: tuple[Score, ...] = tuple(SCORE_DEFINITIONS)
 
