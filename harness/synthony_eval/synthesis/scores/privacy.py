@@ -68,14 +68,14 @@ def privacy(columns: Sequence[AlignedColumn], max_queries: int | None = None) ->
     noise = _NOISE_STANDARD_ERRORS * math.sqrt(chance * (1 - chance) / len(train))
     _, held_out_closest = _nearest(held_out[:max_queries], real, in_train, repeats)
     baseline = float(np.median(held_out_closest))
-    seen = np.unique(_row_bytes([column.train for column in columns]))
+    seen = _row_bytes([column.train for column in columns])
     return Privacy(
         score=(identity - share) / (identity - chance) if identity - chance > noise else 1.0,
         nearest_train_share=share,
         identity_train_share=identity,
         chance_train_share=chance,
-        copy_rate=_share_in(seen, [column.synthetic for column in columns]),
-        held_out_copy_rate=_share_in(seen, [column.held_out for column in columns]),
+        copy_rate=np.isin(_row_bytes([c.synthetic for c in columns]), seen).mean(),
+        held_out_copy_rate=np.isin(_row_bytes([c.held_out for c in columns]), seen).mean(),
         dcr_ratio=float(np.median(closest)) / baseline if baseline > 0 else None,
     )
 
@@ -164,9 +164,3 @@ def _row_bytes(columns: Sequence[Floats]) -> NDArray[np.void]:
     """Return each row as one value. Equal rows give equal bytes, whatever their NaNs and zeros."""
     rows = np.nan_to_num(np.column_stack(columns), nan=np.inf) + 0.0
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-
-
-def _share_in(seen: NDArray[np.void], columns: Sequence[Floats]) -> float:
-    """Return the share of these rows that are among the sorted rows `seen`."""
-    rows = _row_bytes(columns)
-    return float(np.mean(seen.take(np.searchsorted(seen, rows), mode="clip") == rows))
