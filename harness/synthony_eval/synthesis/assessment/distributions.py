@@ -21,6 +21,7 @@ from synthony_eval.synthesis.scores.columns import (
     level_codes,
     mean_of_present,
     present,
+    quantile_bins,
 )
 from synthony_eval.synthesis.synthesizers.rules import Rule
 from synthony_eval.synthesis.tables.read.options import listed
@@ -266,12 +267,7 @@ def _compare_differences(rule: Rule, real: CodedRows, release: CodedRows) -> tup
 def _bins(column: CodedColumn, real: CodedColumn) -> Codes:
     """Return each row's real quintile, or its place among the commonest real levels, from 1."""
     if column.levels is None:
-        known = present(real.numbers)
-        steps = np.arange(1, _PAIR_BINS - 1) / (_PAIR_BINS - 1)
-        edges = np.quantile(known, steps) if len(known) else known
-        # Otherwise a column that is mostly its greatest value would be one bin.
-        edges = np.where(edges == known.max(initial=-np.inf), np.nextafter(edges, -np.inf), edges)
-        return np.where(np.isnan(column.numbers), 0, np.searchsorted(edges, column.numbers) + 1)
+        return quantile_bins(column.numbers, real.numbers, _PAIR_BINS - 1)
     counts = np.bincount(level_codes(real.numbers), minlength=len(column.levels) + 1)[1:]
     places = np.argsort(np.argsort(-counts, kind="stable")) + 1
     return np.asarray(np.append(0, places.clip(max=_PAIR_BINS - 1))[level_codes(column.numbers)])

@@ -67,6 +67,16 @@ def level_codes(values: Floats) -> Codes:
     return np.nan_to_num(values + 1).astype(np.int64)
 
 
+def quantile_bins(values: Floats, real: Floats, count: int) -> Codes:
+    """Return each value's bin among `count` quantiles of `real`, from 1, with 0 for missing."""
+    known = present(real)
+    # Quantiles that share a value are one bin.
+    edges = np.unique(np.quantile(known, np.arange(1, count) / count)) if len(known) else known
+    # Otherwise a column that is mostly its greatest value would be one bin, and look perfect.
+    edges = np.where(edges == known.max(initial=-np.inf), np.nextafter(edges, -np.inf), edges)
+    return np.where(np.isnan(values), 0, np.searchsorted(edges, values) + 1)
+
+
 def _align_column(
     name: str, train: Table, held_out: pd.DataFrame, synthetic: pd.DataFrame
 ) -> AlignedColumn:

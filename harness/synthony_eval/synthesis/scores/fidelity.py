@@ -13,14 +13,14 @@ from synthony_eval.synthesis.scores.columns import (
     Floats,
     level_codes,
     present,
+    quantile_bins,
 )
 
 Reference = Literal["train", "held_out"]
 
 # SDMetrics rounds so that floating-point dust does not move a value off a point mass.
 _DECIMALS = 14
-
-_DECILES = np.arange(1, 10) / 10
+_BINS = 10
 
 
 def shapes(columns: Sequence[AlignedColumn], against: Reference = "train") -> float:
@@ -68,21 +68,7 @@ def _kolmogorov_smirnov(first: Floats, second: Floats) -> float:
 
 
 def _bin_codes(column: AlignedColumn, values: Floats) -> Codes:
-    if column.categorical:
-        return level_codes(values)
-    bins = np.searchsorted(_decile_edges(present(column.train)), values) + 1
-    return np.where(np.isnan(values), 0, bins)
-
-
-def _decile_edges(train: Floats) -> Floats:
-    """Return the upper ends of the training deciles. Deciles that share a value are one bin."""
-    if not len(train):
-        return train
-    edges: Floats = np.unique(np.quantile(train, _DECILES))
-    # Otherwise a column that is nine tenths its maximum would be one bin, and always look perfect.
-    if edges[-1] == train.max():
-        edges[-1] = np.nextafter(edges[-1], -np.inf)
-    return edges
+    return level_codes(values) if column.categorical else quantile_bins(values, column.train, _BINS)
 
 
 def _joint_codes(first: Codes, second: Codes) -> Codes:
