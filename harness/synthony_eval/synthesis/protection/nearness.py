@@ -10,12 +10,14 @@ and the left-out rows are measured in the same way.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from synthony_eval.synthesis.protection.people import MIN_PEOPLE, Codes, first_rows
+from synthony_eval.synthesis.synthesizers.encoding.domains import as_floats
 from synthony_eval.synthesis.tables.dates import text_format, to_seconds
 from synthony_eval.synthesis.tables.table import Table
 
@@ -153,13 +155,7 @@ def _scale(real: pd.Series, kind: str) -> Callable[[pd.Series], np.ndarray]:
             return np.append(np.where(known < 0, _UNSEEN, known), _MISSING)[codes]
 
         return code
-    written_as = text_format(real) if kind == "date" else None
-
-    def read(column: pd.Series) -> np.ndarray:
-        if kind == "date":
-            return to_seconds(column, written_as)
-        return column.to_numpy(dtype=float, na_value=np.nan)
-
+    read = partial(to_seconds, pattern=text_format(real)) if kind == "date" else as_floats
     values = read(real)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     return lambda column: np.nan_to_num(
