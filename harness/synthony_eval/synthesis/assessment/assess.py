@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.reports.console import show_log
 from synthony_eval.reports.text import count
 from synthony_eval.synthesis.assessment import results
@@ -108,11 +108,9 @@ def assess(
         proper = isinstance(synthetic, Releases) and bool(
             synthetic.synthesizer.settings.get("proper")
         )
-    if variance not in get_args(results.Variance):
-        raise unknown_name("variance", str(variance), get_args(results.Variance))
-    for name in (skipped := _as_list(skip)):
-        if name not in get_args(SlowMeasure):
-            raise unknown_name("measure", str(name), get_args(SlowMeasure))
+    skipped = _as_list(skip)
+    check_known("variance", get_args(results.Variance), variance)
+    check_known("measure", get_args(SlowMeasure), *skipped)
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     typed = load_table(real, target=target, identifiers=identifiers, data_dir=data_dir, **reading)
@@ -325,8 +323,7 @@ def _as_list(given: str | Iterable[str]) -> list[str]:
 
 def _check_references(references: Mapping[str, str], real: CodedRows) -> None:
     for name, level in references.items():
-        if name not in real.columns:
-            raise unknown_name("column for a reference level", name, real.columns)
+        check_known("column for a reference level", real.columns, name)
         if (levels := real.columns[name].levels) is not None:
             level_place(level, levels, name)
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known, unknown_name
 from synthony_eval.synthesis.assessment.coded_rows import (
     SECONDS_A_DAY,
     CodedColumn,
@@ -293,8 +293,7 @@ def _constant_number(value: object, beside: ast.expr, rows: CodedRows) -> float:
 
 def _call(tree: ast.Call, rows: CodedRows) -> CodedColumn:
     name = function_name(tree) or ""
-    if name not in _FUNCTIONS:
-        raise unknown_name("function", name, _FUNCTIONS)
+    check_known("function", _FUNCTIONS, name)
     given = arguments(tree)
     if not tree.args or (name not in FACTORS and len(given) != 1 + (name in _SECOND_ARGUMENTS)):
         raise InputError(f"{name} takes a column and {_SECOND_ARGUMENTS.get(name, 'no more')}.")

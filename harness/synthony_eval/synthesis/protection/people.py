@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.synthesis.tables.dates import text_format, to_seconds
 from synthony_eval.synthesis.tables.kinds import holds_numbers
 from synthony_eval.synthesis.tables.read.options import listed
@@ -117,9 +117,8 @@ def find_people(table: Table, person: str | None = None, public: Collection[str]
         InputError: `person` or one of `public` is not a column.
     """
     frame = table.frame
-    for name in (*public, *([] if person in (None, NO_KEY) else [person])):
-        if name not in table.kinds:
-            raise unknown_name(f"column of {table.name}", str(name), map(str, table.kinds))
+    named = public if person in (None, NO_KEY) else [*public, person]
+    check_known(f"column of {table.name}", table.kinds, *named)
     values = {name: pd.factorize(frame[name])[0] for name in frame.columns}
     keys, possible = [name for name in table.kinds if name == person], list[str]()
     if person is None:

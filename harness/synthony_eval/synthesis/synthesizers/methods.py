@@ -15,7 +15,7 @@ from importlib import import_module
 from itertools import product
 from typing import TYPE_CHECKING, Any, Literal
 
-from synthony_eval.errors import InputError, has_extra, require_extra, unknown_name
+from synthony_eval.errors import InputError, check_known, has_extra, require_extra, unknown_name
 
 if TYPE_CHECKING:
     from synthony_eval.synthesis.synthesizers.base import Synthesizer
@@ -158,9 +158,7 @@ def _instantiate(name: str, settings: dict[str, Any]) -> "Synthesizer":
         require_extra("synth", name)
     method: type[Synthesizer] = getattr(import_module(f"{__package__}.{METHODS[name]}"), name)
     known = [field.name for field in fields(method) if field.init]
-    for setting in settings:
-        if not known:
-            raise InputError(f"{name} has no settings. Leave out {setting!r}.")
-        if setting not in known:
-            raise unknown_name(f"{name} setting", setting, known)
+    if settings and not known:
+        raise InputError(f"{name} has no settings. Leave out {next(iter(settings))!r}.")
+    check_known(f"{name} setting", known, *settings)
     return method(**settings)

@@ -21,7 +21,7 @@ import psutil
 from filelock import FileLock, Timeout
 from pydantic import NonNegativeInt, PositiveInt
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import validate
 from synthony_eval.files.resources import write_atomically
 from synthony_eval.reports.parts import Facts, Note, Report, Section, Sentence
@@ -125,8 +125,7 @@ class Releases(Reportable, Sequence[pd.DataFrame]):
             InputError: The folder cannot be written to, or already holds releases.
         """
         suffixes = {"csv": ".csv", "same": self.table.form.suffix}
-        if file_type not in suffixes:
-            raise unknown_name("file type", str(file_type), suffixes)
+        check_known("file type", suffixes, file_type)
         folder, suffix = Path(folder).expanduser(), suffixes[file_type]
         paths = []
         with _locked(folder):
@@ -280,11 +279,9 @@ def _unfitted(method: str | Synthesizer, settings: dict[str, Any]) -> Synthesize
 
 
 def _without(table: Table, dropped: Sequence[str]) -> Table:
-    for name in dropped:
-        if name not in table.kinds:
-            raise unknown_name(f"column of {table.name}", str(name), map(str, table.kinds))
-        if name == table.target:
-            raise InputError(f"{name!r} is the target, so it cannot be dropped.")
+    check_known(f"column of {table.name}", table.kinds, *dropped)
+    if table.target in dropped:
+        raise InputError(f"{table.target!r} is the target, so it cannot be dropped.")
     kinds = {name: kind for name, kind in table.kinds.items() if name not in dropped}
     if not kinds:
         raise InputError(f"--drop names every column of {table.name}. Keep at least one.")

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from synthony_eval.errors import InputError, unknown_name
+from synthony_eval.errors import InputError, check_known
 from synthony_eval.files.documents import read_document
 from synthony_eval.files.resources import read_file
 from synthony_eval.synthesis.synthesizers.base import Synthesizer
@@ -145,9 +145,7 @@ class PrivateSynthesizer(Synthesizer):
 
     def _domains(self, table: Table) -> dict[str, Domain]:
         """Return the declared domains, and with a warning those read from the other columns."""
-        for name in self.domain:
-            if name not in table.kinds:
-                raise unknown_name("column in the declared domain", name, map(str, table.kinds))
+        check_known("column in the declared domain", table.kinds, *self.domain)
         undeclared = [name for name in table.frame.columns if name not in self.domain]
         if undeclared:
             warnings.warn(

@@ -15,7 +15,7 @@ from typing import Annotated, Literal, Protocol, Self, get_args
 import numpy as np
 from pydantic import BeforeValidator
 
-from synthony_eval.errors import unknown_name
+from synthony_eval.errors import check_known
 from synthony_eval.synthesis.synthesizers.base import ADDED_LATER, EncodedSynthesizer
 from synthony_eval.synthesis.synthesizers.encoding.features import (
     Feature,
@@ -126,9 +126,7 @@ class SequentialSynthesizer(EncodedSynthesizer):
         if not isinstance(self.predictors, str):
             named += chain(self.predictors, *self.predictors.values())
         known = list(map(str, table.frame.columns))
-        for name in named:
-            if name not in known:
-                raise unknown_name(f"column of {table.name} in {self.name}'s settings", name, known)
+        check_known(f"column of {table.name} in {self.name}'s settings", known, *named)
 
     @abstractmethod
     def _model(self, task: ColumnTask, rng: np.random.Generator) -> ColumnModel:
