@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import synthony_eval as api
-from synthony_eval.agents.gaussian_process import ProcessAverage, SizeKernels, SubsetKernels
+from synthony_eval.agents.gaussian_process import ProcessAverage
 from synthony_eval.agents.learned import Forecaster
 from synthony_eval.benchmark.benchmark import load_benchmark
 from tests.tiny_suite import made_up_cells, made_up_profile
@@ -55,17 +55,17 @@ def test_it_ranks_for_weights_that_it_was_not_trained_on(lawful_suite):
     assert sum(forecast.chances(intent, forecast.candidates).values()) == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("kernels", "pooled_as"), [(SubsetKernels, None), (SizeKernels, 1.5)])
+@pytest.mark.parametrize("pooled_as", [None, 1.5])
 @pytest.mark.parametrize("left_out", "abd")
-def test_a_tables_error_is_what_a_fit_without_its_family_would_make(kernels, pooled_as, left_out):
+def test_a_tables_error_is_what_a_fit_without_its_family_would_make(pooled_as, left_out):
     rng = np.random.default_rng(0)
     points, families = rng.normal(size=(12, 4)), np.array(list("abbcddceefdg"))
     outputs = np.column_stack([points[:, 0], np.zeros(12)]) + rng.normal(0, 0.3, size=(12, 2))
     kept = families != left_out
-    without = ProcessAverage(points[kept], families[kept], kernels(4))
+    without = ProcessAverage(points[kept], families[kept])
     fit = without.fit(outputs[kept], pooled_as)
     predicted = [fit.predict(without.covariances(point)) for point in points[~kept]]
-    errors = ProcessAverage(points, families, kernels(4)).fit(outputs, pooled_as).errors
+    errors = ProcessAverage(points, families).fit(outputs, pooled_as).errors
     assert errors[~kept] == pytest.approx(outputs[~kept] - predicted)
 
 

@@ -129,6 +129,15 @@ def test_an_unfinished_stored_run_resumes_without_paying_twice_and_is_verified(s
     assert api.verify(path, progress=False).runs[0].problems == []
 
 
+@pytest.mark.slow
+def test_a_models_pilot_run_resumes_although_its_budget_is_forecast_anew(provider):
+    lines = (FORMATS / "run-1-1053a4c-agentic-pilot.jsonl").read_text().splitlines(keepends=True)
+    Path("run.jsonl").write_text("".join(lines[:3]))
+    [run] = api.resume("run.jsonl", api_base=provider.url, progress=False)
+    assert (run.summary.complete, provider.count) == (True, 1)
+    assert api.verify("run.jsonl", progress=False).runs[0].problems == []
+
+
 def test_an_old_cached_reply_has_an_unknown_cost_and_date():
     run = api.read_run(FORMATS / "run-1-1053a4c-prose.jsonl")
     facts = {(reply.cached, reply.cost, reply.created) for reply in run.replies}

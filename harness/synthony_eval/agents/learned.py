@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from synthony_eval.agents.gaussian_process import Floats, ProcessAverage, SizeKernels, SubsetKernels
+from synthony_eval.agents.gaussian_process import Floats, ProcessAverage
 from synthony_eval.agents.protocol import Answer
 from synthony_eval.benchmark.cases import Case, Ranking, SolvedCase
 from synthony_eval.benchmark.intents import Intent
@@ -29,14 +29,16 @@ _LEAST_GAP = 0.002
 _LEAST_SECONDS = 0.001
 _MOST_PRIVACY = 1.2
 _FAR_DEVIATIONS = 0.5
-# At the steepest, the scatter is all sampling noise, and falls with the root of the rows.
-_SLOPES = -0.5, 0.0
+# A table on which the candidates hardly differ would otherwise have its noise blown up.
+_SPREAD_FLOOR = 0.3
+# The networks see no more levels of a category than this.
+_MOST_LEVELS = 64
 
 
 class Learned:
     """Ranks by the scores that it predicts from the table's profile."""
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     def fit(self, solved: Sequence[SolvedCase]) -> None:
         self.forecaster = Forecaster(solved)
@@ -113,16 +115,12 @@ class Forecaster:
         self._centre = points.mean(axis=0)
         self._spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1.0)
         self._points = self._standardise(points)
-        self._for_scores, self._for_times = (
-            ProcessAverage(self._points, self._families, kernels(len(self._names)))
-            for kernels in (SizeKernels, SubsetKernels)
-        )
+        self._processes = ProcessAverage(self._points, self._families)
         measured = [dict(self._measured(example)) for example in tables]
         self._models = {
             (stage, quantity): _OutcomeModel(
-                self._for_scores if quantity in SCORES else self._for_times,
+                self._processes,
                 encode(quantity, np.array([row[stage, quantity] for row in measured])),
-                log_rows=points[:, 0],
                 pooled_as=_INDEPENDENT_LEADS if quantity in SCORES else None,
             )
             for stage, quantity in measured[0]
@@ -133,12 +131,8 @@ class Forecaster:
         """Return the forecast for a table."""
         # Nothing is known beyond the training tables, so no trend is carried past them.
         point = self._point(profile).clip(*self._range)
-        for_scores = self._for_scores.covariances(self._standardise(point))
-        for_times = self._for_times.covariances(self._standardise(point))
-        scenarios = {
-            key: model.scenarios(for_scores if key[1] in SCORES else for_times, log_rows=point[0])
-            for key, model in self._models.items()
-        }
+        covariances = self._processes.covariances(self._standardise(point))
+        scenarios = {key: model.scenarios(covariances) for key, model in self._models.items()}
         return Forecast(self._candidates, scenarios)
 
     def nearest(self, profile: Profile) -> list[str]:
@@ -188,33 +182,27 @@ class Forecaster:
 class _OutcomeModel:
     """One quantity of every candidate, such as `utility`, as a function of the table.
 
-    The table's median and each candidate's lead over it are predicted apart, since tables differ
-    far more than candidates do and only the leads decide a ranking. The leads scatter more on small
-    tables, which would drown out the rest, so that trend is divided out.
+    The table's mean, the spread of the candidates around it, and each one's lead in units of that
+    spread are predicted apart. Only the leads decide a ranking, and in those units every table
+    counts alike, as it does in pair regret. Otherwise the few tables on which the candidates differ
+    most would drown out the rest.
     """
 
-    def __init__(
-        self, processes: ProcessAverage, values: Floats, log_rows: Floats, pooled_as: float | None
-    ) -> None:
+    def __init__(self, processes: ProcessAverage, values: Floats, pooled_as: float | None) -> None:
         """`values` has a row for each training table, and a column for each candidate."""
-        median = np.median(values, axis=1, keepdims=True)
-        leads = values - median
-        self._usual_rows = log_rows.mean()
-        sizes = log_rows - self._usual_rows
-        scatter = np.log(np.abs(leads - leads.mean(axis=0)).mean(axis=1) + _TINY)
-        self._slope = np.clip(sizes @ scatter / (sizes @ sizes + _TINY), *_SLOPES)
-        scales = np.exp(self._slope * sizes)[:, None]
-        self._usual_leads = np.average(leads, axis=0, weights=1 / scales[:, 0])
-        self._median = processes.fit(median)
-        self._leads = processes.fit((leads - self._usual_leads) / scales, pooled_as)
-
-    def scenarios(self, covariances: Floats, log_rows: float) -> Floats:
-        """Return the prediction plus each training table's error in turn."""
-        median, leads = (
-            fit.predict(covariances) + fit.errors for fit in (self._median, self._leads)
+        mean = values.mean(axis=1, keepdims=True)
+        spread = np.abs(values - mean).mean(axis=1, keepdims=True)
+        spread += _SPREAD_FLOOR * np.median(spread) + _TINY
+        self._fits = (
+            processes.fit(mean),
+            processes.fit(np.log(spread)),
+            processes.fit((values - mean) / spread, pooled_as),
         )
-        scale = np.exp(self._slope * (log_rows - self._usual_rows))
-        scenarios: Floats = median + self._usual_leads + scale * leads
+
+    def scenarios(self, covariances: Floats) -> Floats:
+        """Return the prediction plus each training table's error in turn."""
+        mean, log_spread, leads = (fit.predict(covariances) + fit.errors for fit in self._fits)
+        scenarios: Floats = mean + np.exp(log_spread) * leads
         return scenarios
 
 
@@ -227,6 +215,7 @@ def _features(profile: Profile) -> dict[str, float]:
     numeric = [column for column in columns if column.kind != "categorical"]
     categorical = [column for column in columns if column.kind == "categorical"]
     rows, width = max(profile.rows, 1), max(len(columns), 1)
+    inputs = len(numeric) + sum(min(column.distinct, _MOST_LEVELS) for column in categorical)
     features: dict[str, float | None] = {
         "rows": log(rows),
         "columns": log(width),
@@ -236,6 +225,9 @@ def _features(profile: Profile) -> dict[str, float]:
         "distinct numbers": _mean(log1p(column.distinct) / log1p(rows) for column in numeric),
         "levels": log1p(_mean(column.distinct for column in categorical)),
         "most levels": log1p(max((column.distinct for column in categorical), default=0)),
+        "columns with categories expanded": log(max(inputs, 1)),
+        "combinations of values": log1p(sum(log1p(column.distinct) for column in columns)),
+        "distinct values": _mean(log1p(column.distinct) / log1p(rows) for column in columns),
         "skew": _mean(log1p(abs(column.skew or 0)) for column in numeric),
         "zipf": profile.zipf_five_levels,
         "missing values": sqrt(_mean(column.missing_share for column in columns)),

@@ -117,7 +117,10 @@ class AgentSpec:
     @property
     def version(self) -> int:
         """A built-in strategy's version, which is raised whenever its answers change, or 1."""
-        return getattr(BUILT_IN_STRATEGIES.get(self.file.strategy), "version", 1)
+        # A model's prompt shows its budget of trials, which comes from the forecast of `pilot`.
+        is_model_pilot = self.file.strategy == "llm" and self.runs_trials
+        strategy = BUILT_IN_STRATEGIES.get("pilot" if is_model_pilot else self.file.strategy)
+        return getattr(strategy, "version", 1)
 
     @property
     def reads_registry(self) -> bool:

@@ -24,7 +24,8 @@ from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError
 from synthony_eval.files.jsonl import JsonlWriter, read_lines
 from synthony_eval.files.resources import Resource
-from synthony_eval.llm.cost import Budget, cost_of, price_of, worst_cost
+from synthony_eval.llm.cost import Budget, cost_at, price_of, worst_cost_at
+from synthony_eval.llm.routes import Route
 from synthony_eval.llm.secrets import redact_settings
 from synthony_eval.llm.settings import SETTINGS, ModelSettings
 from synthony_eval.reports.console import show_log
@@ -136,16 +137,17 @@ def _most_spent(run: Run, model: ModelSettings | None) -> float:
     total = run.tally.most_spent
     if not run.tally.unpriced_calls:
         return total
-    if not (model and (price := price_of(model))):
+    if not (model and price_of(model)):
         raise InputError(
             f"The calls in {run.path} have no known cost, so --max-cost cannot hold. Resume that "
             "run too, with --price."
         )
+    route = Route(model)
     for call in run.calls():
         if call.reply.cost is None and not (call.reported or call.reply.cached):
-            known = cost_of(call.reply.usage, price)
+            known = cost_at(route, call.reply.usage)
             limit = call.reply.token_limit or model.token_limit
-            total += worst_cost(call.request, limit, price) if known is None else known
+            total += (worst_cost_at(route, call.request, limit) or 0) if known is None else known
     return total
 
 
@@ -190,7 +192,8 @@ def _plan_again(
     if not agent and source and (found := source.find(AGENTS)):
         agent = found.path
     spec = recorded_agent(path, header, agent)
-    if spec.version != header.agent.version:
+    # A model's answers were paid for, and a new version changes only the forecast of its budget.
+    if spec.version != header.agent.version and not header.model:
         raise InputError(
             f"{path} was started with version {header.agent.version} of {header.agent.name}, and "
             f"this release has version {spec.version}, which answers differently. Start a new run."
