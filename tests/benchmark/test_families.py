@@ -11,6 +11,7 @@ import yaml
 
 import synthony_eval as api
 from synthony_eval.benchmark.benchmark import choose_cases, load_benchmark
+from synthony_eval.benchmark.cases import shuffled
 from synthony_eval.benchmark.suites import find_suite
 from synthony_eval.synthesis.tables.table import derive
 
@@ -66,6 +67,8 @@ def test_a_private_suite_of_derived_tables_is_measured_and_run(people):
         ({"derived": {"people": {"source": "people"}}}, "both a derived table and a source"),
         ({"tables": ["people"], "train_folds": 2}, "greater number of folds"),
         ({"tables": ["people"], "test": ["people"], "folds": 3, "train_folds": 2}, "Keep one"),
+        ({"tables": ["people"], "test": ["people"], "train": ["people"]}, "test and train both"),
+        ({"tables": ["people"], "train": ["peple"]}, "train names 'peple'.*'people'"),
     ],
 )
 def test_a_faulty_suite_is_refused(people, keys, message):
@@ -81,9 +84,19 @@ def test_a_twin_follows_its_source_into_the_test_split():
     assert (fold.test, fold.training) == (("a", "c"), ("b",))
 
 
-@pytest.mark.parametrize(("split", "families"), [("train", 28), ("test", 42), ("all", 70)])
-def test_standard_tests_each_family_once_and_never_learns_from_it(split, families):
-    suite, _ = find_suite("standard")
+@pytest.mark.parametrize(
+    ("name", "split", "families", "known"),
+    [
+        ("standard", "train", 28, None),
+        ("standard", "test", 42, 56),
+        ("standard", "all", 70, 56),
+        ("extended", "train", 40, None),
+        ("extended", "test", 100, 120),
+        ("extended", "all", 140, 112),
+    ],
+)
+def test_each_family_is_tested_once_and_never_learned_from(name, split, families, known):
+    suite, _ = find_suite(name)
     tested = []
     for fold in suite.folds_of(split):
         own, learned = ({suite.family(t) for t in side} for side in (fold.test, fold.training))
@@ -92,8 +105,16 @@ def test_standard_tests_each_family_once_and_never_learns_from_it(split, familie
         if split == "train":
             assert not set(fold.training) & set(suite.test_tables)
         else:
-            assert len(learned) == 56
+            assert len(learned) == known
     assert len(tested) == len(set(tested)) == families
+
+
+def test_extended_keeps_the_splits_of_standard_and_picks_no_family_by_hand():
+    (standard, _), (extended, _) = find_suite("standard"), find_suite("extended")
+    assert set(extended.test_tables) & set(standard.all_tables) == set(standard.test_tables)
+    assert standard.derived.items() <= extended.derived.items()
+    added = set(extended.tables) - set(standard.tables)
+    assert added & set(extended.train) == set(shuffled(added, "folds")[:12])
 
 
 def test_a_train_split_that_holds_nothing_back_says_so(cli, tiny_suite):

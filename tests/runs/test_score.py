@@ -48,6 +48,13 @@ def test_rankings_of_the_default_cases_are_scored_without_naming_their_suite():
     assert (card.cases, card.failed) == (12, 0)
 
 
+@pytest.mark.slow
+def test_rankings_of_tables_that_only_extended_has_are_scored_on_it():
+    predictions = {case.id: case.candidates for case in api.cases("extended", sample=12)}
+    card = api.score(predictions, sample=12)
+    assert (card.cases, card.failed) == (12, 0)
+
+
 def test_weights_in_a_key_can_be_typed_in_any_order(tiny_suite):
     intent = "privacy=2,utility=1"
     [run] = api.run(agent="heuristic", suite="tiny", intent=intent)

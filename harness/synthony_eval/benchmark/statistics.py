@@ -250,8 +250,9 @@ class PairedSpread:
 
 
 # `benchmarks/coverage.py` prints these, from the published runs.
-STRONG_AGENTS = PairedSpread(0.005, 0.033)
-"""Between `learned` and `best-fixed`."""
+STRONG_AGENTS = PairedSpread(0.018, 0.057)
+"""Between `learned` and `best-fixed`. The first is 1.5 times the measured one: a few families hold
+much of their difference, and that skew costs the test power."""
 WEAK_AGENTS = PairedSpread(0.0, 0.32)
 """Between `random` and `synthony`, which are near chance, as small language models are."""
 

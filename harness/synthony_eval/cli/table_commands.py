@@ -102,7 +102,7 @@ def recommend(
     share_column_names: Annotated[
         bool, typer.Option("--share-column-names", help="Let the agent see the columns' names.")
     ] = False,
-    suite: Annotated[str, typer.Option(help="The suite to learn from.")] = "standard",
+    suite: Annotated[str, typer.Option(help="The suite to learn from.")] = "extended",
     identifier: Identifiers = None,
     data_dir: DataDir = None,
     json: Json = False,

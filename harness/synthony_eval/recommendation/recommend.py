@@ -39,7 +39,6 @@ from synthony_eval.reports.console import show_log
 from synthony_eval.runs.event_loop import wait_for
 from synthony_eval.runs.experiment import (
     DEFAULT_LLM_AGENT,
-    DEFAULT_SUITE,
     ModelLike,
     check_model_options,
     configure,
@@ -78,7 +77,7 @@ def recommend(
     agent: AgentLike | None = None,
     model: ModelLike | None = None,
     share_column_names: bool = False,
-    suite: str | Path = DEFAULT_SUITE,
+    suite: str | Path = "extended",
     progress: bool = True,
     **options: Any,
 ) -> Recommendation:

@@ -75,7 +75,7 @@ def score(
         predictions: `{"table/intent": [names, best first]}`, a JSON file of that, or a run, which
             may be given by a name such as `latest`.
         gold: The right rankings, in the same form, in place of a suite.
-        suite: A suite's name or file. By default `paper`, or `standard` if a table is only there.
+        suite: A suite's name or file. By default the smallest built-in one with these tables.
         split: By default, the smallest one that has the predictions' tables.
         intent: One intent or several. By default, the suite's and the predictions'.
         case: Only these cases, as in `run`.
@@ -172,8 +172,9 @@ def _suite_cases(
     named = [case.rpartition("/") for case in cases]
     tables = {table for table, _, _ in named}
     if not suite:
-        paper, standard = (set(find_suite(name)[0].all_tables) for name in ("paper", "standard"))
-        suite = "standard" if tables & (standard - paper) else "paper"
+        # Of suites that know equally many of the tables, the smallest comes first.
+        names = ("paper", "standard", "extended")
+        suite = max(names, key=lambda name: len(tables & set(find_suite(name)[0].all_tables)))
     benchmark = load_benchmark(suite)
     definition = benchmark.suite
     chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])

@@ -213,7 +213,8 @@ def _check_prompt(run: Run, plan: RunPlan, prompt: Source) -> None:
     left_behind = on_disk and on_disk.origin == "built-in" and prompt.origin != "built-in"
     if on_disk and on_disk.sha256 != prompt.sha256 and not left_behind:
         raise _changed_error(plan.path, f"prompt ({on_disk.label})")
-    if call := next((call for call in run.calls() if not call.reported), None):
+    call = next((call for call in run.calls() if not call.reported), None)
+    if call and plan.spec.version == run.header.agent.version:
         case = next(case for case in plan.cases if case.id == call.case)
         request = wait_for(plan.first_request(case, call.repeat))
         if not request or request.messages != call.request.messages[: len(request.messages)]:
