@@ -6,7 +6,7 @@ There are two populations of families, both scored by the real scorer: made-up a
 families of one to three tables, and the published runs. Each trial draws some families, with all
 or a few of their cases, and the truth is the population's mean.
 
-A star marks a coverage outside 93 to 97% at the sizes of `standard`. Exits 1 if pair regret or
+A star marks a coverage outside 93 to 97% at the sizes of the suites. Exits 1 if pair regret or
 skill misses that, or equal agents are called different more than 5% of the time, by more than the
 simulation's own error.
 """
@@ -54,8 +54,8 @@ class Size:
         return f"{self.families} x {self.cases or 'all'}"
 
 
-TARGETED_SIZES = (Size(28), Size(42, 2), Size(42), Size(70))
-"""`standard`: its train split, `--sample 84`, its test split, and all of it."""
+TARGETED_SIZES = (Size(28), Size(42, 2), Size(42), Size(100))
+"""`standard`'s train split, `--sample 84` and test split, and `extended`'s test split."""
 SIZES = (Size(7), Size(14, 1), *TARGETED_SIZES)
 
 
@@ -251,7 +251,7 @@ def report_power(runs: Population) -> None:
         print("  spread between families {:.3f}, within {:.3f}".format(*runs.spread(gaps)))
 
 
-def main(folder: str = "runs/published/wide", trials: str = "2000") -> bool:
+def main(folder: str = "runs/published/extended", trials: str = "2000") -> bool:
     runs = published(Path(folder), int(trials))
     met = report_coverage("made-up", made_up(MADE_UP, 1500, int(trials)))
     met &= report_coverage(folder, runs)

@@ -4,7 +4,7 @@
 
 A page asks for a block with the two comments `<!-- begin NAME -->` and `<!-- end NAME -->`, and
 whatever stands between them is replaced. To add a block, add a line to `BLOCKS` and put its
-comments on a page. The script uses only the public API and the documented file formats.
+comments on a page.
 """
 
 import json
@@ -20,6 +20,7 @@ import numpy as np
 import yaml
 
 import synthony_eval as se
+from synthony_eval.benchmark.statistics import STRONG_AGENTS, WEAK_AGENTS, detectable_difference
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
@@ -318,23 +319,43 @@ def synthesizer_means(suite: str) -> str:
     return markdown(["Synthesizer", *SCORES, "CPU s"], map(row, names))
 
 
-HEADLINE = ("heuristic", "best-fixed", "knn", "learned", "synthony", "pilot", "remeasure", "chance")
+def detectable_differences() -> str:
+    """Tabulate the smallest difference in pair regret that each suite and sample can show."""
+    samples = (14, 42, 100, None)
+
+    def smallest(suite: str, sample: int | None) -> str:
+        cases = se.cases(suite, sample=sample)
+        if sample and len(cases) < sample:
+            return ""
+        sizes = list(Counter(case.family for case in cases).values())
+        found = [detectable_difference(sizes, kind) for kind in (STRONG_AGENTS, WEAK_AGENTS)]
+        return " / ".join(f"{gap:.3f}" for gap in found) if all(found) else "none"
+
+    suites = ("paper", "standard", "wide", "extended")
+    rows = ([f"`{suite}`", *(smallest(suite, sample) for sample in samples)] for suite in suites)
+    return markdown(["`--sample`", *(str(sample or "All") for sample in samples)], rows)
+
+
+HEADLINE = ("heuristic", "best-fixed", "knn", "learned", "synthony", "pilot", "remeasure")
 BLOCKS: dict[str, Callable[[], str]] = {
-    "headline": lambda: leaderboard("standard", only=HEADLINE),
-    "standard-leaderboard": lambda: leaderboard("standard"),
+    "headline": lambda: leaderboard("extended", only=HEADLINE),
+    "extended-leaderboard": lambda: leaderboard("extended"),
+    "pilot-budget": lambda: pilot_budget("extended"),
+    "by-intent": lambda: by_intent("extended"),
+    "detectable": detectable_differences,
+    "standard-leaderboard": lambda: leaderboard(
+        "standard", only=("best-fixed", "learned", "pilot")
+    ),
     "language-models": lambda: language_models(
         "standard", 84, beside=("heuristic", "random", "learned", "best-fixed")
     ),
     "voting": lambda: voting("standard", 42),
     "tool-use": lambda: tool_use("standard", 7),
-    "standard-pilot-budget": lambda: pilot_budget("standard"),
-    "standard-by-intent": lambda: by_intent("standard"),
-    "wide-leaderboard": lambda: leaderboard("wide", only=HEADLINE),
-    "wide-synthesizers": lambda: synthesizer_means("wide"),
-    "wide-limits": lambda: limits_of_the_scores("wide"),
+    "synthesizers": lambda: synthesizer_means("extended"),
+    "limits": lambda: limits_of_the_scores("extended"),
     "paper-leaderboard": lambda: leaderboard("paper", only=(*HEADLINE, "zero-shot", "vanilla")),
     "synthony-against": lambda: synthony_against(
-        {"paper": ("heuristic", "zero-shot", "knn"), "wide": ("heuristic", "knn")}
+        {"paper": ("heuristic", "zero-shot", "knn"), "extended": ("heuristic", "knn")}
     ),
 }
 

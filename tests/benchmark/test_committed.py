@@ -16,27 +16,27 @@ from tests.conftest import ROOT
 
 
 @cache
-def standard():
-    """It holds every table and file of the other two suites."""
-    return load_benchmark("standard")
+def extended():
+    """It holds every table and file of the other suites."""
+    return load_benchmark("extended")
 
 
 @cache
 def cells():
-    return {one.key: one for file in standard().measurement_files for one in read_cells(file.path)}
+    return {one.key: one for file in extended().measurement_files for one in read_cells(file.path)}
 
 
 @cache
 def trials():
-    return {one.key: one for file in standard().trial_files for one in read_trials(file.path)}
+    return {one.key: one for file in extended().trial_files for one in read_trials(file.path)}
 
 
 @pytest.mark.slow
 def test_every_cell_and_trial_is_there_and_none_failed():
-    assert [cell.status for cell in cells().values()] == ["ok"] * 133 * 12 * 3
-    assert [trial.status for trial in trials().values()] == ["ok"] * 133 * 10 * 2
+    assert [cell.status for cell in cells().values()] == ["ok"] * 262 * 12 * 3
+    assert [trial.status for trial in trials().values()] == ["ok"] * 262 * 10 * 2
     assert not cells().keys() & trials().keys()
-    assert all(profile.traits for profile in standard().profiles.values())
+    assert all(profile.traits for profile in extended().profiles.values())
 
 
 @pytest.mark.slow
@@ -53,12 +53,12 @@ def test_the_controls_are_at_the_two_ends_of_privacy():
 
     # Where real rows repeat so often that a copy looks like chance, everything scores 1.
     assert {round(score, 9) for score in privacy("Identity")} <= {0, 1}
-    assert sum(privacy("Identity")) / 399 < 0.05
-    assert sum(privacy("Independent")) / 399 == pytest.approx(1, abs=0.1)
+    assert sum(privacy("Identity")) / 786 < 0.05
+    assert sum(privacy("Independent")) / 786 == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suite", ["paper", "wide", "standard"])
+@pytest.mark.parametrize("suite", ["paper", "standard", "extended"])
 def test_the_published_runs_are_of_this_oracle(suite):
     runs = list(map(api.read_run, (ROOT / "runs" / "published" / suite).glob("*.jsonl")))
     assert {run.header.oracle.sha256 for run in runs} == {load_benchmark(suite).sha256}
@@ -67,7 +67,7 @@ def test_the_published_runs_are_of_this_oracle(suite):
 
 @pytest.mark.slow
 def test_the_tables_still_read_as_they_did(shared):
-    suite = standard().suite
+    suite = load_benchmark("standard").suite
     sources = {name: api.load_table(name, data_dir=shared / "tables") for name in suite.tables}
     for name in suite.all_tables:
         table = sources[suite.family(name)]
@@ -75,7 +75,7 @@ def test_the_tables_still_read_as_they_did(shared):
             table = derive(table, name, **recipe.model_dump(exclude={"source"}))
         table = cut(table)
         assert data_version(table) == cells()[name, "CART", 0].versions.data
-        stored, now = standard().profiles[name], api.profile(table)
+        stored, now = extended().profiles[name], api.profile(table)
         assert dict(now.meta_features) == pytest.approx(dict(stored.meta_features))
         assert dict(now.traits) == pytest.approx(dict(stored.traits), abs=2e-4)
 
@@ -83,7 +83,7 @@ def test_the_tables_still_read_as_they_did(shared):
 @pytest.mark.slow
 def test_no_trial_is_out_of_date(shared):
     table = api.load_table("insurance", data_dir=shared / "tables")
-    methods = [api.create_synthesizer(name) for name in standard().suite.candidates]
+    methods = [api.create_synthesizer(name) for name in extended().suite.candidates]
     for job in plan_trials([table], methods, Limits(1, 1)):
         assert job.versions == trials()[job.key].versions
 

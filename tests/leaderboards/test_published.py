@@ -1,4 +1,4 @@
-"""The figures that the manual quotes, from the committed runs of `wide`."""
+"""The figures that the manual quotes, from the committed runs of `standard`."""
 
 import re
 from functools import cache
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 @cache
 def published(agent):
-    (path,) = (ROOT / "runs" / "published" / "wide").glob(f"*[0-9a-f]-{agent}.jsonl")
+    (path,) = (ROOT / "runs" / "published" / "standard").glob(f"*[0-9a-f]-{agent}.jsonl")
     return api.read_run(path)
 
 
@@ -30,11 +30,11 @@ def rows():
 @pytest.mark.parametrize(
     ("agent", "pair_regret", "skill", "verdict"),
     [
-        ("synthony", "0.441", None, "worse"),
-        ("knn", "0.0396", -0.02, "not separated"),
-        ("best-fixed", "0.0389", 0, None),
-        ("learned", "0.0264", 0.32, "better"),
-        ("pilot", "0.0247", 0.37, "better"),
+        ("synthony", "0.511", None, "worse"),
+        ("knn", "0.0567", -0.08, "not separated"),
+        ("best-fixed", "0.0526", 0, None),
+        ("learned", "0.0362", 0.31, "better"),
+        ("pilot", "0.0295", 0.44, "better"),
     ],
 )
 def test_pair_regret_and_skill(agent, pair_regret, skill, verdict):
@@ -45,13 +45,13 @@ def test_pair_regret_and_skill(agent, pair_regret, skill, verdict):
 
 
 @pytest.mark.parametrize(
-    ("agent", "interval"), [("learned", [0.26, 0.39]), ("pilot", [0.29, 0.44])]
+    ("agent", "interval"), [("learned", [0.24, 0.38]), ("pilot", [0.38, 0.49])]
 )
 def test_the_interval_of_skill(agent, interval):
     assert rows()[agent]["intervals"]["skill"] == pytest.approx(interval, abs=0.01)
 
 
-@pytest.mark.parametrize(("agent", "swapped"), [("synthony", "0.437"), ("best-fixed", "0.0386")])
+@pytest.mark.parametrize(("agent", "swapped"), [("synthony", "0.513"), ("best-fixed", "0.0519")])
 def test_swapped_onto_every_other_table(agent, swapped):
     in_one_fold = [result.model_copy(update={"fold": 0}) for result in published(agent).results]
     assert f"{Answers.of(in_one_fold).swapped_pair_regret:.3g}" == swapped
@@ -60,7 +60,7 @@ def test_swapped_onto_every_other_table(agent, swapped):
 def test_an_interval_that_rules_out_0_is_not_rounded_to_0():
     table = api.compare(published("knn"), published("learned")).to_markdown()
     (regret,) = (line for line in table.splitlines() if line.startswith("| Regret"))
-    assert re.search(r"-0\.02, -0\.00[1-4]\] \| 0\.003 ", regret)
+    assert re.search(r"-0\.02, -0\.000[4-6]\] \| 0\.005 ", regret)
 
 
 def test_learned_reads_the_table_and_best_fixed_does_not():
