@@ -143,6 +143,14 @@ def test_a_finished_run_is_not_taken_again_under_its_name():
     assert len(session(finish, seed=1)) > 1
 
 
+def test_a_new_forecast_does_not_let_a_pilot_take_its_run_again(monkeypatch):
+    session(finish, "pilot")
+    stored = only_run().path.read_text()
+    monkeypatch.setattr("synthony_eval.agents.pilot.Pilot.version", 99)
+    assert len(session(finish, "pilot")) == 1
+    assert only_run().path.read_text() == stored
+
+
 def test_bad_flags_are_refused_before_anything_is_served(cli):
     outcome = cli("mcp", "--suite", "tiny", "--track", "pilots")
     assert (outcome.code, outcome.out) == (2, "")

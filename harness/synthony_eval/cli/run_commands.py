@@ -68,7 +68,7 @@ def score(
     ] = None,
     suite: Annotated[
         str | None,
-        typer.Option(help="A suite's name or file.", show_default="the smallest with these tables"),
+        typer.Option(help="A suite's name or file.", show_default="paper, standard or extended"),
     ] = None,
     sample: Annotated[int | None, typer.Option(metavar="N", help="As given to `run`.")] = None,
     fail_under: flags.FailUnder = None,

@@ -267,7 +267,9 @@ class _OutsideSession:
 
 def _continued(plan: RunPlan) -> RunPlan:
     """Return the plan for the file that an earlier server began under the same settings, if any."""
-    incidental = {"format", "id", "experiment", "created", "note", "versions"}
+    keys = ("format", "id", "experiment", "created", "note", "versions")
+    # As in `resume`, another version of the agent changes only the forecast of a pilot's budget.
+    incidental: dict[str, Any] = {**dict.fromkeys(keys, True), "agent": {"version"}}
     settings = plan.header.model_dump(exclude=incidental)
     for path in sorted(plan.path.parent.glob("*.jsonl"), reverse=True):
         with suppress(InputError):

@@ -75,7 +75,7 @@ def score(
         predictions: `{"table/intent": [names, best first]}`, a JSON file of that, or a run, which
             may be given by a name such as `latest`.
         gold: The right rankings, in the same form, in place of a suite.
-        suite: A suite's name or file. By default the smallest built-in one with these tables.
+        suite: A suite's name or file. By default `paper`, `standard` or `extended`, by its tables.
         split: By default, the smallest one that has the predictions' tables.
         intent: One intent or several. By default, the suite's and the predictions'.
         case: Only these cases, as in `run`.
