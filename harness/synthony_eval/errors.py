@@ -95,6 +95,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """Return the known name that `name` most likely stands for, in any case or letter width."""
-    choices = {normalize("NFKC", choice).casefold(): choice for choice in known}
-    close = get_close_matches(normalize("NFKC", name[:200]).casefold(), choices, n=1)
+    choices = {_folded(choice): choice for choice in known}
+    close = get_close_matches(_folded(name[:200]), choices, n=1)
     return choices[close[0]] if close else None
+
+
+def _folded(name: str) -> str:
+    return normalize("NFKC", name).casefold()

@@ -19,6 +19,9 @@ Track = Literal["zero-knowledge", "registry", "oracle-informed", "pilot"]
 
 ReadAs = Literal["strict", "lenient", "repaired"]
 
+LLM_STRATEGY = "llm"
+"""The name of the built-in strategy that asks a model."""
+
 
 class Evidence(Flag):
     """What an agent reads besides the case. Its track follows from this.

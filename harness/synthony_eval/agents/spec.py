@@ -14,7 +14,7 @@ from pydantic import ValidationInfo, field_validator
 
 from synthony_eval.agents import strategies, user_code
 from synthony_eval.agents.prompts import PROMPTS, Prompt, tuned_on
-from synthony_eval.agents.protocol import Agent, Evidence, Track, Voting
+from synthony_eval.agents.protocol import LLM_STRATEGY, Agent, Evidence, Track, Voting
 from synthony_eval.agents.strategies import BUILT_IN_STRATEGIES, SUPPLIED, Strategy
 from synthony_eval.benchmark.cases import SolvedCase
 from synthony_eval.benchmark.registry import CALIBRATED, PUBLISHED, REGISTRIES, Registry, calibrate
@@ -49,7 +49,7 @@ class AgentFile(Document):
     @classmethod
     def _drop_retired(cls, settings: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         """Open older files, in which waiting for the tools' results was a setting."""
-        retired = ("results_first",) if info.data.get("strategy") == "llm" else ()
+        retired = ("results_first",) if info.data.get("strategy") == LLM_STRATEGY else ()
         return {key: value for key, value in settings.items() if key not in retired}
 
     @property
@@ -118,7 +118,7 @@ class AgentSpec:
     def version(self) -> int:
         """A built-in strategy's version, which is raised whenever its answers change, or 1."""
         # A model's prompt shows its budget of trials, which comes from the forecast of `pilot`.
-        is_model_pilot = self.file.strategy == "llm" and self.runs_trials
+        is_model_pilot = self.file.strategy == LLM_STRATEGY and self.runs_trials
         strategy = BUILT_IN_STRATEGIES.get("pilot" if is_model_pilot else self.file.strategy)
         return getattr(strategy, "version", 1)
 

@@ -14,7 +14,7 @@ from synthony_eval.agents import baselines
 from synthony_eval.agents.learned import Learned
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.pilot import Pilot
-from synthony_eval.agents.protocol import Agent
+from synthony_eval.agents.protocol import LLM_STRATEGY, Agent
 from synthony_eval.agents.synthony import Synthony
 from synthony_eval.agents.user_code import run_file
 from synthony_eval.errors import InputError, unknown_name
@@ -39,7 +39,7 @@ BUILT_IN_STRATEGIES: dict[str, Strategy] = {
     "heuristic": baselines.Heuristic,
     "knn": baselines.Knn,
     "learned": Learned,
-    "llm": LanguageAgent,
+    LLM_STRATEGY: LanguageAgent,
     "logistic": baselines.Logistic,
     "majority": baselines.Majority,
     "pilot": Pilot,

@@ -22,7 +22,7 @@ from mcp.server.stdio import stdio_server
 
 from synthony_eval.agents.llm_agent import LanguageAgent
 from synthony_eval.agents.prompt_variables import VARIABLES
-from synthony_eval.agents.protocol import Evidence
+from synthony_eval.agents.protocol import LLM_STRATEGY, Evidence
 from synthony_eval.agents.spec import AgentFile, AgentSpec, assemble
 from synthony_eval.agents.tools import SUBMIT, TOOLS, Toolbox, as_error
 from synthony_eval.errors import InputError, SynthonyError, check_known
@@ -148,7 +148,7 @@ def _outside_agent(name: str, evidence: Evidence, **settings: object) -> AgentSp
     settings |= {"tool_turns": _MOST_CALLS, "repairs": 0}
     file = AgentFile(
         description="An outside agent that takes the benchmark through the MCP server.",
-        strategy="llm",
+        strategy=LLM_STRATEGY,
         prompt="outside-pilot" if Evidence.TRIALS in evidence else "outside",
         tools=tuple(tool for tool in tools if tool != _NOT_OFFERED),
         settings=settings | {"fit_factors": Evidence.TRAINING in evidence},

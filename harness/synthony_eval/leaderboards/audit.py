@@ -11,7 +11,7 @@ from functools import cache
 from math import isclose
 from pathlib import Path
 
-from synthony_eval.agents.protocol import Vote, borda
+from synthony_eval.agents.protocol import LLM_STRATEGY, Vote, borda
 from synthony_eval.agents.reply_reader import READER_VERSION, ParsedRanking, read_reply
 from synthony_eval.agents.tools import SUBMIT, read_submission
 from synthony_eval.benchmark.benchmark import EvalCase, choose_cases
@@ -25,8 +25,6 @@ from synthony_eval.reports.text import count
 from synthony_eval.runs.records import FORMAT, CaseResult, OracleRecord, Slot, Summary, case_facts
 from synthony_eval.runs.run_file import Run, read_run
 from synthony_eval.runs.run_suite import Cases, run_cases, suite_digest
-
-LLM_STRATEGY = "llm"
 
 # Another processor may round a sum differently.
 _TOLERANCE = 1e-9

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from synthony_eval.agents.prompts import PROMPTS
-from synthony_eval.agents.protocol import Answer, Track, ask
+from synthony_eval.agents.protocol import LLM_STRATEGY, Answer, Track, ask
 from synthony_eval.agents.reply_reader import READER_VERSION
 from synthony_eval.benchmark.benchmark import Benchmark, load_benchmark
 from synthony_eval.benchmark.registry import REGISTRIES, Registry
 from synthony_eval.benchmark.suites import SUITES
 from synthony_eval.errors import InputError, SynthonyError
 from synthony_eval.files.documents import read_document
-from synthony_eval.leaderboards.audit import LLM_STRATEGY, Audit
+from synthony_eval.leaderboards.audit import Audit
 from synthony_eval.llm.chat import Reply, Request
 from synthony_eval.reports.console import show_log
 from synthony_eval.reports.parts import Only, Report, Section, Sentence, Table, Verbatim

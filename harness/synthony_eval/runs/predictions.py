@@ -26,8 +26,6 @@ from synthony_eval.runs.run_search import open_run
 Rankings = str | Path | Mapping[str, Sequence[str] | None]
 """`{"table/intent": [names]}`, or a JSON file of that."""
 T = TypeVar("T")
-_AnswerKeys = dict[str, tuple[Solution, Metrics | None]]
-"""What each case is scored against: its solution, and the metrics of `best-fixed` on it."""
 
 _FORM = 'The form is {"table/intent": [names]}.'
 
@@ -52,6 +50,14 @@ class Scorecard(Reportable):
             Bullets([f"{case}: {fault}" for case, fault in self.faults.items()]),
         ]
         return Report(parts, title="Scores")
+
+
+@dataclass(frozen=True)
+class _AnswerKey:
+    """What one case is scored against."""
+
+    solution: Solution
+    best_fixed: Metrics | None = None
 
 
 def score(
@@ -106,7 +112,7 @@ def score(
             chosen = choose_cases(
                 cases, sample=sample, seed=seed, case_ids=as_list(case), tables=as_list(table)
             )
-            keys = {case.id: (case.solution, case.best_fixed) for case in chosen}
+            keys = _keys_of(chosen)
             left_out = {case.id for case in cases} - keys.keys()
             given = {name: ranking for name, ranking in given.items() if name not in left_out}
         return _scorecard([(name, given.get(name)) for name in keys | given], keys, complete=True)
@@ -120,35 +126,37 @@ def _score_run(run: Run, gold: Rankings | None, suite: str | Path | None) -> Sco
     elif suite:
         names = [intent.name for intent in header.intents]
         cases = _suite_cases(suite, header.split, names, header.case_ids)
-        keys = {case.id: (case.solution, case.best_fixed) for case in cases}
+        keys = _keys_of(cases)
     else:
-        keys = {result.case: (result.oracle, result.best_fixed) for result in results}
+        keys = {result.case: _AnswerKey(result.oracle, result.best_fixed) for result in results}
     answers = [(result.case, result.ranking) for result in results]
     if not (header.is_subset or run.summary.dropped):
         answers += [(case, None) for case in keys if case not in header.case_ids]
     return _scorecard(answers, keys, complete=run.summary.complete)
 
 
-def _scorecard(answers: list[tuple[str, Any]], keys: _AnswerKeys, *, complete: bool) -> Scorecard:
+def _scorecard(
+    answers: list[tuple[str, Any]], keys: Mapping[str, _AnswerKey], *, complete: bool
+) -> Scorecard:
     metrics, faults, failed = [], {}, 0
     for case, names in answers:
         check_known("case", keys, case)
-        solution, _ = keys[case]
+        solution = keys[case].solution
         parsed = read_names(names, solution.ranking)
         metrics.append(score_ranking(parsed.ranking, solution))
         if not parsed.ranking:
             failed += 1
             faults[case] = "No ranking was given." if names is None else str(parsed.fault)
-    summary = summarise(metrics, [keys[case][1] for case, _ in answers])
+    summary = summarise(metrics, [keys[case].best_fixed for case, _ in answers])
     return Scorecard(len(answers), failed, complete, summary, faults)
 
 
-def _gold_keys(gold: Rankings) -> _AnswerKeys:
+def _gold_keys(gold: Rankings) -> dict[str, _AnswerKey]:
     rankings, label, _ = _read(gold, dict[str, tuple[str, ...]], "The gold rankings")
     for case, ranking in rankings.items():
         if len(ranking) < 2 or len(set(ranking)) < len(ranking):
             raise InputError(f"{label}: the ranking of {case} must name two or more, each once.")
-    return {case: (Solution(ranking=ranking), None) for case, ranking in rankings.items()}
+    return {case: _AnswerKey(Solution(ranking=ranking)) for case, ranking in rankings.items()}
 
 
 def _by_case_id(given: Mapping[str, object], label: str) -> dict[str, object]:
@@ -179,6 +187,10 @@ def _suite_cases(
     definition = benchmark.suite
     chosen = benchmark.intents(intents or [*definition.intents, *(name for _, _, name in named)])
     return benchmark.eval_cases(definition.split(split or definition.split_of(tables)), chosen)
+
+
+def _keys_of(cases: Iterable[EvalCase]) -> dict[str, _AnswerKey]:
+    return {case.id: _AnswerKey(case.solution, case.best_fixed) for case in cases}
 
 
 def _read(source: Rankings, shape: type[T], label: str) -> tuple[T, str, Resource | None]:
